@@ -1,0 +1,201 @@
+//! The `berth` custom section, in which a guest says what it implements and reads:
+//!
+//! ```text
+//! abi 1
+//! hook Filter
+//! event NODE_LABELS
+//! read v1 ConfigMap configmaps
+//! ```
+
+use std::fmt;
+
+use bitflags::Flags;
+
+use crate::{ABI_VERSION, Events, Hook, Hooks, Kind};
+
+/// The custom section's name.
+pub const SECTION: &str = "berth";
+/// The most kinds that one plugin may read.
+pub const MAX_READS: usize = 32;
+
+/// An owned [`Kind`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Read {
+    pub api_version: String,
+    pub kind: String,
+    pub resource: String,
+}
+
+impl Read {
+    pub fn as_kind(&self) -> Kind<'_> {
+        Kind::new(&self.api_version, &self.kind, &self.resource)
+    }
+
+    /// The API group, empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+impl From<Kind<'_>> for Read {
+    fn from(kind: Kind<'_>) -> Self {
+        Self { api_version: kind.api_version.into(), kind: kind.kind.into(), resource: kind.resource.into() }
+    }
+}
+
+/// What a plugin implements and reads.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Declaration {
+    pub abi: u32,
+    pub hooks: Hooks,
+    pub events: Events,
+    pub reads: Vec<Read>,
+}
+
+/// Why a declaration is refused.
+#[derive(Debug, PartialEq, Eq)]
+pub struct InvalidDeclaration(String);
+
+impl fmt::Display for InvalidDeclaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for InvalidDeclaration {}
+
+impl Declaration {
+    pub fn parse(section: &[u8]) -> Result<Self, InvalidDeclaration> {
+        Self::parse_lines(&String::from_utf8_lossy(section)).map_err(InvalidDeclaration)
+    }
+
+    fn parse_lines(text: &str) -> Result<Self, String> {
+        // C string literals end in a NUL, and linkers pad with them.
+        let mut lines = text.split(['\n', '\0']).map(str::trim).filter(|line| !line.is_empty());
+        let abi = lines.next().and_then(|line| line.strip_prefix("abi ")?.parse().ok());
+        let abi = abi.ok_or("the declaration does not start with an `abi` line")?;
+        if !(1..=ABI_VERSION).contains(&abi) {
+            return Err(format!("it needs guest ABI {abi}, and this release knows up to {ABI_VERSION}"));
+        }
+        let mut declaration = Self { abi, ..Self::default() };
+        for line in lines {
+            let unknown =
+                || format!("the declaration has an unknown line: {:?}", line.chars().take(80).collect::<String>());
+            match line.splitn(5, ' ').collect::<Vec<_>>()[..] {
+                ["hook", name] => {
+                    let hook = Hook::ALL.iter().find(|hook| **hook > Hook::Release && hook.name() == name);
+                    declaration.hooks = declaration.hooks.with(*hook.ok_or_else(unknown)?);
+                }
+                ["event", name] => declaration.events |= Events::from_name(name).ok_or_else(unknown)?,
+                ["read", api_version, kind, resource] => {
+                    let read = Read::from(Kind::new(api_version, kind, resource));
+                    check(&read)?;
+                    if !declaration.reads.contains(&read) {
+                        declaration.reads.push(read);
+                    }
+                    if declaration.reads.len() > MAX_READS {
+                        return Err(format!("it reads more than {MAX_READS} kinds"));
+                    }
+                }
+                _ => return Err(unknown()),
+            }
+        }
+        if declaration.hooks == Hooks::NONE {
+            return Err("it implements no hook".into());
+        }
+        if declaration.events.is_empty() {
+            declaration.events = Events::all();
+        }
+        Ok(declaration)
+    }
+}
+
+/// These names become a URL's path, so nothing in them may lead to another resource.
+fn check(read: &Read) -> Result<(), String> {
+    let is_name = |name: &str| {
+        name.len() <= 253
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'.' || c == b'-')
+    };
+    if !(read.api_version.splitn(2, '/').all(is_name)
+        && is_name(&read.kind.to_ascii_lowercase())
+        && is_name(&read.resource))
+    {
+        return Err("a `read` line needs an apiVersion, a kind and a lower-case plural resource".into());
+    }
+    if read.group().is_empty() && (read.resource == "secrets" || read.kind == "Secret") {
+        return Err("it asks to read Secrets, which are never offered to plugins".into());
+    }
+    Ok(())
+}
+
+/// Writes a section at compile time. Call it with `N = 0` to learn the length, then with that.
+pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<'_>]) -> ([u8; N], usize) {
+    const fn put<const N: usize>(out: &mut ([u8; N], usize), words: &[&str]) {
+        let mut word = 0;
+        while word < words.len() {
+            let (bytes, mut at) = (words[word].as_bytes(), 0);
+            while at < bytes.len() {
+                if out.1 < N {
+                    out.0[out.1] = bytes[at];
+                }
+                (out.1, at) = (out.1 + 1, at + 1);
+            }
+            word += 1;
+        }
+    }
+    const { assert!(ABI_VERSION == 1) };
+    let mut out = ([0; N], 0);
+    put(&mut out, &["abi 1\n"]);
+    let mut at = 0;
+    while at < Hook::ALL.len() {
+        if hooks.contains(Hook::ALL[at]) {
+            put(&mut out, &["hook ", Hook::ALL[at].name(), "\n"]);
+        }
+        at += 1;
+    }
+    at = 0;
+    // No line means every event, those of later releases included.
+    while at < Events::FLAGS.len() && !events.is_all() {
+        if events.contains(*Events::FLAGS[at].value()) {
+            put(&mut out, &["event ", Events::FLAGS[at].name(), "\n"]);
+        }
+        at += 1;
+    }
+    at = 0;
+    while at < reads.len() {
+        put(&mut out, &["read ", reads[at].api_version, " ", reads[at].kind, " ", reads[at].resource, "\n"]);
+        at += 1;
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_encoded_parses_back() {
+        let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
+        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD]);
+        let expected = Declaration { abi: 1, hooks, events: Events::NODE_LABELS, reads: vec![Kind::POD.into()] };
+        assert_eq!(Declaration::parse(&bytes[..len]), Ok(expected));
+    }
+
+    #[test]
+    fn each_refusal_names_its_cause() {
+        for (text, cause) in [
+            ("hook Filter", "`abi` line"),
+            ("abi 2\nhook Future", "guest ABI 2"),
+            ("abi 1", "no hook"),
+            ("abi 1\nhook Release", "unknown line"),
+            ("abi 1\nhook Filter\nread v1 Secret secrets", "Secrets"),
+            ("abi 1\nhook Filter\nread v1 Harmless secrets", "Secrets"),
+            ("abi 1\nhook Filter\nread ../api Harmless v1", "`read` line"),
+            ("abi 1\nhook Filter\nread v1 Harmless namespaces/x/secrets", "`read` line"),
+        ] {
+            let error = Declaration::parse(text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The call frame: what goes into a hook and what comes back.
+
+use crate::hook::numbered;
+use crate::{Hook, NodeId, PodId, StoreId};
+
+/// The function that every guest exports. It takes the address of a [`Header`].
+pub const ENTRY_POINT: &str = "berth_call";
+/// The most bytes of records that one call may return.
+pub const MAX_OUTPUT: usize = 1 << 20;
+
+/// The start of the frame in guest memory. The host zeroes it up to [`Header::SIZE`], so a later
+/// release can add fields.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Header {
+    pub hook: u32,
+    pub snapshot: u32,
+    pub cycle: u64,
+    pub source_cycle: u64,
+    pub now: i64,
+    pub queued_at: i64,
+    pub pod: PodId,
+    pub other_pod: PodId,
+    pub store: StoreId,
+    pub nodes: u32,
+    pub node_count: u32,
+    pub results: u32,
+    pub input: u32,
+    pub input_len: u32,
+    pub output: u32,
+    pub output_capacity: u32,
+    /// This field and those below are the guest's to write.
+    pub output_len: u32,
+    pub status: i32,
+    pub values: [i64; 4],
+}
+
+impl Header {
+    pub const SIZE: usize = 256;
+}
+
+const _: () = assert!(size_of::<Header>() == 120);
+
+/// The input of one call.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub hook: Hook,
+    pub cycle: u64,
+    /// For Fork, the cycle whose state is copied.
+    pub source_cycle: u64,
+    /// Milliseconds since the Unix epoch.
+    pub now: i64,
+    pub queued_at: i64,
+    pub pod: PodId,
+    /// For AddPod and RemovePod.
+    pub other_pod: PodId,
+    pub store: StoreId,
+    pub nodes: &'a [NodeId],
+    /// Records.
+    pub input: &'a [u8],
+}
+
+impl Call<'_> {
+    /// A call with no pod, nodes or input.
+    pub fn new(hook: Hook, cycle: u64) -> Self {
+        let (pod, store) = Default::default();
+        Self { hook, cycle, source_cycle: 0, now: 0, queued_at: 0, pod, other_pod: pod, store, nodes: &[], input: &[] }
+    }
+}
+
+/// The output of one call, exactly as the guest gave it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    /// A [`verdict`].
+    pub status: i32,
+    /// The sort key, or first Permit's timeout in milliseconds.
+    pub values: [i64; 4],
+    /// One per node. Filter gives a [`verdict`] and Score a score. For PostFilter the host fills
+    /// them beforehand with the code that rejected each node.
+    pub results: Vec<i32>,
+    /// Records.
+    pub output: Vec<u8>,
+}
+
+/// Packs a status code with the number of its `Reason` record, counted from 1; 0 is no reason.
+#[inline]
+pub const fn verdict(code: u32, reason: u32) -> i32 {
+    (reason << 8 | code) as i32
+}
+
+/// The inverse of [`verdict`].
+#[inline]
+pub const fn split_verdict(verdict: i32) -> (u32, u32) {
+    (verdict as u32 & 0xff, verdict as u32 >> 8)
+}
+
+numbered! {
+    /// The type of a record. The comments list its fields.
+    Tag {
+        /// In: the plugin's config.
+        Config = 1,
+        /// In: the node chosen, from Reserve on. Out: one candidate node, from PreFilter.
+        NodeName = 2,
+        /// In: key, value, the author's name. Out: key, value.
+        Note = 3,
+        /// Text, which a [`verdict`] refers to by number. Lines are separate reasons.
+        Reason = 4,
+        /// Level (`error`, `warn`, `info` or `debug`), text.
+        Log = 5,
+        /// Type (`Normal` or `Warning`), reason, text.
+        Event = 6,
+        /// Key, value.
+        StoreSet = 7,
+        /// Key.
+        StoreRemove = 8,
+        /// A waiting pod's UID.
+        Allow = 9,
+        /// A waiting pod's UID, text.
+        Reject = 10,
+        /// A queued pod's UID.
+        Activate = 11,
+        /// Key, value.
+        Label = 12,
+        /// Key, value.
+        Annotation = 13,
+        /// A node's name, from PostFilter.
+        Nominate = 14,
+        /// The UID of a pod to evict from the nominated node, from PostFilter.
+        Evict = 15,
+        /// Milliseconds, in decimal.
+        RetryAfter = 16,
+        /// Text. Read only after a trap.
+        Panic = 17,
+    }
+}
+
+/// Appends a record: its tag, its number of fields, then each field's length and bytes.
+pub fn put_record(out: &mut Vec<u8>, tag: Tag, fields: &[&[u8]]) {
+    out.extend((tag as u32).to_le_bytes());
+    out.extend((fields.len() as u32).to_le_bytes());
+    for field in fields {
+        out.extend((field.len() as u32).to_le_bytes());
+        out.extend_from_slice(field);
+    }
+}
+
+/// One decoded record. Fields that it lacks are empty, and extra ones are ignored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Record<'a> {
+    /// `None` for a tag of a later release.
+    pub tag: Option<Tag>,
+    pub fields: [&'a [u8]; 3],
+}
+
+/// Records that run past the end of their buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Truncated;
+
+/// Decodes records, ending after the first error.
+pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Truncated>> {
+    fn number(bytes: &mut &[u8]) -> Option<u32> {
+        let (first, rest) = bytes.split_first_chunk()?;
+        *bytes = rest;
+        Some(u32::from_le_bytes(*first))
+    }
+    fn record<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+        let mut record = Record { tag: Tag::from_number(number(bytes)?), fields: [&[]; 3] };
+        for index in 0..number(bytes)? as usize {
+            let len = number(bytes)?;
+            let field = bytes.split_off(..len as usize)?;
+            if let Some(slot) = record.fields.get_mut(index) {
+                *slot = field;
+            }
+        }
+        Some(record)
+    }
+    std::iter::from_fn(move || {
+        (!bytes.is_empty()).then(|| record(&mut bytes).ok_or(Truncated).inspect_err(|_| bytes = &[]))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_round_trip_and_every_truncation_is_an_error() {
+        let mut bytes = Vec::new();
+        put_record(&mut bytes, Tag::Label, &[b"key", b"value"]);
+        let expected = Record { tag: Some(Tag::Label), fields: [b"key", b"value", b""] };
+        assert_eq!(records(&bytes).collect::<Vec<_>>(), [Ok(expected)]);
+        for len in 1..bytes.len() {
+            assert_eq!(records(&bytes[..len]).collect::<Vec<_>>(), [Err(Truncated)]);
+        }
+    }
+}

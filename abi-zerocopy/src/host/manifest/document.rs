@@ -1,0 +1,93 @@
+use std::fmt;
+
+use rkyv::util::AlignedVec;
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
+
+use super::{InvalidManifest, parse};
+use crate::document::{self, Document as Tree, Field};
+use crate::host::archive;
+
+/// A whole object, archived and ready to copy into a snapshot.
+#[derive(Clone, Debug)]
+pub struct Document(pub(in crate::host) AlignedVec);
+
+impl Document {
+    /// Archives JSON, less `metadata.managedFields`.
+    pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
+        parse(json).map(|tree: Tree| Self(archive(&tree)))
+    }
+}
+
+impl<'de> Deserialize<'de> for document::Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Place::Root.deserialize(deserializer)
+    }
+}
+
+/// Where a value is in its object.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Root,
+    Metadata,
+    Elsewhere,
+}
+
+impl<'de> DeserializeSeed<'de> for Place {
+    type Value = Tree;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Tree, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Place {
+    type Value = Tree;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Tree, E> {
+        Ok(Tree::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Tree, E> {
+        Ok(Tree::Bool(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Tree, E> {
+        Ok(Tree::Integer(value))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Tree, E> {
+        Ok(value.try_into().map_or(Tree::Float(value as f64), Tree::Integer))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Tree, E> {
+        Ok(Tree::Float(value))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Tree, E> {
+        Ok(Tree::String(value.into()))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
+        std::iter::from_fn(|| seq.next_element_seed(Self::Elsewhere).transpose())
+            .collect::<Result<_, _>>()
+            .map(Tree::List)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Tree, A::Error> {
+        let mut fields = Vec::new();
+        while let Some(key) = map.next_key::<String>()? {
+            if self == Self::Metadata && key == "managedFields" {
+                map.next_value::<de::IgnoredAny>()?;
+                continue;
+            }
+            let place = if self == Self::Root && key == "metadata" { Self::Metadata } else { Self::Elsewhere };
+            fields.push(Field { value: map.next_value_seed(place)?, key });
+        }
+        fields.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(Tree::Map(fields))
+    }
+}

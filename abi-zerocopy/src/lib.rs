@@ -1,0 +1,44 @@
+//! What Berth's host and its guests share. Plugin authors use `berth-sdk` instead.
+//!
+//! The host keeps the cluster in one region of shared memory, the snapshot, and maps it into
+//! every guest. Records refer to each other by handle, an offset from the region's start:
+//!
+//! ```text
+//! Root ─┬─ nodes ──── NodeRow ─┬─ NodeDetail (rkyv)   labels, taints, annotations
+//!       │                      └─ pods ── PodRow ── PodDetail (rkyv)
+//!       ├─ label columns, images, pod groups, affinity terms     indexes over the above
+//!       └─ kinds ──── objects ─── Value (rkyv)        any field of any declared kind
+//! ```
+//!
+//! Rows are small, fixed in size and updated in place; rkyv records are replaced whole. The host
+//! writes only between calls, so nothing moves under a guest. `docs/abi.md` has the byte layouts.
+
+#[cfg(target_endian = "big")]
+compile_error!("the snapshot is little-endian, as WebAssembly is");
+
+pub mod declaration;
+mod detail;
+mod document;
+pub mod frame;
+mod hook;
+#[cfg(feature = "host")]
+pub mod host;
+mod layout;
+mod quantity;
+mod region;
+mod selector;
+mod view;
+
+pub use detail::{
+    AffinityKind, AffinityTerm, Amount, Claim, Container, ContainerKind, Disk, HostPort, Owner, Phase, Qos,
+    SpreadConstraint, Taint, TaintEffect, Toleration,
+};
+pub use document::Value;
+pub use hook::{Code, Events, Hook, Hooks, Kind};
+pub use layout::{NodeId, PodId, PodState, StoreId};
+pub use quantity::{InvalidQuantity, Quantity};
+pub use selector::{LabelSelector, Labels, NodeSelectorTerm, Operator, Requirement};
+pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, PodGroup, Resources, Store};
+
+/// The newest guest ABI. A host runs guests of this version and of every earlier one.
+pub const ABI_VERSION: u32 = 1;

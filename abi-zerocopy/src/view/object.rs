@@ -1,0 +1,95 @@
+use rkyv::vec::ArchivedVec;
+
+use crate::Value;
+use crate::layout::{Entry, KindMaps, Map, pair_key};
+use crate::region::{Handle, Region};
+
+/// The objects of one kind.
+#[derive(Clone, Copy)]
+pub struct Objects<'a> {
+    pub(crate) region: Region<'a>,
+    pub(crate) maps: &'a KindMaps,
+}
+
+impl<'a> Objects<'a> {
+    /// The object with this name. The namespace of a cluster-scoped object is empty.
+    pub fn get(self, namespace: &str, name: &str) -> Option<Object<'a>> {
+        if self.is_empty() {
+            return None;
+        }
+        let entry = self.region.find(self.maps.objects, &pair_key(namespace, name))?;
+        Some(Object { region: self.region, entry })
+    }
+
+    /// Every object, in no particular order.
+    pub fn iter(self) -> impl Iterator<Item = Object<'a>> + use<'a> {
+        self.region.entries(self.maps.objects).map(move |entry| Object { region: self.region, entry })
+    }
+
+    /// The objects of one namespace, in no particular order.
+    pub fn in_namespace(self, namespace: &str) -> impl ExactSizeIterator<Item = Object<'a>> + use<'a> {
+        let items = self.region.filed(self.maps.namespaces, namespace.as_bytes());
+        items.iter().map(move |item| Object { region: self.region, entry: Handle::at(item.handle) })
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(self) -> bool {
+        self.region.get(self.maps.objects).len == 0
+    }
+}
+
+/// An object of a declared kind.
+#[derive(Clone, Copy)]
+pub struct Object<'a> {
+    region: Region<'a>,
+    entry: Handle<Entry>,
+}
+
+impl<'a> Object<'a> {
+    fn key(&self) -> (&'a str, &'a str) {
+        self.region.text(self.entry).split_once('\0').unwrap_or_default()
+    }
+
+    /// The namespace, empty if it is cluster-scoped.
+    pub fn namespace(&self) -> &'a str {
+        self.key().0
+    }
+
+    /// The name.
+    pub fn name(&self) -> &'a str {
+        self.key().1
+    }
+
+    /// A number that no other version of any object has: a key for caching what you derive from it.
+    pub fn revision(&self) -> u64 {
+        self.region.get(self.entry).number as u64
+    }
+
+    /// The whole object, less `metadata.managedFields`.
+    pub fn document(&self) -> Value<'a> {
+        Value(self.region.get(Handle::at(self.region.get(self.entry).link)))
+    }
+}
+
+/// What the host keeps for one plugin across cycles, instances and reloads, but not restarts.
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub(crate) region: Region<'a>,
+    pub(crate) map: Handle<Map>,
+}
+
+impl<'a> Store<'a> {
+    fn value(self, entry: Handle<Entry>) -> &'a [u8] {
+        self.region.get::<ArchivedVec<u8>>(Handle::at(self.region.get(entry).link))
+    }
+
+    /// The value for `key`.
+    pub fn get(self, key: &str) -> Option<&'a [u8]> {
+        self.region.find(self.map, key.as_bytes()).map(|entry| self.value(entry))
+    }
+
+    /// Every key and value, in no particular order.
+    pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {
+        self.region.entries(self.map).map(move |entry| (self.region.text(entry), self.value(entry)))
+    }
+}

@@ -1,0 +1,185 @@
+use crate::detail::PodDetail;
+use crate::layout::PodRow;
+use crate::{
+    AffinityTerm, Amount, Claim, Cluster, Container, Disk, HostPort, Labels, Node, NodeId, NodeSelectorTerm, Owner,
+    Phase, PodId, PodState, Qos, Resources, SpreadConstraint, Taint, Toleration, Value,
+};
+
+/// A pod. Times are milliseconds since the Unix epoch.
+#[derive(Clone, Copy)]
+pub struct Pod<'a> {
+    pub(crate) cluster: Cluster<'a>,
+    pub(crate) row: &'a PodRow,
+    pub(crate) id: PodId,
+}
+
+/// Defines accessors that borrow a field of the pod's record.
+macro_rules! borrowed {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
+        $($(#[$doc])* #[inline] pub fn $field(&self) -> &'a $type { &self.detail().$field })*
+    };
+}
+
+impl<'a> Pod<'a> {
+    #[inline]
+    pub(crate) fn detail(&self) -> &'a PodDetail {
+        self.cluster.0.get(self.row.detail)
+    }
+
+    #[doc(hidden)]
+    pub fn id(&self) -> PodId {
+        self.id
+    }
+
+    borrowed! {
+        /// The name.
+        name: str,
+        /// The namespace.
+        namespace: str,
+        /// The UID.
+        uid: str,
+        /// `spec.schedulerName`.
+        scheduler_name: str,
+        /// The labels.
+        labels: Labels,
+        /// The annotations, less kubectl's copy of the last applied configuration.
+        annotations: Labels,
+        /// Init containers, then app containers.
+        containers: [Container],
+        /// `spec.overhead`.
+        overhead: [Amount],
+        /// The host ports of its app containers and sidecars.
+        host_ports: [HostPort],
+        /// The tolerations.
+        tolerations: [Toleration],
+        /// `spec.nodeSelector`.
+        node_selector: Labels,
+        /// The preferred terms of its node affinity.
+        preferred_node_affinity: [NodeSelectorTerm],
+        /// Every term of its inter-pod affinity and anti-affinity.
+        affinity_terms: [AffinityTerm],
+        /// The topology spread constraints.
+        spread_constraints: [SpreadConstraint],
+        /// The PersistentVolumeClaims that it mounts.
+        claims: [Claim],
+        /// The disks that it names directly.
+        disks: [Disk],
+    }
+
+    /// One label's value.
+    #[inline]
+    pub fn label(&self, key: &str) -> Option<&'a str> {
+        self.labels().get(key)
+    }
+
+    /// The required terms of its node affinity, of which a node must match one.
+    pub fn required_node_affinity(&self) -> Option<&'a [NodeSelectorTerm]> {
+        self.detail().required_node_affinity.as_deref()
+    }
+
+    /// The names of its scheduling gates.
+    pub fn scheduling_gates(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
+        self.detail().scheduling_gates.iter().map(|gate| gate.as_str())
+    }
+
+    /// Its controller.
+    pub fn owner(&self) -> Option<&'a Owner> {
+        self.detail().owner.as_ref()
+    }
+
+    /// Whether any of its tolerations matches `taint`.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations().iter().any(|toleration| toleration.tolerates(taint.key(), taint.value(), taint.effect()))
+    }
+
+    /// What it takes from a node, as kube-scheduler adds it up: init containers, sidecars,
+    /// pod-level resources, resizes in progress and overhead included.
+    #[inline]
+    pub fn requests(&self) -> Resources<'a> {
+        let detail = self.detail();
+        let [cpu_millis, memory, ephemeral_storage] = detail.requests.map(i64::from);
+        Resources { cpu_millis, memory, ephemeral_storage, pods: 1, scalars: &detail.scalar_requests }
+    }
+
+    /// As [`requests`](Self::requests), with 100m and 200Mi for containers that name no CPU or
+    /// memory. kube-scheduler scores with these.
+    #[inline]
+    pub fn non_zero_requests(&self) -> Resources<'a> {
+        let [cpu_millis, memory] = self.detail().scoring_requests.map(i64::from);
+        Resources { cpu_millis, memory, ..self.requests() }
+    }
+
+    /// `spec.priority`.
+    #[inline]
+    pub fn priority(&self) -> i32 {
+        self.detail().priority.into()
+    }
+
+    /// Whether its `preemptionPolicy` lets it evict others.
+    pub fn may_preempt(&self) -> bool {
+        self.detail().may_preempt
+    }
+
+    /// Whether it has `spec.resourceClaims`.
+    pub fn has_resource_claims(&self) -> bool {
+        self.detail().resource_claims
+    }
+
+    /// The quality-of-service class.
+    pub fn qos(&self) -> Qos {
+        self.detail().qos
+    }
+
+    /// `status.phase`.
+    pub fn phase(&self) -> Phase {
+        self.detail().phase
+    }
+
+    /// Whether it is being deleted.
+    pub fn is_terminating(&self) -> bool {
+        self.detail().terminating
+    }
+
+    /// Where it stands with the scheduler.
+    #[inline]
+    pub fn state(&self) -> PodState {
+        PodState::decode(self.row.state)
+    }
+
+    /// `spec.nodeName`, which an assumed pod does not have yet.
+    pub fn spec_node_name(&self) -> Option<&'a str> {
+        Some(self.detail().node_name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The node that it is placed on, or finished on.
+    pub fn node(&self) -> Option<Node<'a>> {
+        (!self.row.node.is_null()).then(|| self.cluster.node_at(NodeId(self.row.node.0)))
+    }
+
+    /// When it was created; 0 if a manifest does not say.
+    pub fn created_at(&self) -> i64 {
+        self.detail().created_at.into()
+    }
+
+    /// When it was assumed here, or else bound.
+    pub fn placed_at(&self) -> Option<i64> {
+        self.node().map(|_| self.row.placed_at)
+    }
+
+    /// `status.startTime`.
+    pub fn started_at(&self) -> Option<i64> {
+        Some(self.detail().started_at.into()).filter(|time| *time != 0)
+    }
+
+    /// The whole object, less `metadata.managedFields`. It is there for the pod being placed; for
+    /// other pods, declare [`Kind::POD`](crate::Kind::POD).
+    pub fn document(&self) -> Value<'a> {
+        let own = self.row.cycle_document;
+        Value(self.cluster.0.get(if own.is_null() { self.row.document } else { own }))
+    }
+
+    #[doc(hidden)]
+    pub fn protobuf(&self) -> &'a [u8] {
+        self.cluster.0.get(self.row.protobuf)
+    }
+}

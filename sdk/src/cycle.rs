@@ -1,0 +1,181 @@
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::time::Duration;
+
+use berth_abi::NodeId;
+use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
+
+use crate::{Cluster, Node, Pod, Store};
+
+/// How much a log line matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Level {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+/// The type of a Kubernetes event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum EventType {
+    Normal,
+    Warning,
+}
+
+/// One call of a hook: what it can read, and what it can ask of the host.
+///
+/// Requests take effect, in order, when the hook returns. Times are milliseconds since the Unix
+/// epoch, and virtual in `simulate`.
+pub struct Cycle<'a> {
+    pub(crate) pod: Pod<'a>,
+    pub(crate) cluster: Cluster<'a>,
+    pub(crate) call: &'a Call<'a>,
+    pub(crate) output: &'a RefCell<Vec<u8>>,
+}
+
+impl<'a> Cycle<'a> {
+    /// The pod being placed.
+    #[inline]
+    pub fn pod(&self) -> Pod<'a> {
+        self.pod
+    }
+
+    /// The cluster.
+    #[inline]
+    pub fn cluster(&self) -> Cluster<'a> {
+        self.cluster
+    }
+
+    /// The current time.
+    pub fn now(&self) -> i64 {
+        self.call.now
+    }
+
+    /// When the pod last entered the queue.
+    pub fn queued_at(&self) -> i64 {
+        self.call.queued_at
+    }
+
+    fn put(&self, tag: Tag, fields: &[&str]) {
+        let fields: Vec<_> = fields.iter().map(|field| field.as_bytes()).collect();
+        frame::put_record(&mut self.output.borrow_mut(), tag, &fields);
+    }
+
+    /// Chatter must not crowd out what decides the pod's fate.
+    fn has_spare_room(&self) -> bool {
+        self.output.borrow().len() < MAX_OUTPUT / 4
+    }
+
+    /// Writes to the scheduler's log. Lines past the host's rate limit are dropped.
+    pub fn log(&self, level: Level, text: impl Display) {
+        if self.has_spare_room() {
+            self.put(Tag::Log, &[["error", "warn", "info", "debug"][level as usize], &format!("{text:.4096}")]);
+        }
+    }
+
+    /// Records an event on the pod. `reason` is one word, such as `ZoneChosen`.
+    pub fn event(&self, kind: EventType, reason: &str, text: impl Display) {
+        if self.has_spare_room() {
+            self.put(Tag::Event, &[["Normal", "Warning"][kind as usize], reason, &format!("{text:.1024}")]);
+        }
+    }
+
+    /// This plugin's store, as it was when the hook began.
+    pub fn store(&self) -> Store<'a> {
+        self.cluster.store_at(self.call.store)
+    }
+
+    /// Sets a key of the store, which holds 16 MiB, and 64 KiB a key. Dry runs cannot write.
+    pub fn store_set(&self, key: &str, value: &[u8]) {
+        frame::put_record(&mut self.output.borrow_mut(), Tag::StoreSet, &[key.as_bytes(), value]);
+    }
+
+    /// Removes a key from the store.
+    pub fn store_remove(&self, key: &str) {
+        self.put(Tag::StoreRemove, &[key]);
+    }
+
+    /// Leaves a note for the hooks that follow in this cycle, of any plugin.
+    pub fn leave_note(&self, key: &str, value: &[u8]) {
+        frame::put_record(&mut self.output.borrow_mut(), Tag::Note, &[key.as_bytes(), value]);
+    }
+
+    /// The latest note that the plugin named `author` left under `key`.
+    pub fn note(&self, author: &str, key: &str) -> Option<&'a [u8]> {
+        let notes = frame::records(self.call.input).flatten().filter(|record| record.tag == Some(Tag::Note));
+        let found = notes.filter(|note| note.fields[0] == key.as_bytes() && note.fields[2] == author.as_bytes());
+        found.last().map(|note| note.fields[1])
+    }
+
+    /// Asks for a label on the pod, written with its binding.
+    pub fn label_pod(&self, key: &str, value: &str) {
+        self.put(Tag::Label, &[key, value]);
+    }
+
+    /// Asks for an annotation on the pod, written with its binding.
+    pub fn annotate_pod(&self, key: &str, value: &str) {
+        self.put(Tag::Annotation, &[key, value]);
+    }
+
+    /// From PreFilter: only the nodes so named can fit. An empty list sets no limit.
+    pub fn limit_to_nodes<'n>(&self, names: impl IntoIterator<Item = &'n str>) {
+        names.into_iter().for_each(|name| self.put(Tag::NodeName, &[name]));
+    }
+
+    /// From PostFilter: hold room for the pod on `node`, and evict `victims` from it. Each must
+    /// be on that node and of lower priority.
+    pub fn nominate<'p>(&self, node: &str, victims: impl IntoIterator<Item = Pod<'p>>) {
+        self.put(Tag::Nominate, &[node]);
+        victims.into_iter().for_each(|victim| self.put(Tag::Evict, &[victim.uid()]));
+    }
+
+    /// Ends this plugin's hold on a waiting pod.
+    pub fn allow(&self, pod: Pod) {
+        self.put(Tag::Allow, &[pod.uid()]);
+    }
+
+    /// Rejects a waiting pod, which is unreserved and queued again.
+    pub fn reject(&self, pod: Pod, reason: &str) {
+        self.put(Tag::Reject, &[pod.uid(), reason]);
+    }
+
+    /// Has a queued pod tried now, whatever its backoff.
+    pub fn activate(&self, pod: Pod) {
+        self.put(Tag::Activate, &[pod.uid()]);
+    }
+
+    /// If this attempt is rejected, try again after `delay` even if nothing changes.
+    pub fn retry_after(&self, delay: Duration) {
+        if self.has_spare_room() {
+            self.put(Tag::RetryAfter, &[&delay.as_millis().to_string()]);
+        }
+    }
+}
+
+/// The nodes that a hook is about.
+#[derive(Clone, Copy)]
+pub struct Nodes<'a> {
+    pub(crate) cluster: Cluster<'a>,
+    pub(crate) ids: &'a [NodeId],
+}
+
+impl<'a> Nodes<'a> {
+    /// The nodes.
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Node<'a>> + Clone + use<'a> {
+        self.ids.iter().map(move |id| self.cluster.node_at(*id))
+    }
+
+    /// How many there are.
+    pub fn len(self) -> usize {
+        self.ids.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(self) -> bool {
+        self.ids.is_empty()
+    }
+}

@@ -1,0 +1,72 @@
+//! Write a Kubernetes scheduler plugin for Berth.
+//!
+//! ```
+//! use berth_sdk::{Cycle, Node, Plugin, Status, plugin};
+//!
+//! /// Keeps a pod on the nodes of its own team.
+//! #[derive(Default)]
+//! struct SameTeam;
+//!
+//! #[plugin]
+//! impl Plugin for SameTeam {
+//!     fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
+//!         if node.label("team") == cycle.pod().label("team") {
+//!             Status::SUCCESS
+//!         } else {
+//!             Status::unresolvable("node(s) belonged to another team")
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! Build it as a `cdylib` for `wasm32-unknown-unknown`, and test it natively with [`testing`].
+#![warn(missing_docs)]
+
+mod config;
+mod cycle;
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub mod guest;
+mod plugin;
+#[doc(hidden)]
+pub mod runner;
+mod status;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+
+pub use berth_abi::{
+    AffinityKind, AffinityTerm, Amount, Claim, Cluster, Code, Container, ContainerKind, Disk, Events, Hook, Hooks,
+    HostPort, Image, InvalidQuantity, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm,
+    Object, Objects, Operator, Owner, Phase, Pod, PodGroup, PodState, Qos, Quantity, Requirement, Resources,
+    SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
+};
+pub use berth_sdk_macros::plugin;
+pub use config::NoConfig;
+pub use cycle::{Cycle, EventType, Level, Nodes};
+pub use plugin::{MAX_NODE_SCORE, Plugin, normalize};
+pub use status::{Reason, Status};
+
+/// Makes this module the plugin `$plugin`, one marked `#[plugin(library)]`. A module holds one.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            const LEN: usize = $crate::guest::declare::<$plugin, 0>().1;
+
+            #[used]
+            #[unsafe(link_section = "berth")]
+            static DECLARATION: [u8; LEN] = $crate::guest::declare::<$plugin, LEN>().0;
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn berth_call(header: *mut $crate::guest::Header) {
+                // SAFETY: only the host calls this, with a frame that it has just filled.
+                unsafe { $crate::guest::serve::<$plugin>(header) }
+            }
+        };
+
+        // Natively nothing else may use the plugin, which would make it dead code.
+        #[cfg(not(target_arch = "wasm32"))]
+        const _: fn(&[u8]) -> bool = |config| $crate::runner::Runner::<$plugin>::new(config).is_ok();
+    };
+}
