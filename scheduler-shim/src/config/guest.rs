@@ -1,0 +1,139 @@
+//! The `args` of a WebAssembly plugin.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use berth_abi::Quantity;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::file::{GoDuration, typed};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GuestConfig {
+    pub source: Source,
+    /// `guestConfig`: a string as it is, anything else as JSON, and empty if there is none.
+    pub config: String,
+    /// Lower-case hex.
+    pub sha256: Option<String>,
+    pub timeout: Option<Duration>,
+    /// In bytes.
+    pub memory_limit: Option<u64>,
+    pub on_failure: OnFailure,
+    /// For guests of the protobuf ABI: the lowest level to log.
+    pub log_severity: i32,
+    /// For guests of the protobuf ABI: WASI's `argv`.
+    pub args: Vec<String>,
+}
+
+/// Where a module comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    File(PathBuf),
+    /// An `http://` or `https://` URL.
+    Http(String),
+    /// A reference, without `oci://`.
+    Oci(String),
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Http(url) => url.fmt(f),
+            Self::Oci(reference) => write!(f, "oci://{reference}"),
+        }
+    }
+}
+
+/// What becomes of a pod when a plugin breaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    #[default]
+    #[serde(alias = "Reject")]
+    Reject,
+    #[serde(alias = "Ignore")]
+    Ignore,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Args {
+    #[serde(rename = "guestURL")]
+    guest_url: Option<String>,
+    guest_config: Option<Value>,
+    sha256: Option<String>,
+    timeout: Option<GoDuration>,
+    memory_limit: Option<Value>,
+    on_failure: OnFailure,
+    log_severity: i32,
+    args: Vec<String>,
+}
+
+/// kube-scheduler-wasm-extension takes these in any case, so its users' files may have any.
+const CASELESS: [&str; 4] = ["guestURL", "guestConfig", "logSeverity", "args"];
+
+impl GuestConfig {
+    pub(super) fn new(source: Source) -> Self {
+        Self {
+            source,
+            config: String::new(),
+            sha256: None,
+            timeout: None,
+            memory_limit: None,
+            on_failure: OnFailure::default(),
+            log_severity: 0,
+            args: Vec::new(),
+        }
+    }
+
+    pub(super) fn parse(written: Map<String, Value>) -> Result<Self> {
+        let mut fields = Map::new();
+        for (key, value) in written {
+            let name = CASELESS.into_iter().find(|name| name.eq_ignore_ascii_case(&key)).unwrap_or(&key);
+            ensure!(fields.insert(name.into(), value).is_none(), "{name} is given twice");
+        }
+        let args: Args = typed(fields)?;
+        let url = args.guest_url.context("guestURL is missing, and no default plugin has this name")?;
+        let timeout = args.timeout.map(|timeout| timeout.0);
+        ensure!(timeout != Some(Duration::ZERO), "timeout: it must be greater than 0");
+        Ok(Self {
+            source: source(&url)?,
+            config: args.guest_config.map(text).unwrap_or_default(),
+            sha256: args.sha256.as_deref().map(digest).transpose()?,
+            timeout,
+            memory_limit: args.memory_limit.map(|limit| memory(&text(limit))).transpose().context("memoryLimit")?,
+            on_failure: args.on_failure,
+            log_severity: args.log_severity,
+            args: args.args,
+        })
+    }
+}
+
+fn text(value: Value) -> String {
+    if let Value::String(text) = value { text } else { value.to_string() }
+}
+
+fn source(url: &str) -> Result<Source> {
+    Ok(match url.split_once("://").filter(|(_, rest)| !rest.is_empty()) {
+        Some(("file", path)) => Source::File(path.into()),
+        Some(("http" | "https", _)) => Source::Http(url.into()),
+        Some(("oci", reference)) => Source::Oci(reference.into()),
+        _ => bail!("guestURL: {url:?} is not like file://PATH, https://HOST/PATH or oci://REGISTRY/NAME:TAG"),
+    })
+}
+
+fn digest(text: &str) -> Result<String> {
+    let hex = text.strip_prefix("sha256:").unwrap_or(text);
+    ensure!(hex.len() == 64 && hex.bytes().all(|it| it.is_ascii_hexdigit()), "sha256: {text:?} is not 64 hex digits");
+    Ok(hex.to_ascii_lowercase())
+}
+
+fn memory(text: &str) -> Result<u64> {
+    let bytes = text.parse::<Quantity>()?.units();
+    ensure!((1 << 20..=1 << 30).contains(&bytes), "{text} is not between 1Mi and 1Gi");
+    Ok(bytes.unsigned_abs())
+}
