@@ -1,0 +1,14 @@
+//! The four plugins that place a pod by its volumes.
+
+mod binding;
+mod limits;
+mod migration;
+mod objects;
+mod restrictions;
+mod selector;
+mod zone;
+
+pub use binding::VolumeBinding;
+pub use limits::NodeVolumeLimits;
+pub use restrictions::VolumeRestrictions;
+pub use zone::VolumeZone;
