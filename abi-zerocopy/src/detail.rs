@@ -1,5 +1,6 @@
 //! The typed rkyv records of nodes and pods. Each `…Data` type is what the host serializes; guests
 //! see its archived twin. Field order is ABI: a new field goes at the end of a `…Detail`.
+#![cfg_attr(not(feature = "host"), allow(dead_code))]
 
 use rkyv::{Archive, Serialize};
 

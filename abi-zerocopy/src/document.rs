@@ -6,6 +6,7 @@ use crate::Quantity;
 
 #[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
 #[rkyv(serialize_bounds(__S: rkyv::ser::Writer + rkyv::ser::Allocator, __S::Error: rkyv::rancor::Source))]
+#[rkyv(bytecheck(bounds(__C: rkyv::validation::ArchiveContext, __C::Error: rkyv::rancor::Source)))]
 #[cfg_attr(not(feature = "host"), allow(dead_code))]
 pub(crate) enum Document {
     #[default]

@@ -1,1 +1,24 @@
+//! Runs plugins.
+//!
+//! ```text
+//! Plugin ── Pool (one per tier) ── Lease ── Guest (Berth's ABI, or the peer's) ── Sandbox (wasmi or Wasmer)
+//! ```
+//!
+//! A [`Plugin`] serves from the interpreter until its artifact is in the cache. A cycle takes a
+//! [`Lease`] and makes all its calls through it, so a change of tier never touches a cycle in
+//! progress. Replies are the guest's own words: the caller validates them.
 
+mod background;
+mod fault;
+mod guest;
+pub mod peer;
+mod plugin;
+mod pool;
+mod sandbox;
+
+pub use berth_module::Tier;
+
+pub use self::background::Compilation;
+pub use self::fault::Fault;
+pub use self::plugin::{Plugin, Settings};
+pub use self::pool::{Lease, PoolUse};

@@ -66,11 +66,7 @@ impl<P: Plugin> Runner<P> {
                 score(plugin, cycle, state, nodes, &mut self.scores, results)
             }
             Hook::Reserve => plugin.reserve(cycle, state, node_name()),
-            Hook::Permit => {
-                let status = plugin.permit(cycle, state, node_name());
-                values[0] = status.wait_millis.into();
-                status
-            }
+            Hook::Permit => plugin.permit(cycle, state, node_name()),
             Hook::PreBind => plugin.pre_bind(cycle, state, node_name()),
             Hook::Bind => plugin.bind(cycle, state, node_name()),
             Hook::Unreserve => {
@@ -93,6 +89,9 @@ impl<P: Plugin> Dispatch for Runner<P> {
         let (mut reasons, mut values) =
             (Reasons { output: &cell, recent: Vec::new(), numbers: <_>::default() }, [0; 4]);
         let status = self.hook(&cycle, results, &mut reasons, &mut values);
+        if status.code() == Code::Wait {
+            values[0] = status.wait_millis.into();
+        }
         let verdict = if status.is_success() { 0 } else { reasons.verdict(status) };
         *output = cell.take();
         (verdict, values)

@@ -89,11 +89,7 @@ impl Schema {
                 messages.push(Vec::new());
             }
         }
-        Some(Self {
-            messages,
-            pod: *index.get("Pod")?,
-            node: *index.get("Node")?,
-        })
+        Some(Self { messages, pod: *index.get("Pod")?, node: *index.get("Node")? })
     }
 }
 
@@ -121,12 +117,7 @@ impl Field {
             "FieldsV1" => Kind::FieldsV1,
             message => Kind::Message(*index.get(message)?),
         };
-        Some(Self {
-            number,
-            name,
-            shape,
-            kind,
-        })
+        Some(Self { number, name, shape, kind })
     }
 }
 

@@ -1,0 +1,47 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use berth_aot_cache::Cache;
+use berth_module::Abi;
+
+use crate::{printable, read_module};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(required = true, value_name = "PLUGIN.wasm")]
+    plugins: Vec<PathBuf>,
+}
+
+fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    let items: Vec<_> = items.map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".into() } else { items.join(", ") }
+}
+
+pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
+    let out = &mut io::stdout();
+    for path in &args.plugins {
+        let module = read_module(path)?;
+        let declaration = module.declaration();
+        let abi = match module.abi() {
+            Abi::Berth => format!("berth {}", declaration.abi),
+            Abi::Peer => "kube-scheduler-wasm-extension".into(),
+        };
+        let reads =
+            declaration.reads.iter().map(|read| format!("{} {} ({})", read.api_version, read.kind, read.resource));
+        let events = declaration.events;
+        let cached = cache.best(module.digest()).map(|artifact| format!("compiled for {}", artifact.header().cpu));
+        writeln!(out, "{}", printable(&path.to_string_lossy()))?;
+        for (field, value) in [
+            ("sha256", module.digest().into()),
+            ("size", format!("{} bytes", module.bytes().len())),
+            ("ABI", abi),
+            ("hooks", list(declaration.hooks.iter())),
+            ("reads", list(reads)),
+            ("events", if events.is_all() { "all".into() } else { list(events.iter_names().map(|(name, _)| name)) }),
+            ("cache", cached.unwrap_or_else(|| "not compiled".into())),
+        ] {
+            writeln!(out, "  {field:8}{value}")?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! Stops compiled guests that run past their deadline. Arming an alarm is one store.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::memory::PollPage;
+
+const DISARMED: u64 = u64::MAX;
+const RUNG: u64 = u64::MAX - 1;
+
+struct Watched {
+    /// Nanoseconds since the watchdog's epoch.
+    deadline: Arc<AtomicU64>,
+    page: PollPage,
+    tick: Duration,
+}
+
+struct Watchdog {
+    epoch: Instant,
+    watched: Mutex<Vec<Watched>>,
+    changed: Condvar,
+}
+
+static WATCHDOG: LazyLock<Watchdog> =
+    LazyLock::new(|| Watchdog { epoch: Instant::now(), watched: Mutex::default(), changed: Condvar::new() });
+static THREAD: LazyLock<io::Result<()>> =
+    LazyLock::new(|| std::thread::Builder::new().name("watchdog".into()).spawn(|| WATCHDOG.run()).map(drop));
+
+impl Watchdog {
+    fn stamp(&self, time: Instant) -> u64 {
+        time.saturating_duration_since(self.epoch).as_nanos().min((RUNG - 1).into()) as u64
+    }
+
+    fn run(&self) {
+        let mut watched = self.watched.lock();
+        loop {
+            let now = self.stamp(Instant::now());
+            for Watched { deadline, page, .. } in watched.iter() {
+                let ring = |due| (due <= now || due == RUNG).then_some(RUNG);
+                if deadline.fetch_update(Ordering::SeqCst, Ordering::SeqCst, ring).is_ok()
+                    && let Err(error) = page.revoke()
+                {
+                    tracing::error!(%error, "a plugin could not be stopped; trying again");
+                }
+            }
+            let tick = watched.iter().map(|each| each.tick).min().unwrap_or(Duration::from_secs(3600));
+            self.changed.wait_for(&mut watched, tick);
+        }
+    }
+}
+
+pub struct Alarm(Arc<AtomicU64>);
+
+impl Alarm {
+    /// It rings at most a quarter of `timeout` late.
+    pub fn new(page: PollPage, timeout: Duration) -> Result<Self, &'static io::Error> {
+        THREAD.as_ref()?;
+        let tick = (timeout / 4).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        let deadline = Arc::new(AtomicU64::new(DISARMED));
+        WATCHDOG.watched.lock().push(Watched { deadline: deadline.clone(), page, tick });
+        WATCHDOG.changed.notify_one();
+        Ok(Self(deadline))
+    }
+
+    pub fn arm(&self, deadline: Instant) {
+        self.0.store(WATCHDOG.stamp(deadline), Ordering::Release);
+    }
+
+    /// Tells whether it rang, after which the guest cannot run again.
+    pub fn disarm(&self) -> bool {
+        self.0.swap(DISARMED, Ordering::SeqCst) == RUNG
+    }
+}
+
+impl Drop for Alarm {
+    /// The lock makes sure that the page is not touched once its memory is gone.
+    fn drop(&mut self) {
+        WATCHDOG.watched.lock().retain(|watched| !Arc::ptr_eq(&watched.deadline, &self.0));
+    }
+}
