@@ -1,1 +1,29 @@
 //! kube-scheduler 1.34's default plugins, under its names, on nothing but the public SDK.
+//!
+//! Each plugin's config is its kube-scheduler args without `apiVersion` and `kind`. Work is done
+//! once per pod, or once per [node generation](berth_sdk::Cluster::node_generation), so that the
+//! per-node hooks only look numbers up.
+
+mod args;
+mod arithmetic;
+mod domains;
+mod image_locality;
+mod inter_pod_affinity;
+mod node_affinity;
+mod resources;
+mod selector;
+mod simple;
+mod spread;
+mod taint_toleration;
+mod volumes;
+
+pub use image_locality::ImageLocality;
+pub use inter_pod_affinity::InterPodAffinity;
+pub use node_affinity::NodeAffinity;
+pub use resources::{NodeResourcesBalancedAllocation, NodeResourcesFit};
+pub use simple::{
+    DefaultBinder, DynamicResources, NodeName, NodePorts, NodeUnschedulable, PrioritySort, SchedulingGates,
+};
+pub use spread::PodTopologySpread;
+pub use taint_toleration::TaintToleration;
+pub use volumes::{NodeVolumeLimits, VolumeBinding, VolumeRestrictions, VolumeZone};

@@ -1,0 +1,146 @@
+//! Node selector terms, and their compiled form, which compares numbers instead of text.
+
+use berth_sdk::{Cluster, LabelKey, LabelValue, Node, NodeSelectorTerm, Operator, Pod};
+use serde::Deserialize;
+
+use crate::args::{check_qualified_name, is_label_value, nullable};
+use crate::selector::Requirement;
+
+pub const NAME_FIELD: &str = "metadata.name";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Term {
+    #[serde(deserialize_with = "nullable")]
+    match_expressions: Vec<Requirement>,
+    #[serde(deserialize_with = "nullable")]
+    match_fields: Vec<Requirement>,
+}
+
+impl From<&NodeSelectorTerm> for Term {
+    fn from(term: &NodeSelectorTerm) -> Self {
+        let [match_expressions, match_fields] =
+            [term.match_expressions(), term.match_fields()].map(|list| list.iter().map(Into::into).collect());
+        Self { match_expressions, match_fields }
+    }
+}
+
+impl Term {
+    /// The error starts with the path of a field within the term.
+    pub fn check(&self) -> Result<(), String> {
+        for (at, Requirement { key, operator, values }) in self.match_expressions.iter().enumerate() {
+            check_qualified_name(format_args!("matchExpressions[{at}].key"), key)?;
+            let (is_valid, takes) = match operator {
+                Operator::In | Operator::NotIn => (!values.is_empty(), "at least one value"),
+                Operator::Exists | Operator::DoesNotExist => (values.is_empty(), "no values"),
+                Operator::Gt | Operator::Lt => {
+                    (matches!(&values[..], [it] if it.parse::<i64>().is_ok()), "one integer")
+                }
+            };
+            if !is_valid {
+                return Err(format!("matchExpressions[{at}].values: {operator:?} takes {takes}"));
+            }
+            if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
+                return Err(format!("matchExpressions[{at}].values: {value:?} is not a valid label value"));
+            }
+        }
+        let is_valid = |it: &Requirement| matches!(it.operator, Operator::In | Operator::NotIn) && it.values.len() == 1;
+        match self.match_fields.iter().position(|field| !is_valid(field)) {
+            Some(at) => Err(format!("matchFields[{at}]: a field takes In or NotIn, with one value")),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` for an empty term, which matches no node.
+    pub fn compile(&self, cluster: Cluster) -> Option<Tests> {
+        let labels = self.match_expressions.iter().map(|requirement| Test::label(cluster, requirement));
+        let tests = Vec::from_iter(labels.chain(self.match_fields.iter().map(|field| Test::field(cluster, field))));
+        (!tests.is_empty()).then_some(Tests(tests))
+    }
+}
+
+/// One requirement. Each `bool` is the outcome that passes.
+enum Test {
+    OneOf(LabelKey, Vec<LabelValue>, bool),
+    Has(LabelKey, bool),
+    Compares(LabelKey, Operator, Vec<String>),
+    IsNode(Option<usize>, bool),
+    Constant(bool),
+}
+
+impl Test {
+    fn label(cluster: Cluster, requirement: &Requirement) -> Self {
+        let (key, operator) = (cluster.label_key(&requirement.key), requirement.operator);
+        match operator {
+            Operator::In | Operator::NotIn => {
+                let values = requirement.values().filter_map(|value| cluster.label_value(value));
+                Self::OneOf(key, values.collect(), operator == Operator::In)
+            }
+            Operator::Exists | Operator::DoesNotExist => Self::Has(key, operator == Operator::Exists),
+            Operator::Gt | Operator::Lt => Self::Compares(key, operator, requirement.values.clone()),
+        }
+    }
+
+    fn field(cluster: Cluster, requirement: &Requirement) -> Self {
+        if requirement.key != NAME_FIELD {
+            // Every other field reads as empty.
+            return Self::Constant(requirement.operator.matches(Some(""), requirement.values()));
+        }
+        let node = requirement.values().next().and_then(|name| cluster.node(name));
+        Self::IsNode(node.map(|node| node.index()), requirement.operator == Operator::In)
+    }
+
+    #[inline]
+    fn passes(&self, node: Node) -> bool {
+        match self {
+            Self::OneOf(key, values, wanted) => node.value_of(key).is_some_and(|it| values.contains(&it)) == *wanted,
+            Self::Has(key, wanted) => node.value_of(key).is_some() == *wanted,
+            Self::Compares(key, operator, bound) => operator.matches(node.label_of(key), bound.iter().map(|it| &**it)),
+            Self::IsNode(index, wanted) => (Some(node.index()) == *index) == *wanted,
+            Self::Constant(outcome) => *outcome,
+        }
+    }
+}
+
+/// Tests that must all pass. They hold for one node generation.
+#[derive(Default)]
+pub struct Tests(Vec<Test>);
+
+impl Tests {
+    #[inline]
+    pub fn pass(&self, node: Node) -> bool {
+        self.0.iter().all(|test| test.passes(node))
+    }
+}
+
+/// A node selector and required node affinity. The default matches every node.
+#[derive(Default)]
+pub struct Matcher {
+    all: Tests,
+    any: Option<Vec<Tests>>,
+}
+
+impl Matcher {
+    pub fn of_terms(cluster: Cluster, terms: &[Term]) -> Self {
+        Self { all: Tests::default(), any: Some(terms.iter().filter_map(|term| term.compile(cluster)).collect()) }
+    }
+
+    pub fn of_pod(cluster: Cluster, pod: Pod) -> Self {
+        let all = pod.node_selector().iter().map(|label| Test::label(cluster, &Requirement::equals(label)));
+        // An invalid term matches no node, and the others still count.
+        let any = pod.required_node_affinity().map(|terms| {
+            let valid = terms.iter().map(Term::from).filter(|term| term.check().is_ok());
+            valid.filter_map(|term| term.compile(cluster)).collect()
+        });
+        Self { all: Tests(all.collect()), any }
+    }
+
+    pub fn is_unrestricted(&self) -> bool {
+        self.all.0.is_empty() && self.any.is_none()
+    }
+
+    #[inline]
+    pub fn matches(&self, node: Node) -> bool {
+        self.all.pass(node) && self.any.as_ref().is_none_or(|terms| terms.iter().any(|term| term.pass(node)))
+    }
+}

@@ -1,0 +1,93 @@
+//! NodeResourcesBalancedAllocation.
+
+use std::cell::OnceCell;
+
+use berth_sdk::{Cycle, Events, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
+use serde::Deserialize;
+
+use super::{Resource, ResourceSpec, with_defaults};
+use crate::args::nullable;
+use crate::arithmetic::truncate;
+
+/// Prefers the nodes on which the pod would leave each resource about equally used.
+pub struct NodeResourcesBalancedAllocation {
+    resources: Vec<Resource>,
+    is_cpu_and_memory: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Args {
+    #[serde(deserialize_with = "nullable")]
+    resources: Vec<ResourceSpec>,
+}
+
+#[inline]
+fn fraction(used: i64, capacity: i64) -> f64 {
+    used.min(capacity) as f64 / capacity as f64
+}
+
+impl NodeResourcesBalancedAllocation {
+    /// Empty if the pod asks for none of the resources.
+    fn requests(&self, cycle: &Cycle) -> Vec<i64> {
+        let requests = Vec::from_iter(self.resources.iter().map(|resource| resource.of(cycle.pod().requests())));
+        if requests.iter().all(|request| *request == 0) { Vec::new() } else { requests }
+    }
+
+    /// The standard deviation of the fractions used, in kube-scheduler's order of operations.
+    #[inline(never)]
+    fn deviation(&self, requests: &[i64], node: Node) -> f64 {
+        let usage = self.resources.iter().zip(requests).map(|(resource, request)| resource.usage(node, *request));
+        let fractions = usage.filter(|(_, capacity)| *capacity > 0).map(|(used, capacity)| fraction(used, capacity));
+        let (count, sum) = fractions.clone().fold((0, 0.0), |(count, sum), each| (count + 1, sum + each));
+        match count {
+            0 | 1 => 0.0,
+            2 => fractions.reduce(|a, b| (a - b).abs() / 2.0).unwrap_or(0.0),
+            _ => {
+                let mean = sum / f64::from(count);
+                (fractions.map(|each| (each - mean) * (each - mean)).sum::<f64>() / f64::from(count)).sqrt()
+            }
+        }
+    }
+}
+
+#[plugin(library)]
+impl Plugin for NodeResourcesBalancedAllocation {
+    type Config = Args;
+    /// The pod's requests. Filled on first use, since a profile may leave PreScore out.
+    type State = OnceCell<Vec<i64>>;
+    const EVENTS: Events = Events::empty();
+
+    fn new(args: Args) -> Result<Self, String> {
+        let mut resources = Vec::new();
+        for (at, ResourceSpec { name, weight }) in with_defaults(args.resources).into_iter().enumerate() {
+            if weight != 1 {
+                return Err(format!("resources[{at}].weight: it must be 1, not {weight}"));
+            }
+            if resources.contains(&Resource::new(&name)) {
+                return Err(format!("resources[{at}].name: {name:?} is listed twice"));
+            }
+            resources.push(Resource::new(&name));
+        }
+        Ok(Self { is_cpu_and_memory: resources == [Resource::Cpu, Resource::Memory], resources })
+    }
+
+    fn pre_score(&self, cycle: &Cycle, state: &mut Self::State, _: Nodes) -> Status {
+        if state.get_or_init(|| self.requests(cycle)).is_empty() { Status::SKIP } else { Status::SUCCESS }
+    }
+
+    #[inline]
+    fn score(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Result<i64, Status> {
+        let (requested, allocatable) = (node.requested(), node.allocatable());
+        let deviation = match state.get_or_init(|| self.requests(cycle)).as_slice() {
+            [] => return Ok(0),
+            &[cpu, memory] if self.is_cpu_and_memory && allocatable.cpu_millis > 0 && allocatable.memory > 0 => {
+                let cpu = fraction(requested.cpu_millis.saturating_add(cpu), allocatable.cpu_millis);
+                let memory = fraction(requested.memory.saturating_add(memory), allocatable.memory);
+                (cpu - memory).abs() / 2.0
+            }
+            requests => self.deviation(requests, node),
+        };
+        Ok(truncate((1.0 - deviation) * MAX_NODE_SCORE as f64))
+    }
+}

@@ -1,0 +1,170 @@
+//! The plugins that take a few lines each.
+
+use berth_sdk::{Cycle, Events, HostPort, Node, Plugin, Pod, Status, TaintEffect, plugin};
+use serde::Deserialize;
+
+use crate::domains::PerGeneration;
+
+/// Keeps a pod out of the queue while it has scheduling gates.
+#[derive(Default)]
+pub struct SchedulingGates;
+
+#[plugin(library)]
+impl Plugin for SchedulingGates {
+    const EVENTS: Events = Events::POD_PENDING;
+
+    fn pre_enqueue(&self, cycle: &Cycle) -> Status {
+        let gates = Vec::from_iter(cycle.pod().scheduling_gates());
+        if gates.is_empty() {
+            return Status::SUCCESS;
+        }
+        Status::unresolvable(format!("waiting for scheduling gates: [{}]", gates.join(" ")))
+    }
+}
+
+/// Orders the queue by priority, then by time in the queue.
+#[derive(Default)]
+pub struct PrioritySort;
+
+#[plugin(library)]
+impl Plugin for PrioritySort {
+    const EVENTS: Events = Events::empty();
+
+    fn sort_key(&self, cycle: &Cycle) -> [i64; 4] {
+        [-i64::from(cycle.pod().priority()), cycle.queued_at(), 0, 0]
+    }
+}
+
+/// Rejects cordoned nodes, unless the pod tolerates the cordon.
+#[derive(Default)]
+pub struct NodeUnschedulable {
+    any_cordoned: PerGeneration<bool>,
+}
+
+fn tolerates_cordon(pod: Pod) -> bool {
+    pod.tolerations().iter().any(|it| it.tolerates("node.kubernetes.io/unschedulable", "", TaintEffect::NoSchedule))
+}
+
+#[plugin(library)]
+impl Plugin for NodeUnschedulable {
+    const EVENTS: Events = Events::NODE_ADDED.union(Events::NODE_TAINTS);
+
+    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
+        let cluster = cycle.cluster();
+        // A cordon counts as a change of taints, and so starts a generation.
+        let any_cordoned = *self.any_cordoned.get(cluster, || cluster.nodes().any(|node| node.is_unschedulable()));
+        if any_cordoned && !tolerates_cordon(cycle.pod()) { Status::SUCCESS } else { Status::SKIP }
+    }
+
+    #[inline]
+    fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
+        if node.is_unschedulable() && !tolerates_cordon(cycle.pod()) {
+            return Status::unresolvable("node(s) were unschedulable");
+        }
+        Status::SUCCESS
+    }
+}
+
+/// Rejects every node but the one that `spec.nodeName` names.
+#[derive(Default)]
+pub struct NodeName;
+
+#[plugin(library)]
+impl Plugin for NodeName {
+    const EVENTS: Events = Events::NODE_ADDED;
+
+    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
+        if cycle.pod().spec_node_name().is_some() { Status::SUCCESS } else { Status::SKIP }
+    }
+
+    #[inline]
+    fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
+        if cycle.pod().spec_node_name().is_some_and(|name| name != node.name()) {
+            return Status::unresolvable("node(s) didn't match the requested node name");
+        }
+        Status::SUCCESS
+    }
+}
+
+/// Rejects the nodes on which one of the pod's host ports is taken.
+#[derive(Default)]
+pub struct NodePorts;
+
+fn conflict(a: &HostPort, b: &HostPort) -> bool {
+    a.port() == b.port() && a.protocol() == b.protocol() && (a.ip() == b.ip() || [a.ip(), b.ip()].contains(&"0.0.0.0"))
+}
+
+#[plugin(library)]
+impl Plugin for NodePorts {
+    const EVENTS: Events = Events::NODE_ADDED.union(Events::POD_REMOVED);
+
+    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
+        if cycle.pod().host_ports().is_empty() { Status::SKIP } else { Status::SUCCESS }
+    }
+
+    #[inline]
+    fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
+        let is_wanted = |held| cycle.pod().host_ports().iter().any(|wanted| conflict(wanted, held));
+        if node.has_host_ports() && node.pods().any(|pod| pod.host_ports().iter().any(is_wanted)) {
+            return Status::unschedulable("node(s) didn't have free ports for the requested pod ports");
+        }
+        Status::SUCCESS
+    }
+}
+
+/// Keeps a pod with resource claims Pending, rather than place it without its devices.
+pub struct DynamicResources;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct DynamicResourcesArgs {
+    /// kube-scheduler writes it into every config. There is no Filter here for it to limit.
+    filter_timeout: Option<String>,
+}
+
+/// Whether Go reads the text as a duration that is not negative.
+fn is_timeout(text: &str) -> bool {
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let is_unit = |unit| ["ns", "us", "µs", "μs", "ms", "s", "m", "h"].contains(&unit);
+    text == "0"
+        || text.starts_with(is_numeric)
+            && !text.ends_with(is_numeric)
+            && text.split(is_numeric).all(|unit| unit.is_empty() || is_unit(unit))
+            && text.split(|c| !is_numeric(c)).all(|number| number.is_empty() || number.parse::<f64>().is_ok())
+}
+
+#[plugin(library)]
+impl Plugin for DynamicResources {
+    type Config = DynamicResourcesArgs;
+    const EVENTS: Events = Events::empty();
+
+    fn new(args: DynamicResourcesArgs) -> Result<Self, String> {
+        match args.filter_timeout.filter(|text| !is_timeout(text)) {
+            Some(text) => Err(format!("filterTimeout: {text:?} is not a duration of zero or more, such as `10s`")),
+            None => Ok(Self),
+        }
+    }
+
+    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
+        if cycle.pod().has_resource_claims() {
+            return Status::unresolvable(
+                "pod has resource claims, and Berth does not implement dynamic resource allocation",
+            );
+        }
+        Status::SKIP
+    }
+}
+
+/// Has the host bind the pod through the API server.
+#[derive(Default)]
+pub struct DefaultBinder;
+
+#[plugin(library)]
+impl Plugin for DefaultBinder {
+    const EVENTS: Events = Events::empty();
+
+    fn bind(&self, _: &Cycle, _: &mut (), _: &str) -> Status {
+        Status::SUCCESS
+    }
+}
