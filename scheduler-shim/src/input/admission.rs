@@ -1,0 +1,161 @@
+//! What the API server's default admission plugins add to a new pod.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::defaults::CONTAINERS;
+use super::json::{self, default, default_all, items, items_mut, text};
+use super::object::Object;
+
+const SYSTEM_CLASSES: [(&str, i32); 2] =
+    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct PriorityClass {
+    #[serde(default)]
+    value: i32,
+    #[serde(default)]
+    global_default: bool,
+    preemption_policy: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Admission {
+    priority_classes: HashMap<String, PriorityClass>,
+    default_priority_class: Option<String>,
+    runtime_classes: HashMap<String, Value>,
+    /// The default `limits` and `requests` of a container, by namespace.
+    container_defaults: HashMap<String, Value>,
+}
+
+impl Admission {
+    pub fn new(objects: &[Object]) -> Result<Self> {
+        let mut this = Self::default();
+        for (name, value) in SYSTEM_CLASSES {
+            this.priority_classes.insert(name.into(), PriorityClass { value, ..PriorityClass::default() });
+        }
+        for object in objects {
+            if object.is("PriorityClass") {
+                let class = json::typed(&object.tree()?).with_context(|| object.origin())?;
+                this.priority_classes.insert(object.name.clone(), class);
+            } else if object.is("RuntimeClass") {
+                this.runtime_classes.insert(object.name.clone(), object.tree()?);
+            } else if object.is("LimitRange") {
+                let defaults = this.container_defaults.entry(object.namespace.clone()).or_insert_with(|| json!({}));
+                let range = object.tree()?;
+                // The first range to give an amount wins, and within a range the last item.
+                for limit in items(&range["spec"]["limits"]).iter().rev().filter(|it| it["type"] == "Container") {
+                    default_all(defaults, &["limits"], &limit["default"]);
+                    default_all(defaults, &["requests"], &limit["defaultRequest"]);
+                }
+            }
+        }
+        let defaults = this.priority_classes.iter().filter(|(_, class)| class.global_default);
+        this.default_priority_class = defaults.min_by_key(|(name, class)| (class.value, *name)).map(|it| it.0.clone());
+        Ok(this)
+    }
+
+    /// Takes a new object of any kind, with its defaults applied.
+    pub fn admit(&self, tree: &mut Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+        match (text(&tree["apiVersion"]), text(&tree["kind"])) {
+            ("v1", "Node") => {
+                warn_of_unknown_fields::<Node>(tree, warn);
+                if tree["status"]["allocatable"].get("pods").is_none() {
+                    warn("no pod fits it, because status.allocatable.pods is not set".into());
+                }
+            }
+            ("v1", "Pod") => {
+                warn_of_unknown_fields::<Pod>(tree, warn);
+                if items(&tree["spec"]["containers"]).is_empty() {
+                    warn("it has no spec.containers".into());
+                }
+                self.limit(tree);
+                self.prioritize(tree)?;
+                tolerate_outages(tree);
+                self.add_runtime(tree, warn)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn limit(&self, pod: &mut Value) {
+        let Some(defaults) = self.container_defaults.get(text(&pod["metadata"]["namespace"])) else { return };
+        for containers in CONTAINERS {
+            for container in items_mut(pod, containers) {
+                for key in ["limits", "requests"] {
+                    default_all(container, &["resources", key], &defaults[key]);
+                }
+            }
+        }
+    }
+
+    fn prioritize(&self, pod: &mut Value) -> Result<()> {
+        let has_priority = pod["spec"].get("priority").is_some();
+        if let (Some(name), false) = (&self.default_priority_class, has_priority)
+            && pod["spec"].get("priorityClassName").is_none_or(|name| name == "")
+        {
+            json::set(pod, &["spec"], "priorityClassName", &**name);
+        }
+        let name = text(&pod["spec"]["priorityClassName"]);
+        let class = self.priority_classes.get(name);
+        if class.is_none() && !name.is_empty() && !has_priority {
+            bail!("spec.priorityClassName: no PriorityClass {name:?} is in the files; add it, or set spec.priority");
+        }
+        default(pod, &["spec"], "priority", class.map_or(0, |class| class.value));
+        let policy = class.and_then(|class| class.preemption_policy.as_deref());
+        default(pod, &["spec"], "preemptionPolicy", policy.unwrap_or("PreemptLowerPriority"));
+        Ok(())
+    }
+
+    fn add_runtime(&self, pod: &mut Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+        let name = text(&pod["spec"]["runtimeClassName"]);
+        let Some(class) = self.runtime_classes.get(name) else {
+            if !name.is_empty() {
+                warn(format!(
+                    "no RuntimeClass {name:?} is in the files, so its overhead and node selector are left out"
+                ));
+            }
+            return Ok(());
+        };
+        let scheduling = &class["scheduling"];
+        for (key, value) in scheduling["nodeSelector"].as_object().into_iter().flatten() {
+            let agrees = pod["spec"]["nodeSelector"].get(key).is_none_or(|own| own == value);
+            ensure!(agrees, "spec.nodeSelector.{key}: RuntimeClass {name} requires {value}");
+        }
+        default_all(pod, &["spec", "nodeSelector"], &scheduling["nodeSelector"]);
+        default_all(pod, &["spec", "overhead"], &class["overhead"]["podFixed"]);
+        if let Some(tolerations) = json::list(pod, &["spec"], "tolerations") {
+            let missing = items(&scheduling["tolerations"]).iter().filter(|it| !tolerations.contains(it));
+            tolerations.extend(Vec::from_iter(missing.cloned()));
+        }
+        Ok(())
+    }
+}
+
+fn tolerate_outages(pod: &mut Value) {
+    let Some(tolerations) = json::list(pod, &["spec"], "tolerations") else { return };
+    for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
+        let covers =
+            |it: &Value| ["", key].contains(&text(&it["key"])) && ["", "NoExecute"].contains(&text(&it["effect"]));
+        if !tolerations.iter().any(covers) {
+            tolerations
+                .push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
+        }
+    }
+}
+
+/// A misspelt or misindented `nodeSelector` would otherwise change the result in silence. These are
+/// warnings because a later Kubernetes may know the field.
+fn warn_of_unknown_fields<T: DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) {
+    // Values of the wrong type are reported when the object becomes a record.
+    let _ = serde_ignored::deserialize::<_, _, T>(tree, |path| {
+        warn(format!("unknown field {} is ignored", path.to_string().replace(".?", "")));
+    });
+}

@@ -1,0 +1,116 @@
+//! The API server's defaults that bear on scheduling. They need no other object.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::json::{check_quantities, default, default_all, items, items_mut, set};
+
+pub const CONTAINERS: [&str; 2] = ["/spec/initContainers", "/spec/containers"];
+
+/// `kind` is a built-in kind. Applying them twice changes nothing.
+pub fn apply(kind: &str, tree: &mut Value) {
+    let quantities: &[&str] = match kind {
+        "Pod" => &["/spec/resources", "/spec/overhead"],
+        "Node" => &["/status/capacity", "/status/allocatable"],
+        "PersistentVolume" => &["/spec/capacity"],
+        "PersistentVolumeClaim" => &["/spec/resources"],
+        "CSIStorageCapacity" => &["/capacity", "/maximumVolumeSize"],
+        "RuntimeClass" => &["/overhead"],
+        "LimitRange" => &["/spec/limits"],
+        _ => &[],
+    };
+    quantities.iter().for_each(|pointer| tree.pointer_mut(pointer).into_iter().for_each(quote_numbers));
+    match kind {
+        "Pod" => pod(tree),
+        "Node" if tree["status"].get("allocatable").is_none() => {
+            let capacity = tree["status"]["capacity"].clone();
+            default_all(tree, &["status", "allocatable"], &capacity);
+        }
+        "Namespace" => {
+            if let Some(name) = tree["metadata"].get("name").cloned() {
+                set(tree, &["metadata", "labels"], "kubernetes.io/metadata.name", name);
+            }
+            default(tree, &["status"], "phase", "Active");
+        }
+        "PersistentVolume" => {
+            default(tree, &["spec"], "volumeMode", "Filesystem");
+            default(tree, &["spec"], "persistentVolumeReclaimPolicy", "Retain");
+        }
+        "PersistentVolumeClaim" => default(tree, &["spec"], "volumeMode", "Filesystem"),
+        "StorageClass" => {
+            default(tree, &[], "volumeBindingMode", "Immediate");
+            default(tree, &[], "reclaimPolicy", "Delete");
+        }
+        "CSIDriver" => {
+            default(tree, &["spec"], "attachRequired", true);
+            default(tree, &["spec"], "storageCapacity", false);
+        }
+        "ReplicationController" if tree["spec"].get("selector").is_none() => {
+            let labels = tree["spec"]["template"]["metadata"]["labels"].clone();
+            default_all(tree, &["spec", "selector"], &labels);
+        }
+        "LimitRange" => {
+            for limit in items_mut(tree, "/spec/limits").filter(|limit| limit["type"] == "Container") {
+                for (from, to) in [("max", "default"), ("default", "defaultRequest"), ("min", "defaultRequest")] {
+                    let amounts = limit[from].clone();
+                    default_all(limit, &[to], &amounts);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The API server returns quantities as strings, however they were written.
+fn quote_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) => *value = number.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(quote_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(quote_numbers),
+        _ => {}
+    }
+}
+
+fn pod(pod: &mut Value) {
+    if pod["spec"].get("schedulerName").is_none_or(|name| name == "") {
+        set(pod, &["spec"], "schedulerName", "default-scheduler");
+    }
+    default(pod, &["spec"], "restartPolicy", "Always");
+    default(pod, &["status"], "phase", "Pending");
+    let host_network = pod["spec"]["hostNetwork"] == true;
+    for containers in CONTAINERS {
+        for container in items_mut(pod, containers) {
+            container.get_mut("resources").into_iter().for_each(quote_numbers);
+            let limits = container["resources"]["limits"].clone();
+            default_all(container, &["resources", "requests"], &limits);
+            for port in items_mut(container, "/ports") {
+                default(port, &[], "protocol", "TCP");
+                if host_network
+                    && port.get("hostPort").is_none_or(|it| it == 0)
+                    && let Some(number) = port.get("containerPort").cloned()
+                {
+                    set(port, &[], "hostPort", number);
+                }
+            }
+        }
+    }
+}
+
+/// Checks quantities that would otherwise be misread, or be blamed on the pods that inherit them.
+/// Those of Nodes and Pods are checked when they become records.
+pub fn check(kind: &str, tree: &Value) -> Result<()> {
+    let spec = &tree["spec"];
+    match kind {
+        "PersistentVolume" => check_quantities(&spec["capacity"], "spec.capacity"),
+        "PersistentVolumeClaim" => check_quantities(&spec["resources"], "spec.resources"),
+        "CSIStorageCapacity" => {
+            ["capacity", "maximumVolumeSize"].into_iter().try_for_each(|key| check_quantities(&tree[key], key))
+        }
+        "RuntimeClass" => check_quantities(&tree["overhead"], "overhead"),
+        "LimitRange" => items(&spec["limits"]).iter().enumerate().try_for_each(|(index, limit)| {
+            let check = |key| check_quantities(&limit[key], &format!("spec.limits[{index}].{key}"));
+            ["min", "max", "default", "defaultRequest"].into_iter().try_for_each(check)
+        }),
+        _ => Ok(()),
+    }
+}
