@@ -156,7 +156,7 @@ pub fn read(path: &Path) -> Result<Configuration> {
         Ok(_) => bail!("expected a {KIND}, which is a mapping"),
         Err(documents) => bail!("expected one {KIND}, but the file holds {} documents", documents.len()),
     };
-    drop_nulls(&mut fields);
+    normalize(&mut fields);
     for name in ["kind", "apiVersion"] {
         fields.get(name).with_context(|| format!("{name} is missing (expected {API_VERSION}, kind {KIND})"))?;
     }
@@ -178,12 +178,16 @@ pub fn typed<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T> {
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| anyhow!("{error}"))
 }
 
-/// A field with no value is not set. What `guestConfig` holds is the guest's business.
-fn drop_nulls(fields: &mut Map<String, Value>) {
+/// A field with no value is not set, and `50.0` is 50. What `guestConfig` holds is the guest's business.
+fn normalize(fields: &mut Map<String, Value>) {
     fn visit(value: &mut Value) {
         match value {
-            Value::Object(fields) => drop_nulls(fields),
+            Value::Object(fields) => normalize(fields),
             Value::Array(items) => items.iter_mut().for_each(visit),
+            Value::Number(number) if number.is_f64() => {
+                let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 1e15);
+                *value = whole.map_or_else(|| value.take(), |whole| (whole as i64).into());
+            }
             _ => {}
         }
     }

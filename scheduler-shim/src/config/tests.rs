@@ -58,7 +58,7 @@ fn no_file_means_the_default_profile_on_every_node() {
 #[test]
 fn settings_are_read_and_a_profile_overrides_the_global_percentage() {
     let config = load(
-        "percentageOfNodesToScore: 30
+        "percentageOfNodesToScore: 30.0
 podInitialBackoffSeconds: 2
 podMaxBackoffSeconds: 60
 clientConnection: {kubeconfig: /etc/kubeconfig, qps: 12.5, burst: 7}

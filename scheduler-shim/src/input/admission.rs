@@ -117,7 +117,8 @@ impl Admission {
     fn add_runtime(&self, pod: &mut Value, warn: &mut dyn FnMut(String)) -> Result<()> {
         let name = text(&pod["spec"]["runtimeClassName"]);
         let Some(class) = self.runtime_classes.get(name) else {
-            if !name.is_empty() {
+            // A pod that states its overhead was copied from one that had been admitted.
+            if !name.is_empty() && pod["spec"].get("overhead").is_none() {
                 warn(format!(
                     "no RuntimeClass {name:?} is in the files, so its overhead and node selector are left out"
                 ));

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Wanted;
 use super::decode::{self, Content, Entry};
-use super::kinds::BuiltIn;
+use super::kinds::{self, BuiltIn};
 use super::object::{Object, Place};
 
 const MAX_BYTES: u64 = 2 << 30;
@@ -100,7 +100,10 @@ impl Picker<'_> {
         match entry.content {
             Content::Empty => Ok(()),
             Content::Scalar => {
-                bail!("object {} is plain text, not a manifest (did kubectl get lack -o yaml?)", self.place.number + 1)
+                bail!(
+                    "object {} is plain text, not `key: value` YAML or JSON (did kubectl get lack -o yaml?)",
+                    self.place.number + 1
+                )
             }
             Content::Object(object) => match listed_as {
                 Some((api_version, kind)) => self.object(object.or_typed(api_version, kind)?),
@@ -136,7 +139,11 @@ impl Picker<'_> {
                 self.warnings.push(format!("{}: it is skipped: it has no apiVersion", object.origin()));
                 false
             }
-            _ => (self.wanted)(api_version, kind),
+            None if kinds::is_listed_in_full(api_version) && !kind.ends_with("List") => {
+                self.warnings.push(format!("{}: it is skipped: {api_version} has no such kind", object.origin()));
+                false
+            }
+            _ => !(kind.ends_with("List") && object.name.is_empty()) && (self.wanted)(api_version, kind),
         };
         if is_wanted {
             if let Some(problem) = object.problem.take() {

@@ -16,8 +16,9 @@ const KINDS: [(&str, &[&str], &[&str]); 11] = [
             "Endpoints",
             "PodTemplate",
             "Secret",
+            "Event",
         ],
-        &["Node", "Namespace", "PersistentVolume"],
+        &["Node", "Namespace", "PersistentVolume", "ComponentStatus"],
     ),
     ("apps/v1", &["Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "ControllerRevision"], &[]),
     ("batch/v1", &["Job", "CronJob"], &[]),
@@ -61,6 +62,11 @@ impl BuiltIn {
     pub fn is_always_read(self) -> bool {
         WORKLOADS.contains(&self.kind) || POLICIES.contains(&self.kind)
     }
+}
+
+/// Whether the table has all of this version's kinds, so that any other is a slip.
+pub fn is_listed_in_full(api_version: &str) -> bool {
+    ["v1", "apps/v1", "batch/v1"].contains(&api_version)
 }
 
 pub fn group(api_version: &str) -> &str {

@@ -83,10 +83,15 @@ fn only_wanted_kinds_are_kept_and_never_secrets() {
         &object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "name: d", ""),
         &object("v1", "PersistentVolume", "name: e, namespace: stray", ""),
         "replicaCount: 3",
+        &object("apps/v1", "Deploymnet", "name: f", ""),
+        "{apiVersion: v1, kind: List}",
     ]);
     let kept = Vec::from_iter(input.manifests.iter().map(|it| (&*it.namespace, &*it.name)));
     assert_eq!(kept, [("storage", "c"), ("default", "d"), ("", "e")]);
-    input.assert_warns(&["object 7 is skipped: it has no kind"]);
+    input.assert_warns(&[
+        "object 7 is skipped: it has no kind",
+        "Deploymnet f: it is skipped: apps/v1 has no such kind",
+    ]);
     load(&["# nothing"]).assert_warns(&["it holds no objects"]);
 }
 
