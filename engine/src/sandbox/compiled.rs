@@ -33,6 +33,7 @@ pub struct Instance {
     layout: Layout,
     size: usize,
     entry: Option<TypedFunction<u32, ()>>,
+    refused: Option<wasmer::Global>,
     exports: wasmer::Exports,
     memory: wasmer::Memory,
     state: (Store, FunctionEnv<HostSlot>),
@@ -101,6 +102,7 @@ impl Instance {
             alarm: Alarm::new(page, timeout).map_err(Fault::sandbox)?,
             size: module.initial_pages() as usize * PAGE,
             entry: exports.get_typed_function(&store, ENTRY_POINT).ok(),
+            refused: exports.get_global(names::REFUSED).ok().cloned(),
             state: (store, slot),
             view,
             layout,
@@ -137,6 +139,10 @@ impl Vm for Instance {
         let (global, store) = (self.exports.get_global(name).ok()?, &mut self.state.0);
         value.map(|value| global.set(store, value.into())).transpose().ok()?;
         global.get(store).i32()
+    }
+
+    fn clear_refusal(&mut self) {
+        let _ = self.refused.as_ref().map(|global| global.set(&mut self.state.0, Value::I32(0)));
     }
 
     fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {

@@ -32,6 +32,7 @@ pub struct Instance {
     layout: Layout,
     size: usize,
     entry: Option<Func>,
+    refused: Option<wasmi::Global>,
     instance: wasmi::Instance,
     memory: wasmi::Memory,
     store: Store<HostSlot>,
@@ -99,7 +100,8 @@ impl Instance {
         }
         let instance = linker.instantiate_and_start(&mut store, code).map_err(Fault::sandbox)?;
         let (size, entry) = (module.initial_pages() as usize * PAGE, instance.get_func(&store, ENTRY_POINT));
-        Ok(Self { view, layout, size, entry, instance, memory, store, _reservation: reservation })
+        let refused = instance.get_global(&store, names::REFUSED);
+        Ok(Self { view, layout, size, entry, refused, instance, memory, store, _reservation: reservation })
     }
 }
 
@@ -130,6 +132,10 @@ impl Vm for Instance {
         let global = self.instance.get_global(&self.store, name)?;
         value.map(|value| global.set(&mut self.store, Val::I32(value))).transpose().ok()?;
         global.get(&self.store).i32()
+    }
+
+    fn clear_refusal(&mut self) {
+        let _ = self.refused.map(|global| global.set(&mut self.store, Val::I32(0)));
     }
 
     fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {

@@ -8,6 +8,7 @@ mod watchdog;
 
 use std::time::{Duration, Instant};
 
+use berth_abi::StoreId;
 use berth_abi::frame::Header;
 use berth_abi::host::{Access, SEGMENT, Snapshot};
 use berth_aot_cache::Artifact;
@@ -46,6 +47,8 @@ trait Vm: Send {
     fn memory(&mut self) -> &mut memory::Memory;
     fn frame(&mut self) -> Option<&mut Frame>;
     fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32>;
+    /// Zeroes [`names::REFUSED`], so that a trap is not blamed on a refusal in an earlier call.
+    fn clear_refusal(&mut self);
     /// Calls `berth_call`.
     fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop>;
     /// Calls an export that takes nothing; `None` if there is none.
@@ -58,6 +61,8 @@ pub struct Sandbox {
     timeout: Duration,
     /// A snapshot's id, and how many of its segments are mapped.
     mapped: (u64, usize),
+    /// The store that those segments show.
+    store: StoreId,
 }
 
 impl Sandbox {
@@ -78,7 +83,7 @@ impl Sandbox {
         let pages = module.maximum_pages().unwrap_or(u32::MAX).min((layout.heap / PAGE) as u32);
         vm.global(names::HEAP_LIMIT, Some(pages as i32));
         vm.global(names::WRITABLE_END, Some(layout.snapshot() as i32));
-        Ok(Self { vm, layout, timeout, mapped: (0, 0) })
+        Ok(Self { vm, layout, timeout, mapped: (0, 0), store: StoreId::default() })
     }
 
     /// Runs the module's start function, and a WASI reactor's `_initialize`.
@@ -93,11 +98,13 @@ impl Sandbox {
     /// Calls an export that takes nothing, and gives its result, 0 if it has none, or `None` if
     /// there is no such export.
     pub fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Fault> {
+        self.vm.clear_refusal();
         self.vm.invoke(export, host, deadline).map_err(|stop| self.explain(stop))
     }
 
     /// Calls `berth_call` on the frame.
     pub fn enter(&mut self, deadline: Instant) -> Result<(), Fault> {
+        self.vm.clear_refusal();
         self.vm.enter(self.layout.frame() as u32, deadline).map_err(|stop| self.explain(stop))
     }
 
@@ -115,16 +122,20 @@ impl Sandbox {
         Ok((self.vm.frame().ok_or_else(|| Fault::sandbox("it has no frame"))?, self.layout.header()))
     }
 
-    /// Maps the segments that are new since the last call, which is usually none.
+    /// Maps the segments that are new since the last call, which is usually none. A call that
+    /// names no store leaves the last one in place.
     #[inline]
     pub fn map(&mut self, snapshot: &Snapshot, access: Access<'_>) -> Result<(), Fault> {
-        if self.mapped == (snapshot.id(), snapshot.segments()) { Ok(()) } else { self.map_more(snapshot, access) }
+        let keeps_store = access.store == StoreId::default() && self.mapped.0 == snapshot.id();
+        let access = if keeps_store { Access { store: self.store, ..access } } else { access };
+        let is_current = self.mapped == (snapshot.id(), snapshot.segments()) && self.store == access.store;
+        if is_current { Ok(()) } else { self.map_more(snapshot, access) }
     }
 
     #[cold]
     fn map_more(&mut self, snapshot: &Snapshot, access: Access<'_>) -> Result<(), Fault> {
         let (mut start, end) = (self.mapped.1, snapshot.segments());
-        if self.mapped.0 != snapshot.id() && start > 0 {
+        if (self.mapped.0, self.store) != (snapshot.id(), access.store) && start > 0 {
             self.vm.memory().map(self.layout, 0..start, None).map_err(Fault::sandbox)?;
             start = 0;
         }
@@ -138,7 +149,7 @@ impl Sandbox {
                 .map_err(Fault::sandbox)?;
             start += run;
         }
-        self.mapped = (snapshot.id(), end);
+        (self.mapped, self.store) = ((snapshot.id(), end), access.store);
         Ok(())
     }
 }

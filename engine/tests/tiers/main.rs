@@ -1,0 +1,7 @@
+//! Every behaviour is checked in both tiers. The compiled one needs `make dist`.
+
+mod answers;
+mod containment;
+mod isolation;
+mod pools;
+mod support;
