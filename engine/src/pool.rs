@@ -20,7 +20,7 @@ const MAX_INSTANCES: usize = 1024;
 /// Enough for the pods whose bindings are in flight.
 const IDLE_PEER_INSTANCES: usize = 128;
 /// Starting a language's runtime may take longer than any hook should.
-const START_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Pool {
     program: Program,

@@ -1,38 +1,123 @@
 //! The guest ABI of kube-scheduler-wasm-extension.
+//!
+//! Such a guest has one export per hook, called once per node. It fetches its inputs and hands
+//! over its results through imports.
+//!
+//! ```text
+//! Call ── hooks ── cycle (resets, dry runs) ── session ── export ── host, wasi ── heap
+//! ```
 
+mod cycle;
+mod events;
+mod heap;
+mod hooks;
+mod host;
+mod imports;
+mod output;
 mod protobuf;
+mod session;
+mod wasi;
 
 use std::sync::Arc;
 use std::time::Instant;
 
+use berth_abi::Hook;
 use berth_abi::declaration::Declaration;
-use berth_abi::frame::{Call, Reply};
+use berth_abi::frame::{self, Call, Reply, Tag};
 use berth_abi::host::Snapshot;
-use berth_module::Module;
+use berth_module::{Abi, Module};
 
+use self::cycle::Cycle;
+use self::hooks::Hooks;
+use self::host::{Context, Inputs, Process};
+use self::imports::Outcome;
 pub use self::protobuf::{encode_node, encode_pod};
+use self::session::Session;
 use crate::guest::Guest;
+use crate::pool::START_TIMEOUT;
 use crate::sandbox::{Program, Sandbox};
 use crate::{Fault, Settings};
 
-pub(crate) fn check_imports(_: &Module) -> Result<(), Fault> {
-    Err(Fault::Protocol("guests of kube-scheduler-wasm-extension cannot be loaded".into()))
+const MAX_START_UP_LINES: usize = 32;
+
+pub(crate) fn check_imports(module: &Module) -> Result<(), Fault> {
+    imports::resolve(module.imports()).map(drop)
 }
 
-pub(crate) fn declaration(_: &Program, module: &Module, _: &Arc<Settings>) -> Result<Declaration, Fault> {
-    Ok(module.declaration().clone())
+/// Asks a throwaway instance what wakes its pods. Every instance starts alike, so only this one's
+/// start-up is logged.
+pub(crate) fn declaration(program: &Program, module: &Module, settings: &Arc<Settings>) -> Result<Declaration, Fault> {
+    let timeout = settings.timeout_for(Abi::Peer);
+    let sandbox = Sandbox::new(program, module, settings.memory_limit, timeout)?;
+    let mut guest = PeerGuest::new(sandbox, module, settings.clone())?;
+    let (mut session, _) = guest.session(Inputs::default(), Instant::now() + timeout.max(START_TIMEOUT));
+    let enqueued = session.start(module).and_then(|()| session.run("enqueue"));
+    let mut declaration = module.declaration().clone();
+    events::declare(session.context.outcome(Outcome::ClusterEvents), &mut declaration);
+    log_start_up(&settings.name, &session.context.output.into_records());
+    enqueued.map(|_| declaration)
 }
 
-pub(crate) struct PeerGuest;
+fn log_start_up(plugin: &str, records: &[u8]) {
+    let mut lines = frame::records(records).flatten().filter(|record| record.tag == Some(Tag::Log));
+    for line in lines.by_ref().take(MAX_START_UP_LINES) {
+        let text = String::from_utf8_lossy(line.fields[1]);
+        match line.fields[0] {
+            b"error" => tracing::error!(plugin, ?text, "logged at start-up"),
+            b"warn" => tracing::warn!(plugin, ?text, "logged at start-up"),
+            _ => tracing::info!(plugin, ?text, "logged at start-up"),
+        }
+    }
+    if lines.next().is_some() {
+        tracing::warn!(plugin, "the rest of what it logged at start-up is dropped");
+    }
+}
+
+pub(crate) struct PeerGuest {
+    sandbox: Sandbox,
+    process: Process,
+    cycle: Cycle,
+}
 
 impl PeerGuest {
-    pub fn start(_: Sandbox, _: Arc<Module>, _: Arc<Settings>, _: Instant) -> Result<Self, Fault> {
-        Ok(Self)
+    pub fn start(
+        sandbox: Sandbox,
+        module: Arc<Module>,
+        settings: Arc<Settings>,
+        deadline: Instant,
+    ) -> Result<Self, Fault> {
+        let mut guest = Self::new(sandbox, &module, settings)?;
+        guest.session(Inputs::default(), deadline).0.start(&module)?;
+        Ok(guest)
+    }
+
+    fn new(sandbox: Sandbox, module: &Module, settings: Arc<Settings>) -> Result<Self, Fault> {
+        let process = Process { functions: imports::resolve(module.imports())?, settings, wasi: Default::default() };
+        Ok(Self { sandbox, process, cycle: Cycle::default() })
+    }
+
+    fn session<'a>(&'a mut self, inputs: Inputs<'a>, deadline: Instant) -> (Session<'a>, &'a mut Cycle) {
+        let context = Context::new(&mut self.process, inputs);
+        (Session { sandbox: &mut self.sandbox, context, deadline }, &mut self.cycle)
     }
 }
 
 impl Guest for PeerGuest {
-    fn call(&mut self, _: &Snapshot, _: &Call, _: &mut Reply, _: Instant) -> Result<(), Fault> {
-        Err(Fault::Lost)
+    fn call(&mut self, snapshot: &Snapshot, call: &Call, reply: &mut Reply, deadline: Instant) -> Result<(), Fault> {
+        let cluster = snapshot.cluster();
+        let inputs = Inputs {
+            cluster: Some(cluster),
+            pod: Some(cluster.pod_at(call.pod)),
+            nodes: call.nodes,
+            are_feasible: matches!(call.hook, Hook::PreScore | Hook::Score),
+            ..Inputs::default()
+        };
+        if matches!(call.hook, Hook::Filter | Hook::Score) {
+            reply.results.fill(0);
+        }
+        let (mut session, cycle) = self.session(inputs, deadline);
+        reply.status = Hooks { session: &mut session, cycle, call }.answer(reply)?;
+        reply.output.extend(session.context.output.into_records());
+        Ok(())
     }
 }

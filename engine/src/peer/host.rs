@@ -1,0 +1,183 @@
+//! What a guest's imports do.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use berth_abi::frame::MAX_OUTPUT;
+use berth_abi::{Cluster, Node, NodeId, Pod};
+use serde_json::{Map, Value, json};
+
+use super::heap::Heap;
+use super::imports::{Function, Getter, Outcome};
+use super::output::{MAX_TEXT, Output};
+use super::protobuf::encode_node_list;
+use super::wasi::Wasi;
+use crate::sandbox::Host;
+use crate::{Fault, Settings};
+
+/// The longest name, with a score and JSON's punctuation.
+const BYTES_PER_SCORE: usize = 300;
+/// No name or UID is longer, and a longer one must not be hashed.
+const MAX_NAME: usize = 1024;
+
+/// What lasts as long as the instance.
+pub struct Process {
+    pub functions: Vec<Function>,
+    pub settings: Arc<Settings>,
+    pub wasi: Wasi,
+}
+
+/// What the getters answer from. At start-up it is empty.
+#[derive(Default)]
+pub struct Inputs<'a> {
+    pub cluster: Option<Cluster<'a>>,
+    pub pod: Option<Pod<'a>>,
+    pub target_pod: Option<Pod<'a>>,
+    pub node_name: String,
+    pub nodes: &'a [NodeId],
+    /// Whether `nodes` passed every filter.
+    pub are_feasible: bool,
+    /// One per node, in PostFilter.
+    pub codes: Vec<i32>,
+    /// One per node, in NormalizeScore.
+    pub scores: Vec<i32>,
+}
+
+/// What lasts for one hook, over all its nodes.
+pub struct Context<'a> {
+    pub process: &'a mut Process,
+    pub inputs: Inputs<'a>,
+    pub output: Output,
+    /// Whether the last export asked for the node list.
+    pub has_listed_nodes: bool,
+    outcomes: [Vec<u8>; Outcome::COUNT],
+    node_list: Option<Vec<u8>>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn node_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let cluster = self.cluster;
+        self.nodes.iter().filter_map(move |id| Some(cluster?.node_at(*id).name()))
+    }
+
+    fn node(&self, name: &[u8]) -> Option<Node<'a>> {
+        self.cluster.filter(|_| name.len() <= MAX_NAME)?.node(str::from_utf8(name).ok()?)
+    }
+
+    fn waiting_pod(&self, uid: &[u8]) -> Option<Pod<'a>> {
+        self.cluster?.waiting_pods().find(|pod| pod.uid().as_bytes() == uid)
+    }
+
+    fn by_name(&self, numbers: &[i32]) -> Value {
+        self.node_names().zip(numbers.iter().copied()).collect()
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(process: &'a mut Process, inputs: Inputs<'a>) -> Self {
+        let (output, outcomes) = Default::default();
+        Self { process, inputs, output, has_listed_nodes: false, outcomes, node_list: None }
+    }
+
+    /// Forgets what the last export left.
+    pub fn begin_export(&mut self) {
+        self.outcomes.iter_mut().for_each(Vec::clear);
+        self.process.wasi.output.clear();
+        self.has_listed_nodes = false;
+    }
+
+    /// What the last export set, which is empty if it set nothing.
+    pub fn outcome(&self, outcome: Outcome) -> &[u8] {
+        &self.outcomes[outcome as usize]
+    }
+
+    fn get(&mut self, getter: Getter) -> Cow<'_, [u8]> {
+        let inputs = &self.inputs;
+        let pod = |pod: Option<Pod<'a>>| pod.map(|pod| pod.protobuf()).unwrap_or_default().into();
+        // Guests parse these even when they are unset, so they are never empty.
+        let json = |value: Value| value.to_string().into_bytes().into();
+        match getter {
+            Getter::Config => self.process.settings.config.as_bytes().into(),
+            Getter::CurrentPod => pod(inputs.pod),
+            Getter::TargetPod => pod(inputs.target_pod),
+            Getter::CurrentNodeName => inputs.node_name.as_bytes().into(),
+            Getter::FilteredNodeList => json(inputs.node_names().take_while(|_| inputs.are_feasible).collect()),
+            Getter::NodeToStatusMap => json(inputs.by_name(&inputs.codes)),
+            Getter::NodeScoreList => json(inputs.by_name(&inputs.scores)),
+            Getter::NodeList => {
+                self.has_listed_nodes = true;
+                let nodes = inputs.cluster.into_iter().flat_map(Cluster::nodes).map(|node| node.protobuf());
+                self.node_list.get_or_insert_with(|| encode_node_list(nodes)).as_slice().into()
+            }
+        }
+    }
+
+    fn set(&mut self, outcome: Outcome, bytes: Result<&[u8], Fault>) -> Result<(), Fault> {
+        let limit = MAX_OUTPUT + self.inputs.scores.len() * BYTES_PER_SCORE;
+        let bytes = match (outcome, bytes) {
+            (Outcome::StatusReason, Ok(bytes)) => &bytes[..bytes.len().min(MAX_TEXT)],
+            (Outcome::StatusReason, Err(_)) => b"its reason is outside its memory",
+            (_, bytes) => bytes?,
+        };
+        if bytes.len() > limit {
+            return Err(Fault::Protocol(format!("it returned more than {} KiB from one call", limit >> 10)));
+        }
+        bytes.clone_into(&mut self.outcomes[outcome as usize]);
+        Ok(())
+    }
+
+    /// A line with a bad pointer is dropped, as the peer drops it.
+    fn log(&mut self, [severity, message, len, pairs, pairs_len]: [u32; 5], heap: &mut Heap) -> Result<(), Fault> {
+        if (severity as i32) < self.process.settings.log_severity {
+            return Ok(());
+        }
+        let message = heap.read(message, len.min(MAX_TEXT as u32)).map(<[u8]>::to_vec);
+        match (message, heap.read(pairs, pairs_len)) {
+            (Ok(message), Ok(pairs)) => self.output.log(severity as i32, &message, pairs),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn image_states(node: Node) -> Map<String, Value> {
+    let state = |size: i64, nodes: usize| json!({"Size": size, "NumNodes": nodes, "Nodes": null});
+    node.images().map(|image| (image.name().into(), state(image.size(), image.nodes().len()))).collect()
+}
+
+impl Host for Context<'_> {
+    fn call(&mut self, import: usize, arguments: &[i64], heap: &mut [u8]) -> Result<i64, Fault> {
+        // No function here reads a 64-bit argument, or a sixth.
+        let arguments: [u32; 5] = std::array::from_fn(|at| arguments.get(at).map_or(0, |value| *value as u32));
+        let ([pointer, len, buffer, limit, _], heap) = (arguments, &mut Heap::new(heap));
+        match *self.process.functions.get(import).ok_or_else(|| Fault::sandbox("an import is not linked"))? {
+            Function::Get(getter) => return heap.offer(pointer, len, &self.get(getter)),
+            Function::Node => {
+                let node = self.inputs.node(heap.read(pointer, len)?);
+                return heap.offer(buffer, limit, node.map(|node| node.protobuf()).unwrap_or_default());
+            }
+            Function::NodeImageStates => {
+                let states = Value::from(self.inputs.node(heap.read(pointer, len)?).map(image_states));
+                return heap.offer(buffer, limit, states.to_string().as_bytes());
+            }
+            Function::Severity => return Ok(self.process.settings.log_severity.into()),
+            Function::Wasi(function) => {
+                return self.process.wasi.call(function, arguments, &self.process.settings.args, heap).map(i64::from);
+            }
+            Function::Set(outcome) => self.set(outcome, heap.read(pointer, len))?,
+            Function::Log => self.log(arguments, heap)?,
+            Function::Eventf => {
+                self.output.event(heap.read(pointer, len)?, self.inputs.pod.map_or("", |pod| pod.name()))?;
+            }
+            Function::RejectWaitingPod => {
+                let pod = self.inputs.waiting_pod(heap.read(pointer, len)?);
+                heap.write(buffer, &u64::from(pod.is_some()).to_le_bytes())?;
+                pod.map(|pod| self.output.reject(pod.uid())).transpose()?;
+            }
+            Function::GetWaitingPod => match self.inputs.waiting_pod(heap.read(pointer, len)?) {
+                Some(pod) => _ = heap.offer(buffer, limit, pod.protobuf())?,
+                None => heap.write(buffer, &[0; 8])?,
+            },
+        }
+        Ok(0)
+    }
+}
