@@ -1,8 +1,9 @@
 //! Turning handles into references: the only way that anything reads the snapshot.
 //!
 //! Everything here rests on one invariant, which `host` upholds: a handle found in a live record is
-//! null or names a live record of its type. Null names a page of zeros, and zeros are a valid,
-//! empty value of every record type. So are the areas that a guest has not been given.
+//! null or names a live record of its type. Null names a page of zeros, and zeros are a valid
+//! value of every record type: empty, except that a string reads as eight NULs. The areas that a
+//! guest has not been given are zeros too.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;

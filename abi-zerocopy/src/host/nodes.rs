@@ -77,6 +77,8 @@ impl Snapshot {
         if self.arena.region().get(entry).link == 0 {
             let index = self.free_indexes.pop().unwrap_or_else(|| {
                 let root = self.arena.get_mut(ROOT);
+                // A table cached for this generation has no cell for the new index.
+                root.generation = unique_number();
                 root.node_indexes += 1;
                 root.node_indexes - 1
             });

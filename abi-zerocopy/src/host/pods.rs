@@ -58,9 +58,10 @@ impl Snapshot {
         let changed = regrouped || before.annotations != after.annotations || before.phase != after.phase;
         let ungated = after.scheduling_gates.len() < before.scheduling_gates.len();
         let shrank = before.requests.iter().zip(&after.requests).any(|(before, after)| after < before);
+        let same_node = !old.node.is_null() && region.text(region.get(old.node).name) == after.node_name.as_str();
         let stays = was.is_placed()
             && !regrouped
-            && region.text(region.get(old.node).name) == after.node_name.as_str()
+            && same_node
             && (before.requests, before.non_zero_requests, &before.scalar_requests)
                 == (after.requests, after.non_zero_requests, &after.scalar_requests)
             && (&before.host_ports, &before.claims) == (&after.host_ports, &after.claims);
@@ -76,6 +77,9 @@ impl Snapshot {
             self.arena.get_mut(pod.row()).detail = detail;
             self.index(pod, record);
             self.settle(pod, record);
+            if same_node {
+                self.arena.get_mut(pod.row()).placed_at = old.placed_at;
+            }
             if let Some(node) = assumed_on.as_ref().filter(|_| self.state(pod) == PodState::Pending) {
                 self.place(pod, node, PodState::Assumed, old.placed_at);
                 self.set_waiting(pod, was == PodState::Waiting);
@@ -91,6 +95,11 @@ impl Snapshot {
         events
             .set(Events::POD_REMOVED, was.is_placed() && (!is.is_placed() || shrank || is == PodState::Bound && moved));
         Ok(events)
+    }
+
+    /// Whether `record` differs from the pod in any typed field.
+    pub fn pod_differs(&self, pod: PodId, record: &PodRecord) -> bool {
+        self.arena.record_bytes(self.pod_row(pod).detail) != archive(&record.detail).as_slice()
     }
 
     /// Counts a pending pod against a node.

@@ -34,13 +34,12 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, InvalidManifest> {
         return Err(InvalidManifest("the object is larger than 8 MiB".into()));
     }
     // Tracking the path is slow, so only a failure pays for it.
-    serde_json::from_str(json).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-            // The position is in our JSON, not in the user's file.
-            let text = error.inner().to_string();
-            let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-            InvalidManifest(format!("{}: {cause}", error.path()))
-        })
+    serde_json::from_str(json).map_err(|error| {
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        // The position is in our JSON, not in the user's file.
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        InvalidManifest(tracked.err().map_or_else(|| cause.into(), |error| format!("{}: {cause}", error.path())))
     })
 }
 

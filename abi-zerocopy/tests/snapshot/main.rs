@@ -1,0 +1,30 @@
+//! The snapshot, through its public interface.
+
+mod describe;
+mod events;
+mod manifests;
+mod model;
+mod properties;
+mod requests;
+
+use berth_abi::host::{NodeRecord, PodRecord};
+use serde_json::Value;
+
+fn node(manifest: &Value) -> NodeRecord {
+    NodeRecord::parse(&manifest.to_string()).unwrap()
+}
+
+fn pod(manifest: &Value) -> PodRecord {
+    PodRecord::parse(&manifest.to_string()).unwrap()
+}
+
+/// A JSON merge patch.
+fn patched(base: &Value, patch: &Value) -> Value {
+    let Some(fields) = patch.as_object() else { return patch.clone() };
+    let mut merged = base.as_object().cloned().unwrap_or_default();
+    for (key, value) in fields {
+        let old = merged.remove(key).unwrap_or_default();
+        merged.extend((!value.is_null()).then(|| (key.clone(), patched(&old, value))));
+    }
+    merged.into()
+}
