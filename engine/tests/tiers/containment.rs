@@ -101,6 +101,18 @@ fn endless_recursion_traps() {
 }
 
 #[test]
+fn the_stack_may_end_in_a_large_frame_or_a_bulk_operation() {
+    // Values that are live across the call make a frame of several pages.
+    let loads = String::from_iter((0..1000).map(|n| format!("(v128.load (i32.const {}))", n * 16)));
+    let large = format!("(func $down (i32.const 0) {loads} (call $down) {} v128.store)", "i8x16.sub ".repeat(999));
+    let bulk = r#"(data $text "text") (func $down (memory.init $text (i32.const 0) (i32.const 0) (i32.const 4))
+        (call $down) (i32.store (i32.const 0) (i32.const 0)))"#;
+    for items in [&large, bulk] {
+        assert_fails(items, "(call $down)", settings(), |fault| matches!(fault, Fault::Trap(_)));
+    }
+}
+
+#[test]
 fn memory_grows_to_the_limit_and_no_further() {
     let grow = "(loop (br_if 0 (i32.ne (memory.grow (i32.const 1)) (i32.const -1))))
         (i32.store8 (i32.sub (i32.shl (memory.size) (i32.const 16)) (i32.const 1)) (i32.const 1))";
