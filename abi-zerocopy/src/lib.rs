@@ -19,6 +19,8 @@ compile_error!("the snapshot is little-endian, as WebAssembly is");
 pub mod declaration;
 mod detail;
 mod document;
+#[cfg(test)]
+mod documented;
 pub mod frame;
 mod hook;
 #[cfg(feature = "host")]
