@@ -116,9 +116,6 @@ impl Hooks<'_, '_> {
                 (_, status) => return self.session.verdict(code(status).map_or(status, |_| Code::Error as u32)),
             }
         }
-        if results.is_empty() {
-            return Ok(0);
-        }
         // Not through `run`: rebuilding the guest's state now would lose what `score` left there.
         let inputs = &mut self.session.context.inputs;
         (inputs.scores, inputs.node_name) = (results.to_vec(), String::new());
