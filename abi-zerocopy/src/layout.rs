@@ -118,7 +118,8 @@ pub(crate) struct NodeRow {
     pub requested_scalars: Handle<ArchivedVec<Amount>>,
     pub document: Handle<ArchivedDocument>,
     pub protobuf: Handle<ArchivedVec<u8>>,
-    pub reserved: [u32; 3],
+    pub reserved: u32,
+    pub revision: u64,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -93,6 +93,11 @@ impl Plugin {
         &self.settings
     }
 
+    /// How long one call may take.
+    pub fn timeout(&self) -> Duration {
+        self.settings.timeout_for(self.module.abi())
+    }
+
     /// What it implements, reads and is woken by.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration

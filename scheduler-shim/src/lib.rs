@@ -1,1 +1,25 @@
+//! Berth's scheduler. The command line is its interface; the modules are public only for this
+//! workspace's benchmarks and tests.
+//!
+//! ```text
+//! watch or file ─▶ ingest ─▶ scheduler (queue, bindings) ─▶ framework (one cycle) ─▶ plugins
+//!                                 └─▶ actions ─▶ run: the API server; simulate: a table
+//! ```
+#![doc(hidden)]
 
+pub mod cli;
+mod cluster;
+pub mod config;
+mod explain;
+mod extender;
+pub mod framework;
+pub mod ingest;
+mod input;
+pub mod metrics;
+pub mod plugins;
+mod reload;
+mod run;
+pub mod scheduler;
+mod server;
+mod simulate;
+mod text;

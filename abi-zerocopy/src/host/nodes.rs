@@ -50,6 +50,7 @@ impl Snapshot {
         }
         self.release_node_records(&old);
         *self.arena.get_mut(row) = new;
+        self.touch(row);
         Ok(events)
     }
 
@@ -65,6 +66,7 @@ impl Snapshot {
         *self.arena.get_mut(row) =
             NodeRow { index, name, pods, finished, requested_scalars: old.requested_scalars, ..NodeRow::default() };
         self.recount(row);
+        self.touch(row);
         self.arena.get_mut(ROOT).nodes = self.arena.list_remove(self.root().nodes, row.0);
         self.arena.get_mut(ROOT).generation = unique_number();
         self.release_row_if_unused(row);
@@ -87,6 +89,13 @@ impl Snapshot {
             self.arena.get_mut(entry).link = row.0;
         }
         NodeId(self.arena.region().get(entry).link).row()
+    }
+
+    /// Gives the node, if there is one, a new revision.
+    pub(super) fn touch(&mut self, node: Handle<NodeRow>) {
+        if !node.is_null() {
+            self.arena.get_mut(node).revision = unique_number();
+        }
     }
 
     pub(super) fn release_row_if_unused(&mut self, handle: Handle<NodeRow>) {

@@ -41,6 +41,9 @@ impl Snapshot {
         self.set_pod_extras(pod, record);
         let (old, bytes) = (self.pod_row(pod), archive(&record.detail));
         let was = PodState::decode(old.state);
+        if record.document.is_some() || record.protobuf.is_some() {
+            self.touch(old.node);
+        }
         if was == PodState::Absent || self.arena.record_bytes(old.detail) == bytes.as_slice() {
             return Ok(Events::empty());
         }
@@ -71,6 +74,7 @@ impl Snapshot {
             self.set_waiting(pod, false);
             let row = self.arena.get_mut(pod.row());
             (row.detail, row.state) = (detail, PodState::Bound as u32);
+            self.touch(old.node);
         } else {
             self.unplace(pod);
             self.unindex(pod);
@@ -120,6 +124,7 @@ impl Snapshot {
         };
         self.arena.get_mut(ROOT).waiting = list;
         self.arena.get_mut(pod.row()).state = state as u32;
+        self.touch(self.pod_row(pod).node);
     }
 
     /// Undoes [`assume`](Self::assume), and tells whether the pod was assumed.
@@ -191,6 +196,7 @@ impl Snapshot {
 
     fn place(&mut self, pod: PodId, node: &str, state: PodState, placed_at: i64) {
         let node = self.node_row(node);
+        self.touch(node);
         let row = self.arena.get_mut(pod.row());
         (row.node, row.state, row.placed_at) = (node, state as u32, placed_at);
         let NodeRow { pods, finished, .. } = *self.arena.region().get(node);
@@ -231,6 +237,7 @@ impl Snapshot {
         }
         let row = self.arena.get_mut(pod.row());
         (row.node, row.state, row.placed_at) = (Handle::NULL, PodState::Pending as u32, 0);
+        self.touch(node);
         self.release_row_if_unused(node);
     }
 

@@ -25,6 +25,7 @@ impl Snapshot {
         let view = self.arena.allocate(Area::PodRows, 1);
         *self.arena.get_mut(view) = row;
         self.recount(view);
+        self.touch(view);
         self.views.push(NodeId(view.0));
         NodeId(view.0)
     }

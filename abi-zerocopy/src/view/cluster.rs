@@ -24,8 +24,8 @@ impl<'a> Cluster<'a> {
         self.0.root().node_indexes as usize
     }
 
-    /// A number that changes whenever a node comes or goes, or its labels or taints change: a key
-    /// for caching what you derive from those.
+    /// A number that changes whenever a node comes or goes, or its labels, taints or cordon change:
+    /// a key for caching what you derive from those.
     pub fn node_generation(self) -> u64 {
         self.0.root().generation
     }

@@ -37,6 +37,13 @@ impl<'a> Node<'a> {
         self.row.index as usize
     }
 
+    /// A number that no other node, view or version of this node has. It changes with the node and
+    /// with anything about its pods: a key for caching what you derive from them.
+    #[inline]
+    pub fn revision(&self) -> u64 {
+        self.row.revision
+    }
+
     /// The name.
     #[inline]
     pub fn name(&self) -> &'a str {

@@ -39,9 +39,8 @@ struct Entry {
 struct Balance {
     ledger: Ledger,
     available: Vec<i64>,
-    stamp: u64,
-    /// The epoch in which the stamp was last compared, and the node's [`totals`] then.
-    checked: (u64, u64),
+    /// The `Node::revision` that it is about.
+    revision: u64,
 }
 
 #[derive(Default)]
@@ -59,30 +58,7 @@ pub struct Cache {
     /// Nodes whose record may be out of date. Filter cannot write, as it may be in a dry run.
     unsaved: BTreeSet<usize>,
     is_swept: bool,
-    epoch: u64,
     effort: usize,
-}
-
-fn mix(hash: u64, value: u64) -> u64 {
-    (hash.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-fn totals(node: Node) -> u64 {
-    let requested = node.requested();
-    let totals = [requested.pods, requested.cpu_millis, requested.memory];
-    totals.into_iter().fold(node.finished_pods().len() as u64, |hash, total| mix(hash, total as u64))
-}
-
-/// Changes when the node's pods do. Totals alone would miss a pod replaced by one of its size.
-/// Phases and UIDs are slower to read, and matter only while something is charged.
-fn stamp(node: Node, ledger: &Ledger) -> u64 {
-    node.pods().fold(totals(node), |hash, pod| {
-        let hash = mix(hash, (pod.placed_at().unwrap_or(0) as u64) << 3 | pod.state() as u64);
-        if ledger.charged.is_empty() {
-            return hash;
-        }
-        mix(hash, u64::from(ledger::uid(pod)) << 8 | (pod.phase() as u64) << 1 | u64::from(pod.is_terminating()))
-    })
 }
 
 impl Balance {
@@ -91,7 +67,7 @@ impl Balance {
     fn new(cycle: &Cycle, node: Node, report: &Report, timeout: i64, effort: &mut usize) -> (Self, Option<Vec<u8>>) {
         let (ledger, record) = Ledger::new(cycle, node, report, timeout, effort);
         let available = report.less(node.pods().filter(|pod| ledger.charged.contains(&ledger::uid(*pod))));
-        (Self { stamp: stamp(node, &ledger), ledger, available, checked: (0, 0) }, record)
+        (Self { revision: node.revision(), ledger, available }, record)
     }
 
     fn is_due(&self, now: i64, effort: usize) -> bool {
@@ -108,13 +84,12 @@ impl Cache {
         }
     }
 
-    /// Catches up with the reports, and starts an epoch: a span in which the cluster stands still.
-    pub fn begin(&mut self, cluster: Cluster) -> u64 {
-        (self.epoch, self.effort) = (self.epoch + 1, EFFORT_PER_CYCLE);
+    /// Catches up with the reports, once per cycle.
+    pub fn begin(&mut self, cluster: Cluster) {
+        self.effort = EFFORT_PER_CYCLE;
         if self.generation != Some(cluster.node_generation()) || self.update(cluster).is_none() {
             self.rebuild(cluster);
         }
-        self.epoch
     }
 
     /// Reads the reports that changed, or gives up if one came or went.
@@ -183,29 +158,27 @@ impl Cache {
         Some(&self.entries.get(node.index())?.as_ref()?.report)
     }
 
-    /// What `node`, which may be a view, has left. With `trust_totals`, a node already seen in
-    /// this epoch is recognised without reading its pods.
+    /// What `node`, which may be a view, has left.
     #[inline]
-    pub fn room(&mut self, cycle: &Cycle, node: Node, epoch: u64, trust_totals: bool) -> Option<Room<'_>> {
+    pub fn room(&mut self, cycle: &Cycle, node: Node) -> Option<Room<'_>> {
         self.report(cycle, node)?;
         let Entry { report, balance, .. } = self.entries.get_mut(node.index())?.as_mut()?;
         let Some(timeout) = self.timeout else {
             return Some(Room { report, available: Cow::Borrowed(&report.available), may_grow_at: None });
         };
-        let (checked, effort) = ((epoch, totals(node)), self.effort);
-        let describes = |balance: &Balance, node| {
-            !balance.is_due(cycle.now(), effort) && balance.stamp == stamp(node, &balance.ledger)
-        };
-        if !balance.as_ref().is_some_and(|it| trust_totals && it.checked == checked || describes(it, node)) {
+        let effort = self.effort;
+        let describes =
+            |balance: &Balance, node: Node| !balance.is_due(cycle.now(), effort) && balance.revision == node.revision();
+        if !balance.as_ref().is_some_and(|it| describes(it, node)) {
             // Fingerprints are about the real node, whatever a dry run adds or removes.
             let real = cycle.cluster().node(node.name()).unwrap_or(node);
             balance.take_if(|balance| !describes(balance, real));
-            let Balance { ledger, stamp: real_stamp, .. } = &*balance.get_or_insert_with(|| {
+            let Balance { ledger, revision, .. } = &*balance.get_or_insert_with(|| {
                 let (balance, record) = Balance::new(cycle, real, report, timeout, &mut self.effort);
                 self.unsaved.extend(record.map(|_| node.index()));
                 balance
             });
-            if stamp(node, ledger) != *real_stamp {
+            if node.revision() != *revision {
                 let charged = node.pods().filter(|pod| match pod.state() {
                     PodState::Pending => report.covers(*pod),
                     _ => ledger.charged.contains(&ledger::uid(*pod)),
@@ -214,7 +187,6 @@ impl Cache {
             }
         }
         let balance = balance.as_mut()?;
-        balance.checked = checked;
         let Ledger { is_provisional, expires_at, .. } = balance.ledger;
         let may_grow_at =
             if is_provisional { Some(cycle.now().saturating_add(PROVISIONAL_MILLIS)) } else { expires_at };

@@ -55,18 +55,18 @@ pub struct Topology {
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// The request and the cache's epoch, made on first use: a profile may enable Score alone.
-    prepared: OnceCell<(Rc<Request>, u64)>,
+    /// The request, made on first use: a profile may enable Score alone.
+    prepared: OnceCell<Rc<Request>>,
     retry_at: Cell<Option<i64>>,
 }
 
 impl Topology {
     #[inline]
-    fn prepare<'s>(&self, cycle: &Cycle, state: &'s State) -> (&'s Request, u64) {
-        let (request, epoch) = state.prepared.get_or_init(|| {
-            (Rc::new(Request::new(cycle.pod(), &self.config.weights)), self.cache.borrow_mut().begin(cycle.cluster()))
-        });
-        (request, *epoch)
+    fn prepare<'s>(&self, cycle: &Cycle, state: &'s State) -> &'s Request {
+        state.prepared.get_or_init(|| {
+            self.cache.borrow_mut().begin(cycle.cluster());
+            Rc::new(Request::new(cycle.pod(), &self.config.weights))
+        })
     }
 }
 
@@ -89,19 +89,19 @@ impl Plugin for Topology {
         if request::is_exempt(cycle.pod()) {
             return Status::SKIP;
         }
-        let (request, _) = self.prepare(cycle, state);
+        let request = self.prepare(cycle, state);
         let mut cache = self.cache.borrow_mut();
         cache.save_pending(cycle);
         if cache.could_reject(request) { Status::SUCCESS } else { Status::SKIP }
     }
 
     fn filter(&self, cycle: &Cycle, state: &State, node: Node) -> Status {
-        let (request, epoch) = self.prepare(cycle, state);
+        let request = self.prepare(cycle, state);
         let mut cache = self.cache.borrow_mut();
         if request.is_exempt || !cache.report(cycle, node).is_some_and(|report| report.single_numa_node) {
             return Status::SUCCESS;
         }
-        let Some(room) = cache.room(cycle, node, epoch, false) else { return Status::SUCCESS };
+        let Some(room) = cache.room(cycle, node) else { return Status::SUCCESS };
         let Err(reason) = align::check(request, node, &room, &mut self.scratch.borrow_mut()) else {
             return Status::SUCCESS;
         };
@@ -116,9 +116,9 @@ impl Plugin for Topology {
         if cycle.pod().qos() != Qos::Guaranteed {
             return Ok(MAX_NODE_SCORE);
         }
-        let (request, epoch) = self.prepare(cycle, state);
+        let request = self.prepare(cycle, state);
         let mut cache = self.cache.borrow_mut();
-        let Some(room) = cache.room(cycle, node, epoch, true) else { return Ok(0) };
+        let Some(room) = cache.room(cycle, node) else { return Ok(0) };
         Ok(match self.config.strategy {
             Strategy::LeastAllocated => score::by_zone(request, &room, score::least_allocated),
             Strategy::MostAllocated => score::by_zone(request, &room, score::most_allocated),

@@ -1,0 +1,48 @@
+# Every tool comes from environment.yml, through scripts/with-toolchain.
+TOOLS := scripts/with-toolchain
+CARGO := $(TOOLS) cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+PLUGINS := node-number image-locality topology gang
+TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
+WASM := --locked --profile plugin --target wasm32-unknown-unknown
+WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
+
+.PHONY: demo dist shim aot plugins test test-plugins lint clean
+.NOTPARALLEL:
+
+demo: dist
+	dist/bin/aot compile dist/plugins/node-number.wasm --cache-dir dist/cache
+	dist/bin/scheduler-shim simulate --cache-dir dist/cache --plugin dist/plugins/node-number.wasm examples/cluster.yaml
+
+dist: shim aot plugins
+
+# Built apart: in one build, Cargo would unify Wasmer's features and link LLVM into the shim.
+shim:
+	$(CARGO) build --locked --release -p scheduler-shim
+	install -D $(TARGET)/release/scheduler-shim dist/bin/scheduler-shim
+
+aot:
+	$(CARGO) build --locked --release -p berth-aot-cache --features compiler
+	install -D $(TARGET)/release/aot dist/bin/aot
+
+plugins:
+	$(CARGO) build $(WASM) $(addprefix -p ,$(PLUGINS))
+	$(foreach name,$(PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/plugins/$(name).wasm &&) true
+
+test-plugins:
+	$(CARGO) build $(WASM) $(addprefix -p ,$(TEST_PLUGINS))
+	install -D -m 644 -t dist/test-plugins $(TEST_PLUGINS:%=$(WASM_DIR)/%.wasm)
+
+test: dist test-plugins
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) check --locked --workspace
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked -p berth-aot-cache --features compiler --bins -- -D warnings
+	$(CARGO) clippy --locked --target wasm32-unknown-unknown -p berth-sdk $(addprefix -p ,$(PLUGINS)) -- -D warnings
+	$(TOOLS) shellcheck .ci/run scripts/*
+
+clean:
+	rm -rf dist $(TARGET)

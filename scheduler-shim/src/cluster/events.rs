@@ -1,0 +1,111 @@
+//! Kubernetes events. They yield to bindings, which cost the API server about as much.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use http::Method;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, mpsc};
+
+use super::api::Api;
+use super::lease::{hostname, micro_time};
+use crate::scheduler::PodRef;
+use crate::text::printable;
+
+const QUEUE: usize = 50_000;
+const WRITERS: u32 = 8;
+/// With this many bindings in flight, events wait, though not for longer than `MAX_DELAY`.
+const BUSY: usize = 16;
+const MAX_DELAY: Duration = Duration::from_secs(30);
+/// An event that repeats one from this recently is not written again.
+const REPEAT: Duration = Duration::from_secs(600);
+
+pub struct Event {
+    pub pod: PodRef,
+    pub is_warning: bool,
+    pub reason: String,
+    pub action: &'static str,
+    pub note: String,
+}
+
+pub struct Recorder {
+    queue: mpsc::Sender<(Event, String, Instant)>,
+    recent: FxHashMap<u64, Instant>,
+    api: Api,
+    /// The bindings in flight.
+    pub load: Arc<AtomicUsize>,
+    /// Ends once the recorder is dropped and its queue is written.
+    pub task: tokio::task::JoinHandle<()>,
+}
+
+impl Recorder {
+    pub fn start(api: &Api, runtime: &Handle) -> Self {
+        let ((queue, events), load) = (mpsc::channel(QUEUE), Arc::<AtomicUsize>::default());
+        let task = runtime.spawn(write_all(api.unthrottled(), events, load.clone()));
+        Self { queue, recent: FxHashMap::default(), api: api.clone(), load, task }
+    }
+
+    pub fn record(&mut self, event: Event) {
+        let now = Instant::now();
+        if event.action != "Binding" {
+            if self.recent.len() >= QUEUE {
+                self.recent.clear();
+            }
+            let key = FxBuildHasher.hash_one((&event.pod.uid, &event.reason, &event.note));
+            if self.recent.get(&key).is_some_and(|last| now - *last < REPEAT) {
+                return;
+            }
+            self.recent.insert(key, now);
+        }
+        if self.queue.try_send((event, micro_time(), now)).is_err() {
+            self.api.metrics.dropped_events.inc();
+        }
+    }
+}
+
+async fn write_all(api: Api, mut events: mpsc::Receiver<(Event, String, Instant)>, load: Arc<AtomicUsize>) {
+    let (writers, host, failures) =
+        (Arc::new(Semaphore::new(WRITERS as usize)), hostname(), Arc::new(AtomicUsize::new(0)));
+    while let Some((Event { pod, is_warning, reason, action, note }, time, queued)) = events.recv().await {
+        while load.load(Ordering::Relaxed) >= BUSY && queued.elapsed() < MAX_DELAY && events.len() < QUEUE / 2 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let Ok(writer) = writers.clone().acquire_owned().await else { return };
+        let prefix = pod.name[..pod.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
+        let body = json!({
+            "metadata": {"name": format!("{prefix}.{:016x}", fastrand::u64(..))},
+            "eventTime": time,
+            "reportingController": pod.scheduler,
+            "reportingInstance": printable(&format!("{}-{host}", pod.scheduler), 128),
+            "type": if is_warning { "Warning" } else { "Normal" },
+            "action": action,
+            "reason": reason,
+            "note": printable(&note, 1024),
+            "regarding": {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
+        });
+        let (api, failures) = (api.clone(), failures.clone());
+        tokio::spawn(async move {
+            let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", pod.namespace);
+            for tries in 0.. {
+                match api.call(Method::POST, &path, Some(&body)).await {
+                    Err(error) if error.is_transient() && tries < 5 => error.pause(tries).await,
+                    // A conflict means that an earlier try got through.
+                    Err(error) if error.code != Some(409) => {
+                        api.metrics.dropped_events.inc();
+                        if (failures.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
+                            tracing::warn!(%error, "an event could not be written");
+                        }
+                        break;
+                    }
+                    _ => break,
+                }
+            }
+            drop(writer);
+        });
+    }
+    drop(writers.acquire_many(WRITERS).await);
+}

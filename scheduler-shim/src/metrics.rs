@@ -1,0 +1,115 @@
+//! Prometheus metrics, under kube-scheduler's names where it has one.
+
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::{Family, MetricConstructor};
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+/// A label's value: a constant, or a name from the config.
+pub type Text = std::borrow::Cow<'static, str>;
+pub type Labels<const N: usize> = [(&'static str, Text); N];
+type Histograms<const N: usize> = Family<Labels<N>, Histogram, Buckets>;
+
+/// The first bound, the factor and the count.
+#[derive(Clone, Copy, Debug)]
+pub struct Buckets(f64, f64, u16);
+
+impl MetricConstructor<Histogram> for Buckets {
+    fn new_metric(&self) -> Histogram {
+        Histogram::new(exponential_buckets(self.0, self.1, self.2))
+    }
+}
+
+fn histograms<const N: usize>(first: f64, factor: f64, count: u16) -> Histograms<N> {
+    Family::new_with_constructor(Buckets(first, factor, count))
+}
+
+fn histogram(first: f64, factor: f64, count: u16) -> Histogram {
+    Buckets(first, factor, count).new_metric()
+}
+
+/// A name as a label's value. The client library writes values as they are.
+pub fn label(name: &str) -> Text {
+    crate::text::printable(name, 253).replace('\\', r"\\").replace('"', "\\\"").into()
+}
+
+macro_rules! metrics {
+    ($($field:ident: $type:ty $(= $new:expr)?, $name:literal, $help:literal;)*) => {
+        pub struct Metrics {
+            registry: Registry,
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        impl Default for Metrics {
+            fn default() -> Self {
+                let mut registry = Registry::default();
+                $(
+                    let $field: $type = metrics!(@new $($new)?);
+                    registry.register($name, $help, $field.clone());
+                )*
+                Self { registry, $($field),* }
+            }
+        }
+    };
+    (@new) => { Default::default() };
+    (@new $new:expr) => { $new };
+}
+
+metrics! {
+    attempt_duration: Histograms<2> = histograms(0.001, 2.0, 15),
+        "scheduler_scheduling_attempt_duration_seconds", "One attempt, from the queue to its binding";
+    sli_duration: Histograms<1> = histograms(0.01, 2.0, 20),
+        "scheduler_pod_scheduling_sli_duration_seconds", "From a pod's entering the queue to its binding";
+    algorithm_duration: Histogram = histogram(0.001, 2.0, 15),
+        "scheduler_scheduling_algorithm_duration_seconds", "Choosing a node";
+    attempts: Family<Labels<2>, Counter>, "scheduler_schedule_attempts", "Attempts, by result";
+    pending_pods: Family<Labels<1>, Gauge>, "scheduler_pending_pods", "Pods in each queue";
+    incoming_pods: Family<Labels<2>, Counter>, "scheduler_queue_incoming_pods", "Pods added to each queue";
+    pod_attempts: Histogram = histogram(1.0, 2.0, 5), "scheduler_pod_scheduling_attempts", "Attempts that a pod took";
+    extension_point_duration: Histograms<3> = histograms(0.0001, 2.0, 12),
+        "scheduler_framework_extension_point_duration_seconds", "All plugins of one extension point";
+    preemption_attempts: Counter, "scheduler_preemption_attempts", "Searches for victims";
+    preemption_victims: Histogram = histogram(1.0, 2.0, 7), "scheduler_preemption_victims", "Victims chosen";
+    plugin_duration: Histograms<3> = histograms(0.00001, 1.5, 20),
+        "scheduler_plugin_execution_duration_seconds", "One plugin's hook over all nodes, in one cycle of ten";
+    plugin_evaluations: Family<Labels<3>, Counter>, "scheduler_plugin_evaluation", "Calls of a plugin's hook";
+    unschedulable_pods: Family<Labels<2>, Gauge>, "scheduler_unschedulable_pods", "Pods that each plugin rejects";
+    permit_wait: Histograms<1> = histograms(0.001, 2.0, 15), "scheduler_permit_wait_duration_seconds", "Waits in Permit";
+    cache_size: Family<Labels<1>, Gauge>, "scheduler_cache_size", "Nodes, pods and assumed pods in the snapshot";
+    is_leader: Family<Labels<1>, Gauge>, "leader_election_master_status", "1 on the leader, 0 on a standby";
+    requests: Family<Labels<3>, Counter>, "rest_client_requests", "Requests to the API server";
+    request_duration: Histograms<2> = histograms(0.005, 2.0, 14),
+        "rest_client_request_duration_seconds", "Time to the API server's reply";
+    plugin_failures: Family<Labels<3>, Counter>, "berth_plugin_failures", "Failed calls, by cause";
+    plugin_info: Family<Labels<4>, Gauge>, "berth_plugin_info", "Each live plugin's tier and digest";
+    plugin_instances: Family<Labels<3>, Gauge>, "berth_plugin_instances", "Idle and leased instances";
+    plugin_backed_off: Family<Labels<2>, Gauge>, "berth_plugin_backed_off", "1 while a failing plugin is not called";
+    snapshot_bytes: Family<Labels<1>, Gauge>, "berth_snapshot_bytes", "The snapshot's mapped and live size";
+    snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
+    reloads: Family<Labels<1>, Counter>, "berth_reloads", "Changes of config or plugins, applied and refused";
+    dropped_events: Counter, "berth_dropped_events", "Kubernetes events dropped because too many were queued";
+    extender_duration: Histograms<2> = histograms(0.0001, 2.0, 16),
+        "berth_extender_request_duration_seconds", "Extender calls, by verb and status code";
+    resident_memory: Gauge, "process_resident_memory_bytes", "Proportional set size, which counts the snapshot once";
+    cpu_seconds: Counter<f64, AtomicU64>, "process_cpu_seconds", "User and system CPU time";
+}
+
+impl Metrics {
+    /// The OpenMetrics text.
+    pub fn render(&self) -> String {
+        if let Ok(process) = procfs::process::Process::myself() {
+            let rollup = process.smaps_rollup().ok().and_then(|it| it.memory_map_rollup.0.into_iter().next());
+            self.resident_memory.set(rollup.and_then(|it| it.extension.map.get("Pss").copied()).unwrap_or(0) as i64);
+            let ticks = process.stat().map_or(0, |stat| stat.utime + stat.stime);
+            self.cpu_seconds
+                .inc_by((ticks as f64 / procfs::ticks_per_second() as f64 - self.cpu_seconds.get()).max(0.0));
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}

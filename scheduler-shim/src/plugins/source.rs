@@ -1,0 +1,133 @@
+//! Getting a plugin's bytes from a file, a web server or a registry.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, ensure};
+use berth_aot_cache::Cache;
+use berth_module::{MAX_MODULE_BYTES, digest};
+use docker_credential::DockerCredential;
+use futures::{Stream, TryStreamExt};
+use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::secrets::RegistryAuth;
+
+use crate::config::{GuestConfig, Source};
+
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a URL with no `sha256` is asked for again.
+const REFRESH: Duration = Duration::from_secs(60);
+const LAYER_TYPES: [&str; 2] = ["application/wasm", "application/vnd.wasm.content.layer.v1+wasm"];
+
+pub struct Sources {
+    cache: Option<Cache>,
+    downloads: HashMap<String, (Instant, Vec<u8>)>,
+}
+
+impl Sources {
+    pub fn new(cache: Option<Cache>) -> Self {
+        Self { cache, downloads: HashMap::new() }
+    }
+
+    /// The module's bytes, checked against its pin.
+    pub fn read(&mut self, config: &GuestConfig) -> anyhow::Result<Vec<u8>> {
+        let pinned = |bytes: Vec<u8>| {
+            ensure!(bytes.len() <= MAX_MODULE_BYTES, "it is larger than the limit of 64 MiB");
+            let found = digest(&bytes);
+            ensure!(
+                config.sha256.as_ref().is_none_or(|pin| *pin == found),
+                "its sha256 is {found}, not the pinned one"
+            );
+            Ok(bytes)
+        };
+        if let Source::File(path) = &config.source {
+            let mut bytes = Vec::new();
+            File::open(path)?.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            return pinned(bytes);
+        }
+
+        let url = config.source.to_string();
+        self.downloads.retain(|_, (fetched, _)| fetched.elapsed() < REFRESH);
+        let recent = self.downloads.get(&url).and_then(|(_, bytes)| pinned(bytes.clone()).ok());
+        let kept = || self.cache.as_ref()?.download(&url).and_then(|bytes| pinned(bytes).ok());
+        if let Some(bytes) = recent.or_else(|| config.sha256.as_ref().and_then(|_| kept())) {
+            return Ok(bytes);
+        }
+        let bytes = match download(&config.source) {
+            Ok(bytes) => {
+                let bytes = pinned(bytes)?;
+                // An error page must not replace the last good copy.
+                berth_module::Module::parse(bytes.clone())?;
+                if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put_download(&url, &bytes)) {
+                    tracing::warn!(%error, "a downloaded plugin could not be kept");
+                }
+                bytes
+            }
+            Err(error) => {
+                let Some(bytes) = kept() else { return Err(error) };
+                tracing::warn!(url, error = format!("{error:#}"), "the download failed; using the cached copy");
+                bytes
+            }
+        };
+        self.downloads.insert(url, (Instant::now(), bytes.clone()));
+        Ok(bytes)
+    }
+}
+
+fn download(source: &Source) -> anyhow::Result<Vec<u8>> {
+    let fetch = async {
+        match source {
+            Source::Oci(reference) => pull(reference).await,
+            other => {
+                let client = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).build()?;
+                let response = client.get(other.to_string()).send().await?.error_for_status()?;
+                collect(response.content_length(), response.bytes_stream()).await
+            }
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime
+        .block_on(async { tokio::time::timeout(DOWNLOAD_TIMEOUT, fetch).await })
+        .context("the download took over a minute")?
+}
+
+async fn collect<E>(size: Option<u64>, chunks: impl Stream<Item = Result<bytes::Bytes, E>>) -> anyhow::Result<Vec<u8>>
+where
+    anyhow::Error: From<E>,
+{
+    let (mut chunks, mut bytes) = (std::pin::pin!(chunks), Vec::new());
+    loop {
+        ensure!(
+            size.unwrap_or(0).max(bytes.len() as u64) <= MAX_MODULE_BYTES as u64,
+            "it is larger than the limit of 64 MiB"
+        );
+        match chunks.try_next().await? {
+            Some(chunk) => bytes.extend_from_slice(&chunk),
+            None => return Ok(bytes),
+        }
+    }
+}
+
+async fn pull(reference: &str) -> anyhow::Result<Vec<u8>> {
+    let reference: oci_client::Reference = reference.parse()?;
+    let registry = reference.registry();
+    let auth = match docker_credential::get_credential(registry) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
+        Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
+        Err(_) => RegistryAuth::Anonymous,
+    };
+    // As in Docker, a registry on this machine needs no TLS.
+    let is_local = matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1"));
+    let protocol = if is_local { ClientProtocol::Http } else { ClientProtocol::Https };
+    let client = oci_client::Client::try_from(ClientConfig {
+        protocol,
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        ..Default::default()
+    })?;
+    let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
+    let layer = manifest.layers.iter().find(|layer| LAYER_TYPES.contains(&layer.media_type.as_str()));
+    let layer = layer.ok_or_else(|| anyhow!("it has no layer of type {}", LAYER_TYPES.join(" or ")))?;
+    collect(layer.size.try_into().ok(), client.pull_blob_stream(&reference, layer).await?).await
+}

@@ -1,0 +1,57 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{Api, repository, run};
+
+/// A real etcd and API server on loopback, from `scripts/control-plane`, stopped when dropped.
+pub struct ControlPlane {
+    pub api: Api,
+    directory: TempDir,
+}
+
+fn script() -> Command {
+    Command::new(repository("scripts/control-plane"))
+}
+
+impl ControlPlane {
+    pub fn start() -> Self {
+        let directory = TempDir::new().unwrap();
+        run(script().arg("up").arg(directory.path()));
+        let read = |name| fs::read_to_string(directory.path().join(name)).unwrap();
+        let header = read("admin.header");
+        let api =
+            Api::new(read("server").trim(), header.split_whitespace().last().unwrap(), read("tls.crt").as_bytes());
+        Self { api, directory }
+    }
+
+    /// A file in its directory, such as `kubeconfig` or `kube-scheduler.log`. Tests may add their own.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// Starts or replaces the stock kube-scheduler. `config` is what follows `apiVersion` and `kind`.
+    pub fn start_scheduler(&self, config: &str, flags: &[&str]) {
+        let (path, head) = (
+            self.file("scheduler-config.yaml"),
+            "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration",
+        );
+        fs::write(&path, format!("{head}\n{config}")).unwrap();
+        run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
+    }
+
+    /// `kubectl`, as the administrator.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new("kubectl");
+        command.arg("--kubeconfig").arg(self.file("kubeconfig")).arg("--cache-dir").arg(self.file("kubectl-cache"));
+        command
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        let _ = script().arg("down").arg(self.directory.path()).status();
+    }
+}

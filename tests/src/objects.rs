@@ -1,0 +1,58 @@
+//! Small manifests. Tests add to them by indexing.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::Api;
+
+/// A node with so many CPUs, ample memory and room for 110 pods.
+pub fn node(name: &str, cpus: u32) -> Value {
+    let room = json!({"cpu": cpus.to_string(), "memory": "256Gi", "pods": "110"});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
+        "status": {"capacity": room, "allocatable": room},
+    })
+}
+
+/// A pod in `default` that names `berth` and requests so many millicores.
+pub fn pod(name: &str, millicores: u32) -> Value {
+    let container =
+        json!({"name": "app", "image": "app:1", "resources": {"requests": {"cpu": format!("{millicores}m")}}});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": {"schedulerName": "berth", "containers": [container]},
+    })
+}
+
+pub fn priority_class(name: &str, value: i32) -> Value {
+    json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value})
+}
+
+fn millicores(quantity: &Value) -> u64 {
+    let text = quantity.as_str().unwrap_or("0");
+    text.strip_suffix('m').map_or_else(|| text.parse::<u64>().unwrap() * 1000, |millis| millis.parse().unwrap())
+}
+
+/// Checks that no node's pods, made as above, request more CPU than it has.
+#[track_caller]
+pub fn assert_no_node_overfilled(api: &Api) {
+    let mut used = HashMap::<_, u64>::new();
+    for pod in api.pods() {
+        *used.entry(pod["spec"]["nodeName"].to_string()).or_default() +=
+            millicores(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]);
+    }
+    for node in api.list("/api/v1/nodes") {
+        let (name, room) = (node["metadata"]["name"].to_string(), millicores(&node["status"]["allocatable"]["cpu"]));
+        assert!(used.get(&name).is_none_or(|used| *used <= room), "{name} holds {}m of {room}m", used[&name]);
+    }
+}
+
+/// How many pods have a node.
+pub fn bound(api: &Api) -> usize {
+    api.list("/api/v1/pods?fieldSelector=spec.nodeName!%3D").len()
+}
