@@ -15,3 +15,5 @@ dependencies:
   - kubernetes-client=1.34.3
   - etcd=3.4.16
   - shellcheck
+  - kubernetes-helm=4.2.0
+  - patchelf
