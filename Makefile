@@ -7,7 +7,7 @@ TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 WASM := --locked --profile plugin --target wasm32-unknown-unknown
 WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
 
-.PHONY: demo dist shim aot plugins test test-plugins lint clean
+.PHONY: bench-cluster demo dist shim aot plugins test test-plugins lint clean
 .NOTPARALLEL:
 
 demo: dist
@@ -35,6 +35,9 @@ test-plugins:
 
 test: dist test-plugins
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+bench-cluster: dist
+	$(CARGO) run --locked --release -p bench-cluster -- --json $(TARGET)/bench-cluster.json $(ARGS)
 
 lint:
 	$(CARGO) fmt --all --check

@@ -62,6 +62,14 @@ impl Api {
         Ok((response.status().as_u16(), response.body_mut().with_config().limit(u64::MAX).read_to_vec()?))
     }
 
+    /// A response's body as it arrives, such as a watch's.
+    pub fn stream(&self, path: &str, accept: &str) -> impl std::io::Read + use<> {
+        let request = self.agent.get(format!("{}{path}", self.server)).header("Accept", accept);
+        let request = request.header("Authorization", format!("Bearer {}", self.token));
+        let response = request.config().timeout_global(None).http_status_as_error(true).build().call();
+        response.unwrap().into_body().into_reader()
+    }
+
     /// A JSON request that must succeed. A PATCH is a merge patch.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Value {
@@ -84,12 +92,20 @@ impl Api {
 
     /// Creates many objects, several at a time and so in no exact order.
     pub fn create_all(&self, manifests: &[Value]) {
+        Self::concurrently(manifests, |manifest| drop(self.create(manifest)));
+    }
+
+    pub fn delete_all(&self, manifests: &[Value]) {
+        Self::concurrently(manifests, |manifest| self.delete(manifest));
+    }
+
+    fn concurrently(manifests: &[Value], request: impl Fn(&Value) + Sync) {
         let next = AtomicUsize::new(0);
         std::thread::scope(|scope| {
             for _ in 0..16 {
                 scope.spawn(|| {
                     while let Some(manifest) = manifests.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        self.create(manifest);
+                        request(manifest);
                     }
                 });
             }
