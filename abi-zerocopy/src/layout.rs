@@ -28,12 +28,14 @@ pub struct PodId(pub(crate) u32);
 pub struct StoreId(pub(crate) u32);
 
 impl NodeId {
+    #[inline]
     pub(crate) fn row(self) -> Handle<NodeRow> {
         Handle::at(self.0)
     }
 }
 
 impl PodId {
+    #[inline]
     pub(crate) fn row(self) -> Handle<PodRow> {
         Handle::at(self.0)
     }
@@ -59,10 +61,12 @@ pub enum PodState {
 
 impl PodState {
     /// Whether the pod counts against a node.
+    #[inline]
     pub fn is_placed(self) -> bool {
         matches!(self, Self::Assumed | Self::Waiting | Self::Bound)
     }
 
+    #[inline]
     pub(crate) fn decode(state: u32) -> Self {
         const ALL: [PodState; 5] =
             [PodState::Pending, PodState::Assumed, PodState::Waiting, PodState::Bound, PodState::Finished];

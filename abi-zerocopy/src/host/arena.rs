@@ -29,8 +29,10 @@ const HEADROOM: usize = 256 * SEGMENT;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Area {
     Core,
-    /// Rows sit apart so that a pass over the nodes reads memory in order.
+    /// These three sit apart so that a pass over the nodes reads memory in order.
     NodeRows,
+    NodeNames,
+    NodeDetails,
     PodRows,
     Protobuf,
     Kind(u32),

@@ -68,10 +68,11 @@ impl Snapshot {
     /// An empty cluster.
     pub fn new() -> io::Result<Self> {
         let mut arena = Arena::new()?;
+        let nodes_by_name = arena.allocate(Area::NodeNames, 1);
         let mut map = || arena.allocate(Area::Core, 1);
         let root = Root {
             generation: unique_number(),
-            nodes_by_name: map(),
+            nodes_by_name,
             pods_by_name: map(),
             columns: map(),
             label_values: map(),
@@ -113,7 +114,7 @@ impl Snapshot {
     /// Whether a guest with this access is given the segment. The answer never changes.
     pub fn is_visible(&self, segment: usize, access: Access<'_>) -> bool {
         match self.arena.segments()[segment] {
-            Area::Core | Area::NodeRows | Area::PodRows => true,
+            Area::Core | Area::NodeRows | Area::NodeNames | Area::NodeDetails | Area::PodRows => true,
             Area::Protobuf => access.protobuf,
             Area::Store(index) => self.stores[index as usize].id == access.store,
             Area::Kind(index) => {

@@ -25,7 +25,7 @@ impl Snapshot {
             allocatable: [record.allocatable[0], record.allocatable[1]],
             allocatable_storage: record.allocatable[2],
             allocatable_pods: record.allocatable_pods,
-            detail: self.arena.put_record(Area::Core, &archive(&record.detail)),
+            detail: self.arena.put_record(Area::NodeDetails, &archive(&record.detail)),
             allocatable_scalars: self.put_amounts(&record.scalars),
             document: self.put_document(Kind::NODE, record.document.as_ref()),
             protobuf: self.put_protobuf(record.protobuf.as_deref()),

@@ -51,7 +51,13 @@ fn p99_attempt_millis(metrics: &str) -> f64 {
     let mut buckets = BTreeMap::<u64, f64>::new();
     for line in metrics.lines().filter(|line| line.starts_with("scheduler_scheduling_attempt_duration_seconds_bucket"))
     {
-        let bound: f64 = line.split("le=\"").last().unwrap().split('"').next().unwrap().parse().unwrap();
+        let bound: f64 = line
+            .split(['{', ',', '}'])
+            .find_map(|it| it.strip_prefix("le="))
+            .unwrap()
+            .trim_matches('"')
+            .parse()
+            .unwrap();
         *buckets.entry((bound * 1000.0).round() as u64).or_default() +=
             line.rsplit(' ').next().unwrap().parse::<f64>().unwrap();
     }
