@@ -1,0 +1,77 @@
+{{- define "berth.name" -}}
+{{ contains "berth" .Release.Name | ternary .Release.Name (printf "%s-berth" .Release.Name) }}
+{{- end }}
+
+{{- define "berth.selector" -}}
+app.kubernetes.io/name: berth
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "berth.labels" -}}
+{{ include "berth.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "berth.metadata" -}}
+name: {{ include "berth.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "berth.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Where an entry of `plugins` is in the pod; empty if it comes from a URL. */}}
+{{- define "berth.pluginFile" -}}
+{{- if and .url .configMap }}{{ fail (printf "plugins: %s has both url and configMap" .name) }}
+{{- else if .configMap }}/etc/berth/plugins/{{ .name }}/{{ .name }}.wasm
+{{- else if not .url }}/opt/berth/plugins/{{ .name }}.wasm
+{{- end }}
+{{- end }}
+
+{{/* The KubeSchedulerConfiguration: `config`, with the Lease and `plugins` filled in. */}}
+{{- define "berth.config" -}}
+{{- $lease := dict "resourceName" (include "berth.name" .) "resourceNamespace" .Release.Namespace }}
+{{- $config := dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration" "leaderElection" $lease }}
+{{- $config = mergeOverwrite $config (deepCopy .Values.config) }}
+{{- if and (gt (int .Values.replicas) 1) (eq (toString $config.leaderElection.leaderElect) "false") }}
+  {{- fail "config.leaderElection.leaderElect: it can be false only with one replica" }}
+{{- end }}
+{{- $profiles := dict }}
+{{- range $config.profiles }}{{ $_ := set $profiles .schedulerName . }}{{ end }}
+{{- range $plugin := .Values.plugins }}
+  {{- $url := include "berth.pluginFile" $plugin | printf "file://%s" }}
+  {{- $args := set (deepCopy ($plugin.args | default dict)) "guestURL" ($plugin.url | default $url) }}
+  {{- range $name := $plugin.profiles | default (keys $profiles) }}
+    {{- $profile := get $profiles $name | required (printf "plugins: %s names the profile %s, which config lacks" $plugin.name $name) }}
+    {{- $points := $profile.plugins | default dict }}
+    {{- $set := $points.multiPoint | default dict }}
+    {{- $_ := set $set "enabled" (append ($set.enabled | default list) (pick $plugin "name" "weight")) }}
+    {{- $_ = set $profile "plugins" (set $points "multiPoint" $set) }}
+    {{- $_ = set $profile "pluginConfig" (append ($profile.pluginConfig | default list) (dict "name" $plugin.name "args" $args)) }}
+  {{- end }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/* What both containers have. */}}
+{{- define "berth.container" -}}
+image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+volumeMounts:
+  - {name: cache, mountPath: /var/cache/berth}
+  {{- /* Whole directories: the kubelet never updates a subPath mount. */}}
+  - {name: config, mountPath: /etc/berth/config, readOnly: true}
+  {{- range $index, $plugin := .Values.plugins }}
+  {{- if .configMap }}
+  - {name: plugin-{{ $index }}, mountPath: /etc/berth/plugins/{{ .name }}, readOnly: true}
+  {{- end }}
+  {{- end }}
+  {{- if .Values.registrySecret }}
+  - {name: registry, mountPath: /etc/berth/registry, readOnly: true}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,98 @@
+{{- /* An emptyDir is world-writable, so the cache is a directory inside it. */}}
+{{- $cache := "--cache-dir=/var/cache/berth/artifacts" }}
+{{- $files := list }}
+{{- range .Values.plugins }}{{ $files = append $files (include "berth.pluginFile" .) | compact }}{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "berth.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if eq (toString (.Values.config.leaderElection | default dict).leaderElect) "false" }}
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "berth.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "berth.labels" . | nindent 8 }}
+      annotations:
+        {{- /* These two settings change only at a restart; the rest is reloaded. */}}
+        berth/restart-checksum: {{ pick .Values.config "leaderElection" "clientConnection" | toJson | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: {{ include "berth.name" . }}
+      enableServiceLinks: false
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{ $field }}: {{- toYaml $value | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      {{- if not .Values.affinity }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "berth.selector" . | nindent 20 }}
+      {{- end }}
+      {{- if and .Values.precompile $files }}
+      initContainers:
+        - name: precompile
+          command: [/opt/berth/bin/aot]
+          args: {{- concat (list "compile" $cache) $files | toYaml | nindent 12 }}
+          {{- include "berth.container" . | nindent 10 }}
+      {{- end }}
+      containers:
+        - name: scheduler
+          command: [/opt/berth/bin/scheduler-shim]
+          args:
+            - run
+            - --config=/etc/berth/config/config.yaml
+            - {{ $cache }}
+            - --listen={{ .Values.listen }}
+            - --log-format=json
+            - --log={{ .Values.log }}
+            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- if or .Values.env .Values.registrySecret }}
+          env:
+            {{- if .Values.registrySecret }}
+            - {name: DOCKER_CONFIG, value: /etc/berth/registry}
+            {{- end }}
+            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: {{ splitList ":" .Values.listen | last }}}
+          {{- /* Plugins are downloaded before the port opens. */}}
+          startupProbe:
+            httpGet: {path: /livez, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /livez, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          {{- include "berth.container" . | nindent 10 }}
+      volumes:
+        - {name: cache, emptyDir: {}}
+        - name: config
+          configMap: {name: {{ include "berth.name" . }}}
+        {{- range $index, $plugin := .Values.plugins }}
+        {{- if .configMap }}
+        - name: plugin-{{ $index }}
+          configMap: {name: {{ .configMap | quote }}}
+        {{- end }}
+        {{- end }}
+        {{- with .Values.registrySecret }}
+        - name: registry
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: .dockerconfigjson, path: config.json}]
+        {{- end }}
