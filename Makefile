@@ -7,7 +7,7 @@ TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 WASM := --locked --profile plugin --target wasm32-unknown-unknown
 WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
 
-.PHONY: bench-cluster demo dist shim aot plugins test test-plugins lint clean
+.PHONY: bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install lint clean
 .NOTPARALLEL:
 
 demo: dist
@@ -29,15 +29,25 @@ plugins:
 	$(CARGO) build $(WASM) $(addprefix -p ,$(PLUGINS))
 	$(foreach name,$(PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/plugins/$(name).wasm &&) true
 
+package: dist
+	$(TOOLS) scripts/package
+
+new-plugin:
+	@scripts/new-plugin "$(NAME)" $(if $(DIR),"$(DIR)")
+
 test-plugins:
 	$(CARGO) build $(WASM) $(addprefix -p ,$(TEST_PLUGINS))
 	install -D -m 644 -t dist/test-plugins $(TEST_PLUGINS:%=$(WASM_DIR)/%.wasm)
 
-test: dist test-plugins
+test: package test-plugins
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 bench-cluster: dist
 	$(CARGO) run --locked --release -p bench-cluster -- --json $(TARGET)/bench-cluster.json $(ARGS)
+
+# Apart from `test`, because it takes a cold build.
+test-install: plugins
+	$(TOOLS) scripts/test-install
 
 lint:
 	$(CARGO) fmt --all --check
