@@ -12,7 +12,7 @@ use tracing_subscriber::EnvFilter;
 use crate::config::Config;
 use crate::plugins::{Loaded, Loader};
 use crate::text::printable;
-use crate::{explain, extender, run, simulate};
+use crate::{bench, explain, extender, run, simulate};
 
 /// Berth: a Kubernetes scheduler that runs WebAssembly plugins.
 #[derive(Parser)]
@@ -44,6 +44,8 @@ enum Command {
     Extender(extender::Args),
     /// Say why a pod is Pending, or why it is where it is
     Explain(explain::Args),
+    /// Time each hook of your plugins, in both tiers, on the cluster in some files
+    Bench(bench::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -73,9 +75,19 @@ impl Plugins {
     }
 
     pub fn load(&self) -> anyhow::Result<(Loader, Loaded)> {
+        self.load_after(|_, _| ())
+    }
+
+    /// Waits for `aot` instead of starting interpreted.
+    pub fn load_compiled(&self) -> anyhow::Result<(Loader, Loaded)> {
+        self.load_after(Loader::precompile)
+    }
+
+    fn load_after(&self, prepare: fn(&mut Loader, &Config)) -> anyhow::Result<(Loader, Loaded)> {
         let config = self.read_config().context(BadInput)?;
         config.warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning, 4096)));
         let mut loader = Loader::new(self.cache_dir.as_deref());
+        prepare(&mut loader, &config);
         let loaded = loader.load(config).context(BadInput)?;
         Ok((loader, loaded))
     }
@@ -108,6 +120,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<()> {
         Command::Run(args) => run::main(args),
         Command::Extender(args) => extender::main(args),
         Command::Explain(args) => explain::main(args),
+        Command::Bench(args) => bench::main(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "scheduler-shim", &mut script);

@@ -7,6 +7,7 @@
 //! ```
 #![doc(hidden)]
 
+mod bench;
 pub mod cli;
 mod cluster;
 pub mod config;

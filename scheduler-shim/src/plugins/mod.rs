@@ -1,10 +1,11 @@
 //! From a config to running plugins.
 
 pub mod defaults;
+mod precompile;
 mod source;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, ensure};
 use berth_abi::Kind;
@@ -21,7 +22,7 @@ use crate::ingest::{Form, Keep, Wants};
 pub struct Guest {
     pub plugin: Arc<berth_engine::Plugin>,
     pub on_failure: OnFailure,
-    _compilation: Option<Compilation>,
+    compilation: Option<Arc<Compilation>>,
 }
 
 /// What runs when a plugin is called.
@@ -85,7 +86,8 @@ pub struct Loader {
     cache: Option<Cache>,
     aot: Option<PathBuf>,
     sources: Sources,
-    running: Vec<Arc<Guest>>,
+    /// Weak, so that a version that is refused or replaced ends with its last user.
+    running: Vec<Weak<Guest>>,
 }
 
 /// `aot` beside this program, or else on the `PATH`.
@@ -110,7 +112,8 @@ impl Loader {
     }
 
     pub fn load(&mut self, config: Config) -> anyhow::Result<Loaded> {
-        let (mut running, mut profiles) = (self.running.clone(), Vec::new());
+        self.running.retain(|guest| guest.strong_count() > 0);
+        let mut profiles = Vec::new();
         for profile in &config.profiles {
             let mut plugins = Vec::new();
             for plugin in &profile.plugins {
@@ -122,9 +125,8 @@ impl Loader {
                         (declaration, Code::Default(args.clone()))
                     }
                     PluginKind::Guest(config) => {
-                        let guest = self
-                            .guest(&name, config, &mut running)
-                            .with_context(|| format!("plugin {name} ({})", config.source))?;
+                        let guest =
+                            self.guest(&name, config).with_context(|| format!("plugin {name} ({})", config.source))?;
                         (guest.plugin.declaration().clone(), Code::Guest(guest))
                     }
                 };
@@ -134,12 +136,10 @@ impl Loader {
                 .with_context(|| format!("profile {}", profile.scheduler_name))?;
             profiles.push(plugins);
         }
-        let loaded = Loaded { config, plugins: profiles };
-        self.running = loaded.guests().cloned().collect();
-        Ok(loaded)
+        Ok(Loaded { config, plugins: profiles })
     }
 
-    fn guest(&mut self, name: &str, config: &GuestConfig, running: &mut Vec<Arc<Guest>>) -> anyhow::Result<Arc<Guest>> {
+    fn guest(&mut self, name: &str, config: &GuestConfig) -> anyhow::Result<Arc<Guest>> {
         let bytes = self.sources.read(config)?;
         let mut settings = Settings::new(name);
         (settings.config, settings.args) = (config.config.clone(), config.args.clone());
@@ -150,6 +150,7 @@ impl Loader {
                 && *guest.plugin.settings() == settings
                 && guest.plugin.module().bytes() == bytes
         };
+        let running: Vec<_> = self.running.iter().filter_map(Weak::upgrade).collect();
         if let Some(guest) = running.iter().find(same) {
             return Ok(guest.clone());
         }
@@ -173,7 +174,9 @@ impl Loader {
             }
             (_, Some(cache), Some(aot)) => {
                 tracing::info!(plugin = name, "not in the cache: running interpreted while aot compiles it");
-                Some(Compilation::start(&plugin, aot, cache))
+                let twins = running.iter().filter(|guest| guest.plugin.module().digest() == plugin.module().digest());
+                let under_way = twins.filter_map(|guest| guest.compilation.clone()).find(|it| it.join(&plugin));
+                under_way.or_else(|| Some(Compilation::start(&plugin, aot, cache).into()))
             }
             (_, _, aot) => {
                 let cause = if aot.is_none() {
@@ -188,8 +191,8 @@ impl Loader {
                 None
             }
         };
-        let guest = Arc::new(Guest { plugin, on_failure: config.on_failure, _compilation: compilation });
-        running.push(guest.clone());
+        let guest = Arc::new(Guest { plugin, on_failure: config.on_failure, compilation });
+        self.running.push(Arc::downgrade(&guest));
         Ok(guest)
     }
 }

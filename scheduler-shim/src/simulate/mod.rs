@@ -12,7 +12,7 @@ use berth_abi::declaration::Read;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use self::print::{Format, nodes_table};
+pub use self::print::{Format, nodes_table, table};
 use crate::cli::{BadInput, Plugins};
 use crate::config::Config;
 use crate::framework::NodeReport;
@@ -58,7 +58,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let other = args
         .compare
         .as_deref()
-        .map(|file| loader.load(Config::load(Some(file), &[])?))
+        .map(|file| loader.load(Config::load(Some(file), &[])?).with_context(|| file.display().to_string()))
         .transpose()
         .context(BadInput)?;
     other.iter().flat_map(|other| &other.config.warnings).for_each(|warning| tracing::warn!("{warning}"));
@@ -162,7 +162,7 @@ impl Run {
 
     fn perform(&mut self, scheduler: &mut Scheduler, action: Action) -> anyhow::Result<()> {
         match action {
-            Action::Bind { ticket, pod, node, labels, annotations } => {
+            Action::Bind { ticket, pod, node, labels, annotations, .. } => {
                 scheduler.finish_binding(ticket, Ok(()));
                 let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
                 let time = jiff::Timestamp::from_millisecond(scheduler.framework.now)?;
