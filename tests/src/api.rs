@@ -55,11 +55,22 @@ impl Api {
         headers: &[(&str, &str)],
         body: &[u8],
     ) -> Result<(u16, Vec<u8>), ureq::Error> {
+        let mut response = self.open(method, path, headers, body)?;
+        Ok((response.status().as_u16(), response.body_mut().with_config().limit(u64::MAX).read_to_vec()?))
+    }
+
+    /// Any request; the reply, with its body still to be read.
+    pub fn open(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<http::Response<ureq::Body>, ureq::Error> {
         let request = http::Request::builder().method(method).uri(format!("{}{path}", self.server));
         let request = request.header("Authorization", format!("Bearer {}", self.token));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let mut response = self.agent.run(request.body(body)?)?;
-        Ok((response.status().as_u16(), response.body_mut().with_config().limit(u64::MAX).read_to_vec()?))
+        self.agent.run(request.body(body)?)
     }
 
     /// A response's body as it arrives, such as a watch's.

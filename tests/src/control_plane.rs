@@ -42,6 +42,11 @@ impl ControlPlane {
         run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
     }
 
+    /// Kills the API server, and waits until a new one is ready on the same port and etcd.
+    pub fn restart_api_server(&self) {
+        run(script().arg("restart").arg(self.directory.path()));
+    }
+
     /// `kubectl`, as the administrator.
     pub fn kubectl(&self) -> Command {
         let mut command = Command::new("kubectl");
