@@ -36,10 +36,12 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     reload::start(&session, args.plugins.clone(), loader, loaded, |_| Ok(()))?;
 
     // A lease won before the first list needs no second one.
-    let (mut elector, (stop_electing, stop)) =
-        (election.enabled.then(|| Elector::new(&session.api, election)), oneshot::channel::<()>());
+    let (mut elector, (stop_electing, stop)) = (
+        election.enabled.then(|| Elector::new(&session.api, session.inbox.clone(), election)),
+        oneshot::channel::<()>(),
+    );
     let first_term = elector.as_mut().map_or(Some(Term::endless()), |elector| session.runtime.block_on(elector.step()));
-    let electing = elector.map(|elector| session.runtime.spawn(elector.run(session.inbox.clone(), stop)));
+    let electing = elector.map(|elector| session.runtime.spawn(elector.run(stop)));
     let lead = |session: &Session, term| Writer::new(&session.api, session.inbox.clone(), &session.runtime, term);
     let mut writer = first_term.map(|term| lead(&session, term));
     tracing::info!("starting as {}", if writer.is_some() { "the leader" } else { "a standby" });
@@ -59,7 +61,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
             session.refresh_pods();
             writer = Some(lead(&session, term));
         }
-        let can_work = writer.is_some() && session.is_settled() && !session.is_stopping;
+        let can_work = writer.is_some() && session.is_whole() && !session.is_stopping;
         let scheduler = &mut session.scheduler;
         wake_at = can_work
             .then(|| if scheduler.step(MAX_BINDINGS_IN_FLIGHT) { Some(0) } else { scheduler.next_timer() })

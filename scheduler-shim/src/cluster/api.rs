@@ -69,6 +69,10 @@ struct Throttle {
 }
 
 impl Throttle {
+    fn new(interval: Duration, burst: Duration) -> Arc<Self> {
+        Arc::new(Self { interval, burst, spent_until: Instant::now().into() })
+    }
+
     async fn wait(&self) {
         let delay = {
             let (mut spent_until, now) = (self.spent_until.lock(), Instant::now());
@@ -112,18 +116,19 @@ impl Api {
         let host = metrics::label(config.cluster_url.authority().map_or("", |authority| authority.as_str()));
         let throttle = connection.qps.map(|qps| {
             let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
-            Arc::new(Throttle {
-                interval,
-                burst: interval * connection.burst.max(1),
-                spent_until: Instant::now().into(),
-            })
+            Throttle::new(interval, interval * connection.burst.max(1))
         });
-        Ok(Self { client: config.try_into()?, host, throttle, metrics })
+        Ok(Self { client: config.try_into().context("the kubeconfig cannot be used")?, host, throttle, metrics })
     }
 
-    /// The same connections without the rate limit, for the lease and for events.
+    /// The same connections without the rate limit, for the lease.
     pub fn unthrottled(&self) -> Self {
         Self { throttle: None, ..self.clone() }
+    }
+
+    /// The same connections with a second allowance, so that events do not use up that of bindings.
+    pub fn throttled_apart(&self) -> Self {
+        Self { throttle: self.throttle.as_ref().map(|it| Throttle::new(it.interval, it.burst)), ..self.clone() }
     }
 
     /// Waits for the rate limit. It is apart from sending, so that a leader can check its term after.
@@ -147,7 +152,13 @@ impl Api {
         let body = body.map_or_else(Body::empty, |body| serde_json::to_vec(body).unwrap_or_default().into());
         let (request, started) = (request.body(body).map_err(ApiError::transport)?, Instant::now());
         let response = tokio::time::timeout(TIMEOUT, self.client.send(request)).await;
-        let response = response.map_err(ApiError::transport).and_then(|response| response.map_err(ApiError::transport));
+        let response = response.map_err(anyhow::Error::from).and_then(|response| Ok(response?)).map_err(|error| {
+            ApiError::transport(anyhow::anyhow!(
+                "no reply from the API server at {}: {}",
+                self.host,
+                error.root_cause()
+            ))
+        });
 
         let code = response.as_ref().map_or("<error>".into(), |response| response.status().as_str().to_owned().into());
         self.metrics

@@ -45,7 +45,7 @@ pub struct Recorder {
 impl Recorder {
     pub fn start(api: &Api, runtime: &Handle) -> Self {
         let ((queue, events), load) = (mpsc::channel(QUEUE), Arc::<AtomicUsize>::default());
-        let task = runtime.spawn(write_all(api.unthrottled(), events, load.clone()));
+        let task = runtime.spawn(write_all(api.throttled_apart(), events, load.clone()));
         Self { queue, recent: FxHashMap::default(), api: api.clone(), load, task }
     }
 
@@ -91,6 +91,7 @@ async fn write_all(api: Api, mut events: mpsc::Receiver<(Event, String, Instant)
         tokio::spawn(async move {
             let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", pod.namespace);
             for tries in 0.. {
+                api.throttle().await;
                 match api.call(Method::POST, &path, Some(&body)).await {
                     Err(error) if error.is_transient() && tries < 5 => error.pause(tries).await,
                     // A conflict means that an earlier try got through.

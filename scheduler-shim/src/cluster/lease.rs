@@ -29,6 +29,10 @@ impl Term {
         self.0.lock().is_some_and(|end| Instant::now() >= end)
     }
 
+    fn ended_within(&self, time: Duration) -> bool {
+        self.0.lock().is_some_and(|end| end.elapsed() < time)
+    }
+
     /// Moves the end, unless it has come.
     fn set_end(&self, end: Instant) -> bool {
         let mut current = self.0.lock();
@@ -48,18 +52,19 @@ pub(super) fn micro_time() -> String {
 
 pub struct Elector {
     api: Api,
+    inbox: Inbox,
     config: LeaderElection,
     identity: String,
     /// The lease as last read or written, and since when its spec has been so.
     observed: Option<(Value, Instant)>,
     term: Option<Arc<Term>>,
-    last_complaint: String,
+    last_complaint: Option<String>,
 }
 
 impl Elector {
-    pub fn new(api: &Api, config: LeaderElection) -> Self {
+    pub fn new(api: &Api, inbox: Inbox, config: LeaderElection) -> Self {
         let identity = format!("{}_{:016x}", hostname(), fastrand::u64(..));
-        Self { api: api.unthrottled(), config, identity, observed: None, term: None, last_complaint: String::new() }
+        Self { api: api.unthrottled(), inbox, config, identity, observed: None, term: None, last_complaint: None }
     }
 
     fn collection(&self) -> String {
@@ -77,24 +82,34 @@ impl Elector {
     pub async fn step(&mut self) -> Option<Arc<Term>> {
         let started = Instant::now();
         // Half, so that one lost reply leaves time for another try.
-        let outcome =
-            tokio::time::timeout(self.config.renew_deadline / 2, self.claim()).await.map_err(ApiError::transport);
+        let outcome = tokio::time::timeout(self.config.renew_deadline / 2, self.claim()).await;
+        let outcome = outcome
+            .unwrap_or_else(|_| Err(ApiError::transport(anyhow::anyhow!("the API server did not reply in time"))));
         let (end, mut begun) = (started + self.config.renew_deadline, None);
-        match outcome.flatten() {
-            Ok(true) if self.term.as_ref().is_some_and(|term| term.set_end(end)) => self.last_complaint.clear(),
+        // What was sent in a term that lapsed gets as long to land as another replica would give it.
+        let margin = self.config.lease_duration.saturating_sub(self.config.renew_deadline);
+        match outcome {
+            Ok(true) if self.term.as_ref().is_some_and(|term| term.set_end(end) || term.ended_within(margin)) => {}
             Ok(true) => begun = Some(self.term.insert(Arc::new(Term(Some(end).into()))).clone()),
             Ok(false) => drop(self.term.take().map(|term| term.set_end(started))),
-            Err(error) if error.code == Some(409) || error.message == self.last_complaint => {}
-            Err(error) => {
-                let rule = r#"; its Role needs {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"]}"#;
-                tracing::warn!(
-                    "the lease cannot be taken or renewed: {error}{}",
-                    if error.code == Some(403) { rule } else { "" }
-                );
-                self.last_complaint = error.message;
-            }
+            Err(_) => {}
         }
+        self.report(outcome.err().filter(|error| error.code != Some(409)));
         begun
+    }
+
+    /// Logs a new failure. One that will not pass by itself also makes the replica unready.
+    fn report(&mut self, error: Option<ApiError>) {
+        let complaint = error.as_ref().map(|error| {
+            let rule = r#"; the scheduler's Role needs the rule {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"]}"#;
+            format!("the lease cannot be taken or renewed: {error}{}", if error.code == Some(403) { rule } else { "" })
+        });
+        if complaint != self.last_complaint {
+            complaint.iter().for_each(|complaint| tracing::warn!("{complaint}"));
+            let is_lasting = error.is_some_and(|error| !error.is_transient());
+            self.inbox.send(Message::LeaseRefused(complaint.clone().filter(|_| is_lasting)));
+            self.last_complaint = complaint;
+        }
     }
 
     /// Whether the lease is ours afterwards.
@@ -139,10 +154,10 @@ impl Elector {
     }
 
     /// Campaigns until told to stop, and then hands the lease on at once.
-    pub async fn run(mut self, inbox: Inbox, mut stop: oneshot::Receiver<()>) {
+    pub async fn run(mut self, mut stop: oneshot::Receiver<()>) {
         while tokio::time::timeout(self.config.retry_period, &mut stop).await.is_err() {
             if let Some(term) = self.step().await {
-                inbox.send(Message::Elected(term));
+                self.inbox.send(Message::Elected(term));
             }
         }
         if self.term.take().is_some_and(|term| term.set_end(Instant::now()))

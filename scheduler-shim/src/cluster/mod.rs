@@ -2,6 +2,7 @@
 //! thread's inbox, so the scheduler itself needs no lock.
 
 mod api;
+mod client;
 mod events;
 mod lease;
 mod session;

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::AbortHandle;
 
-use super::watch::Watch;
+use super::watch::{Progress, Watch};
 use super::{Api, Term};
 use crate::cli::BadInput;
 use crate::ingest::{Change, Form, Wants};
@@ -37,16 +37,18 @@ pub struct ClusterArgs {
 }
 
 pub enum Message {
-    /// `is_settled` marks the end of a list, or the news that there will be none for now.
     Changes {
         watch: u64,
         changes: Vec<Change>,
-        is_settled: bool,
+        progress: Progress,
         _room: Option<OwnedSemaphorePermit>,
     },
     Task(Box<dyn FnOnce(&mut Scheduler) + Send>),
     Reloaded(Box<Loaded>),
     Elected(Arc<Term>),
+    /// Why this replica cannot use the lease, or that it can again.
+    LeaseRefused(Option<String>),
+    Failed(anyhow::Error),
     Stop,
 }
 
@@ -85,6 +87,9 @@ struct Watching {
     id: u64,
     form: Form,
     is_settled: bool,
+    /// False while what is held of the kind is part old and part new, or is no longer kept current.
+    is_whole: bool,
+    last_failure: Option<String>,
     task: AbortHandle,
 }
 
@@ -98,6 +103,7 @@ pub struct Session {
     pub is_stopping: bool,
     messages: Receiver<Message>,
     guests_only: bool,
+    lease_refused: Option<String>,
     node_selector: Option<String>,
     wants: Wants,
     watches: BTreeMap<Read, Watching>,
@@ -127,6 +133,7 @@ impl Session {
             elected: None,
             is_stopping: false,
             guests_only: mode == Mode::Extender,
+            lease_refused: None,
             node_selector: args.node_selector.clone(),
             wants: loaded.wants(mode == Mode::Extender),
             watches: BTreeMap::new(),
@@ -158,7 +165,8 @@ impl Session {
                     (self.watch_ids, self.api.clone(), self.inbox.clone(), Arc::new(Semaphore::new(BACKLOG)));
                 let label_selector = self.node_selector.clone().filter(|_| kind.as_kind() == Kind::NODE);
                 let watch = Watch { id, api, kind: kind.clone().into(), form, label_selector, inbox, room };
-                Watching { id, form, is_settled: false, task: self.runtime.spawn(watch.run()).abort_handle() }
+                let task = self.runtime.spawn(watch.run()).abort_handle();
+                Watching { id, form, is_settled: false, is_whole: false, last_failure: None, task }
             });
         }
         self.publish_readiness();
@@ -175,13 +183,18 @@ impl Session {
         self.watches.values().all(|watching| watching.is_settled)
     }
 
+    /// Whether pods can be placed. Halfway through a list, a new pod may be known and the pod that
+    /// took its room not yet.
+    pub fn is_whole(&self) -> bool {
+        self.watches.values().all(|watching| watching.is_whole)
+    }
+
     fn publish_readiness(&self) {
-        let loading = self
-            .watches
-            .iter()
-            .find(|(_, watching)| !watching.is_settled)
-            .map(|(kind, _)| format!("loading {}", kind.resource));
-        let not_ready = self.scheduler.framework.refused.values().next().cloned().or(loading);
+        let loading = self.watches.iter().find(|(_, watching)| !watching.is_settled).map(|(kind, watching)| {
+            watching.last_failure.clone().unwrap_or_else(|| format!("loading {}", kind.resource))
+        });
+        let not_ready =
+            self.lease_refused.as_ref().or(self.scheduler.framework.refused.values().next()).cloned().or(loading);
         let not_ready = self.is_stopping.then(|| "stopping".into()).or(not_ready);
         if std::mem::replace(&mut *self.inbox.not_ready.lock(), not_ready.clone()).is_some() && not_ready.is_none() {
             tracing::info!(nodes = self.scheduler.framework.snapshot.cluster().nodes().len(), "the cluster is loaded");
@@ -209,12 +222,21 @@ impl Session {
 
     fn handle(&mut self, message: Message) -> anyhow::Result<()> {
         match message {
-            Message::Changes { watch, changes, is_settled, _room } => {
+            Message::Changes { watch, changes, progress, _room } => {
                 let Some(watching) = self.watches.values_mut().find(|watching| watching.id == watch) else {
                     return Ok(());
                 };
-                watching.is_settled |= is_settled;
-                let is_news = is_settled || matches!(changes.first(), Some(Change::Refused { .. }));
+                let is_news = !matches!(progress, Progress::Events);
+                match progress {
+                    Progress::Events => {}
+                    Progress::Partial => (watching.is_whole, watching.last_failure) = (false, None),
+                    Progress::Settled => (watching.is_settled, watching.is_whole) = (true, true),
+                    Progress::Failed(why) => {
+                        watching.last_failure = Some(why);
+                        self.publish_readiness();
+                        return Ok(());
+                    }
+                }
                 changes.into_iter().try_for_each(|change| self.scheduler.apply(change))?;
                 self.last_report = Instant::now();
                 if is_news {
@@ -230,6 +252,11 @@ impl Session {
                 tracing::info!("the new config and plugins are live");
             }
             Message::Elected(term) => self.elected = Some(term),
+            Message::LeaseRefused(why) => {
+                self.lease_refused = why;
+                self.publish_readiness();
+            }
+            Message::Failed(error) => return Err(error),
             Message::Stop => {
                 self.is_stopping = true;
                 self.publish_readiness();

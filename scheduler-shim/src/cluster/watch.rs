@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::api::{Api, ApiError};
 use super::{Inbox, Message};
+use crate::cli::BadInput;
 use crate::ingest::{Change, Form, Metadata};
 
 const PAGE: usize = 500;
@@ -22,6 +23,17 @@ const SILENCE: Duration = Duration::from_secs(90);
 const MAX_EVENT_BYTES: usize = 64 << 20;
 /// How often a kind that is missing or forbidden is asked for again.
 const RECHECK: Duration = Duration::from_secs(2);
+
+/// Where a batch of changes leaves its kind.
+pub enum Progress {
+    Events,
+    /// Nodes or pods are not all known: a list has more pages, or is forbidden.
+    Partial,
+    /// A list has ended, or there will be none for now and pods can be placed without it.
+    Settled,
+    /// A request failed, and is retried.
+    Failed(String),
+}
 
 pub struct Watch {
     pub id: u64,
@@ -55,58 +67,45 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
+/// Watching again from the same version would meet the same event, so this counts as expiry.
+fn unreadable(error: impl std::fmt::Display) -> ApiError {
+    tracing::warn!(%error, "a watch event cannot be read");
+    ApiError::status(410, b"")
+}
+
 impl Watch {
     pub async fn run(self) {
         // `version` is where the next watch starts; without one, a list comes first.
-        let (mut version, mut failures, mut has_listed, mut last_complaint) = (None, 0, false, String::new());
-        let Read { resource, api_version, .. } = &*self.kind;
+        let (mut version, mut failures, mut has_listed, mut last_complaint) = (None, 0_u32, false, String::new());
+        let mut was_forbidden = false;
         loop {
             let before = version.clone();
             let result = match &mut version {
                 Some(version) => self.watch(version).await,
-                None => self.list().await.map(|listed| (version, has_listed) = (Some(listed), true)).map(drop),
+                None => self.list(was_forbidden).await.map(|listed| (version, has_listed) = (Some(listed), true)),
             };
             // A list alone is no sign of health: the watch after it may be what is refused.
             if before.is_some() && (result.is_ok() || version != before) {
                 failures = 0;
                 last_complaint.clear();
             }
+            was_forbidden = result.as_ref().is_err_and(|error| error.code == Some(403));
             let Err(error) = result else {
                 if version == before {
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
                 continue;
             };
-            failures += 1;
-            let is_optional = ![Kind::NODE, Kind::POD].contains(&self.kind.as_kind());
-            let complaint = match error.code {
-                Some(410) => None,
-                Some(404) if is_optional => {
-                    self.send(vec![Change::Listed { kind: self.kind.clone(), keys: FxHashSet::default() }], true).await;
-                    Some(format!(
-                        "the cluster has no {resource} in {api_version}; plugins see none until that is installed"
-                    ))
+            if error.code == Some(400) && !has_listed && self.label_selector.is_some() {
+                return self.inbox.send(Message::Failed(anyhow::anyhow!("--node-selector: {error}").context(BadInput)));
+            }
+            failures = failures.saturating_add(1);
+            if error.code != Some(410) {
+                let complaint = self.report(&error, !has_listed && failures > 3).await;
+                if complaint != last_complaint {
+                    tracing::warn!("{complaint}");
+                    last_complaint = complaint;
                 }
-                Some(403) => {
-                    let group = self.kind.group();
-                    let rule =
-                        format!(r#"{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: ["list", "watch"]}}"#);
-                    Some(
-                        self.refuse(
-                            format!("{resource} cannot be read; the scheduler's ClusterRole needs the rule {rule}"),
-                            is_optional,
-                        )
-                        .await,
-                    )
-                }
-                _ if is_optional && !has_listed && failures > 3 => {
-                    Some(self.refuse(format!("{resource} cannot be listed: {error}"), true).await)
-                }
-                _ => Some(format!("watching {resource} failed, and is retried: {error}")),
-            };
-            if let Some(complaint) = complaint.filter(|complaint| *complaint != last_complaint) {
-                tracing::warn!("{complaint}");
-                last_complaint = complaint;
             }
             // 504 is also how the server says that our version is from its future, as after a restore.
             if matches!(error.code, Some(400 | 403 | 404 | 410 | 504)) {
@@ -120,14 +119,46 @@ impl Watch {
         }
     }
 
-    async fn refuse(&self, reason: String, is_settled: bool) -> String {
-        self.send(vec![Change::Refused { kind: self.kind.clone(), reason: reason.clone() }], is_settled).await;
+    /// Whether any pod can be placed without this kind.
+    fn is_optional(&self) -> bool {
+        ![Kind::NODE, Kind::POD].contains(&self.kind.as_kind())
+    }
+
+    /// Tells the scheduler what a failure means for this kind, and gives the line to log.
+    async fn report(&self, error: &ApiError, never_answers: bool) -> String {
+        let (Read { resource, api_version, .. }, kind) = (&*self.kind, self.kind.clone());
+        let reason = match error.code {
+            Some(404) if self.is_optional() => {
+                self.send(vec![Change::Listed { kind, keys: FxHashSet::default() }], Progress::Settled).await;
+                return format!(
+                    "the cluster has no {resource} in {api_version}; plugins see none until that is installed"
+                );
+            }
+            Some(403) => {
+                let group = self.kind.group();
+                let rule =
+                    format!(r#"{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: ["list", "watch"]}}"#);
+                format!("{resource} cannot be read; the scheduler's ClusterRole needs the rule {rule}")
+            }
+            // One broken API must not hold up the pods that do not need it. No reply, 401 and 429
+            // are not about this kind.
+            Some(code) if self.is_optional() && never_answers && !matches!(code, 401 | 429) => {
+                format!("{resource} cannot be listed: {error}")
+            }
+            _ => {
+                let complaint = format!("reading {resource} failed, and is retried: {error}");
+                self.send(Vec::new(), Progress::Failed(complaint.clone())).await;
+                return complaint;
+            }
+        };
+        let progress = if self.is_optional() { Progress::Settled } else { Progress::Partial };
+        self.send(vec![Change::Refused { kind, reason: reason.clone() }], progress).await;
         reason
     }
 
-    async fn send(&self, changes: Vec<Change>, is_settled: bool) {
+    async fn send(&self, changes: Vec<Change>, progress: Progress) {
         let room = self.room.clone().acquire_owned().await.ok();
-        self.inbox.send(Message::Changes { watch: self.id, changes, is_settled, _room: room });
+        self.inbox.send(Message::Changes { watch: self.id, changes, progress, _room: room });
     }
 
     fn path(&self, parameters: &[(&str, &str)]) -> String {
@@ -152,9 +183,14 @@ impl Watch {
         Change::parse(&self.kind, self.form, json).inspect_err(complain).ok()
     }
 
-    async fn list(&self) -> Result<String, ApiError> {
+    async fn list(&self, was_forbidden: bool) -> Result<String, ApiError> {
+        if was_forbidden {
+            // With the right to list but not to watch, everything would be listed again and again.
+            self.api.open(Method::GET, &self.path(&[("watch", "1"), ("resourceVersion", "0")]), None).await?;
+        }
         let (mut keys, mut token) = (FxHashSet::default(), String::new());
         loop {
+            self.api.throttle().await;
             let body = self
                 .api
                 .call(Method::GET, &self.path(&[("limit", &PAGE.to_string()), ("continue", &token)]), None)
@@ -170,10 +206,10 @@ impl Watch {
             token = page.metadata.r#continue;
             if token.is_empty() {
                 changes.push(Change::Listed { kind: self.kind.clone(), keys });
-                self.send(changes, true).await;
+                self.send(changes, Progress::Settled).await;
                 return Ok(page.metadata.resource_version);
             }
-            self.send(changes, false).await;
+            self.send(changes, if self.is_optional() { Progress::Events } else { Progress::Partial }).await;
         }
     }
 
@@ -194,13 +230,13 @@ impl Watch {
             if let Some(end) = end {
                 let mut changes = Vec::new();
                 let mut events = serde_json::Deserializer::from_slice(&buffer[..end]).into_iter();
-                let result = events
-                    .try_for_each(|event| self.read_event(event.map_err(ApiError::transport)?, version, &mut changes));
-                self.send(changes, false).await;
+                let result =
+                    events.try_for_each(|event| self.read_event(event.map_err(unreadable)?, version, &mut changes));
+                self.send(changes, Progress::Events).await;
                 result?;
                 buffer.drain(..end);
             } else if buffer.len() > MAX_EVENT_BYTES {
-                return Err(ApiError::status(410, b""));
+                return Err(unreadable("it is too large"));
             }
         }
         Ok(())
@@ -208,7 +244,7 @@ impl Watch {
 
     fn read_event(&self, event: Event, version: &mut String, changes: &mut Vec<Change>) -> Result<(), ApiError> {
         let json = event.object.get();
-        let metadata = || Metadata::of(json).map_err(ApiError::transport);
+        let metadata = || Metadata::of(json).map_err(unreadable);
         let change = match event.r#type {
             "ERROR" => {
                 let code =

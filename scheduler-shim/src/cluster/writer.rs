@@ -1,6 +1,6 @@
-//! Carrying out the scheduler's actions. No write is sent once the leader's term is over.
+//! Carrying out the scheduler's actions.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -12,19 +12,17 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::api::{Api, ApiError, pod_path};
+use super::api::{Api, pod_path};
+use super::client::{Client, TRIES};
 use super::events::{Event, Recorder};
 use super::{Inbox, Term};
 use crate::scheduler::{Action, PodRef};
 
-/// Tries of one request before its failure is reported.
-const TRIES: u32 = 6;
 /// Writes in flight other than bindings and events.
 const OTHER_WRITES: usize = 16;
 
 pub struct Writer {
     client: Client,
-    inbox: Inbox,
     runtime: Handle,
     tasks: JoinSet<()>,
     recorder: Recorder,
@@ -33,90 +31,15 @@ pub struct Writer {
     patches: Arc<Mutex<FxHashMap<String, Value>>>,
 }
 
-#[derive(Clone)]
-struct Client {
-    api: Api,
-    term: Arc<Term>,
-}
-
-impl Client {
-    /// Sends a request, again if it may then succeed. It never returns once the term is over.
-    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<bytes::Bytes, ApiError> {
-        let mut tries = 0;
-        loop {
-            self.api.throttle().await;
-            if self.term.is_over() {
-                std::future::pending::<()>().await;
-            }
-            tries += 1;
-            match self.api.call(method.clone(), path, body).await {
-                Err(error) if error.is_transient() && tries < TRIES => error.pause(tries).await,
-                result => return result,
-            }
-        }
-    }
-
-    /// A failure is reported only once the pod is known not to be on the node, since the room is
-    /// then given to another.
-    async fn bind(
-        &self,
-        pod: &PodRef,
-        node: &str,
-        labels: BTreeMap<String, String>,
-        annotations: BTreeMap<String, String>,
-    ) -> Result<(), String> {
-        let path = pod_path(&pod.namespace, &pod.name);
-        if !labels.is_empty() {
-            // A Binding carries annotations but not labels. The status route needs no right to edit the spec.
-            let patch = json!({"metadata": {"uid": pod.uid, "labels": labels}});
-            let patched = self.send(Method::PATCH, &format!("{path}/status"), Some(&patch)).await;
-            patched.map_err(|error| format!("setting the labels that a plugin asked for: {error}"))?;
-        }
-        let binding = json!({
-            "metadata": {"name": pod.name, "uid": pod.uid, "annotations": annotations},
-            "target": {"kind": "Node", "name": node},
-        });
-        let Err(refusal) = self.send(Method::POST, &format!("{path}/binding"), Some(&binding)).await else {
-            return Ok(());
-        };
-        let current = loop {
-            match self.send(Method::GET, &path, None).await {
-                Err(error) if error.is_transient() => error.pause(TRIES).await,
-                current => break current.ok().and_then(|body| serde_json::from_slice::<Value>(&body).ok()),
-            }
-        };
-        if current.is_some_and(|current| current["metadata"]["uid"] == *pod.uid && current["spec"]["nodeName"] == node)
-        {
-            return Ok(());
-        }
-        Err(format!("running Bind plugin \"DefaultBinder\": {refusal}"))
-    }
-
-    async fn evict(&self, victim: &PodRef, scheduler: &str) -> Result<(), ApiError> {
-        let path = pod_path(&victim.namespace, &victim.name);
-        let condition = json!({
-            "type": "DisruptionTarget",
-            "status": "True",
-            "reason": "PreemptionByScheduler",
-            "message": format!("{scheduler}: preempting to accommodate a higher priority pod"),
-            "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
-        });
-        let patch = json!({"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}});
-        self.send(Method::PATCH, &format!("{path}/status"), Some(&patch)).await?;
-        self.send(Method::DELETE, &path, Some(&json!({"preconditions": {"uid": victim.uid}}))).await.map(drop)
-    }
-}
-
 impl Writer {
     pub fn new(api: &Api, inbox: Inbox, runtime: &Handle, term: Arc<Term>) -> Self {
         Self {
-            client: Client { api: api.clone(), term },
+            client: Client { api: api.clone(), term, inbox },
             recorder: Recorder::start(api, runtime),
             runtime: runtime.clone(),
             tasks: JoinSet::new(),
             room: Arc::new(Semaphore::new(OTHER_WRITES)),
             patches: Arc::default(),
-            inbox,
         }
     }
 
@@ -141,9 +64,9 @@ impl Writer {
         self.recorder.task
     }
 
-    fn spawn<F: Future<Output = ()> + Send + 'static>(&mut self, task: impl FnOnce(Client, Inbox) -> F) {
+    fn spawn<F: Future<Output = ()> + Send + 'static>(&mut self, task: impl FnOnce(Client) -> F) {
         self.is_busy();
-        self.tasks.spawn_on(task(self.client.clone(), self.inbox.clone()), &self.runtime);
+        self.tasks.spawn_on(task(self.client.clone()), &self.runtime);
     }
 
     fn record(&mut self, pod: PodRef, is_warning: bool, reason: &str, action: &'static str, note: String) {
@@ -156,29 +79,44 @@ impl Writer {
             return;
         }
         let (patches, room) = (self.patches.clone(), self.room.clone());
-        self.spawn(|client, _| async move {
-            let _turn = room.acquire().await;
-            let (patch, path) = (patches.lock().remove(&pod.uid), pod_path(&pod.namespace, &pod.name) + "/status");
-            // After a conflict the scheduler sees the newer version, and asks again.
-            if let Err(error) = client.send(Method::PATCH, &path, patch.as_ref()).await
-                && !matches!(error.code, Some(404 | 409))
-            {
+        self.spawn(|client| async move {
+            let path = pod_path(&pod.namespace, &pod.name) + "/status";
+            loop {
+                let turn = room.acquire().await;
+                let Some(patch) = patches.lock().remove(&pod.uid) else { return };
+                let error = match client.send(Method::PATCH, &path, Some(&patch)).await {
+                    // After a conflict the scheduler sees the newer version, and asks again.
+                    Err(error) if !matches!(error.code, Some(404 | 409)) => error,
+                    _ => return,
+                };
+                drop(turn);
                 tracing::warn!(pod = pod.to_string(), %error, "the pod's status could not be written");
+                if !error.is_transient() {
+                    return;
+                }
+                // Nothing else would ask again before the pod's next attempt, which may be minutes away.
+                match patches.lock().entry(pod.uid.clone()) {
+                    Entry::Vacant(entry) => entry.insert(patch),
+                    Entry::Occupied(_) => return,
+                };
+                error.pause(TRIES).await;
             }
         });
     }
 
     pub fn perform(&mut self, action: Action) {
         match action {
-            Action::Bind { ticket, pod, node, labels, annotations } => self.spawn(|client, inbox| async move {
-                let outcome = client.bind(&pod, &node, labels, annotations).await;
-                inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
-            }),
-            Action::Write { ticket, writes } => self.spawn(|client, inbox| async move {
+            Action::Bind { ticket, pod, resource_version, node, labels, annotations } => {
+                self.spawn(|client| async move {
+                    let outcome = client.bind(&pod, resource_version, &node, labels, annotations).await;
+                    client.inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
+                })
+            }
+            Action::Write { ticket, writes } => self.spawn(|client| async move {
                 for write in writes {
                     if let Err(error) = client.send(Method::PATCH, &write.path, Some(&write.patch)).await {
                         let message = format!("running PreBind plugin \"VolumeBinding\": {error}");
-                        return inbox.run(move |scheduler| scheduler.finish_binding(ticket, Err(message)));
+                        return client.inbox.run(move |scheduler| scheduler.write_failed(ticket, message));
                     }
                 }
             }),
@@ -189,13 +127,13 @@ impl Writer {
                     let note = format!("Preempted by pod {} on node {node}", preemptor.uid);
                     self.record(victim.clone(), false, "Preempted", "Preempting", note);
                     let (preemptor, room) = (preemptor.clone(), self.room.clone());
-                    self.spawn(|client, inbox| async move {
+                    self.spawn(|client| async move {
                         let _turn = room.acquire().await;
                         if let Err(error) = client.evict(&victim, &preemptor.scheduler).await
                             && error.code != Some(404)
                         {
                             tracing::warn!(pod = victim.to_string(), %error, "a victim could not be evicted");
-                            inbox.run(move |scheduler| scheduler.eviction_failed(&victim.uid, &preemptor.uid));
+                            client.inbox.run(move |scheduler| scheduler.eviction_failed(&victim.uid, &preemptor.uid));
                         }
                     });
                 }

@@ -41,11 +41,12 @@ pub enum Action {
     Bind {
         ticket: Ticket,
         pod: PodRef,
+        resource_version: String,
         node: String,
         labels: BTreeMap<String, String>,
         annotations: BTreeMap<String, String>,
     },
-    /// Answer a failure with `Scheduler::finish_binding`.
+    /// Answer a failure with `Scheduler::write_failed`.
     Write {
         ticket: Ticket,
         writes: Vec<Write>,

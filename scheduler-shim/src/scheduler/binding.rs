@@ -135,7 +135,10 @@ impl Scheduler {
                 Ok(true) => {
                     let (labels, annotations) =
                         (std::mem::take(&mut cycle.labels), std::mem::take(&mut cycle.annotations));
-                    self.actions.push(Action::Bind { ticket, pod: pod_ref, node: node.clone(), labels, annotations });
+                    let resource_version =
+                        self.pending.get(&pod).map(|it| it.resource_version.clone()).unwrap_or_default();
+                    let (pod, node) = (pod_ref, node.clone());
+                    self.actions.push(Action::Bind { ticket, pod, resource_version, node, labels, annotations });
                     (*stage, self.in_flight) = (Stage::Sent, self.in_flight + 1);
                     return;
                 }
@@ -147,7 +150,15 @@ impl Scheduler {
         self.abort_binding(pod, failure);
     }
 
-    /// Takes the API server's final answer to a `Bind` action, or a `Write` action's failure.
+    /// Takes a `Write` action's failure. If the binding has been sent since, only the reply was lost.
+    pub fn write_failed(&mut self, ticket: Ticket, message: String) {
+        if self.binding_of(ticket).is_some() {
+            self.abort_binding(ticket.pod, Failure::error(message));
+            self.obey_requests();
+        }
+    }
+
+    /// Takes the API server's final answer to a `Bind` action.
     pub fn finish_binding(&mut self, ticket: Ticket, outcome: Result<(), String>) {
         let Some(node) = self.binding_of(ticket).map(|binding| binding.node.clone()) else { return };
         match outcome {
@@ -246,7 +257,10 @@ impl Scheduler {
         for pod in Vec::from_iter(self.bindings.keys().copied()) {
             self.end_binding(pod, None);
             self.forget(pod);
-            self.enqueue(pod, "LeaseLost");
+        }
+        // A parked pod may be waiting for an eviction or a status that will now never be written.
+        for pod in Vec::from_iter(self.pending.keys().copied()) {
+            self.enqueue(pod, "LeaderChange");
         }
         self.pending.values_mut().for_each(|pending| pending.desired = None);
         self.framework.preempted.retain(|pod| self.framework.snapshot.cluster().pod_at(*pod).is_terminating());

@@ -52,7 +52,9 @@ impl Scheduler {
                 };
                 gone.retain(|key| !keys.contains(key));
                 gone.iter().for_each(|key| self.delete(&kind, key));
-                self.framework.refused.remove(&kind);
+                if self.framework.refused.remove(&kind).is_some() {
+                    self.queue.note(Wake::kind(&kind));
+                }
             }
             Change::Refused { kind, reason } => drop(self.framework.refused.insert((*kind).clone(), reason)),
         }
