@@ -4,10 +4,11 @@ CARGO := $(TOOLS) cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PLUGINS := node-number image-locality topology gang
 TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
+BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
 WASM := --locked --profile plugin --target wasm32-unknown-unknown
 WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
 
-.PHONY: bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install lint clean
+.PHONY: bench bench-plugins bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install lint clean
 .NOTPARALLEL:
 
 demo: dist
@@ -39,8 +40,16 @@ test-plugins:
 	$(CARGO) build $(WASM) $(addprefix -p ,$(TEST_PLUGINS))
 	install -D -m 644 -t dist/test-plugins $(TEST_PLUGINS:%=$(WASM_DIR)/%.wasm)
 
-test: package test-plugins
+test: package test-plugins bench-plugins
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+bench-plugins:
+	$(CARGO) build $(WASM) $(addprefix -p ,$(BENCH_PLUGINS))
+	$(foreach name,$(BENCH_PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/test-plugins/$(name).wasm &&) true
+
+# ARGS=--help lists its parts. The cold start looks for aot on the PATH.
+bench: dist bench-plugins
+	PATH="$(CURDIR)/dist/bin:$$PATH" $(CARGO) run --locked --release -p berth-benches -- $(ARGS)
 
 bench-cluster: dist
 	$(CARGO) run --locked --release -p bench-cluster -- --json $(TARGET)/bench-cluster.json $(ARGS)
@@ -54,7 +63,7 @@ lint:
 	$(CARGO) check --locked --workspace
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p berth-aot-cache --features compiler --bins -- -D warnings
-	$(CARGO) clippy --locked --target wasm32-unknown-unknown -p berth-sdk $(addprefix -p ,$(PLUGINS)) -- -D warnings
+	$(CARGO) clippy --locked --target wasm32-unknown-unknown -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
 	$(TOOLS) shellcheck .ci/run scripts/*
 
 clean:

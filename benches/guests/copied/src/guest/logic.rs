@@ -1,0 +1,79 @@
+//! Filter and Score, over a node in any form.
+
+use berth_abi::frame::verdict;
+use berth_abi::{Code, Quantity};
+
+use crate::{Amounts, Toleration, Wants};
+
+pub const REASONS: [&str; 6] = [
+    "node(s) were unschedulable",
+    "node(s) didn't match the node selector",
+    "node(s) had an untolerated taint",
+    "Too many pods",
+    "Insufficient cpu",
+    "Insufficient memory",
+];
+
+pub trait Format {
+    fn pod(bytes: &[u8]) -> Wants;
+    fn node(bytes: &[u8]) -> impl Node;
+}
+
+/// Text is bytes, so that a format need not check it.
+pub trait Node {
+    fn is_unschedulable(&self) -> bool;
+    fn label(&self, key: &str) -> Option<&[u8]>;
+    /// Key, value and effect.
+    fn taints(&self) -> impl Iterator<Item = [&[u8]; 3]>;
+    fn allocatable(&self) -> Amounts;
+}
+
+impl Amounts {
+    pub(super) fn add(&mut self, resource: &[u8], quantity: &[u8]) {
+        let parsed = || str::from_utf8(quantity).unwrap().parse::<Quantity>().unwrap();
+        match resource {
+            b"cpu" => self.cpu += parsed().millis(),
+            b"memory" => self.memory += parsed().units(),
+            b"pods" => self.pods += parsed().units(),
+            _ => {}
+        }
+    }
+}
+
+impl Toleration {
+    fn tolerates(&self, taint: [&[u8]; 3]) -> bool {
+        let own = [&self.key, &self.value, &self.effect];
+        own.into_iter().zip(taint).all(|(own, theirs)| own.as_ref().is_none_or(|own| own.as_bytes() == theirs))
+    }
+}
+
+pub fn filter(wants: &Wants, node: &impl Node, requested: Amounts) -> i32 {
+    let repels = |taint: [&[u8]; 3]| {
+        taint[2] != b"PreferNoSchedule" && !wants.tolerations.iter().any(|own| own.tolerates(taint))
+    };
+    let (unresolvable, unschedulable) = (Code::UnschedulableAndUnresolvable as u32, Code::Unschedulable as u32);
+    if node.is_unschedulable() {
+        return verdict(unresolvable, 1);
+    } else if !wants.selector.iter().all(|(key, value)| node.label(key) == Some(value.as_bytes())) {
+        return verdict(unresolvable, 2);
+    } else if node.taints().any(repels) {
+        return verdict(unresolvable, 3);
+    }
+    let allocatable = node.allocatable();
+    if requested.pods >= allocatable.pods {
+        verdict(unschedulable, 4)
+    } else if requested.cpu + wants.requests.cpu > allocatable.cpu {
+        verdict(unschedulable, 5)
+    } else if requested.memory + wants.requests.memory > allocatable.memory {
+        verdict(unschedulable, 6)
+    } else {
+        0
+    }
+}
+
+pub fn score(wants: &Wants, node: &impl Node, requested: Amounts) -> i32 {
+    let allocatable = node.allocatable();
+    let free = |all: i64, used: i64| if all > 0 { (all - used) * 100 / all } else { 0 };
+    let cpu = free(allocatable.cpu, requested.cpu + wants.requests.cpu);
+    ((cpu + free(allocatable.memory, requested.memory + wants.requests.memory)) / 2) as i32
+}

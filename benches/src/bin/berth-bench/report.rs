@@ -1,0 +1,155 @@
+//! The results, as JSON and as a table. Times are medians, in nanoseconds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::strategies::RATES;
+
+/// One cycle of Filter and Score.
+#[derive(Serialize)]
+pub struct Cell {
+    pub strategy: &'static str,
+    pub tier: &'static str,
+    pub objects: &'static str,
+    pub nodes: usize,
+    pub nanos: f64,
+    pub samples: usize,
+}
+
+/// A compiled strategy on 5,000 realistic nodes that keep changing.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Churn {
+    pub strategy: &'static str,
+    pub update_nanos: f64,
+    /// A pod's arrival, binding and deletion.
+    pub bind_nanos: f64,
+    /// A cycle and a bind, by the number of node updates before them.
+    pub cycle_nanos: BTreeMap<usize, f64>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Target {
+    AtMost(f64),
+    AtLeast(f64),
+}
+
+#[derive(Serialize)]
+struct Ratio {
+    name: String,
+    nanos: [f64; 2],
+    ratio: f64,
+    target: Option<Target>,
+    met: Option<bool>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    machine: String,
+    pub cycles: Vec<Cell>,
+    pub churn: Vec<Churn>,
+    ratios: Vec<Ratio>,
+    pub node_name_filter_nanos_per_node: Option<f64>,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let cpus = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            machine: format!("{}, {cores} cores", model.map_or(std::env::consts::ARCH, |(_, name)| name)),
+            ..Self::default()
+        }
+    }
+
+    pub fn ratio(&mut self, name: &str, over: f64, under: f64, target: Option<Target>) {
+        let ratio = over / under;
+        let met = target.map(|target| match target {
+            Target::AtMost(limit) => ratio <= limit,
+            Target::AtLeast(limit) => ratio >= limit,
+        });
+        self.ratios.push(Ratio { name: name.into(), nanos: [over, under], ratio, target, met });
+    }
+}
+
+fn digits(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 100.0) + usize::from(value < 10.0))
+}
+
+pub fn time(nanos: f64) -> String {
+    let (scale, unit) =
+        [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(scale, _)| nanos >= *scale).unwrap_or((1.0, "ns"));
+    format!("{} {unit}", digits(nanos / scale))
+}
+
+/// In order of first appearance.
+pub fn distinct<T: PartialEq>(all: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = Vec::new();
+    for item in all {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+    }
+    seen
+}
+
+fn row(f: &mut fmt::Formatter, head: &str, cells: impl IntoIterator<Item = String>) -> fmt::Result {
+    writeln!(f, "{head:48}{}", String::from_iter(cells.into_iter().map(|cell| format!("{cell:>13}"))))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "Medians on {}\n", self.machine)?;
+        for objects in distinct(self.cycles.iter().map(|cell| cell.objects)) {
+            let cells = self.cycles.iter().filter(|cell| cell.objects == objects);
+            let counts = distinct(cells.clone().map(|cell| format!("{} NODES", cell.nodes)));
+            row(f, &format!("ONE CYCLE, {} OBJECTS", objects.to_uppercase()), counts)?;
+            let mut lines = distinct(cells.clone().map(|cell| (cell.strategy, cell.tier)));
+            lines.sort_by_key(|(_, tier)| *tier);
+            for line in lines {
+                let times =
+                    cells.clone().filter(|cell| (cell.strategy, cell.tier) == line).map(|cell| time(cell.nanos));
+                row(f, &format!("{:34}{}", line.0, line.1), times)?;
+            }
+            writeln!(f)?;
+        }
+        if !self.churn.is_empty() {
+            let rates = RATES.map(|rate| format!("{rate} UPDATES"));
+            row(
+                f,
+                "CYCLE AND BIND, 5,000 REALISTIC, COMPILED",
+                rates.into_iter().chain(["AN UPDATE".into(), "A BIND".into()]),
+            )?;
+            for churn in &self.churn {
+                row(
+                    f,
+                    churn.strategy,
+                    churn.cycle_nanos.values().copied().chain([churn.update_nanos, churn.bind_nanos]).map(time),
+                )?;
+            }
+            writeln!(f)?;
+        }
+        if !self.ratios.is_empty() {
+            row(f, "RATIO, REALISTIC OBJECTS", ["OVER", "UNDER", "RATIO", "TARGET", "VERDICT"].map(String::from))?;
+            for Ratio { name, nanos: [over, under], ratio, target, met } in &self.ratios {
+                let target = match target {
+                    Some(Target::AtMost(limit)) => format!("<= {limit}"),
+                    Some(Target::AtLeast(limit)) => format!(">= {limit}"),
+                    None => "-".into(),
+                };
+                let verdict = met.map_or("-", |met| if met { "met" } else { "MISSED" });
+                row(f, name, [time(*over), time(*under), digits(*ratio), target, verdict.into()])?;
+            }
+            writeln!(f)?;
+        }
+        let per_node = self.node_name_filter_nanos_per_node;
+        per_node.map_or(Ok(()), |nanos| {
+            writeln!(f, "A compiled Filter that compares node names: {} per node\n", time(nanos))
+        })
+    }
+}

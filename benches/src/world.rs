@@ -1,0 +1,125 @@
+//! One cluster in the form that each strategy keeps, and the work of keeping each form current.
+//!
+//! The two rkyv forms pay for reading the API server's JSON. Protobuf and JSON are taken to arrive
+//! from the watch ready to use, and pay only for keeping the bytes, which errs in their favour.
+
+use anyhow::{Context, Result};
+use bench_copied::Amounts;
+use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
+use berth_abi::{NodeId, PodId};
+use berth_engine::peer;
+use serde_json::Value;
+
+use crate::archive;
+use crate::objects::{self, POD_REQUESTS, Size};
+
+/// How a host holds objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Rkyv,
+    Protobuf,
+    Json,
+    Snapshot,
+}
+
+/// One version of an object, as a watch would deliver it.
+pub struct Version {
+    json: String,
+    protobuf: Vec<u8>,
+}
+
+impl Version {
+    pub fn node(node: &Value) -> Self {
+        Self { json: node.to_string(), protobuf: peer::encode_node(node) }
+    }
+
+    pub fn pod(pod: &Value) -> Self {
+        Self { json: pod.to_string(), protobuf: peer::encode_pod(pod) }
+    }
+
+    fn keep(&self, form: Form, archive: fn(&str) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        match form {
+            Form::Rkyv => archive(&self.json),
+            Form::Protobuf => Ok(self.protobuf.clone()),
+            _ => Ok(self.json.as_bytes().to_vec()),
+        }
+    }
+}
+
+/// The cluster as encoded objects.
+#[derive(Default)]
+pub(crate) struct Copies {
+    pub pod: Vec<u8>,
+    pub nodes: Vec<(Amounts, Vec<u8>)>,
+}
+
+pub struct World {
+    pub(crate) snapshot: Snapshot,
+    pub(crate) nodes: Vec<NodeId>,
+    /// The pod to place.
+    pub(crate) pod: Option<PodId>,
+    /// By [`Form`].
+    pub(crate) copies: [Copies; 3],
+}
+
+impl World {
+    /// So many nodes, with a pod on each and one pod pending, in these forms and the snapshot.
+    pub fn new(size: Size, nodes: usize, forms: &[Form]) -> Result<Self> {
+        let mut world = Self { snapshot: Snapshot::new()?, nodes: Vec::new(), pod: None, copies: Default::default() };
+        let copied = || forms.iter().copied().filter(|form| *form != Form::Snapshot);
+        for index in 0..nodes {
+            let (node, (resident, cpu, memory)) =
+                (Version::node(&objects::node(size, index, false)), objects::resident(index));
+            world.update_node(Form::Snapshot, index, &node)?;
+            world.snapshot.add_pod(&PodRecord::parse(&resident.to_string())?)?;
+            for form in copied() {
+                world.copies[form as usize]
+                    .nodes
+                    .push((Amounts { cpu, memory, pods: 1 }, node.keep(form, archive::node)?));
+            }
+        }
+        let id = |index| Some(world.snapshot.cluster().node(&objects::node_name(index))?.id());
+        world.nodes = (0..nodes).map(id).collect::<Option<_>>().context("a node is missing")?;
+        let pod = Version::pod(&objects::pod(size, None));
+        copied().chain([Form::Snapshot]).try_for_each(|form| world.receive_pod(form, &pod))?;
+        Ok(world)
+    }
+
+    pub fn update_node(&mut self, form: Form, index: usize, node: &Version) -> Result<()> {
+        match self.copies.get_mut(form as usize) {
+            Some(copies) => copies.nodes[index].1 = node.keep(form, archive::node)?,
+            None => _ = self.snapshot.set_node(&NodeRecord::parse(&node.json)?)?,
+        }
+        Ok(())
+    }
+
+    /// A pod to place arrives, and the one before it is deleted.
+    pub fn receive_pod(&mut self, form: Form, pod: &Version) -> Result<()> {
+        if let Some(copies) = self.copies.get_mut(form as usize) {
+            copies.pod = pod.keep(form, archive::pod)?;
+            return Ok(());
+        }
+        self.pod.take().inspect(|old| self.snapshot.release_pod(*old));
+        let id = *self.pod.insert(self.snapshot.add_pod(&PodRecord::parse(&pod.json)?)?);
+        self.snapshot.set_cycle_document(id, Some(&Document::parse(&pod.json)?));
+        Ok(())
+    }
+
+    /// The pod is counted against a node, `bound` confirms that, and `next` takes the pod's place.
+    pub fn bind(&mut self, form: Form, index: usize, bound: &Version, next: &Version) -> Result<()> {
+        let count = |requested: &mut Amounts, pods: i64| {
+            let (cpu, memory) = (requested.cpu + pods * POD_REQUESTS.0, requested.memory + pods * POD_REQUESTS.1);
+            *std::hint::black_box(requested) = Amounts { cpu, memory, pods: requested.pods + pods };
+        };
+        if let Some(copies) = self.copies.get_mut(form as usize) {
+            count(&mut copies.nodes[index].0, 1);
+            copies.pod = bound.keep(form, archive::pod)?;
+            count(&mut copies.nodes[index].0, -1);
+        } else {
+            let pod = self.pod.context("there is no pod")?;
+            self.snapshot.assume(pod, &objects::node_name(index), 0);
+            self.snapshot.update_pod(pod, &PodRecord::parse(&bound.json)?)?;
+        }
+        self.receive_pod(form, next)
+    }
+}
