@@ -12,7 +12,11 @@ use parking_lot::Mutex;
 use crate::Plugin;
 
 /// A running `aot`. Dropping it stops the child.
-pub struct Compilation(Arc<Mutex<Slot>>);
+pub struct Compilation {
+    slot: Arc<Mutex<Slot>>,
+    /// The plugins to switch over, until `aot` has ended.
+    waiting: Arc<Mutex<Option<Vec<Weak<Plugin>>>>>,
+}
 
 enum Slot {
     Starting,
@@ -29,14 +33,15 @@ impl Compilation {
         command.args(["compile", "-", &format!("--background={name}"), "--cache-dir"]).arg(cache.directory());
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         let slot = Arc::new(Mutex::new(Slot::Starting));
-        let (shared, module, plugin, cache) =
-            (slot.clone(), plugin.module().bytes().to_vec(), Arc::downgrade(plugin), cache.clone());
+        let waiting = Arc::new(Mutex::new(Some(vec![Arc::downgrade(plugin)])));
+        let (shared, module, plugins, cache) =
+            (slot.clone(), plugin.module().bytes().to_vec(), waiting.clone(), cache.clone());
         // The child ends with the thread that started it, so this thread does both.
         let spawned = std::thread::Builder::new().name("aot".into()).spawn(move || {
             let started = Instant::now();
-            match compile(command, &module, &shared)
-                .and_then(|done| if done { switch(&plugin, &cache) } else { Ok(false) })
-            {
+            let (done, plugins) = (compile(command, &module, &shared), plugins.lock().take().unwrap_or_default());
+            let switch_all = || plugins.iter().try_fold(false, |any, plugin| Ok(switch(plugin, &cache)? || any));
+            match done.and_then(|done| if done { switch_all() } else { Ok(false) }) {
                 Ok(true) => {
                     tracing::info!(plugin = name, seconds = started.elapsed().as_secs(), "now running compiled")
                 }
@@ -47,7 +52,12 @@ impl Compilation {
         if let Err(error) = spawned {
             tracing::warn!(%error, "aot could not be started, so the plugin stays interpreted");
         }
-        Self(slot)
+        Self { slot, waiting }
+    }
+
+    /// Has another plugin of the same module switched over too. Gives `false` if it is too late.
+    pub fn join(&self, plugin: &Arc<Plugin>) -> bool {
+        self.waiting.lock().as_mut().map(|waiting| waiting.push(Arc::downgrade(plugin))).is_some()
     }
 }
 
@@ -87,7 +97,7 @@ fn switch(plugin: &Weak<Plugin>, cache: &Cache) -> io::Result<bool> {
 
 impl Drop for Compilation {
     fn drop(&mut self) {
-        if let Slot::Running(mut child) = std::mem::replace(&mut *self.0.lock(), Slot::Ended) {
+        if let Slot::Running(mut child) = std::mem::replace(&mut *self.slot.lock(), Slot::Ended) {
             let _ = child.kill().and_then(|()| child.wait());
         }
     }

@@ -1,7 +1,11 @@
 //! Prometheus metrics, under kube-scheduler's names where it has one.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use parking_lot::Mutex;
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::{Family, MetricConstructor};
 use prometheus_client::metrics::gauge::Gauge;
@@ -10,7 +14,8 @@ use prometheus_client::registry::Registry;
 
 /// A label's value: a constant, or a name from the config.
 pub type Text = std::borrow::Cow<'static, str>;
-pub type Labels<const N: usize> = [(&'static str, Text); N];
+type Label = (&'static str, Text);
+pub type Labels<const N: usize> = [Label; N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, Buckets>;
 
 /// The first bound, the factor and the count.
@@ -31,9 +36,48 @@ fn histogram(first: f64, factor: f64, count: u16) -> Histogram {
     Buckets(first, factor, count).new_metric()
 }
 
-/// A name as a label's value. The client library writes values as they are.
+/// A family labelled with names from the config. It lists its series, which `Family` cannot, so
+/// that those of a name that has left the config can go.
+#[derive(Clone, Debug, Default)]
+pub struct Named<F, const N: usize>(F, Arc<Mutex<Vec<Labels<N>>>>);
+
+impl<M, C: MetricConstructor<M>, const N: usize> Named<Family<Labels<N>, M, C>, N> {
+    pub fn get_or_create(&self, labels: &Labels<N>) -> impl std::ops::Deref<Target = M> {
+        self.0.get(labels).unwrap_or_else(|| {
+            self.1.lock().push(labels.clone());
+            self.0.get_or_create(labels)
+        })
+    }
+
+    fn retain(&self, keep: &dyn Fn(&Label) -> bool) {
+        self.1.lock().extract_if(.., |labels| !labels.iter().all(keep)).for_each(|labels| _ = self.0.remove(&labels));
+    }
+}
+
+impl<F: EncodeMetric, const N: usize> EncodeMetric for Named<F, N> {
+    fn encode(&self, encoder: MetricEncoder) -> std::fmt::Result {
+        self.0.encode(encoder)
+    }
+
+    fn metric_type(&self) -> MetricType {
+        self.0.metric_type()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+type NamedCounters<const N: usize> = Named<Family<Labels<N>, Counter>, N>;
+type NamedHistograms<const N: usize> = Named<Histograms<N>, N>;
+
+fn named<const N: usize>(first: f64, factor: f64, count: u16) -> NamedHistograms<N> {
+    Named(histograms(first, factor, count), Arc::default())
+}
+
+/// A name as a label's value.
 pub fn label(name: &str) -> Text {
-    crate::text::printable(name, 253).replace('\\', r"\\").replace('"', "\\\"").into()
+    crate::text::printable(name, 253).into()
 }
 
 macro_rules! metrics {
@@ -59,23 +103,23 @@ macro_rules! metrics {
 }
 
 metrics! {
-    attempt_duration: Histograms<2> = histograms(0.001, 2.0, 15),
+    attempt_duration: NamedHistograms<2> = named(0.001, 2.0, 15),
         "scheduler_scheduling_attempt_duration_seconds", "One attempt, from the queue to its binding";
     sli_duration: Histograms<1> = histograms(0.01, 2.0, 20),
         "scheduler_pod_scheduling_sli_duration_seconds", "From a pod's entering the queue to its binding";
     algorithm_duration: Histogram = histogram(0.001, 2.0, 15),
         "scheduler_scheduling_algorithm_duration_seconds", "Choosing a node";
-    attempts: Family<Labels<2>, Counter>, "scheduler_schedule_attempts", "Attempts, by result";
+    attempts: NamedCounters<2>, "scheduler_schedule_attempts", "Attempts, by result";
     pending_pods: Family<Labels<1>, Gauge>, "scheduler_pending_pods", "Pods in each queue";
     incoming_pods: Family<Labels<2>, Counter>, "scheduler_queue_incoming_pods", "Pods added to each queue";
     pod_attempts: Histogram = histogram(1.0, 2.0, 5), "scheduler_pod_scheduling_attempts", "Attempts that a pod took";
-    extension_point_duration: Histograms<3> = histograms(0.0001, 2.0, 12),
+    extension_point_duration: NamedHistograms<3> = named(0.0001, 2.0, 12),
         "scheduler_framework_extension_point_duration_seconds", "All plugins of one extension point";
     preemption_attempts: Counter, "scheduler_preemption_attempts", "Searches for victims";
     preemption_victims: Histogram = histogram(1.0, 2.0, 7), "scheduler_preemption_victims", "Victims chosen";
-    plugin_duration: Histograms<3> = histograms(0.00001, 1.5, 20),
+    plugin_duration: NamedHistograms<3> = named(0.00001, 1.5, 20),
         "scheduler_plugin_execution_duration_seconds", "One plugin's hook over all nodes, in one cycle of ten";
-    plugin_evaluations: Family<Labels<3>, Counter>, "scheduler_plugin_evaluation", "Calls of a plugin's hook";
+    plugin_evaluations: NamedCounters<3>, "scheduler_plugin_evaluation", "Calls of a plugin's hook";
     unschedulable_pods: Family<Labels<2>, Gauge>, "scheduler_unschedulable_pods", "Pods that each plugin rejects";
     permit_wait: Histograms<1> = histograms(0.001, 2.0, 15), "scheduler_permit_wait_duration_seconds", "Waits in Permit";
     cache_size: Family<Labels<1>, Gauge>, "scheduler_cache_size", "Nodes, pods and assumed pods in the snapshot";
@@ -83,7 +127,7 @@ metrics! {
     requests: Family<Labels<3>, Counter>, "rest_client_requests", "Requests to the API server";
     request_duration: Histograms<2> = histograms(0.005, 2.0, 14),
         "rest_client_request_duration_seconds", "Time to the API server's reply";
-    plugin_failures: Family<Labels<3>, Counter>, "berth_plugin_failures", "Failed calls, by cause";
+    plugin_failures: NamedCounters<3>, "berth_plugin_failures", "Failed calls, by cause";
     plugin_info: Family<Labels<4>, Gauge>, "berth_plugin_info", "Each live plugin's tier and digest";
     plugin_instances: Family<Labels<3>, Gauge>, "berth_plugin_instances", "Idle and leased instances";
     plugin_backed_off: Family<Labels<2>, Gauge>, "berth_plugin_backed_off", "1 while a failing plugin is not called";
@@ -98,6 +142,16 @@ metrics! {
 }
 
 impl Metrics {
+    /// Drops the series that have a name from the config for which `keep` is false.
+    pub fn retain(&self, keep: &dyn Fn(&Label) -> bool) {
+        self.attempts.retain(keep);
+        self.attempt_duration.retain(keep);
+        self.extension_point_duration.retain(keep);
+        self.plugin_duration.retain(keep);
+        self.plugin_evaluations.retain(keep);
+        self.plugin_failures.retain(keep);
+    }
+
     /// The OpenMetrics text.
     pub fn render(&self) -> String {
         if let Ok(process) = procfs::process::Process::myself() {

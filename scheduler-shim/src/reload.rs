@@ -9,9 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::cli::Plugins;
-use crate::cluster::{Message, Session};
-use crate::config::{Config, PluginKind, Source};
+use crate::cluster::{Inbox, Message, Session};
+use crate::config::{Config, GuestConfig, PluginKind, Source};
+use crate::metrics::Metrics;
 use crate::plugins::{Loaded, Loader};
+use crate::text::printable;
 
 const POLL: Duration = Duration::from_millis(250);
 /// How often all is loaded even though no file has changed: a URL's content may have.
@@ -24,79 +26,94 @@ fn stamp(path: &Path) -> Stamp {
     Some([file.ino() as i64, file.size() as i64, file.mtime(), file.ctime(), file.ctime_nsec()])
 }
 
-fn plugin_files(config: &Config) -> impl Iterator<Item = PathBuf> {
-    config.profiles.iter().flat_map(|profile| &profile.plugins).filter_map(|plugin| match &plugin.kind {
-        PluginKind::Guest(guest) => {
-            if let Source::File(path) = &guest.source {
-                Some(path.clone())
-            } else {
-                None
-            }
-        }
-        PluginKind::Default { .. } => None,
-    })
+/// The config file, and the plugin files that it names.
+fn files_of(args: &Plugins, config: &Config) -> Vec<PathBuf> {
+    let plugins = config.profiles.iter().flat_map(|profile| &profile.plugins).filter_map(|plugin| match &plugin.kind {
+        PluginKind::Guest(GuestConfig { source: Source::File(path), .. }) => Some(path),
+        _ => None,
+    });
+    args.config.iter().chain(plugins).cloned().collect()
+}
+
+/// A pipe, as from a shell's process substitution, can be read only once, and opening one blocks.
+fn find_pipe(files: &[PathBuf]) -> Option<&PathBuf> {
+    files.iter().find(|file| file.exists() && !file.is_file())
+}
+
+struct Reloader {
+    args: Plugins,
+    loader: Loader,
+    live: Loaded,
+    check: fn(&Loaded) -> anyhow::Result<()>,
+    files: Vec<PathBuf>,
+    inbox: Inbox,
+    metrics: Arc<Metrics>,
 }
 
 /// `check` may refuse a version for its own reasons.
 pub fn start(
     session: &Session,
     args: Plugins,
-    mut loader: Loader,
-    mut live: Loaded,
+    loader: Loader,
+    live: Loaded,
     check: fn(&Loaded) -> anyhow::Result<()>,
 ) -> std::io::Result<()> {
-    let (inbox, metrics) = (session.inbox.clone(), session.api.metrics.clone());
-    // A pipe, as from a shell's process substitution, can be read only once.
-    let mut files: Vec<_> = args.config.iter().cloned().chain(plugin_files(&live.config)).collect();
-    if !files.iter().all(|file| file.is_file()) {
+    let files = files_of(&args, &live.config);
+    if let Some(pipe) = find_pipe(&files) {
+        tracing::info!("{} is not a regular file, so nothing will be reloaded", pipe.display());
         return Ok(());
     }
-    let poll = move || {
-        let (mut seen, mut tried, mut last_try, mut last_error) =
-            (Vec::new(), Vec::new(), Instant::now(), String::new());
+    let (inbox, metrics) = (session.inbox.clone(), session.api.metrics.clone());
+    let reloader = Reloader { args, loader, live, check, files, inbox, metrics };
+    std::thread::Builder::new().name("reload".into()).spawn(|| reloader.poll()).map(drop)
+}
+
+impl Reloader {
+    fn poll(mut self) {
+        let (mut seen, mut tried, mut last_try, mut last_error) = (Vec::new(), Vec::new(), Instant::now(), None);
         loop {
             std::thread::sleep(POLL);
-            let stamps: Vec<_> = files.iter().map(|file| stamp(file)).collect();
+            let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
             // A file that is still being written could be valid so far.
             let is_steady = std::mem::replace(&mut seen, stamps) == seen;
             if !is_steady || seen == tried && last_try.elapsed() < RECHECK {
                 continue;
             }
             (tried, last_try) = (seen.clone(), Instant::now());
-            let loaded = args.read_config().and_then(|config| {
-                files = args.config.iter().cloned().chain(plugin_files(&config)).collect();
-                loader.load(config)
-            });
-            match loaded {
-                Ok(loaded)
-                    if loaded.config == live.config
-                        && loaded.guests().map(Arc::as_ptr).eq(live.guests().map(Arc::as_ptr)) =>
-                {
-                    last_error.clear()
-                }
-                loaded => match loaded
-                    .and_then(|loaded| check(&loaded).map(|()| loaded))
-                    .map_err(|error| format!("{error:#}"))
-                {
-                    Ok(loaded) => {
-                        loaded.config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                        if (&loaded.config.client, &loaded.config.leader_election)
-                            != (&live.config.client, &live.config.leader_election)
-                        {
-                            tracing::warn!("clientConnection and leaderElection change only at a restart");
-                        }
-                        inbox.send(Message::Reloaded(loaded.clone().into()));
-                        (live, last_error) = (loaded, String::new());
-                    }
-                    Err(error) if error == last_error => {}
-                    Err(error) => {
-                        tracing::error!(error, "the new version is refused, and the last good one stays");
-                        metrics.reloads.get_or_create(&[("result", "refused".into())]).inc();
-                        last_error = error;
-                    }
-                },
+            let error = self.reload().err().map(|error| printable(&format!("{error:#}"), 16 << 10));
+            if error.is_some() && error != last_error {
+                tracing::error!(error, "the new version is refused, and the last good one stays");
+                self.metrics.reloads.get_or_create(&[("result", "refused".into())]).inc();
             }
+            last_error = error;
         }
-    };
-    std::thread::Builder::new().name("reload".into()).spawn(poll).map(drop)
+    }
+
+    fn reload(&mut self) -> anyhow::Result<()> {
+        let config = self.args.read_config()?;
+        self.files = files_of(&self.args, &config);
+        if let Some(pipe) = find_pipe(&self.files) {
+            anyhow::bail!("{} is not a regular file", pipe.display());
+        }
+        let (loaded, live) = (self.loader.load(config)?, &self.live);
+        if loaded.config == live.config && loaded.guests().map(Arc::as_ptr).eq(live.guests().map(Arc::as_ptr)) {
+            return Ok(());
+        }
+        (self.check)(&loaded)?;
+        loaded.config.warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning, 4096)));
+        if loaded.config.client != live.config.client || loaded.config.leader_election != live.config.leader_election {
+            tracing::warn!("clientConnection and leaderElection change only at a restart");
+        }
+        self.inbox.send(Message::Reloaded(loaded.clone().into()));
+        self.inbox.run(|scheduler| {
+            let profiles = scheduler.profiles();
+            scheduler.framework.metrics.retain(&|(key, value)| match *key {
+                "profile" => profiles.iter().any(|profile| profile.label == *value),
+                "plugin" => profiles.iter().flat_map(|it| &it.plugins).any(|plugin| plugin.label == *value),
+                _ => true,
+            });
+        });
+        self.live = loaded;
+        Ok(())
+    }
 }

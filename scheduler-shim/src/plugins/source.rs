@@ -17,8 +17,8 @@ use crate::config::{GuestConfig, Source};
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// How often a URL with no `sha256` is asked for again.
-const REFRESH: Duration = Duration::from_secs(60);
+/// How long a download stands for its URL: less than the time between two reloads' rechecks.
+const REFRESH: Duration = Duration::from_secs(30);
 const LAYER_TYPES: [&str; 2] = ["application/wasm", "application/vnd.wasm.content.layer.v1+wasm"];
 
 pub struct Sources {
@@ -55,12 +55,12 @@ impl Sources {
         if let Some(bytes) = recent.or_else(|| config.sha256.as_ref().and_then(|_| kept())) {
             return Ok(bytes);
         }
-        let bytes = match download(&config.source) {
+        // An error page must neither replace the last good copy nor stop it from being used.
+        let valid = |bytes: Vec<u8>| Ok(berth_module::Module::parse(bytes.clone()).map(|_| bytes)?);
+        let bytes = match download(&config.source).and_then(pinned).and_then(valid) {
             Ok(bytes) => {
-                let bytes = pinned(bytes)?;
-                // An error page must not replace the last good copy.
-                berth_module::Module::parse(bytes.clone())?;
-                if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put_download(&url, &bytes)) {
+                let cache = self.cache.as_ref().filter(|_| kept().as_ref() != Some(&bytes));
+                if let Some(Err(error)) = cache.map(|cache| cache.put_download(&url, &bytes)) {
                     tracing::warn!(%error, "a downloaded plugin could not be kept");
                 }
                 bytes
@@ -81,8 +81,11 @@ fn download(source: &Source) -> anyhow::Result<Vec<u8>> {
         match source {
             Source::Oci(reference) => pull(reference).await,
             other => {
-                let client = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).build()?;
-                let response = client.get(other.to_string()).send().await?.error_for_status()?;
+                // A redirect must not leave TLS.
+                let url = other.to_string();
+                let client = reqwest::Client::builder().https_only(url.starts_with("https:"));
+                let response =
+                    client.connect_timeout(CONNECT_TIMEOUT).build()?.get(url).send().await?.error_for_status()?;
                 collect(response.content_length(), response.bytes_stream()).await
             }
         }
@@ -113,10 +116,10 @@ where
 async fn pull(reference: &str) -> anyhow::Result<Vec<u8>> {
     let reference: oci_client::Reference = reference.parse()?;
     let registry = reference.registry();
-    let auth = match docker_credential::get_credential(registry) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
-        Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
-        Err(_) => RegistryAuth::Anonymous,
+    let (auth, who) = match docker_credential::get_credential(registry) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => (RegistryAuth::Basic(user, password), "with"),
+        Ok(DockerCredential::IdentityToken(token)) => (RegistryAuth::Bearer(token), "with"),
+        Err(_) => (RegistryAuth::Anonymous, "without"),
     };
     // As in Docker, a registry on this machine needs no TLS.
     let is_local = matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1"));
@@ -126,8 +129,10 @@ async fn pull(reference: &str) -> anyhow::Result<Vec<u8>> {
         connect_timeout: Some(CONNECT_TIMEOUT),
         ..Default::default()
     })?;
-    let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
+    let manifest = client.pull_image_manifest(&reference, &auth).await;
+    let (manifest, _) = manifest.with_context(|| format!("pulling {who} Docker credentials"))?;
     let layer = manifest.layers.iter().find(|layer| LAYER_TYPES.contains(&layer.media_type.as_str()));
     let layer = layer.ok_or_else(|| anyhow!("it has no layer of type {}", LAYER_TYPES.join(" or ")))?;
+    // The stream ends in an error unless the bytes have the layer's digest.
     collect(layer.size.try_into().ok(), client.pull_blob_stream(&reference, layer).await?).await
 }
