@@ -5,20 +5,22 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use berth_abi::{Events, NodeId};
+use berth_abi::{Events, Hook, NodeId};
 use rustc_hash::FxBuildHasher;
 
-use super::verbs::Exchange;
-use crate::framework::{Cycle, Diagnosis};
+use super::verbs::{Exchange, sendable};
+use crate::framework::{Cycle, Diagnosis, Status};
 use crate::ingest::Wants;
 use crate::scheduler::{PodRef, Scheduler, Wake};
-use crate::text::printable;
 
 const CHECK_MILLIS: i64 = 250;
 /// kube-scheduler retries every pod sooner than this, which renews its entry.
 const FORGET_MILLIS: i64 = 10 * 60 * 1000;
-/// A message that changes this often in a row, each within a second, is taken to be unstable.
-const MAX_QUICK_CHANGES: u32 = 3;
+/// Each new message makes kube-scheduler try the pod again at once, so one that changes this often
+/// in a row is held still.
+const UNSTABLE_CHANGES: u32 = 2;
+/// Calls further apart than this are not such a loop.
+const LOOP_MILLIS: i64 = 60_000;
 
 struct Entry {
     pod: PodRef,
@@ -29,8 +31,11 @@ struct Entry {
     rejected_at: i64,
     /// When to look again, if there is a reason to.
     check_at: Option<i64>,
+    /// A hash of what the plugins last said.
     message: u64,
-    quick_changes: u32,
+    changes_in_a_row: u32,
+    /// By plugin, the reason that stands in for an unstable one.
+    held: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -44,7 +49,7 @@ pub struct Rejected {
 
 impl Rejected {
     /// Notes the outcome of a filter call, and gives the text to send for each of its statuses.
-    pub fn note(
+    pub fn note_filter(
         &mut self,
         scheduler: &Scheduler,
         cycle: &Cycle,
@@ -52,37 +57,59 @@ impl Rejected {
         none_fit: bool,
         had_unknown_nodes: bool,
     ) -> Vec<String> {
-        let (pod, now) = (scheduler.pod_ref(cycle.pod), scheduler.framework.now);
-        let (earlier, mut quick_changes) = (self.pods.remove(&pod.uid), 0);
-        if none_fit {
-            let message = FxBuildHasher.hash_one(diagnosis.message(0));
-            quick_changes = earlier.map_or(0, |earlier| match earlier.quick_changes {
-                MAX_QUICK_CHANGES => MAX_QUICK_CHANGES,
-                count if earlier.message != message && now - earlier.rejected_at < 1000 => count + 1,
-                _ => 0,
-            });
-            let wakes =
-                diagnosis.plugins().into_iter().map(|plugin| Wake::of(&cycle.profile.plugins[plugin].declaration));
-            let entry = Entry {
-                nodes: diagnosis.iter().map(|(node, _)| node).collect(),
-                wake: wakes.fold(Wake::events(Events::NODE_ADDED), Wake::with),
-                rejected_at: now,
-                check_at: cycle.retry_after.map(|delay| now + delay),
-                pod: pod.clone(),
-                had_unknown_nodes,
-                message,
-                quick_changes,
-            };
-            self.pods.insert(pod.uid, entry);
+        let mut texts: Vec<_> = diagnosis.statuses.iter().map(|status| sendable(&status.message(), 256)).collect();
+        let earlier = self.pods.remove(&scheduler.pod_ref(cycle.pod).uid);
+        if !none_fit {
+            return texts;
         }
-        let text = |status: &crate::framework::Status| match quick_changes {
-            MAX_QUICK_CHANGES => {
-                format!("node(s) were rejected by plugin {}", cycle.profile.plugins[status.plugin].name)
+        let plugin_of = |status: &Status| cycle.profile.plugins[status.plugin].name.to_string();
+        let entry = self.entry(scheduler, cycle, diagnosis.plugins());
+        entry.nodes.extend(diagnosis.iter().map(|(node, _)| node));
+        (entry.had_unknown_nodes, entry.message) = (had_unknown_nodes, FxBuildHasher.hash_one(diagnosis.message(0)));
+        if let Some(earlier) = earlier
+            && earlier.message != entry.message
+            && entry.rejected_at - earlier.rejected_at < LOOP_MILLIS
+        {
+            entry.changes_in_a_row = earlier.changes_in_a_row.saturating_add(1);
+            if entry.changes_in_a_row >= UNSTABLE_CHANGES {
+                entry.held = earlier.held;
+                for (status, text) in diagnosis.statuses.iter().zip(&mut texts) {
+                    *text = entry.held.entry(plugin_of(status)).or_insert_with(|| text.clone()).clone();
+                }
             }
-            // kube-scheduler uses the text as a format string.
-            _ => status.message().replace('%', " percent"),
-        };
-        diagnosis.statuses.iter().map(|status| printable(&text(status), 256)).collect()
+        }
+        texts
+    }
+
+    /// Notes that a preempt call kept none of these nodes. No filter call has named them, since
+    /// they are full.
+    pub fn note_veto(&mut self, scheduler: &Scheduler, cycle: &Cycle, nodes: Vec<NodeId>, had_unknown_nodes: bool) {
+        let hooks = [Hook::PreEnqueue, Hook::PreFilter, Hook::Filter];
+        let plugins = hooks.iter().flat_map(|hook| cycle.profile.at(*hook)).map(|(plugin, _)| *plugin);
+        let entry = self.entry(scheduler, cycle, plugins);
+        entry.nodes.extend(nodes);
+        entry.nodes.sort_unstable();
+        entry.nodes.dedup();
+        entry.had_unknown_nodes |= had_unknown_nodes;
+    }
+
+    fn entry(&mut self, scheduler: &Scheduler, cycle: &Cycle, plugins: impl IntoIterator<Item = usize>) -> &mut Entry {
+        let (pod, now) = (scheduler.pod_ref(cycle.pod), scheduler.framework.now);
+        let entry = self.pods.entry(pod.uid.clone()).or_insert_with(|| Entry {
+            pod,
+            nodes: Vec::new(),
+            had_unknown_nodes: false,
+            wake: Wake::events(Events::NODE_ADDED),
+            rejected_at: now,
+            check_at: None,
+            message: 0,
+            changes_in_a_row: 0,
+            held: BTreeMap::new(),
+        });
+        let wakes = plugins.into_iter().map(|plugin| Wake::of(&cycle.profile.plugins[plugin].declaration));
+        (entry.wake, entry.rejected_at) = (wakes.fold(entry.wake, Wake::with), now);
+        entry.check_at = entry.check_at.into_iter().chain(cycle.retry_after.map(|delay| now + delay)).min();
+        entry
     }
 
     pub fn next_check(&self) -> Option<i64> {

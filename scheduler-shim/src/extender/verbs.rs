@@ -15,6 +15,12 @@ use super::rejected::Rejected;
 use crate::framework::{Cycle, Diagnosis, Status};
 use crate::ingest::{self, Change, Metadata, Wants};
 use crate::scheduler::Scheduler;
+use crate::text::printable;
+
+/// A plugin's text, fit for kube-scheduler, which uses it as a format string.
+pub fn sendable(text: &str, limit: usize) -> String {
+    printable(&text.replace('%', " percent"), limit)
+}
 
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -107,13 +113,13 @@ impl Exchange<'_> {
             self.with_cycle(arguments.pod.get(), |this, cycle| match verb {
                 "filter" => this.filter(cycle, &arguments, &offer, rejected),
                 "prioritize" => this.prioritize(cycle, &offer),
-                _ => this.preempt(cycle, &arguments),
+                _ => this.preempt(cycle, &arguments, rejected),
             })
         });
         offer.borrowed.iter().for_each(|name| _ = self.scheduler.framework.snapshot.remove_node(name));
         // kube-scheduler shows an error only from a filter reply, and only if its status is 200.
         let failed = if verb == "filter" { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
-        answer.map_err(bad)?.map_err(|status| (failed, status.message()))
+        answer.map_err(bad)?.map_err(|status| (failed, sendable(&status.message(), 900)))
     }
 
     fn read_offer<'a>(&mut self, verb: &str, arguments: &'a Arguments, offer: &mut Offer<'a>) -> anyhow::Result<()> {
@@ -188,7 +194,8 @@ impl Exchange<'_> {
     ) -> Result<Vec<u8>, Status> {
         let mut nodes = offer.known.clone();
         let diagnosis = self.feasible(cycle, &mut nodes)?;
-        let reasons = rejected.note(self.scheduler, cycle, &diagnosis, nodes.is_empty(), !offer.unknown.is_empty());
+        let had_unknown_nodes = !offer.unknown.is_empty() || !offer.borrowed.is_empty();
+        let reasons = rejected.note_filter(self.scheduler, cycle, &diagnosis, nodes.is_empty(), had_unknown_nodes);
         let cluster = self.scheduler.framework.snapshot.cluster();
         let failed = diagnosis
             .rejected
@@ -225,9 +232,14 @@ impl Exchange<'_> {
 
     /// Keeps the candidates that the plugins accept once the victims are gone. A failure keeps
     /// none, because an error reply would let an `ignorable` extender's veto lapse.
-    fn preempt(&mut self, cycle: &mut Cycle, arguments: &Arguments) -> Result<Vec<u8>, Status> {
+    fn preempt(
+        &mut self,
+        cycle: &mut Cycle,
+        arguments: &Arguments,
+        rejected: &mut Rejected,
+    ) -> Result<Vec<u8>, Status> {
         let candidates = arguments.node_name_to_meta_victims.iter().chain(&arguments.node_name_to_victims).flatten();
-        let cluster = self.scheduler.framework.snapshot.cluster();
+        let (cluster, offered) = (self.scheduler.framework.snapshot.cluster(), candidates.clone().count());
         let candidates: BTreeMap<_, _> =
             candidates.filter_map(|(name, victims)| Some((cluster.node(name)?.id(), (name, victims)))).collect();
         let (framework, mut nodes) = (&mut self.scheduler.framework, Vec::from_iter(candidates.keys().copied()));
@@ -250,6 +262,10 @@ impl Exchange<'_> {
             if cycle.plugin_out_of_time().is_some() {
                 break;
             }
+        }
+        if kept.is_empty() {
+            let had_unknown_nodes = candidates.len() < offered;
+            rejected.note_veto(self.scheduler, cycle, candidates.into_keys().collect(), had_unknown_nodes);
         }
         Ok(json!({"NodeNameToMetaVictims": kept}).to_string().into())
     }
