@@ -115,7 +115,7 @@ impl Cycle {
         }
     }
 
-    pub(super) fn fail(
+    fn fail(
         &mut self,
         framework: &Framework,
         index: usize,
@@ -179,6 +179,10 @@ impl Cycle {
         let mut health = plugin.health.borrow_mut();
         if let Some(fault) = health.excuse(hook, *now) {
             return Err(("backoff", format!("it is backed off after repeated failures; the last: {fault}")));
+        }
+        // Samples and dry runs take many calls, which share the phase's timeout.
+        if matches!(hook, Hook::Fork | Hook::AddPod | Hook::RemovePod | Hook::Filter) && seat.spent > guest.timeout() {
+            return Err(("timeout", format!("its calls together ran past its timeout of {:?}", guest.timeout())));
         }
         let started = Instant::now();
         let lease = match &mut seat.lease {

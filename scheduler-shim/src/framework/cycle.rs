@@ -26,7 +26,7 @@ pub(super) struct Seat {
 }
 
 /// Room held for a pod, and who must leave to make it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Nomination {
     /// Empty to withdraw an earlier nomination.
     pub node: String,

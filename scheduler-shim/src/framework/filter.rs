@@ -203,9 +203,6 @@ impl Cycle {
                 Some(status) => diagnosis.reject([node], status),
                 None => nodes.push(node),
             }
-            if let Some(plugin) = nominated.contains_key(&node).then(|| self.plugin_out_of_time()).flatten() {
-                self.fail(framework, plugin, Hook::Filter, ("timeout", "it ran past its timeout in dry runs".into()))?;
-            }
         }
         Ok(())
     }

@@ -98,6 +98,7 @@ impl Cycle {
         let _ = self.timed(framework, Hook::PostFilter, |cycle, framework, profile| {
             let mut outcome = Ok(());
             for &(plugin, _) in profile.at(Hook::PostFilter) {
+                let earlier = cycle.nomination.clone();
                 let answer = if let Body::Preemption(args) = profile.plugins[plugin].body {
                     cycle.preempt(framework, plugin, args, diagnosis)
                 } else {
@@ -109,8 +110,11 @@ impl Cycle {
                     reasons.clear();
                     return Ok(());
                 }
-                // Only a plugin that succeeded may evict.
-                cycle.nomination.take_if(|nomination| !nomination.victims.is_empty());
+                // Only a plugin that succeeded may evict, and one that failed may not even nominate.
+                let is_sound = answer.as_ref().is_err_and(|status| status.code.is_rejection());
+                if !is_sound || cycle.nomination.as_ref().is_some_and(|it| !it.victims.is_empty()) {
+                    cycle.nomination = earlier;
+                }
                 let Err(status) = answer else { continue };
                 reasons.extend(Some(status.message()).filter(|reason| !reason.is_empty()));
                 let goes_on = status.code == Code::Unschedulable;
@@ -167,13 +171,20 @@ impl Cycle {
         let nominated = self.nominated_pods(framework);
         for node in nodes {
             let is_enough = candidates.len() >= enough && candidates.iter().any(|it| it.broken_budgets == 0);
-            if is_enough || self.plugin_out_of_time().is_some() {
+            if is_enough || !candidates.is_empty() && self.plugin_out_of_time().is_some() {
                 break;
             }
             let nominated = nominated.get(&node).map_or(&[][..], Vec::as_slice);
-            match self.dry_run(framework, node, |cycle, framework, run| {
+            let ignored = |cycle: &Self| cycle.seats.iter().filter(|seat| seat.is_ignored).count();
+            let ignored_before = ignored(self);
+            let outcome = self.dry_run(framework, node, |cycle, framework, run| {
                 cycle.select_victims(framework, run, node, nominated)
-            })? {
+            });
+            // A plugin that fails now does not spoil what was found while it worked.
+            if !candidates.is_empty() && (outcome.is_err() || ignored(self) > ignored_before) {
+                break;
+            }
+            match outcome? {
                 Ok(candidate) if candidate.victims.is_empty() => {
                     failures.reject([node], status(Code::Unschedulable, "Preemption is not helpful for scheduling"));
                 }
