@@ -1,0 +1,9 @@
+//! The scheduling framework, through the `probe` test plugin and the plugins that we ship.
+
+mod containment;
+mod gang;
+mod hooks;
+mod live;
+mod preemption;
+mod support;
+mod topology;

@@ -1,0 +1,206 @@
+//! Scripted probes, and what the shim's output says about them.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use berth_tests::objects::{node, pod};
+use berth_tests::{ControlPlane, Shim, Value, config, dist, json, precompile, repository, run, wait_until};
+use tempfile::TempDir;
+
+fn compiled(path: &str) -> PathBuf {
+    precompile(&dist(path));
+    dist(path)
+}
+
+pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| compiled("test-plugins/probe.wasm"));
+pub static GANG: LazyLock<PathBuf> = LazyLock::new(|| compiled("plugins/gang.wasm"));
+pub static TOPOLOGY: LazyLock<PathBuf> = LazyLock::new(|| compiled("plugins/topology.wasm"));
+
+/// A profile with these probes, each a name and a script. The first orders the queue.
+pub fn probes(scripts: &[(&str, &str)]) -> Value {
+    let args =
+        |name, script| json!({"guestConfig": {"name": name, "script": script}, "timeout": "60s", "memoryLimit": "8Mi"});
+    let mut config =
+        config(&Vec::from_iter(scripts.iter().map(|(name, script)| (*name, &**PROBE, args(name, script)))));
+    config["profiles"][0]["plugins"]["queueSort"]["disabled"] =
+        scripts[1..].iter().map(|(name, _)| json!({"name": name})).collect();
+    config
+}
+
+/// A profile with one probe, `a`.
+pub fn probe(script: &str) -> Value {
+    probes(&[("a", script)])
+}
+
+/// Sets one of the `args` of the first plugin.
+pub fn with_arg(mut config: Value, key: &str, value: &str) -> Value {
+    config["profiles"][0]["pluginConfig"][0]["args"][key] = value.into();
+    config
+}
+
+/// Adds a profile with no plugins of ours.
+pub fn with_plain_profile(mut config: Value, name: &str) -> Value {
+    config["profiles"].as_array_mut().unwrap().push(json!({"schedulerName": name}));
+    config
+}
+
+/// `object`, with the field at a dotted path set.
+pub fn set(mut object: Value, path: &str, value: impl Into<Value>) -> Value {
+    *path.split('.').fold(&mut object, |object, key| &mut object[key]) = value.into();
+    object
+}
+
+/// A pod with a script for the probe `a`.
+pub fn scripted(name: &str, millicores: u32, script: &str) -> Value {
+    set(pod(name, millicores), "metadata.annotations.probe/a", script)
+}
+
+pub fn on(node: &str, pod: Value) -> Value {
+    set(pod, "spec.nodeName", node)
+}
+
+pub fn ranked(priority: i32, pod: Value) -> Value {
+    set(pod, "spec.priority", priority)
+}
+
+/// Nodes `n1`, `n2` and so on, followed by `objects`.
+pub fn cluster(nodes: u32, cpus: u32, objects: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    (1..=nodes).map(|number| node(&format!("n{number}"), cpus)).chain(objects).collect()
+}
+
+/// The shim's log.
+pub struct Log(pub Vec<Value>);
+
+impl Log {
+    pub fn parse(text: &str) -> Self {
+        Self(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+    }
+
+    pub fn of(shim: &Shim) -> Self {
+        Self::parse(&shim.log())
+    }
+
+    /// Each line that a probe logged: its name, the pod's name and the text.
+    pub fn lines(&self) -> impl Iterator<Item = [&str; 3]> {
+        self.0.iter().filter(|line| line["target"] == "plugin").filter_map(|line| {
+            Some([line["plugin"].as_str()?, line["pod"].as_str()?.strip_prefix("default/")?, line["message"].as_str()?])
+        })
+    }
+
+    /// The calls for a pod at these hooks, in order, such as `a Reserve n1`.
+    pub fn calls(&self, pod: &str, hooks: &str) -> Vec<String> {
+        let is_wanted = |text: &str| hooks.split(' ').any(|hook| text.split(' ').next() == Some(hook));
+        let lines = self.lines().filter(|[_, name, text]| *name == pod && is_wanted(text));
+        lines.map(|[plugin, _, text]| format!("{plugin} {text}")).collect()
+    }
+
+    /// What the `say` steps said for a pod.
+    pub fn said(&self, pod: &str) -> Vec<&str> {
+        self.lines().filter(|[_, name, _]| *name == pod).filter_map(|[.., text]| text.strip_prefix("= ")).collect()
+    }
+
+    pub fn count(&self, text: &str) -> usize {
+        self.0.iter().filter(|line| line["message"].as_str().unwrap().contains(text)).count()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tier {
+    Interpreted,
+    Compiled,
+}
+
+pub struct Simulation {
+    pub pods: Vec<Value>,
+    pub log: Log,
+}
+
+impl Simulation {
+    pub fn new(config: &Value, objects: &[Value]) -> Self {
+        Self::in_tier(Tier::Compiled, config, objects)
+    }
+
+    /// To stay interpreted, the shim gets an empty cache and no `aot`.
+    pub fn in_tier(tier: Tier, config: &Value, objects: &[Value]) -> Self {
+        let directory = TempDir::new_in(repository("dist")).unwrap();
+        let file = |name| directory.path().join(name);
+        fs::hard_link(dist("bin/scheduler-shim"), file("scheduler-shim")).unwrap();
+        fs::write(file("config.json"), config.to_string()).unwrap();
+        fs::write(file("in.json"), json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+        let output = Command::new(file("scheduler-shim"))
+            .current_dir(&directory)
+            .env("PATH", "")
+            .args("simulate -o json --log-format json --log info --config config.json in.json --cache-dir".split(' '))
+            .arg(if tier == Tier::Compiled { repository("dist/test-cache") } else { file("cache") })
+            .output()
+            .unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{}: {log}", output.status);
+        assert_eq!(log.contains("stays interpreted"), tier == Tier::Interpreted, "{log}");
+        let pods = serde_json::from_slice::<Value>(&output.stdout).unwrap()["pods"].take();
+        Self { pods: serde_json::from_value(pods).unwrap(), log: Log::parse(&log) }
+    }
+
+    pub fn pod(&self, name: &str) -> &Value {
+        self.pods.iter().find(|pod| pod["name"] == name).unwrap()
+    }
+
+    #[track_caller]
+    pub fn node(&self, name: &str) -> &str {
+        self.pod(name)["node"].as_str().unwrap_or_else(|| panic!("not placed: {}", self.pod(name)))
+    }
+
+    #[track_caller]
+    pub fn message(&self, name: &str) -> &str {
+        self.pod(name)["message"].as_str().unwrap_or_else(|| panic!("placed: {}", self.pod(name)))
+    }
+
+    /// Checks that the pod is unplaced, with `text` in its message.
+    #[track_caller]
+    pub fn assert_refused(&self, name: &str, text: &str) {
+        assert!(self.message(name).contains(text), "expected {text:?}: {}", self.pod(name));
+    }
+
+    /// How many pods whose names start so have a node.
+    pub fn placed(&self, prefix: &str) -> usize {
+        self.pods
+            .iter()
+            .filter(|pod| pod["name"].as_str().unwrap().starts_with(prefix) && pod["node"].is_string())
+            .count()
+    }
+}
+
+/// A control plane that serves PodGroups and NodeResourceTopologies.
+pub fn plane_with_crds() -> ControlPlane {
+    let plane = ControlPlane::start();
+    run(plane.kubectl().arg("create").arg("-f").arg(repository("tests/fixtures/crds.yaml")));
+    wait_served(&plane, "/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
+    wait_served(&plane, "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
+    plane
+}
+
+pub fn wait_served(plane: &ControlPlane, path: &str) {
+    wait_until(path, || plane.api.raw("GET", path, &[], b"").unwrap().0 == 200);
+}
+
+/// `run`, with the shortest backoff.
+pub fn start(plane: &ControlPlane, config: &Value) -> Shim {
+    Shim::start("run", &plane.file("kubeconfig"), &set(config.clone(), "podMaxBackoffSeconds", 1))
+}
+
+/// Deletes a pod as its kubelet would, at once.
+pub fn remove(plane: &ControlPlane, name: &str) {
+    plane.api.call("DELETE", &format!("/api/v1/namespaces/default/pods/{name}?gracePeriodSeconds=0"), None);
+}
+
+pub fn wait_metric(shim: &Shim, name: &str, label: &str, value: u32) {
+    wait_until(&format!("{name} {label} to be {value}"), || shim.metric(name, &[label]) == f64::from(value));
+}
+
+/// Waits until no pod is assumed and no instance is leased.
+pub fn wait_idle(shim: &Shim) {
+    wait_metric(shim, "scheduler_cache_size", "assumed_pods", 0);
+    wait_metric(shim, "berth_plugin_instances", "leased", 0);
+}
