@@ -1,6 +1,7 @@
 //! What the tests share. They drive the programs in `dist/` as a user would, so run `make test`.
 
 mod api;
+mod certificates;
 mod control_plane;
 pub mod objects;
 mod shim;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub use self::api::Api;
+pub use self::certificates::certificates;
 pub use self::control_plane::ControlPlane;
 pub use self::shim::{Shim, config, simulate};
 

@@ -69,7 +69,15 @@ impl Shim {
 
     /// Starts it in `directory` on a free port, and waits only until it listens.
     pub fn spawn(directory: TempDir, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        let mut command = Command::new(dist("bin/scheduler-shim"));
+        Self::spawn_as(Command::new(dist("bin/scheduler-shim")), directory, args)
+    }
+
+    /// As [`spawn`](Self::spawn), with another copy of the program or another environment.
+    pub fn spawn_as(
+        mut command: Command,
+        directory: TempDir,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Self {
         command.current_dir(&directory).args(args).args(["--listen=127.0.0.1:0", "--log-format=json"]);
         command
             .env("BERTH_CACHE_DIR", repository("dist/test-cache"))
