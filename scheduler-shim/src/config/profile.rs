@@ -56,7 +56,7 @@ pub struct PluginConfig {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PluginKind {
-    /// `args` is a JSON object, without `apiVersion` and `kind`, for the plugin to validate.
+    /// `args` is a JSON object, without `apiVersion` and `kind`, that the plugin accepts.
     Default {
         args: String,
     },
@@ -191,7 +191,10 @@ impl PluginKind {
         }
         ensure!(!args.contains_key("guestURL"), "a default plugin has this name; give the guest another");
         file::take_type(&mut args, &format!("{name}Args"))?;
-        Ok(Self::Default { args: Value::Object(args).to_string() })
+        let args = Value::Object(args).to_string();
+        // Here an error can still name the file and the profile.
+        crate::plugins::defaults::check(name, &args)?;
+        Ok(Self::Default { args })
     }
 }
 

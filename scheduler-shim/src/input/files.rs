@@ -113,6 +113,11 @@ impl Picker<'_> {
                 // kubectl prints a list's kind after its items.
                 ensure!(!kind.is_empty() || api_version.is_empty(), "a list has no kind (is the file cut short?)");
                 let listed_as = kind.strip_suffix("List").filter(|kind| !kind.is_empty());
+                let has_no_kind = |item: &Entry| matches!(&item.content, Content::Object(it) if it.kind.is_empty() && it.has_metadata);
+                ensure!(
+                    kind.is_empty() || kind.ends_with("List") || !items.iter().any(has_no_kind),
+                    "the items of {kind:?} have no kind (is it meant to be a list's kind, such as NodeList?)"
+                );
                 items.into_iter().try_for_each(|item| self.entry(item, listed_as.map(|kind| (&*api_version, kind))))
             }
         }

@@ -58,7 +58,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let other = args
         .compare
         .as_deref()
-        .map(|file| loader.load(Config::load(Some(file), &[])?).with_context(|| file.display().to_string()))
+        .map(|file| loader.load(Config::load(Some(file), &[])?))
         .transpose()
         .context(BadInput)?;
     other.iter().flat_map(|other| &other.config.warnings).for_each(|warning| tracing::warn!("{warning}"));

@@ -57,6 +57,7 @@ fn bad_input_is_refused_with_the_file_object_and_field() {
         ("nodeName: node-0", "nodeName: [node-0]", &["Pod default/cache", "spec.nodeName"]),
         ("nodeName: node-0", "priorityClassName: gold", &["Pod default/cache", "spec.priorityClassName", "gold"]),
         ("apiVersion: apps/v1", "apiVersion: apps/v1beta1", &["StatefulSet", "apiVersion"]),
+        ("kind: NodeList", "kind: Nodelist", &["Nodelist", "no kind"]),
         ("{name: cache}", "{name: cache", &["invalid YAML", "line"]),
     ] {
         let desk = Desk::new().with("bad.yaml", example().replace(from, to));
@@ -92,7 +93,7 @@ fn a_setting_that_is_not_honoured_is_refused_or_warned_about_by_name() {
         (args("NodeResourcesFit", "{scoringStrategy: {type: Packed}}"), "scoringStrategy.type"),
         (args("InterPodAffinity", "{hardWeight: 1}"), "hardWeight"),
     ] {
-        desk(&body).assert_refused("--config config.yaml in.yaml", &[name]);
+        desk(&body).assert_refused("--config config.yaml in.yaml", &["config.yaml", name]);
     }
     let ran = desk("parallelism: 4").run("--config config.yaml in.yaml");
     assert!(ran.status == Some(0) && ran.err.contains("config.yaml: parallelism is ignored"), "{ran:?}");
