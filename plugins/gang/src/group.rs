@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use berth_sdk::{Cluster, Cycle, Kind, Object, Pod, PodState, Value};
+use berth_sdk::{Amount, Cluster, Cycle, Kind, Object, Pod, PodState, Value};
 
 pub const POD_GROUPS: Kind = Kind::new("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups");
 const LABEL: &str = "scheduling.x-k8s.io/pod-group";
@@ -115,6 +115,32 @@ impl<'a> Group<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the pending members could evict pods, and yet fewer than `needed` of them would fit
+    /// with all those pods gone. Each is taken to be as small as the smallest, so a yes is certain.
+    pub fn would_preempt_in_vain(&self, pending: &[Pod<'a>], needed: usize) -> bool {
+        let preemptors = pending.iter().filter(|pod| pod.may_preempt());
+        let (Some(priority), Some(first)) = (preemptors.map(Pod::priority).max(), pending.first()) else {
+            return false;
+        };
+        let names = ["pods", "cpu", "memory"].into_iter().chain(first.requests().scalars().iter().map(Amount::name));
+        let smallest = |name| Some((name, pending.iter().map(|pod| pod.requests().get(name)).min()?));
+        let request = Vec::from_iter(names.filter_map(smallest).filter(|(_, amount)| *amount > 0));
+        let (mut missing, mut has_victims) = (needed as i64, false);
+        for node in self.cluster.nodes() {
+            let victims = Vec::from_iter(node.pods().filter(|pod| pod.priority() < priority));
+            let places = request.iter().map(|&(name, amount)| {
+                let free = node.allocatable().get(name).saturating_sub(node.requested().get(name));
+                victims.iter().fold(free, |free, pod| free.saturating_add(pod.requests().get(name))) / amount
+            });
+            missing -= places.min().unwrap_or(missing).max(0);
+            has_victims |= !victims.is_empty();
+            if missing <= 0 {
+                return false;
+            }
+        }
+        has_victims
     }
 }
 

@@ -87,6 +87,11 @@ impl Gang {
         }
         if members.placed < least && members.waiting.is_empty() {
             group.check_resources(least).map_err(refusal)?;
+            // Otherwise every round would evict whatever had taken the room since the last.
+            if group.would_preempt_in_vain(&members.pending, least - members.placed) {
+                self.give_up(cycle, group, &members, round.as_ref());
+                return Err(refusal("would not fit even if every pod of lower priority were evicted".into()));
+            }
         }
         Ok(())
     }

@@ -62,6 +62,16 @@ fn a_gang_preempts_its_way_in() {
 }
 
 #[test]
+fn a_gang_that_could_never_fit_evicts_nobody() {
+    let vips = Vec::from_iter(members("job", 5, 1000).into_iter().map(|pod| ranked(9, pod)));
+    for low in [on("n1", pod("low", 1000)), pod("low", 1000)] {
+        let run = simulate(2, &[vec![group("job", 5), low], vips.clone()]);
+        assert_eq!(run.placed("job"), 0);
+        assert!(run.pods.iter().all(|pod| pod["victims"] == json!([])), "{:?}", run.pods);
+    }
+}
+
+#[test]
 fn members_that_wait_in_vain_time_out_together() {
     let mut config = config(&[("gang", &GANG, json!({})), ("a", &PROBE, json!({"guestConfig": {"name": "a"}}))]);
     config["profiles"][0]["plugins"]["queueSort"]["disabled"] = json!([{"name": "a"}]);
