@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use berth_abi::{Events, Hook, NodeId};
+use berth_abi::{Events, NodeId};
 use rustc_hash::FxBuildHasher;
 
 use super::verbs::{Exchange, sendable};
-use crate::framework::{Cycle, Diagnosis, Status};
+use crate::framework::{Cycle, Diagnosis};
 use crate::ingest::Wants;
 use crate::scheduler::{PodRef, Scheduler, Wake};
 
@@ -49,7 +49,7 @@ pub struct Rejected {
 
 impl Rejected {
     /// Notes the outcome of a filter call, and gives the text to send for each of its statuses.
-    pub fn note_filter(
+    pub fn note(
         &mut self,
         scheduler: &Scheduler,
         cycle: &Cycle,
@@ -58,58 +58,38 @@ impl Rejected {
         had_unknown_nodes: bool,
     ) -> Vec<String> {
         let mut texts: Vec<_> = diagnosis.statuses.iter().map(|status| sendable(&status.message(), 256)).collect();
-        let earlier = self.pods.remove(&scheduler.pod_ref(cycle.pod).uid);
+        let (pod, now) = (scheduler.pod_ref(cycle.pod), scheduler.framework.now);
+        let earlier = self.pods.remove(&pod.uid);
         if !none_fit {
             return texts;
         }
-        let plugin_of = |status: &Status| cycle.profile.plugins[status.plugin].name.to_string();
-        let entry = self.entry(scheduler, cycle, diagnosis.plugins());
-        entry.nodes.extend(diagnosis.iter().map(|(node, _)| node));
-        (entry.had_unknown_nodes, entry.message) = (had_unknown_nodes, FxBuildHasher.hash_one(diagnosis.message(0)));
+        let wakes = diagnosis.plugins().into_iter().map(|plugin| Wake::of(&cycle.profile.plugins[plugin].declaration));
+        let mut entry = Entry {
+            nodes: diagnosis.iter().map(|(node, _)| node).collect(),
+            wake: wakes.fold(Wake::events(Events::NODE_ADDED), Wake::with),
+            rejected_at: now,
+            check_at: cycle.retry_after.map(|delay| now + delay),
+            message: FxBuildHasher.hash_one(diagnosis.message(0)),
+            changes_in_a_row: 0,
+            held: BTreeMap::new(),
+            had_unknown_nodes,
+            pod,
+        };
         if let Some(earlier) = earlier
             && earlier.message != entry.message
-            && entry.rejected_at - earlier.rejected_at < LOOP_MILLIS
+            && now - earlier.rejected_at < LOOP_MILLIS
         {
             entry.changes_in_a_row = earlier.changes_in_a_row.saturating_add(1);
             if entry.changes_in_a_row >= UNSTABLE_CHANGES {
                 entry.held = earlier.held;
                 for (status, text) in diagnosis.statuses.iter().zip(&mut texts) {
-                    *text = entry.held.entry(plugin_of(status)).or_insert_with(|| text.clone()).clone();
+                    let plugin = cycle.profile.plugins[status.plugin].name.to_string();
+                    *text = entry.held.entry(plugin).or_insert_with(|| text.clone()).clone();
                 }
             }
         }
+        self.pods.insert(entry.pod.uid.clone(), entry);
         texts
-    }
-
-    /// Notes that a preempt call kept none of these nodes. No filter call has named them, since
-    /// they are full.
-    pub fn note_veto(&mut self, scheduler: &Scheduler, cycle: &Cycle, nodes: Vec<NodeId>, had_unknown_nodes: bool) {
-        let hooks = [Hook::PreEnqueue, Hook::PreFilter, Hook::Filter];
-        let plugins = hooks.iter().flat_map(|hook| cycle.profile.at(*hook)).map(|(plugin, _)| *plugin);
-        let entry = self.entry(scheduler, cycle, plugins);
-        entry.nodes.extend(nodes);
-        entry.nodes.sort_unstable();
-        entry.nodes.dedup();
-        entry.had_unknown_nodes |= had_unknown_nodes;
-    }
-
-    fn entry(&mut self, scheduler: &Scheduler, cycle: &Cycle, plugins: impl IntoIterator<Item = usize>) -> &mut Entry {
-        let (pod, now) = (scheduler.pod_ref(cycle.pod), scheduler.framework.now);
-        let entry = self.pods.entry(pod.uid.clone()).or_insert_with(|| Entry {
-            pod,
-            nodes: Vec::new(),
-            had_unknown_nodes: false,
-            wake: Wake::events(Events::NODE_ADDED),
-            rejected_at: now,
-            check_at: None,
-            message: 0,
-            changes_in_a_row: 0,
-            held: BTreeMap::new(),
-        });
-        let wakes = plugins.into_iter().map(|plugin| Wake::of(&cycle.profile.plugins[plugin].declaration));
-        (entry.wake, entry.rejected_at) = (wakes.fold(entry.wake, Wake::with), now);
-        entry.check_at = entry.check_at.into_iter().chain(cycle.retry_after.map(|delay| now + delay)).min();
-        entry
     }
 
     pub fn next_check(&self) -> Option<i64> {

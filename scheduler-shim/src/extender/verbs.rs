@@ -113,7 +113,7 @@ impl Exchange<'_> {
             self.with_cycle(arguments.pod.get(), |this, cycle| match verb {
                 "filter" => this.filter(cycle, &arguments, &offer, rejected),
                 "prioritize" => this.prioritize(cycle, &offer),
-                _ => this.preempt(cycle, &arguments, rejected),
+                _ => this.preempt(cycle, &arguments),
             })
         });
         offer.borrowed.iter().for_each(|name| _ = self.scheduler.framework.snapshot.remove_node(name));
@@ -195,7 +195,7 @@ impl Exchange<'_> {
         let mut nodes = offer.known.clone();
         let diagnosis = self.feasible(cycle, &mut nodes)?;
         let had_unknown_nodes = !offer.unknown.is_empty() || !offer.borrowed.is_empty();
-        let reasons = rejected.note_filter(self.scheduler, cycle, &diagnosis, nodes.is_empty(), had_unknown_nodes);
+        let reasons = rejected.note(self.scheduler, cycle, &diagnosis, nodes.is_empty(), had_unknown_nodes);
         let cluster = self.scheduler.framework.snapshot.cluster();
         let failed = diagnosis
             .rejected
@@ -231,15 +231,11 @@ impl Exchange<'_> {
     }
 
     /// Keeps the candidates that the plugins accept once the victims are gone. A failure keeps
-    /// none, because an error reply would let an `ignorable` extender's veto lapse.
-    fn preempt(
-        &mut self,
-        cycle: &mut Cycle,
-        arguments: &Arguments,
-        rejected: &mut Rejected,
-    ) -> Result<Vec<u8>, Status> {
+    /// none, because an error reply would let an `ignorable` extender's veto lapse. A vetoed pod
+    /// cannot be woken: kube-scheduler blames its own filters, which ignore an annotation.
+    fn preempt(&mut self, cycle: &mut Cycle, arguments: &Arguments) -> Result<Vec<u8>, Status> {
         let candidates = arguments.node_name_to_meta_victims.iter().chain(&arguments.node_name_to_victims).flatten();
-        let (cluster, offered) = (self.scheduler.framework.snapshot.cluster(), candidates.clone().count());
+        let cluster = self.scheduler.framework.snapshot.cluster();
         let candidates: BTreeMap<_, _> =
             candidates.filter_map(|(name, victims)| Some((cluster.node(name)?.id(), (name, victims)))).collect();
         let (framework, mut nodes) = (&mut self.scheduler.framework, Vec::from_iter(candidates.keys().copied()));
@@ -262,10 +258,6 @@ impl Exchange<'_> {
             if cycle.plugin_out_of_time().is_some() {
                 break;
             }
-        }
-        if kept.is_empty() {
-            let had_unknown_nodes = candidates.len() < offered;
-            rejected.note_veto(self.scheduler, cycle, candidates.into_keys().collect(), had_unknown_nodes);
         }
         Ok(json!({"NodeNameToMetaVictims": kept}).to_string().into())
     }
