@@ -55,7 +55,9 @@ pub fn profiles(dice: &Dice) -> [Value; 4] {
         // Its PostFilter adds "no new claims to deallocate", or a stray "not found", to every message.
         profile["plugins"]["multiPoint"] = json!({"disabled": [{"name": "DynamicResources"}]});
         if name != "default" {
-            let filters = ["NodeUnschedulable", "TaintToleration", "NodePorts", "VolumeZone", "InterPodAffinity"];
+            // Not NodePorts: on forgetting a probe, kube-scheduler would free a port that another pod holds.
+            let filters =
+                ["NodeUnschedulable", "TaintToleration", "NodeVolumeLimits", "VolumeZone", "InterPodAffinity"];
             profile["plugins"]["filter"] = json!({"disabled": dice.some(8, filters.map(|name| json!({"name": name})))});
             profile["plugins"]["score"] =
                 json!({"disabled": dice.some(8, WEIGHTS.map(|(name, _)| json!({"name": name})))});

@@ -53,7 +53,9 @@ impl Plugin for VolumeRestrictions {
         for name in pod.claims().iter().filter(|claim| !claim.is_ephemeral()).map(|claim| claim.name()) {
             match objects::claim(cluster, pod, name) {
                 Ok(claim) if claim.access_modes().any(|mode| mode == "ReadWriteOncePod") => {
-                    uses += cluster.pods_using_claim(pod.namespace(), name).filter(|it| mounts(*it, name)).count();
+                    // A pod whose node is gone holds nothing.
+                    let holds = |user: &Pod| mounts(*user, name) && user.node().is_some_and(|node| node.is_present());
+                    uses += cluster.pods_using_claim(pod.namespace(), name).filter(holds).count();
                     claims.push(name.to_owned());
                 }
                 Ok(_) => {}

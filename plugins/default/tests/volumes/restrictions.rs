@@ -55,6 +55,12 @@ fn a_read_write_once_pod_claim_in_use_rules_out_every_node() {
 }
 
 #[test]
+fn a_pod_whose_node_is_gone_does_not_hold_the_claim() {
+    let objects = [exclusive(), on("gone", pod("holder", &["data"]))];
+    assert_eq!(feasible::<Restrictions>(&objects, &pod("web", &["data"])), "abc");
+}
+
+#[test]
 fn only_evicting_the_holder_frees_the_claim() {
     let (holder, nominee) = (on("a", pod("holder", &["data"])), pod("nominee", &["data"]));
     let namesake = holder.clone().with(json!({"metadata": {"namespace": "other", "uid": "other"}}));
