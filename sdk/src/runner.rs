@@ -92,7 +92,7 @@ impl<P: Plugin> Dispatch for Runner<P> {
         if status.code() == Code::Wait {
             values[0] = status.wait_millis.into();
         }
-        let verdict = if status.is_success() { 0 } else { reasons.verdict(status) };
+        let verdict = if status.is_success() { 0 } else { reasons.add(status) };
         *output = cell.take();
         (verdict, values)
     }
@@ -113,12 +113,13 @@ fn filter<P: Plugin>(
     results: &mut [i32],
     reasons: &mut Reasons,
 ) -> Status {
+    let mut hints = [0; 256];
     for (node, result) in nodes.iter().zip(results) {
         let status = plugin.filter(cycle, state, node);
         *result = match status.code() {
             Code::Success => 0,
             Code::Error => return status,
-            _ => reasons.verdict(status),
+            _ => reasons.hinted_verdict(status, &mut hints),
         };
     }
     Status::SUCCESS
@@ -154,17 +155,32 @@ struct Reasons<'a> {
     numbers: FxHashMap<String, u32>,
 }
 
+#[inline(always)]
+fn is_same(one: &Status, other: &Status) -> bool {
+    std::ptr::eq(one.reason(), other.reason()) && one.code() == other.code()
+}
+
 impl Reasons<'_> {
-    #[inline]
-    fn verdict(&mut self, status: Status) -> i32 {
-        let same = |known: &Status| std::ptr::eq(known.reason(), status.reason()) && known.code() == status.code();
-        match self.recent.iter().find(|(known, _)| same(known)) {
-            Some((_, verdict)) => *verdict,
-            None => self.add(status),
+    /// `hints` maps a hash of a reason's address to its place in `recent`. A search there would
+    /// cost a mispredicted branch for most rejected nodes.
+    #[inline(always)]
+    fn hinted_verdict(&mut self, status: Status, hints: &mut [u8; 256]) -> i32 {
+        let hint = &mut hints[((status.reason().as_ptr() as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize];
+        match self.recent.get(usize::from(*hint)) {
+            Some((known, verdict)) if is_same(known, &status) => *verdict,
+            _ => self.verdict(status, hint),
         }
     }
 
-    #[inline(never)]
+    #[cold]
+    fn verdict(&mut self, status: Status, hint: &mut u8) -> i32 {
+        let Some(place) = self.recent.iter().position(|(known, _)| is_same(known, &status)) else {
+            return self.add(status);
+        };
+        *hint = place as u8;
+        self.recent[place].1
+    }
+
     fn add(&mut self, status: Status) -> i32 {
         let (reason, output) = (status.reason(), &mut self.output.borrow_mut());
         let reason = &reason[..reason.floor_char_boundary(4096)];

@@ -45,6 +45,15 @@ pub fn plugin(arguments: TokenStream, item: TokenStream) -> TokenStream {
     }));
     let has = |name: &str| names.iter().any(|known| known == name);
 
+    // Each has one caller, the loop over nodes. In a guest, a call passes the node and the status through memory.
+    for item in &mut block.items {
+        if let ImplItem::Fn(function) = item
+            && (function.sig.ident == "filter" || function.sig.ident == "score")
+            && !function.attrs.iter().any(|attribute| attribute.path().is_ident("inline"))
+        {
+            function.attrs.push(parse_quote!(#[inline(always)]));
+        }
+    }
     if !has("State") {
         block.items.push(parse_quote!(
             type State = ();
