@@ -43,8 +43,9 @@ test-plugins:
 test: package test-plugins bench-plugins
 	$(CARGO) test --locked --workspace --no-fail-fast
 
+# One by one, because Cargo leaves out LTO for a crate that is also built as an rlib.
 bench-plugins:
-	$(CARGO) build $(WASM) $(addprefix -p ,$(BENCH_PLUGINS))
+	$(foreach name,$(BENCH_PLUGINS),$(CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&) true
 	$(foreach name,$(BENCH_PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/test-plugins/$(name).wasm &&) true
 
 # ARGS=--help lists its parts. The cold start looks for aot on the PATH.

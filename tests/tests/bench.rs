@@ -92,7 +92,8 @@ fn every_declared_hook_is_timed_and_a_trap_is_a_failure() {
         fs::write(&plugin, wat::parse_str(module).unwrap()).unwrap();
         let objects = [node("n1"), pod("old", Some("n1"), "Running"), pod("new", None, "Pending")];
         let output = bench(&dist("bin/scheduler-shim"), Some(&plugin), "json", &objects);
-        let report = serde_json::from_slice::<Value>(&output.stdout).expect(text(&output.stderr));
+        let report =
+            serde_json::from_slice::<Value>(&output.stdout).unwrap_or_else(|_| panic!("{}", text(&output.stderr)));
         (output.status.code(), report["results"][0].clone())
     };
 

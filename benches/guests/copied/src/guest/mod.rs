@@ -21,9 +21,12 @@ use crate::{Amounts, NODE_HEAD, Wants};
 #[unsafe(link_section = "berth")]
 static DECLARATION: [u8; 44] = *b"abi 1\nhook PreFilter\nhook Filter\nhook Score\n";
 
+/// Takes a hook's input and fills its results.
+type Strategy = fn(&mut Guest, Hook, &[u8], &mut [i32]);
+
 #[derive(Default)]
 struct Guest {
-    strategy: Option<fn(&mut Guest, Hook, &[u8], &mut [i32])>,
+    strategy: Option<Strategy>,
     wants: Wants,
     /// This cycle's nodes, in the order that Filter saw them; `None` for one that it rejected.
     decoded: Vec<Option<(messages::Node, Amounts)>>,
