@@ -101,16 +101,19 @@ impl Bench {
             ("filter/mapped", &mut || timed(|| mapped.cycle(&world, false))),
         ])?;
         self.report.ratio("Compiled Filter pass / native, 5,000 nodes", filter, floor, Some(AtMost(1.25)));
-        let [floor, both, protobuf, needed] = self.timer.compare([
-            ("pass/native", &mut || timed(|| native.cycle(&world, true))),
-            ("pass/mapped", &mut || timed(|| mapped.cycle(&world, true))),
-            ("pass/protobuf", &mut || timed(|| whole.cycle(&world, true))),
-            ("pass/protobuf, needed fields", &mut || timed(|| lazy.cycle(&world, true))),
-        ])?;
-        ensure!([mapped, whole, lazy].iter().all(|pass| pass.outcome() == native.outcome()), "the strategies disagree");
-        self.report.ratio("Compiled Filter and Score pass / native", both, floor, Some(AtMost(1.1)));
-        self.report.ratio("Protobuf per call / mapped rkyv", protobuf, both, Some(AtLeast(100.0)));
-        self.report.ratio("The same, reading only the needed fields", needed, both, None);
+        for (name, title, other, target) in [
+            ("native", "Compiled Filter and Score pass / native", &mut native, Some(AtMost(1.1))),
+            ("protobuf", "Protobuf per call / mapped rkyv", &mut whole, Some(AtLeast(100.0))),
+            ("needed fields", "The same, reading only the needed fields", &mut lazy, None),
+        ] {
+            let [ours, theirs] = self.timer.compare([
+                (&format!("against {name}/mapped"), &mut || timed(|| mapped.cycle(&world, true))),
+                (&format!("against {name}/{name}"), &mut || timed(|| other.cycle(&world, true))),
+            ])?;
+            ensure!(mapped.outcome() == other.outcome(), "mapped rkyv and {name} disagree");
+            let (over, under) = if name == "native" { (ours, theirs) } else { (theirs, ours) };
+            self.report.ratio(title, over, under, target);
+        }
 
         world.receive_pod(Form::Snapshot, &Version::pod(&objects::pod(Realistic, Some(&objects::node_name(0)))))?;
         let mut pass = Pass::of(&self.products, "test-plugins/bench-node-name.wasm")?;

@@ -11,7 +11,9 @@ const MEASUREMENT: Duration = Duration::from_millis(200);
 const SLOW: Duration = Duration::from_millis(50);
 /// Slower work gets one, without a warm-up.
 const VERY_SLOW: Duration = Duration::from_secs(1);
-const ROUNDS: usize = 5;
+/// For two things that are compared.
+const TURN: Duration = Duration::from_millis(3);
+const COMPARISON: Duration = Duration::from_secs(2);
 
 /// Does one iteration, and tells how long the part that counts took.
 pub type Work<'a> = &'a mut dyn FnMut() -> Result<Duration>;
@@ -65,14 +67,25 @@ impl Timer {
         Ok((median(means.split_off(means.len() - SAMPLES)), SAMPLES))
     }
 
-    /// Times several things in turns, so that a drift in the machine's speed cancels in their ratio.
-    pub fn compare<const N: usize>(&mut self, mut sides: [(&str, Work); N]) -> Result<[f64; N]> {
-        let mut times = [const { Vec::new() }; N];
-        for round in 1..=ROUNDS {
-            for ((name, work), times) in sides.iter_mut().zip(&mut times) {
-                times.push(self.time(&format!("{name}/{round}"), work)?.0);
-            }
+    /// After criterion has timed each, the two take short turns. A shared machine's speed drifts by
+    /// more than some targets allow, and this way the drift cancels in their ratio.
+    pub fn compare(&mut self, mut sides: [(&str, Work); 2]) -> Result<[f64; 2]> {
+        sides.iter_mut().try_for_each(|(name, work)| self.time(name, work).map(drop))?;
+        let (mut turns, started) = (Vec::new(), Instant::now());
+        while turns.len() < SAMPLES || started.elapsed() < COMPARISON {
+            turns.push([turn(sides[0].1)?, turn(sides[1].1)?]);
         }
-        Ok(times.map(median))
+        turns.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+        Ok(turns[turns.len() / 2])
     }
+}
+
+/// The first iteration only wins the CPU's caches back from the other side.
+fn turn(work: Work) -> Result<f64> {
+    work()?;
+    let (mut times, started) = (Vec::new(), Instant::now());
+    while times.is_empty() || started.elapsed() < TURN {
+        times.push(nanos(work()?));
+    }
+    Ok(median(times))
 }
