@@ -26,9 +26,14 @@ aot:
 	$(CARGO) build --locked --release -p berth-aot-cache --features compiler
 	install -D $(TARGET)/release/aot dist/bin/aot
 
+# Builds plugins into a folder: one by one, because Cargo leaves out LTO for a crate that is also an rlib.
+define build-plugins
+$(foreach name,$1,$(CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&) true
+$(foreach name,$1,install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm $2/$(name).wasm &&) true
+endef
+
 plugins:
-	$(CARGO) build $(WASM) $(addprefix -p ,$(PLUGINS))
-	$(foreach name,$(PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/plugins/$(name).wasm &&) true
+	@$(call build-plugins,$(PLUGINS),dist/plugins)
 
 package: dist
 	$(TOOLS) scripts/package
@@ -37,16 +42,14 @@ new-plugin:
 	@scripts/new-plugin "$(NAME)" $(if $(DIR),"$(DIR)")
 
 test-plugins:
-	$(CARGO) build $(WASM) $(addprefix -p ,$(TEST_PLUGINS))
-	install -D -m 644 -t dist/test-plugins $(TEST_PLUGINS:%=$(WASM_DIR)/%.wasm)
+	@$(call build-plugins,$(TEST_PLUGINS),dist/test-plugins)
 
 test: package test-plugins bench-plugins
+	scripts/fetch-registry dist/test-tools
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-# One by one, because Cargo leaves out LTO for a crate that is also built as an rlib.
 bench-plugins:
-	$(foreach name,$(BENCH_PLUGINS),$(CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&) true
-	$(foreach name,$(BENCH_PLUGINS),install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm dist/test-plugins/$(name).wasm &&) true
+	@$(call build-plugins,$(BENCH_PLUGINS),dist/test-plugins)
 
 # ARGS=--help lists its parts. The cold start looks for aot on the PATH.
 bench: dist bench-plugins

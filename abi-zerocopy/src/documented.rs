@@ -38,7 +38,7 @@ fn every_offset_and_size_is_as_documented() {
             groups_by_label terms terms_by_label pods_by_claim kinds;
         NodeRow: flags index allocatable_pods pod_count allocatable requested non_zero_requested allocatable_storage
             requested_storage name detail pods finished images allocatable_scalars requested_scalars document protobuf
-            reserved, revision;
+            reserved revision;
         PodRow: state node placed_at detail cycle_document document protobuf group terms;
         List: items len capacity;
         Item: handle count;

@@ -73,14 +73,6 @@ impl Api {
         self.agent.run(request.body(body)?)
     }
 
-    /// A response's body as it arrives, such as a watch's.
-    pub fn stream(&self, path: &str, accept: &str) -> impl std::io::Read + use<> {
-        let request = self.agent.get(format!("{}{path}", self.server)).header("Accept", accept);
-        let request = request.header("Authorization", format!("Bearer {}", self.token));
-        let response = request.config().timeout_global(None).http_status_as_error(true).build().call();
-        response.unwrap().into_body().into_reader()
-    }
-
     /// A JSON request that must succeed. A PATCH is a merge patch.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Value {

@@ -33,7 +33,10 @@ fn start_idle_extender() -> Arc<tiny_http::Server> {
         #[serde(borrow, rename = "NodeNames")]
         names: &'a RawValue,
     }
-    let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    // Connections inherit this. Without it, each reply would wait for a delayed acknowledgement.
+    rustix::net::sockopt::set_tcp_nodelay(&listener, true).unwrap();
+    let server = Arc::new(tiny_http::Server::from_listener(listener, None).unwrap());
     let requests = server.clone();
     std::thread::spawn(move || {
         for mut request in requests.incoming_requests() {

@@ -1,7 +1,6 @@
 //! One contender draining one backlog.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,8 @@ use rustix::process::Signal;
 
 use crate::contender::Contender;
 use crate::workload::BACKLOG;
+
+const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct Figures {
@@ -35,9 +36,9 @@ fn pss_mib(processes: &[u32]) -> f64 {
     processes.iter().map(pss).sum::<u64>() as f64 / f64::from(1 << 20)
 }
 
-/// Waits for a second in which the processes use at most 5% of a core.
+/// Waits, for up to a minute, for a second in which the processes use at most 5% of a core.
 fn settle(processes: &[u32]) {
-    loop {
+    for _ in 0..60 {
         let before = cpu_seconds(processes);
         sleep(Duration::from_secs(1));
         if cpu_seconds(processes) - before <= 0.05 {
@@ -67,12 +68,16 @@ fn p99_attempt_millis(metrics: &str) -> f64 {
     *low as f64 + (high - low) as f64 * (rank - below) / (within - below)
 }
 
-/// Watches in protobuf, which the API server already encodes for kube-scheduler but not for Berth.
-fn watch_bindings(api: &Api) -> impl Read + use<> {
-    let selectors = format!("labelSelector={BACKLOG}&fieldSelector=spec.nodeName!%3D");
-    let version = api.call("GET", "/api/v1/pods?limit=1", None)["metadata"]["resourceVersion"].take();
-    let path = format!("/api/v1/pods?watch=1&{selectors}&resourceVersion={}", version.as_str().unwrap());
-    api.stream(&path, "application/vnd.kubernetes.protobuf;stream=watch")
+/// Polls the API server's cache, since it drops a watcher in a burst. One pod is cheap to ask for,
+/// so the whole list is asked for only once the last one is bound.
+fn await_bindings(api: &Api, backlog: &[Value]) {
+    let last = format!("{}?resourceVersion=0", Api::path(backlog.last().unwrap()));
+    while api.call("GET", &last, None)["spec"]["nodeName"].is_null() {
+        sleep(POLL);
+    }
+    while !api.list("/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D").is_empty() {
+        sleep(POLL);
+    }
 }
 
 pub fn drain(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> Figures {
@@ -85,13 +90,10 @@ pub fn drain(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> F
     running.signal(Signal::STOP);
     let cpu_before = cpu_seconds(&processes);
     plane.api.create_all(backlog);
-    let (mut bindings, api_before, started) = (watch_bindings(&plane.api), cpu_seconds(&api_server), Instant::now());
+    sleep(Duration::from_millis(500));
+    let (api_before, started) = (cpu_seconds(&api_server), Instant::now());
     running.signal(Signal::CONT);
-    for _ in backlog {
-        let mut length = [0; 4];
-        bindings.read_exact(&mut length).expect("the watch ended early");
-        bindings.read_exact(&mut vec![0; u32::from_be_bytes(length) as usize]).unwrap();
-    }
+    await_bindings(&plane.api, backlog);
     let (seconds, pods) = (started.elapsed().as_secs_f64(), backlog.len() as f64);
     let api_cpu = cpu_seconds(&api_server) - api_before;
     // Events are written after the bindings, and their cost counts.
@@ -103,7 +105,7 @@ pub fn drain(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> F
         p99_attempt_millis: p99_attempt_millis(&running.metrics()),
         api_cpu_millis_per_pod: api_cpu * 1000.0 / pods,
     };
-    drop((running, bindings));
+    drop(running);
 
     let path = format!("/api/v1/namespaces/default/pods?labelSelector={BACKLOG}");
     let placed = plane.api.list(&format!("{path}&resourceVersion=0"));

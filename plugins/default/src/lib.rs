@@ -10,6 +10,7 @@ mod domains;
 mod image_locality;
 mod inter_pod_affinity;
 mod node_affinity;
+mod node_ports;
 mod resources;
 mod selector;
 mod simple;
@@ -20,10 +21,9 @@ mod volumes;
 pub use image_locality::ImageLocality;
 pub use inter_pod_affinity::InterPodAffinity;
 pub use node_affinity::NodeAffinity;
+pub use node_ports::NodePorts;
 pub use resources::{NodeResourcesBalancedAllocation, NodeResourcesFit};
-pub use simple::{
-    DefaultBinder, DynamicResources, NodeName, NodePorts, NodeUnschedulable, PrioritySort, SchedulingGates,
-};
+pub use simple::{DefaultBinder, DynamicResources, NodeName, NodeUnschedulable, PrioritySort, SchedulingGates};
 pub use spread::PodTopologySpread;
 pub use taint_toleration::TaintToleration;
 pub use volumes::{NodeVolumeLimits, VolumeBinding, VolumeRestrictions, VolumeZone};

@@ -1,6 +1,6 @@
 //! The plugins that take a few lines each.
 
-use berth_sdk::{Cycle, Events, HostPort, Node, Plugin, Pod, Status, TaintEffect, plugin};
+use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Status, TaintEffect, plugin};
 use serde::Deserialize;
 
 use crate::domains::PerGeneration;
@@ -81,32 +81,6 @@ impl Plugin for NodeName {
     fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
         if cycle.pod().spec_node_name().is_some_and(|name| name != node.name()) {
             return Status::unresolvable("node(s) didn't match the requested node name");
-        }
-        Status::SUCCESS
-    }
-}
-
-/// Rejects the nodes on which one of the pod's host ports is taken.
-#[derive(Default)]
-pub struct NodePorts;
-
-fn conflict(a: &HostPort, b: &HostPort) -> bool {
-    a.port() == b.port() && a.protocol() == b.protocol() && (a.ip() == b.ip() || [a.ip(), b.ip()].contains(&"0.0.0.0"))
-}
-
-#[plugin(library)]
-impl Plugin for NodePorts {
-    const EVENTS: Events = Events::NODE_ADDED.union(Events::POD_REMOVED);
-
-    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
-        if cycle.pod().host_ports().is_empty() { Status::SKIP } else { Status::SUCCESS }
-    }
-
-    #[inline]
-    fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
-        let is_wanted = |held| cycle.pod().host_ports().iter().any(|wanted| conflict(wanted, held));
-        if node.has_host_ports() && node.pods().any(|pod| pod.host_ports().iter().any(is_wanted)) {
-            return Status::unschedulable("node(s) didn't have free ports for the requested pod ports");
         }
         Status::SUCCESS
     }

@@ -133,9 +133,9 @@ fn a_registry_is_pulled_with_docker_credentials_and_its_layer_verified() {
     let settings = "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: store}}\n\
                     auth: {htpasswd: {realm: test, path: htpasswd}}";
     fs::write(file("registry.yml"), settings).unwrap();
-    let (mut command, log) = (Command::new("docker-registry"), File::create(file("log")).unwrap());
+    let (mut command, log) = (Command::new(dist("test-tools/docker-registry")), File::create(file("log")).unwrap());
     command.current_dir(&user.0).args(["serve", "registry.yml"]).stdout(log.try_clone().unwrap()).stderr(log);
-    let registry = Registry(command.spawn().expect("this test needs docker-registry: apt-get install docker-registry"));
+    let registry = Registry(command.spawn().unwrap());
     let host = wait_for("the registry to listen", || {
         Some(fs::read_to_string(file("log")).ok()?.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
     });
