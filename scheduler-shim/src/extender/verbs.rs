@@ -22,6 +22,9 @@ pub fn sendable(text: &str, limit: usize) -> String {
     printable(&text.replace('%', " percent"), limit)
 }
 
+/// Up to this many nodes, a prioritize reply lists them all, which is easier to read.
+const SMALL_OFFER: usize = 256;
+
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
@@ -227,7 +230,10 @@ impl Exchange<'_> {
             host: cluster.node_at(*node).name(),
             score: (total + unit / 2) / unit,
         };
-        Ok(serde_json::to_vec(&Vec::from_iter(nodes.iter().zip(&scores.totals).map(priority))).unwrap_or_default())
+        // A node left out gains 0, and decoding thousands of zeros would slow kube-scheduler.
+        let is_sent = |priority: &HostPriority| priority.score > 0 || nodes.len() <= SMALL_OFFER;
+        let priorities: Vec<_> = nodes.iter().zip(&scores.totals).map(priority).filter(is_sent).collect();
+        Ok(serde_json::to_vec(&priorities).unwrap_or_default())
     }
 
     /// Keeps the candidates that the plugins accept once the victims are gone. A failure keeps
