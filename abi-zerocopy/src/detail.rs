@@ -5,6 +5,7 @@
 use rkyv::{Archive, Serialize};
 
 use crate::selector::{LabelSelector, LabelSelectorData, LabelsData, NodeSelectorTermData, byte_enum};
+use crate::text::same;
 
 /// Defines documented accessors for string fields and for small copyable ones.
 macro_rules! accessors {
@@ -58,7 +59,7 @@ accessors!(Amount {
 impl Amount {
     #[inline]
     pub(crate) fn find(amounts: &[Self], name: &str) -> Option<i64> {
-        amounts.iter().find(|amount| amount.name() == name).map(Self::value)
+        amounts.iter().find(|amount| same(amount.name(), name)).map(Self::value)
     }
 }
 
@@ -99,10 +100,11 @@ pub struct TolerationData {
 
 impl Toleration {
     /// Whether it tolerates a taint with this key, value and effect.
+    #[inline]
     pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {
         self.effect.as_ref().is_none_or(|own| *own == effect)
-            && (self.key.is_empty() || self.key == key)
-            && (self.any_value || self.value == value)
+            && (self.key.is_empty() || same(&self.key, key))
+            && (self.any_value || same(&self.value, value))
     }
 }
 

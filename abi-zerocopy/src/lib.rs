@@ -29,6 +29,7 @@ mod layout;
 mod quantity;
 mod region;
 mod selector;
+mod text;
 mod view;
 
 pub use detail::{

@@ -21,7 +21,7 @@ impl Labels {
     #[inline]
     pub fn get(&self, key: &str) -> Option<&str> {
         // Lengths tell most keys apart without touching their bytes.
-        let found = self.pairs.iter().find(|pair| pair.key.as_str() == key)?;
+        let found = self.pairs.iter().find(|pair| crate::text::same(&pair.key, key))?;
         Some(found.value.as_str())
     }
 

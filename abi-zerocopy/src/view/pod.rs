@@ -88,6 +88,7 @@ impl<'a> Pod<'a> {
     }
 
     /// Whether any of its tolerations matches `taint`.
+    #[inline]
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.tolerations().iter().any(|toleration| toleration.tolerates(taint.key(), taint.value(), taint.effect()))
     }
