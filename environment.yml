@@ -17,3 +17,8 @@ dependencies:
   - shellcheck
   - kubernetes-helm=4.2.0
   - patchelf
+  # For scripts/control-plane.
+  - curl
+  - openssl
+  - procps-ng
+  - python

@@ -6,7 +6,10 @@ use std::time::Instant;
 use berth_abi::frame::ENTRY_POINT;
 use berth_module::{Module, PAGE, Tier, ValType, names};
 use memmap2::{MmapMut, MmapOptions};
-use wasmi::{Caller, CompilationMode, Config, Engine, ExternType, Func, Linker, MemoryType, ResumableCall, Store, Val};
+use wasmi::{
+    Caller, CompilationMode, Config, CustomFuelCosts, Engine, ExternType, Func, Linker, MemoryType, ResumableCall,
+    Store, Val,
+};
 
 use super::Vm;
 use super::host::{Host, HostSlot, Stop};
@@ -17,11 +20,18 @@ use crate::Fault;
 const FUEL_SLICE: u64 = 100_000;
 /// Small enough to stay in the processor's cache while it is zeroed over and over.
 const GROW_STEP: usize = 2 << 20;
+/// A larger module's functions are translated when first called, which brings its first decision
+/// forward but counts against that call's deadline.
+const LAZY_BYTES: usize = 512 << 10;
 
 pub fn load(module: &Module) -> Result<wasmi::Module, Fault> {
     let mut config = Config::default();
-    // Lazy translation would be charged to a call's deadline. The depth is near Wasmer's 1 MiB stack.
-    config.consume_fuel(true).compilation_mode(CompilationMode::Eager);
+    let mode = if module.bytes().len() > LAZY_BYTES { CompilationMode::Lazy } else { CompilationMode::Eager };
+    // Translation is free, because running out of fuel in the middle of it could not be resumed.
+    let costs =
+        CustomFuelCosts { bytes_copied_per_fuel: 64, fuel_per_bytes_translated: 0, fuel_per_bytes_validated: 0 };
+    config.consume_fuel(true).fuel_cost(costs).compilation_mode(mode);
+    // The depth is near Wasmer's 1 MiB stack.
     config.set_max_recursion_depth(16_384).set_max_stack_height(8 << 20);
     wasmi::Module::new(&Engine::new(&config), module.prepare(Tier::Interpreted).map_err(Fault::sandbox)?)
         .map_err(Fault::sandbox)
