@@ -166,6 +166,11 @@ impl Run {
                 scheduler.finish_binding(ticket, Ok(()));
                 let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
                 let time = jiff::Timestamp::from_millisecond(scheduler.framework.now)?;
+                if let Some(part) = ["metadata", "spec", "status"].into_iter().find(|part| manifest[part].is_array()) {
+                    return Err(
+                        anyhow::anyhow!("Pod {pod}: {part}: it must be a mapping, not a list").context(BadInput)
+                    );
+                }
                 manifest["spec"]["nodeName"] = node.into();
                 manifest["status"]["conditions"] =
                     json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": time}]);

@@ -227,3 +227,15 @@ fn no_field_of_the_wrong_type_causes_a_panic() {
     }
     assert_eq!(outcomes.len(), 2);
 }
+
+#[test]
+fn a_list_in_place_of_a_mapping_is_refused_rather_than_read_by_position() {
+    for (rest, field) in [
+        ("spec: []", "spec"),
+        ("spec: {affinity: [{podAntiAffinity: {}}]}", "spec.affinity"),
+        ("spec: {containers: [{name: a, resources: [{}]}]}", "spec.containers[0].resources"),
+    ] {
+        let error = format!("Pod default/a: {field}: it must be a mapping, not a list");
+        assert_refused(try_load(&[&object("v1", "Pod", "name: a", rest)]), &error);
+    }
+}
