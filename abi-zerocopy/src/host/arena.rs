@@ -39,12 +39,22 @@ pub(crate) enum Area {
     Store(u32),
 }
 
+/// Where an area's next blocks come from.
+#[derive(Default)]
+struct Supply {
+    /// The unused end of its newest segment.
+    tail: std::ops::Range<u32>,
+    /// Segments begun since it was last [restarted](Arena::restart).
+    begun: usize,
+    /// Its other segments, in order.
+    spare: Vec<usize>,
+}
+
 pub(crate) struct Arena {
     file: File,
     memory: MmapRaw,
     segments: Vec<Area>,
-    /// The unused end of each area's newest segment.
-    tails: FxHashMap<Area, std::ops::Range<u32>>,
+    supplies: FxHashMap<Area, Supply>,
     free: FxHashMap<(Area, u32), Vec<u32>>,
     live_bytes: usize,
 }
@@ -59,8 +69,9 @@ impl Arena {
         let file = File::from(memfd_create("berth-snapshot", MemfdFlags::CLOEXEC)?);
         file.set_len(CAPACITY as u64)?;
         let memory = MmapOptions::new().len(CAPACITY).map_raw(&file)?;
-        let tails = FxHashMap::from_iter([(Area::Core, ROOT.0 * 2..SEGMENT as u32)]);
-        Ok(Self { file, memory, segments: vec![Area::Core], tails, free: FxHashMap::default(), live_bytes: 0 })
+        let core = Supply { tail: ROOT.0 * 2..SEGMENT as u32, begun: 1, spare: Vec::new() };
+        let supplies = FxHashMap::from_iter([(Area::Core, core)]);
+        Ok(Self { file, memory, segments: vec![Area::Core], supplies, free: FxHashMap::default(), live_bytes: 0 })
     }
 
     pub fn file(&self) -> &File {
@@ -107,14 +118,32 @@ impl Arena {
         if let Some(start) = self.free.get_mut(&(area, size)).and_then(Vec::pop) {
             return Handle::at(start);
         }
-        let tail = self.tails.entry(area).or_default();
+        let Supply { tail, begun, spare } = self.supplies.entry(area).or_default();
         if tail.len() < size as usize {
-            let start = self.segments.len() * SEGMENT;
-            self.segments.extend(std::iter::repeat_n(area, (size as usize).div_ceil(SEGMENT)));
-            *tail = start as u32..(self.segments.len() * SEGMENT) as u32;
+            let count = (size as usize).div_ceil(SEGMENT);
+            let run = spare.windows(count).position(|run| run[count - 1] - run[0] == count - 1);
+            let first = run.and_then(|at| spare.drain(at..at + count).next()).unwrap_or_else(|| {
+                self.segments.extend(std::iter::repeat_n(area, count));
+                self.segments.len() - count
+            });
+            *tail = (first * SEGMENT) as u32..((first + count) * SEGMENT) as u32;
+            *begun += count;
         }
         tail.start += size;
         Handle::at(tail.start - size)
+    }
+
+    /// How many segments the area's live and freed blocks are spread over.
+    pub fn spread(&self, area: Area) -> usize {
+        self.supplies.get(&area).map_or(0, |supply| supply.begun)
+    }
+
+    /// Has an area whose blocks are all released allocate from its first byte again. Freed blocks
+    /// never merge, so only this turns room of one size into room of another.
+    pub fn restart(&mut self, area: Area) {
+        self.free.retain(|(owner, _), _| *owner != area);
+        let spare = (0..self.segments.len()).filter(|segment| self.segments[*segment] == area).collect();
+        self.supplies.insert(area, Supply { spare, ..Supply::default() });
     }
 
     /// Zeroes the block, so that an id kept too long reads as an empty row.

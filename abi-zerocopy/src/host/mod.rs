@@ -6,6 +6,7 @@ mod manifest;
 mod nodes;
 mod objects;
 mod pods;
+mod stores;
 mod totals;
 
 use std::fs::File;
@@ -20,7 +21,7 @@ use rkyv::util::AlignedVec;
 use self::arena::{Area, Arena};
 pub use self::arena::{CAPACITY, SEGMENT};
 pub use self::manifest::{Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition};
-pub use self::objects::{MAX_STORE_BYTES, MAX_STORE_VALUE, StoreFull};
+pub use self::stores::{MAX_STORE_BYTES, MAX_STORE_VALUE, StoreFull};
 use crate::declaration::Read;
 use crate::layout::{ROOT, Root};
 use crate::{Cluster, NodeId, StoreId};
@@ -46,7 +47,7 @@ pub struct Snapshot {
     views: Vec<NodeId>,
     /// `Area::Kind(n)` holds the n-th of these `apiVersion` and kind pairs.
     kinds: Vec<(String, String)>,
-    stores: Vec<objects::StoreUse>,
+    stores: Vec<stores::StoreUse>,
 }
 
 /// Unique across snapshots, because guests cache by generation and by revision.

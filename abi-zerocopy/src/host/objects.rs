@@ -1,31 +1,13 @@
-//! Writing whole objects of declared kinds, and plugins' stores.
+//! Writing whole objects of declared kinds.
 
 use rkyv::vec::ArchivedVec;
 
 use super::arena::Area;
 use super::{Document, Full, Snapshot, archive, unique_number};
+use crate::Kind;
 use crate::document::ArchivedDocument;
-use crate::layout::{KindMaps, Map, pair_key};
+use crate::layout::{KindMaps, pair_key};
 use crate::region::Handle;
-use crate::{Kind, StoreId};
-
-/// The most that one plugin's store may hold.
-pub const MAX_STORE_BYTES: usize = 16 << 20;
-/// The most bytes in one key and its value.
-pub const MAX_STORE_VALUE: usize = 64 << 10;
-/// What an entry costs beyond its key and value.
-const STORE_OVERHEAD: usize = 64;
-
-/// A write that a store has no room for.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("its store is limited to 16 MiB, and each key and value to 64 KiB")]
-pub struct StoreFull;
-
-pub(super) struct StoreUse {
-    pub id: StoreId,
-    name: String,
-    bytes: usize,
-}
 
 impl Snapshot {
     /// Adds or replaces an object, and tells whether that changed anything.
@@ -63,39 +45,6 @@ impl Snapshot {
         true
     }
 
-    /// The store with this name, created on first use.
-    pub fn store(&mut self, name: &str) -> StoreId {
-        if let Some(store) = self.stores.iter().find(|store| store.name == name) {
-            return store.id;
-        }
-        let id = StoreId(self.arena.allocate::<Map>(Area::Store(self.stores.len() as u32), 1).0);
-        self.stores.push(StoreUse { id, name: name.into(), bytes: 0 });
-        id
-    }
-
-    /// Sets a key of a store, or with `None` removes it.
-    pub fn write_store(&mut self, id: StoreId, key: &str, value: Option<&[u8]>) -> Result<(), StoreFull> {
-        let index = self.stores.iter().position(|store| store.id == id).ok_or(StoreFull)?;
-        let cost = |value: Option<&[u8]>| value.map_or(0, |value| key.len() + value.len() + STORE_OVERHEAD);
-        let bytes = self.stores[index].bytes - cost(self.cluster().store_at(id).get(key)) + cost(value);
-        if value.is_some()
-            && (cost(value) > MAX_STORE_VALUE + STORE_OVERHEAD || bytes > MAX_STORE_BYTES || self.arena.is_full())
-        {
-            return Err(StoreFull);
-        }
-        self.stores[index].bytes = bytes;
-        let map = Handle::at(id.0);
-        if let Some(entry) = self.arena.region().find(map, key.as_bytes()) {
-            self.arena.release_record(Handle::<ArchivedVec<u8>>::at(self.arena.region().get(entry).link));
-            self.arena.remove_entry(map, entry);
-        }
-        if let Some(value) = value {
-            let entry = self.arena.entry(map, key.as_bytes());
-            self.arena.get_mut(entry).link = self.put_bytes(Area::Store(index as u32), value).0;
-        }
-        Ok(())
-    }
-
     pub(super) fn put_document(&mut self, kind: Kind<'_>, document: Option<&Document>) -> Handle<ArchivedDocument> {
         let Some(document) = document else { return Handle::NULL };
         let area = self.kind_area(kind);
@@ -106,7 +55,7 @@ impl Snapshot {
         bytes.map(|bytes| self.put_bytes(Area::Protobuf, bytes)).unwrap_or_default()
     }
 
-    fn put_bytes(&mut self, area: Area, bytes: &[u8]) -> Handle<ArchivedVec<u8>> {
+    pub(super) fn put_bytes(&mut self, area: Area, bytes: &[u8]) -> Handle<ArchivedVec<u8>> {
         self.arena.put_record(area, &archive(&bytes.to_vec()))
     }
 

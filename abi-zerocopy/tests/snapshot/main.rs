@@ -6,6 +6,7 @@ mod manifests;
 mod model;
 mod properties;
 mod requests;
+mod stores;
 
 use berth_abi::host::{NodeRecord, PodRecord};
 use serde_json::Value;

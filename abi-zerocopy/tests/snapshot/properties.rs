@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_abi::host::{MAX_STORE_BYTES, MAX_STORE_VALUE, Snapshot};
+use berth_abi::host::Snapshot;
 use berth_abi::{Node, PodState};
 use fastrand::Rng;
 use serde_json::json;
@@ -204,18 +204,4 @@ fn ever_new_names_and_sizes_reuse_the_space_of_old_ones() {
     }
     usage.dedup();
     assert_eq!(usage.len(), 1, "{usage:?}");
-}
-
-#[test]
-fn a_store_refuses_writes_past_its_limits_and_recovers() {
-    let mut snapshot = Snapshot::new().unwrap();
-    let (store, other, value) = (snapshot.store("a"), snapshot.store("b"), vec![0; MAX_STORE_VALUE - 3]);
-    assert!(snapshot.write_store(store, "four", Some(&value)).is_err());
-    let written =
-        (0..999).take_while(|n| snapshot.write_store(store, &format!("{n:03}"), Some(&value)).is_ok()).count();
-    assert_eq!(written, MAX_STORE_BYTES / MAX_STORE_VALUE - 1);
-    snapshot.write_store(other, "new", Some(&value)).unwrap();
-    snapshot.write_store(store, "000", Some(&value)).unwrap();
-    snapshot.write_store(store, "000", None).unwrap();
-    snapshot.write_store(store, "new", Some(&value)).unwrap();
 }

@@ -156,7 +156,7 @@ impl Cycle {
             pod: self.pod,
             now: *now,
             queued_at: self.queued_at,
-            store: plugin.store,
+            store: *plugin.store,
             input: &self.input,
             ..call
         };
@@ -287,7 +287,7 @@ impl Cycle {
                 let value = (tag == Tag::StoreSet).then_some(fields[1]);
                 framework
                     .snapshot
-                    .write_store(plugin.store, text(0)?, value)
+                    .write_store(*plugin.store, text(0)?, value)
                     .map_err(|full| ("store", full.to_string()))?;
             }
             Tag::Event if self.seats[index].events < MAX_EVENTS => {

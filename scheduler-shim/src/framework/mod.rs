@@ -9,6 +9,7 @@ mod preemption;
 mod profile;
 mod report;
 mod score;
+mod stores;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use berth_abi::declaration::Read;
 use berth_abi::frame::Reply;
 use berth_abi::host::Snapshot;
-use berth_abi::{Code, PodId};
+use berth_abi::{Code, PodId, StoreId};
 use rustc_hash::FxHashSet;
 
 pub use self::cycle::{Cycle, Nomination};
@@ -46,6 +47,8 @@ pub struct Framework {
     pub lost_instance: bool,
     /// Whether quick failures count towards backing a plugin off. Virtual time would never end it.
     pub backs_off_quick_failures: bool,
+    /// In the order in which a config last named them.
+    stores: Vec<Rc<StoreId>>,
     reply: Reply,
     cycles: u64,
 }
@@ -88,6 +91,7 @@ impl Framework {
             requests: Vec::new(),
             lost_instance: false,
             backs_off_quick_failures: true,
+            stores: Vec::new(),
             reply: Reply::default(),
             cycles: 0,
         })

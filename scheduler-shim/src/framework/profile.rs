@@ -29,7 +29,7 @@ pub struct Plugin {
     pub label: Text,
     pub declaration: Declaration,
     pub(super) body: Body,
-    pub(super) store: StoreId,
+    pub(super) store: Rc<StoreId>,
     pub(super) health: RefCell<Health>,
     pub(super) evaluations: [Option<Counter>; HOOKS],
 }
@@ -106,7 +106,7 @@ impl Profile {
             }
             // A store takes a segment, so default plugins that never write share an empty one.
             let writes = matches!(body, Body::Guest(_)) || declaration.hooks.contains(Hook::Reserve);
-            let store = if writes { framework.snapshot.store(name) } else { StoreId::default() };
+            let store = if writes { framework.open_store(name) } else { Rc::default() };
             let (name, declaration, health) = (name.as_str().into(), declaration.clone(), RefCell::default());
             plugins.push(Plugin { name, label, declaration, body, store, health, evaluations });
         }

@@ -116,6 +116,7 @@ impl Scheduler {
         for pod in Vec::from_iter(self.pending.keys().copied()) {
             self.enqueue(pod, "ConfigChange");
         }
+        self.framework.trim_stores();
         Ok(())
     }
 
