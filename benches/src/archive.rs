@@ -3,21 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bench_copied::{Amounts, NodeRecord, Toleration, Wants};
+use bench_copied::{Amounts, NodeRecord, Toleration, Wants, borrowed};
 use berth_abi::Quantity;
 use rkyv::rancor::Error;
-use serde::Deserialize;
 
 type Pairs<'a> = BTreeMap<&'a str, &'a str>;
-
-/// Declares structs whose absent fields are empty.
-macro_rules! borrowed {
-    ($($name:ident { $($field:ident: $type:ty),* })*) => {
-        $(#[derive(Deserialize, Default)]
-        #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
-        struct $name<'a> { $($field: $type),* })*
-    };
-}
 
 // One set of types reads both kinds.
 borrowed! {

@@ -14,7 +14,7 @@ use wasmer::{
 
 use super::Vm;
 use super::host::{Host, HostSlot, Stop};
-use super::memory::{Frame, Layout, Memory};
+use super::memory::{Layout, Memory};
 use super::watchdog::Alarm;
 use crate::Fault;
 
@@ -31,7 +31,6 @@ pub struct Instance {
     alarm: Alarm,
     view: Memory,
     layout: Layout,
-    size: usize,
     entry: Option<TypedFunction<u32, ()>>,
     refused: Option<wasmer::Global>,
     exports: wasmer::Exports,
@@ -94,13 +93,13 @@ impl Instance {
         // SAFETY: Wasmer reserves a memory's whole address space, and never moves it. It lives in
         // `store`, which outlives both the view and the alarm.
         let (view, page) = unsafe {
-            let mut view = Memory::new(memory.view(&store).data_ptr()).map_err(Fault::sandbox)?;
+            let mut view =
+                Memory::new(memory.view(&store).data_ptr(), module.initial_pages()).map_err(Fault::sandbox)?;
             let page = view.poll_page().map_err(Fault::sandbox)?;
             (view, page)
         };
         Ok(Self {
             alarm: Alarm::new(page, timeout).map_err(Fault::sandbox)?,
-            size: module.initial_pages() as usize * PAGE,
             entry: exports.get_typed_function(&store, ENTRY_POINT).ok(),
             refused: exports.get_global(names::REFUSED).ok().cloned(),
             state: (store, slot),
@@ -114,25 +113,22 @@ impl Instance {
 
 impl Vm for Instance {
     fn grow_to(&mut self, bytes: usize) -> Result<(), Fault> {
-        if bytes > self.size {
-            self.memory.grow(&mut self.state.0, ((bytes - self.size) / PAGE) as u32).map_err(Fault::sandbox)?;
+        let size = self.view.size();
+        if bytes > size {
+            self.memory.grow(&mut self.state.0, ((bytes - size) / PAGE) as u32).map_err(Fault::sandbox)?;
+            // SAFETY: it has just been grown.
+            unsafe { self.view.set_size(bytes) };
             // Growing made it all writable.
-            if self.size <= MAX_HEAP && bytes > MAX_HEAP {
+            if size <= MAX_HEAP && bytes > MAX_HEAP {
                 self.view.protect(self.layout.heap..MAX_HEAP, MprotectFlags::empty()).map_err(Fault::sandbox)?;
                 self.view.protect(MAX_HEAP..MAX_HEAP + PAGE, MprotectFlags::READ).map_err(Fault::sandbox)?;
             }
-            self.size = bytes;
         }
         Ok(())
     }
 
     fn memory(&mut self) -> &mut Memory {
         &mut self.view
-    }
-
-    fn frame(&mut self) -> Option<&mut Frame> {
-        // SAFETY: the size is checked here, and running the guest takes `&mut self`.
-        (self.size >= self.layout.snapshot()).then(|| unsafe { self.view.frame(self.layout) })
     }
 
     fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32> {

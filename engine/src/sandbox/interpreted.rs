@@ -13,7 +13,7 @@ use wasmi::{
 
 use super::Vm;
 use super::host::{Host, HostSlot, Stop};
-use super::memory::{ADDRESS_SPACE, Frame, Layout, Memory};
+use super::memory::{ADDRESS_SPACE, Layout, Memory};
 use crate::Fault;
 
 /// Well under a millisecond between looks at the clock.
@@ -39,8 +39,6 @@ pub fn load(module: &Module) -> Result<wasmi::Module, Fault> {
 
 pub struct Instance {
     view: Memory,
-    layout: Layout,
-    size: usize,
     entry: Option<Func>,
     refused: Option<wasmi::Global>,
     instance: wasmi::Instance,
@@ -85,7 +83,10 @@ impl Instance {
         // SAFETY: aligning kept the range inside the reservation, which outlives the view and the
         // store. The view is used only while the guest is not running.
         let (view, bytes) = unsafe {
-            (Memory::new(base).map_err(Fault::sandbox)?, std::slice::from_raw_parts_mut(base, ADDRESS_SPACE))
+            (
+                Memory::new(base, module.initial_pages()).map_err(Fault::sandbox)?,
+                std::slice::from_raw_parts_mut(base, ADDRESS_SPACE),
+            )
         };
         let mut store = Store::new(code.engine(), HostSlot::default());
         let memory = wasmi::Memory::new_static(&mut store, MemoryType::new(module.initial_pages(), None), bytes)
@@ -109,9 +110,9 @@ impl Instance {
             linker.func_new(wanted.module(), wanted.name(), signature.clone(), function).map_err(Fault::sandbox)?;
         }
         let instance = linker.instantiate_and_start(&mut store, code).map_err(Fault::sandbox)?;
-        let (size, entry) = (module.initial_pages() as usize * PAGE, instance.get_func(&store, ENTRY_POINT));
+        let entry = instance.get_func(&store, ENTRY_POINT);
         let refused = instance.get_global(&store, names::REFUSED);
-        Ok(Self { view, layout, size, entry, refused, instance, memory, store, _reservation: reservation })
+        Ok(Self { view, entry, refused, instance, memory, store, _reservation: reservation })
     }
 }
 
@@ -119,23 +120,20 @@ impl Vm for Instance {
     /// wasmi writes zeros over what it grows. Sliding one set of pages along keeps that from
     /// costing a page fault, and memory, for every page.
     fn grow_to(&mut self, bytes: usize) -> Result<(), Fault> {
-        while self.size < bytes {
-            let end = (self.size + 1).next_multiple_of(GROW_STEP).min(bytes);
-            self.memory.grow(&mut self.store, ((end - self.size) / PAGE) as u64).map_err(Fault::sandbox)?;
-            let reuse = end - self.size == GROW_STEP && end + GROW_STEP <= bytes;
-            self.view.discard(self.size..end, reuse).map_err(Fault::sandbox)?;
-            self.size = end;
+        while self.view.size() < bytes {
+            let start = self.view.size();
+            let end = (start + 1).next_multiple_of(GROW_STEP).min(bytes);
+            self.memory.grow(&mut self.store, ((end - start) / PAGE) as u64).map_err(Fault::sandbox)?;
+            let reuse = end - start == GROW_STEP && end + GROW_STEP <= bytes;
+            self.view.discard(start..end, reuse).map_err(Fault::sandbox)?;
+            // SAFETY: it has just been grown.
+            unsafe { self.view.set_size(end) };
         }
         Ok(())
     }
 
     fn memory(&mut self) -> &mut Memory {
         &mut self.view
-    }
-
-    fn frame(&mut self) -> Option<&mut Frame> {
-        // SAFETY: the size is checked here, and running the guest takes `&mut self`.
-        (self.size >= self.layout.snapshot()).then(|| unsafe { self.view.frame(self.layout) })
     }
 
     fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32> {

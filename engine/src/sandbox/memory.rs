@@ -73,7 +73,10 @@ impl Layout {
 }
 
 /// The address range of one guest's memory.
-pub struct Memory(NonNull<u8>);
+pub struct Memory {
+    base: NonNull<u8>,
+    size: usize,
+}
 
 // SAFETY: it is a plain mapping, tied to no thread.
 unsafe impl Send for Memory {}
@@ -81,21 +84,33 @@ unsafe impl Send for Memory {}
 impl Memory {
     /// # Safety
     /// `base` starts [`ADDRESS_SPACE`] reserved bytes that only one guest uses, and that stay in
-    /// place while the result is used.
-    pub unsafe fn new(base: *mut u8) -> io::Result<Self> {
-        NonNull::new(base).map(Self).ok_or_else(|| io::Error::other("the guest has no memory"))
+    /// place while the result is used. The guest does not run while the result is borrowed, and its
+    /// memory has `pages`.
+    pub unsafe fn new(base: *mut u8, pages: u32) -> io::Result<Self> {
+        let base = NonNull::new(base).ok_or_else(|| io::Error::other("the guest has no memory"))?;
+        Ok(Self { base, size: pages as usize * PAGE })
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// # Safety
+    /// The guest's memory has been grown to `bytes`.
+    pub unsafe fn set_size(&mut self, bytes: usize) {
+        self.size = bytes;
     }
 
     fn at(&self, range: &Range<usize>) -> *mut std::ffi::c_void {
         assert!(range.start <= range.end && range.end <= ADDRESS_SPACE && range.start.is_multiple_of(PAGE));
-        self.0.as_ptr().wrapping_add(range.start).cast()
+        self.base.as_ptr().wrapping_add(range.start).cast()
     }
 
-    /// # Safety
-    /// The memory has been grown past the frame, and the guest is not running.
-    pub unsafe fn frame(&mut self, layout: Layout) -> &mut Frame {
-        // SAFETY: mapped and writable as the caller promises, aligned to a page, and valid for any bytes.
-        unsafe { &mut *self.at(&(layout.frame()..layout.snapshot())).cast() }
+    /// `None` until the memory has been grown past it.
+    pub fn frame(&mut self, layout: Layout) -> Option<&mut Frame> {
+        let frame = self.at(&(layout.frame()..layout.snapshot())).cast();
+        // SAFETY: within the size, so mapped and writable; aligned to a page; and valid for any bytes.
+        (self.size >= layout.snapshot()).then(|| unsafe { &mut *frame })
     }
 
     pub fn protect(&mut self, range: Range<usize>, flags: MprotectFlags) -> io::Result<()> {

@@ -45,7 +45,6 @@ trait Vm: Send {
     /// Grows the memory to `bytes`, of which the guest may write only its heap and frame.
     fn grow_to(&mut self, bytes: usize) -> Result<(), Fault>;
     fn memory(&mut self) -> &mut memory::Memory;
-    fn frame(&mut self) -> Option<&mut Frame>;
     fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32>;
     /// Zeroes [`names::REFUSED`], so that a trap is not blamed on a refusal in an earlier call.
     fn clear_refusal(&mut self);
@@ -119,7 +118,10 @@ impl Sandbox {
 
     /// The frame, and a header that describes it.
     pub fn frame(&mut self) -> Result<(&mut Frame, Header), Fault> {
-        Ok((self.vm.frame().ok_or_else(|| Fault::sandbox("it has no frame"))?, self.layout.header()))
+        Ok((
+            self.vm.memory().frame(self.layout).ok_or_else(|| Fault::sandbox("it has no frame"))?,
+            self.layout.header(),
+        ))
     }
 
     /// Maps the segments that are new since the last call, which is usually none. A call that

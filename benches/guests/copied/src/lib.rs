@@ -7,6 +7,16 @@ mod guest;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
+/// Declares structs that borrow from JSON, and whose absent fields are empty.
+#[macro_export]
+macro_rules! borrowed {
+    ($($name:ident { $($field:ident: $type:ty),* })*) => {
+        $(#[derive(serde::Deserialize, Default)]
+        #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+        struct $name<'a> { $($field: $type),* })*
+    };
+}
+
 /// Amounts of resources, with CPU in millicores.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Default)]
 pub struct Amounts {

@@ -7,18 +7,9 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
 use super::logic::{self, Format};
-use crate::{Amounts, Toleration, Wants};
+use crate::{Amounts, Toleration, Wants, borrowed};
 
 pub struct Json;
-
-/// Declares structs whose absent fields are empty.
-macro_rules! borrowed {
-    ($($name:ident { $($field:ident: $type:ty),* })*) => {
-        $(#[derive(Deserialize, Default)]
-        #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
-        struct $name<'a> { $($field: $type),* })*
-    };
-}
 
 borrowed! {
     Node { metadata: Metadata<'a>, spec: NodeSpec<'a>, status: NodeStatus<'a> }
