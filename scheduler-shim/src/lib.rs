@@ -24,3 +24,4 @@ pub mod scheduler;
 mod server;
 mod simulate;
 mod text;
+mod tls;

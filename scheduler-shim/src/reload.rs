@@ -3,8 +3,9 @@
 //! It polls, because a ConfigMap changes by a swap of a symlink higher up, which file
 //! notifications do not follow.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,11 +20,12 @@ const POLL: Duration = Duration::from_millis(250);
 /// How often all is loaded even though no file has changed: a URL's content may have.
 const RECHECK: Duration = Duration::from_secs(60);
 
-type Stamp = Option<[i64; 5]>;
+/// It differs once a file has been written or replaced.
+pub type Stamp = Option<[i64; 5]>;
 
-fn stamp(path: &Path) -> Stamp {
-    let file = std::fs::metadata(path).ok()?;
-    Some([file.ino() as i64, file.size() as i64, file.mtime(), file.ctime(), file.ctime_nsec()])
+pub fn stamps(files: &[PathBuf]) -> Vec<Stamp> {
+    let stamp = |file: Metadata| [file.ino() as i64, file.size() as i64, file.mtime(), file.ctime(), file.ctime_nsec()];
+    files.iter().map(|path| path.metadata().ok().map(stamp)).collect()
 }
 
 /// The config file, and the plugin files that it names.
@@ -36,7 +38,7 @@ fn files_of(args: &Plugins, config: &Config) -> Vec<PathBuf> {
 }
 
 /// A pipe, as from a shell's process substitution, can be read only once, and opening one blocks.
-fn find_pipe(files: &[PathBuf]) -> Option<&PathBuf> {
+pub fn find_pipe(files: &[PathBuf]) -> Option<&PathBuf> {
     files.iter().find(|file| file.exists() && !file.is_file())
 }
 
@@ -73,9 +75,8 @@ impl Reloader {
         let (mut seen, mut tried, mut last_try, mut last_error) = (Vec::new(), Vec::new(), Instant::now(), None);
         loop {
             std::thread::sleep(POLL);
-            let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
             // A file that is still being written could be valid so far.
-            let is_steady = std::mem::replace(&mut seen, stamps) == seen;
+            let is_steady = std::mem::replace(&mut seen, stamps(&self.files)) == seen;
             if !is_steady || seen == tried && last_try.elapsed() < RECHECK {
                 continue;
             }

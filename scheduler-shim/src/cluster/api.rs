@@ -108,7 +108,10 @@ impl Api {
                 };
                 read.await.with_context(|| format!("kubeconfig {}", path.display()))?
             }
-            None => kube::Config::infer().await.context("no cluster found; pass --kubeconfig")?,
+            // Its message already has its causes.
+            None => kube::Config::infer()
+                .await
+                .map_err(|error| anyhow::anyhow!("no cluster found; pass --kubeconfig: {error}"))?,
         };
         // Each caller knows whether its request can be repeated.
         (config.default_retry, config.read_timeout, config.write_timeout) = (false, None, None);

@@ -24,8 +24,9 @@ use crate::ingest::Wants;
 use crate::metrics::Metrics;
 use crate::plugins::{Code, Loaded};
 use crate::scheduler::Mode;
-use crate::server::{self, Response, TlsArgs};
+use crate::server::{self, Response};
 use crate::text::printable;
+use crate::tls::TlsArgs;
 use crate::{framework, reload};
 
 /// Without `nodeCacheCapable`, a request holds every node whole: about 60 MB for 5,000.

@@ -129,6 +129,13 @@ fn over_tls_only_a_client_with_a_certificate_is_answered() {
     assert_eq!(status("/filter", Some(&stranger)), "000");
     assert_eq!(status("/filter", Some(&shim.directory)), "400");
 
+    // A certificate without its key is refused; a whole new set takes over.
+    fs::copy(stranger.path().join("server.crt"), shim.directory.path().join("server.crt")).unwrap();
+    assert_eq!(status("/filter", Some(&shim.directory)), "400");
+    assert!(shim.log().contains("the new certificates are refused"));
+    certificates(shim.directory.path());
+    assert_eq!(status("/filter", Some(&shim.directory)), "400");
+
     let files = shim.directory.path().to_str().unwrap();
     start_scheduler(&plane, &shim, &flags, |config| config.replace("/etc/kubernetes/berth", files));
     scores_steer_pods(&plane.api, "tls");
