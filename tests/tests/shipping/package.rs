@@ -46,6 +46,11 @@ fn the_unpacked_tarball_compiles_and_runs_a_plugin_with_no_toolchain() {
     for path in copied.chain(promised) {
         assert!(root.join(path).exists(), "the package lacks {path}");
     }
+    let index = fs::read_to_string(root.join("licenses/index.txt")).unwrap();
+    for name in ["wasmer", "llvm-sys", "postcard", "zstd"] {
+        assert!(index.lines().any(|line| line.starts_with(&format!("{name} "))), "{name} is not credited");
+    }
+    assert!(root.join("licenses/libmimalloc-sys").read_dir().unwrap().count() > 0);
 }
 
 #[test]
