@@ -1,11 +1,16 @@
 //! Keeping text from users and plugins as text.
 
+use std::io::{self, Write};
+
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// At most `limit` bytes of `text`, with whatever could drive a terminal or forge a line escaped.
 pub fn printable(text: &str, limit: usize) -> String {
     let mut out = String::with_capacity(text.len().min(limit));
     for c in text.chars() {
-        let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders {
+        if is_unsafe(c) {
             out.extend(c.escape_default())
         } else {
             out.push(c)
@@ -19,9 +24,36 @@ pub fn printable(text: &str, limit: usize) -> String {
     out
 }
 
+/// Takes serde_json's output, and escapes the unsafe characters that JSON allows in a string.
+pub struct PrintableJson<W>(pub W);
+
+impl<W: Write> Write for PrintableJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // serde_json never splits a character between two writes.
+        let (text, mut done) = (str::from_utf8(bytes).map_err(io::Error::other)?, 0);
+        for (at, c) in text.char_indices().filter(|(_, c)| *c > ' ' && is_unsafe(*c)) {
+            write!(self.0, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
+            done = at + c.len_utf8();
+        }
+        self.0.write_all(&bytes[done..]).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::printable;
+    use super::{PrintableJson, printable};
+
+    #[test]
+    fn json_keeps_its_meaning_and_shows_no_control() {
+        let (text, mut out) = ("a\x1b\x7f\u{9b}2J\u{202e}é\n", PrintableJson(Vec::new()));
+        serde_json::to_writer_pretty(&mut out, &[text]).unwrap();
+        assert_eq!(str::from_utf8(&out.0).unwrap(), "[\n  \"a\\u001b\\u007f\\u009b2J\\u202eé\\n\"\n]");
+        assert_eq!(serde_json::from_slice::<[String; 1]>(&out.0).unwrap(), [text]);
+    }
 
     #[test]
     fn escapes_are_shown_and_long_text_is_cut_between_characters() {

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::{Node, Pod};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::defaults::CONTAINERS;
@@ -66,14 +64,13 @@ impl Admission {
         match (text(&tree["apiVersion"]), text(&tree["kind"])) {
             ("v1", "Node") => {
                 refuse_lists(tree, "")?;
-                warn_of_unknown_fields::<Node>(tree, warn);
                 if tree["status"]["allocatable"].get("pods").is_none() {
                     warn("no pod fits it, because status.allocatable.pods is not set".into());
                 }
             }
             ("v1", "Pod") => {
                 refuse_lists(tree, "")?;
-                warn_of_unknown_fields::<Pod>(tree, warn);
+                warn_of_unknown_resources(tree, warn);
                 if items(&tree["spec"]["containers"]).is_empty() {
                     warn("it has no spec.containers".into());
                 }
@@ -142,6 +139,24 @@ impl Admission {
     }
 }
 
+/// No node is asked for a resource with such a name.
+fn warn_of_unknown_resources(pod: &mut Value, warn: &mut dyn FnMut(String)) {
+    let is_known = |name: &str| {
+        ["cpu", "memory", "ephemeral-storage"].contains(&name) || name.contains('/') || name.starts_with("hugepages-")
+    };
+    for containers in CONTAINERS {
+        for container in items_mut(pod, containers) {
+            // Limits have been copied to the requests.
+            let names = container["resources"]["requests"].as_object().into_iter().flat_map(|all| all.keys());
+            for name in names.filter(|name| !is_known(name)) {
+                warn(format!(
+                    "the API server would refuse the resource {name:?}: write cpu, memory, ephemeral-storage, hugepages-SIZE or DOMAIN/NAME"
+                ));
+            }
+        }
+    }
+}
+
 fn tolerate_outages(pod: &mut Value) {
     let Some(tolerations) = json::list(pod, &["spec"], "tolerations") else { return };
     for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
@@ -178,13 +193,4 @@ fn refuse_lists(value: &Value, path: &str) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A misspelt or misindented `nodeSelector` would otherwise change the result in silence. These are
-/// warnings because a later Kubernetes may know the field.
-fn warn_of_unknown_fields<T: DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) {
-    // Values of the wrong type are reported when the object becomes a record.
-    let _ = serde_ignored::deserialize::<_, _, T>(tree, |path| {
-        warn(format!("unknown field {} is ignored", path.to_string().replace(".?", "")));
-    });
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, ErrorKind, Read};
 use std::marker::PhantomData;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,8 +14,11 @@ use serde_saphyr::{DuplicateKeyPolicy, UserMessageFormatter};
 use super::json::{Fields, text};
 use super::object::Object;
 
+pub const NOT_TEXT: &str = "it is not text in UTF-8, or in UTF-16 with a byte-order mark";
 /// The most that one object may hold. etcd takes 1.5 MiB unless told otherwise.
 const MAX_OBJECT_BYTES: usize = 8 << 20;
+/// More objects than a snapshot can hold. Each costs far more memory than its shortest text.
+const MAX_ITEMS: usize = 2_000_000;
 /// What a value counts for, beside its text.
 const VALUE_BYTES: usize = 4;
 /// The mappings in which the API server reads a key with no value as an empty string.
@@ -74,7 +77,17 @@ fn describe(error: &serde_saphyr::Error) -> anyhow::Error {
     match error.budget_breach() {
         Some(BudgetBreach::Depth { .. }) => anyhow!("it is nested too deeply{at}"),
         Some(_) => anyhow!("its aliases expand too far{at}"),
-        None => anyhow!("invalid YAML: {}", error.render_with_formatter(&UserMessageFormatter)),
+        None if let serde_saphyr::Error::IOError { cause } = error => match cause.kind() {
+            ErrorKind::InvalidData => anyhow!(NOT_TEXT),
+            _ => anyhow!("{cause}"),
+        },
+        None => {
+            let text = error.render_with_formatter(&UserMessageFormatter);
+            // To YAML, `{{ .Values.name }}` is a mapping whose key is a mapping.
+            let hint =
+                if text.contains("expected string scalar") { " (is a {{ template }} not rendered?)" } else { "" };
+            anyhow!("invalid YAML: {text}{hint}")
+        }
     }
 }
 
@@ -114,7 +127,11 @@ impl<'de> Visitor<'de> for EntryVisitor {
 
     /// A bare sequence, as `jq .items` leaves it, is a List.
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Entry, A::Error> {
-        let items = std::iter::from_fn(|| seq.next_element().transpose()).collect::<Result<_, _>>()?;
+        let items = std::iter::from_fn(|| seq.next_element().transpose());
+        let items: Vec<_> = items.take(MAX_ITEMS + 1).collect::<Result<_, _>>()?;
+        if items.len() > MAX_ITEMS {
+            return Err(de::Error::custom(format!("a list has more than {MAX_ITEMS} items")));
+        }
         Ok(Entry::new(Content::List { api_version: "v1".into(), kind: "List".into(), items }, 0))
     }
 
@@ -133,11 +150,18 @@ impl<'de> Visitor<'de> for EntryVisitor {
             }
         }
         let field = |key| fields.get(key).map_or("", text).to_owned();
+        let is_list = field("kind").ends_with("List");
+        // A list has no name, so this is an object with a field of its own called `items`.
+        let is_named = !is_list && fields.get("metadata").is_some_and(|metadata| metadata["name"].is_string());
+        let is_object = |item: &Entry| matches!(&item.content, Content::Object(it) if it.has_metadata);
         let content = match items {
-            Some(Content::List { items, .. }) => {
+            Some(Content::List { items, .. }) if !is_named || items.iter().any(is_object) => {
                 Content::List { api_version: field("apiVersion"), kind: field("kind"), items }
             }
-            Some(Content::Empty) => Content::Empty,
+            Some(Content::Empty) if !is_named => Content::Empty,
+            Some(Content::Object(_) | Content::Scalar) if is_list => {
+                return Err(de::Error::custom("items: it must be a list (is a dash missing?)"));
+            }
             _ if fields.is_empty() => Content::Empty,
             _ => Content::Object(Box::new(Object::new(fields))),
         };

@@ -58,7 +58,7 @@ fn decode(file: File, each: impl FnMut(Entry) -> Result<()>) -> Result<()> {
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes);
     let mut head = Vec::new();
     let is_whole = (text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)? as u64) < HEAD_BYTES;
-    ensure!(!head.contains(&0), "it is not text in UTF-8, or in UTF-16 with a byte-order mark");
+    ensure!(!head.contains(&0), decode::NOT_TEXT);
 
     let size = match (is_whole, metadata.is_file()) {
         (true, _) => HEAD_BYTES,
@@ -148,7 +148,18 @@ impl Picker<'_> {
                 self.warnings.push(format!("{}: it is skipped: {api_version} has no such kind", object.origin()));
                 false
             }
-            _ => !(kind.ends_with("List") && object.name.is_empty()) && (self.wanted)(api_version, kind),
+            _ if kind == "KubeSchedulerConfiguration" => {
+                self.warnings.push(format!("{}: it is skipped: give it to --config", object.origin()));
+                false
+            }
+            _ if kind.ends_with("List") && object.name.is_empty() => {
+                let is_stray = |key: &&String| !["apiVersion", "kind", "metadata"].contains(&key.as_str());
+                if let Some(key) = object.tree()?.as_object().and_then(|fields| fields.keys().find(is_stray)) {
+                    self.warnings.push(format!("{}: it is skipped: it has {key:?} but no \"items\"", object.origin()));
+                }
+                false
+            }
+            _ => (self.wanted)(api_version, kind),
         };
         if is_wanted {
             if let Some(problem) = object.problem.take() {

@@ -55,8 +55,10 @@ impl BuiltIn {
             Some(Self { api_version, kind, is_namespaced: namespaced.contains(&kind) })
         })?;
         // A custom resource may reuse the name, as Longhorn's Node does, but its group has a dot.
-        let written_group = group(api_version);
-        (!written_group.contains('.') || written_group == group(found.api_version)).then_some(found)
+        let (written_group, own_group) = (group(api_version), group(found.api_version));
+        let is_padded =
+            written_group.strip_suffix(".k8s.io").is_some_and(|short| short == own_group || short == "core");
+        (!written_group.contains('.') || written_group == own_group || is_padded).then_some(found)
     }
 
     pub fn is_always_read(self) -> bool {

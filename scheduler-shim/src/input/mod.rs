@@ -1,7 +1,7 @@
 //! The files of `simulate`, turned into the objects that a cluster would hold after applying them.
 //!
 //! ```text
-//! files ── decode ── object (+ defaults) ── workloads ── admission, volumes ── Manifest
+//! files ── decode ── object (+ defaults) ── schema ── workloads ── admission, volumes ── Manifest
 //! ```
 //!
 //! Objects are held as compact JSON. Only one at a time is a tree, so a large dump stays cheap.
@@ -13,6 +13,7 @@ mod files;
 mod json;
 mod kinds;
 mod object;
+mod schema;
 #[cfg(test)]
 mod tests;
 mod volumes;
@@ -114,6 +115,9 @@ fn apply(mut objects: Vec<Object>, wanted: Wanted, warnings: &mut Vec<String>) -
     for object in objects {
         let origin = object.origin();
         let mut warn = |text: String| warnings.push(format!("{origin}: {text}"));
+        if !object.is_applied {
+            schema::check(&object, &mut warn).with_context(|| origin.clone())?;
+        }
         let mut emit = |part: &str, tree| output.create(&format!("{origin}{part}"), tree, true);
         if workloads.expand(&object, &admission, &mut emit, &mut warn).with_context(|| origin.clone())? {
             continue;

@@ -86,7 +86,8 @@ impl Object {
             }
         }
         let built_in = built_in.map(|it| it.kind);
-        let problem = check_name(&tree).and_then(|()| defaults::check(built_in.unwrap_or_default(), &tree)).err();
+        let check = || check_name(&tree).and_then(|()| defaults::check(built_in.unwrap_or_default(), &tree)).err();
+        let problem = if kind.is_empty() { None } else { check() };
         defaults::apply(built_in.unwrap_or_default(), &mut tree);
 
         let metadata = &tree["metadata"];

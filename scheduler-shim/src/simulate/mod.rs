@@ -61,7 +61,10 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         .map(|file| loader.load(Config::load(Some(file), &[])?))
         .transpose()
         .context(BadInput)?;
-    other.iter().flat_map(|other| &other.config.warnings).for_each(|warning| tracing::warn!("{warning}"));
+    other
+        .iter()
+        .flat_map(|other| &other.config.warnings)
+        .for_each(|warning| tracing::warn!("{}", crate::text::printable(warning, 4096)));
     let manifests = read(&args.files, &Vec::from_iter([&loaded].into_iter().chain(&other)))?;
     let outcomes = simulate(&loaded, &manifests, args.explain)?;
     match other {
@@ -165,7 +168,7 @@ impl Run {
             Action::Bind { ticket, pod, node, labels, annotations, .. } => {
                 scheduler.finish_binding(ticket, Ok(()));
                 let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
-                let time = jiff::Timestamp::from_millisecond(scheduler.framework.now)?;
+                let time = jiff::Timestamp::from_millisecond(scheduler.framework.now).unwrap_or(jiff::Timestamp::MAX);
                 if let Some(part) = ["metadata", "spec", "status"].into_iter().find(|part| manifest[part].is_array()) {
                     return Err(
                         anyhow::anyhow!("Pod {pod}: {part}: it must be a mapping, not a list").context(BadInput)

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Outcome;
 use crate::framework::NodeReport;
-use crate::text::printable;
+use crate::text::{PrintableJson, printable};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -26,7 +26,7 @@ impl Format {
     ) -> anyhow::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if self == Self::Json {
-            serde_json::to_writer_pretty(&mut out, json).map_err(io::Error::from)?;
+            serde_json::to_writer_pretty(PrintableJson(&mut out), json).map_err(io::Error::from)?;
             writeln!(out)?;
         } else {
             table(&mut out)?;

@@ -84,6 +84,40 @@ fn likely_slips_in_new_objects_are_warned_about() {
 }
 
 #[test]
+fn slips_in_any_kind_are_named_and_none_hides_another() {
+    let spec = "spec: {containers: [{name: a, command: x, env: [{name: A, value: 1}], resources: {limits: {CPU: 1}}}], \
+                nodeselector: {}}";
+    load(&[
+        &object("v1", "Pod", "name: a", spec),
+        &workload("Deployment", "name: b", "replica: 3, nodeSelector: {}").replace("name: app", "name: app, imagge: x"),
+        &priority_class("c", "spec: {value: 1}"),
+        "{apiVersion: v1, kind: PodList, item: []}",
+        "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration}",
+    ])
+    .assert_warns(&[
+        "it has \"item\" but no \"items\"",
+        "give it to --config",
+        "Pod default/a: the API server would refuse it: spec.containers[0].command: invalid type",
+        "spec.containers[0].env[0].value: invalid type",
+        "unknown field spec.nodeselector",
+        "the resource \"CPU\"",
+        "Deployment default/b: unknown field spec.nodeSelector",
+        "unknown field spec.replica",
+        "unknown field spec.template.spec.containers.0.imagge",
+        "PriorityClass c: unknown field spec",
+    ]);
+    for (api_version, kind, rest, error) in [
+        ("v1", "LimitRange", "spec: {limits: {type: Container}}", "spec.limits: invalid type"),
+        ("v1", "PersistentVolume", "spec: {accessModes: ReadWriteOnce}", "spec.accessModes: invalid type"),
+        ("node.k8s.io/v1", "RuntimeClass", "scheduling: {nodeSelector: [{a: b}]}", "scheduling.nodeSelector: invalid"),
+        ("storage.k8s.io/v1", "StorageClass", "volumeBindingMode: WaitForFirstconsumer", "volumeBindingMode: "),
+    ] {
+        let result = try_load(&[&object(api_version, kind, "name: a, namespace: ns", rest)]);
+        assert_refused(result, &format!("a: {error}"));
+    }
+}
+
+#[test]
 fn generated_names_avoid_those_in_use() {
     let generated = pod("generateName: web-", "");
     let input = load(&[&generated, &generated, &pod("name: web-1", ""), &workload("Deployment", "name: web", "")]);

@@ -29,6 +29,7 @@ fn every_way_of_saving_a_pod_reads_the_same() {
         format!(r#"{{"apiVersion": "v1", "items": [{{{BODY}}}], "kind": "PodList"}}"#),
         format!("apiVersion: v1\nitems:\n- {}\nkind: List", YAML.replace('\n', "\n  ")),
         format!("{YAML}---\n{{apiVersion: v1, kind: NodeList, items: null}}"),
+        format!("{YAML}items: []\n---\n{{apiVersion: a.b/v1, kind: ConfigMap, metadata: {{name: a}}, items: [a, b]}}"),
     ] {
         assert_eq!(load(&[&text]), expected, "{text}");
     }
@@ -56,6 +57,9 @@ fn a_broken_file_is_refused_with_the_cause_and_place() {
         ("{\"kind\": \"Pod\",\n}".into(), "invalid JSON: trailing comma at line 2"),
         ("NAME READY\nweb 1/1".into(), "object 1 is plain text"),
         ("apiVersion: v1\nitems:\n- {kind: Pod}".into(), "is the file cut short?"),
+        ("apiVersion: v1\nkind: List\nitems:\n  kind: Pod".into(), "items: it must be a list"),
+        (YAML.replace("web", "{{ .Release.Name }}"), "not rendered?"),
+        (object("apps.k8s.io/v1", "Deployment", "name: a", ""), "must be \"apps/v1\""),
         ("a\0b\0".into(), "it is not text"),
         (YAML.replace("kind: Pod", "kind: pod"), "kind must be \"Pod\", not \"pod\""),
         (YAML.replace("kind: Pod", "Kind: Pod"), "object 1 has no kind"),
@@ -71,6 +75,7 @@ fn a_broken_file_is_refused_with_the_cause_and_place() {
     ] {
         assert_refused(try_load(&[&text]), expected);
     }
+    assert_refused(read_bytes(b"# caf\xe9\nkind: Pod"), "UTF-8");
 }
 
 #[test]
@@ -138,6 +143,7 @@ fn bombs_and_oversized_input_are_refused() {
     assert_refused(try_load(&[wide(700).as_str(); 6]), "many times the size of the file");
     assert_refused(try_load(&[&format!("a: {}", "[".repeat(100) + &"]".repeat(100))]), "nested too deeply");
     assert_refused(try_load(&[&format!("{{\"a\": {}", "[".repeat(100_000))]), "recursion limit");
+    assert_refused(try_load(&[&format!("[{{\"a\": 1}}{}]", ",0".repeat(2_000_000))]), "more than 2000000 items");
 
     let sparse = tempfile::NamedTempFile::new().unwrap();
     sparse.as_file().set_len((2 << 30) + 1).unwrap();
