@@ -82,7 +82,7 @@ fn check(loaded: &Loaded) -> anyhow::Result<()> {
 }
 
 fn scheduler_config(args: &Args, loaded: &Loaded) -> anyhow::Result<String> {
-    let weights: i64 = guests_at(loaded, Hook::Score)?.iter().map(|(.., weight)| weight).sum();
+    let weights: i64 = guests_at(loaded, Hook::Score)?.iter().map(|(.., weight)| weight.abs()).sum();
     let weight = weights / loaded.config.profiles.len().max(1) as i64;
     let (scheme, mut address) = (if args.tls.tls_cert.is_some() { "https" } else { "http" }, args.listen);
     if address.ip().is_unspecified() {

@@ -225,10 +225,11 @@ impl Exchange<'_> {
         cycle.pre_filter(framework, &mut nodes)?;
         cycle.is_dry = false;
         let scores = cycle.score(framework, &nodes, false)?;
-        let (cluster, unit) = (framework.snapshot.cluster(), cycle.profile.total_weight().max(1) * 10);
+        let (lowest, highest) = cycle.profile.score_range();
+        let (cluster, unit) = (framework.snapshot.cluster(), ((highest - lowest) / 10).max(1));
         let priority = |(node, total): (&NodeId, &i64)| HostPriority {
             host: cluster.node_at(*node).name(),
-            score: (total + unit / 2) / unit,
+            score: (total - lowest + unit / 2) / unit,
         };
         // A node left out gains 0, and decoding thousands of zeros would slow kube-scheduler.
         let is_sent = |priority: &HostPriority| priority.score > 0 || nodes.len() <= SMALL_OFFER;

@@ -125,9 +125,10 @@ impl Profile {
         &self.points[hook as usize]
     }
 
-    /// The weights of the Score plugins, added up.
-    pub fn total_weight(&self) -> i64 {
-        self.at(Hook::Score).iter().map(|(_, weight)| weight).sum()
+    /// The lowest and the highest total that a node can score. A weight may be negative.
+    pub fn score_range(&self) -> (i64, i64) {
+        let extremes = self.at(Hook::Score).iter().map(|(_, weight)| weight * 100);
+        (extremes.clone().map(|score| score.min(0)).sum(), extremes.map(|score| score.max(0)).sum())
     }
 
     pub fn runs(&self, hook: Hook, plugin: usize) -> bool {

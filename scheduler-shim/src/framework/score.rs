@@ -39,8 +39,12 @@ impl Cycle {
                     continue;
                 }
                 // Both are known to fit 32 bits unsigned, which multiplies fastest.
-                for (total, score) in scores.totals.iter_mut().zip(&framework.reply.results) {
-                    *total += (u64::from(*score as u32) * u64::from(weight as u32)) as i64;
+                let size = u64::from(weight.unsigned_abs() as u32);
+                let parts = framework.reply.results.iter().map(|score| (u64::from(*score as u32) * size) as i64);
+                if weight < 0 {
+                    scores.totals.iter_mut().zip(parts).for_each(|(total, part)| *total -= part);
+                } else {
+                    scores.totals.iter_mut().zip(parts).for_each(|(total, part)| *total += part);
                 }
                 scores.by_plugin.extend(by_plugin.then(|| (plugin, framework.reply.results.clone())));
             }
