@@ -161,7 +161,21 @@ pub fn read(path: &Path) -> Result<Configuration> {
         fields.get(name).with_context(|| format!("{name} is missing (expected {API_VERSION}, kind {KIND})"))?;
     }
     take_type(&mut fields, KIND)?;
-    typed(fields)
+    let stray = stray_list(&fields);
+    typed(fields).map_err(|error| stray.map_or(error, |at| anyhow!("{at}: it must be a mapping, not a list")))
+}
+
+/// A stray dash makes a list of a mapping. serde takes its items for fields by position, and then
+/// blames the wrong thing.
+fn stray_list(fields: &Map<String, Value>) -> Option<String> {
+    let is_list = |value: &Value| value.as_array().is_some_and(|items| !items.is_empty());
+    let own = ["clientConnection", "leaderElection"].into_iter().find(|name| fields.get(*name).is_some_and(is_list));
+    own.map(String::from).or_else(|| {
+        fields.get("profiles")?.as_array()?.iter().enumerate().find_map(|(index, profile)| {
+            let (point, _) = profile["plugins"].as_object()?.iter().find(|(_, set)| is_list(set))?;
+            Some(format!("profiles[{index}].plugins.{point}"))
+        })
+    })
 }
 
 /// Removes `kind` and `apiVersion`, which must be right if they are there.

@@ -38,11 +38,22 @@ pub enum Source {
     Oci(String),
 }
 
+impl Source {
+    /// As it was written, with any password or token.
+    pub fn url(&self) -> String {
+        if let Self::Http(url) = self { url.clone() } else { self.to_string() }
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(f),
-            Self::Http(url) => url.fmt(f),
+            // A login, or the query of a signed URL, must stay out of the log.
+            Self::Http(url) => match reqwest::Url::parse(url) {
+                Ok(url) => write!(f, "{}{}", url.origin().ascii_serialization(), url.path()),
+                Err(_) => f.write_str("an invalid URL"),
+            },
             Self::Oci(reference) => write!(f, "oci://{reference}"),
         }
     }

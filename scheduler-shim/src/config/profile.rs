@@ -160,8 +160,7 @@ impl ProfileConfig {
                     hook != point
                         || !has(&enabled, name)
                         || DEFAULTS.iter().any(|(default, _, hooks)| default == name && hooks.contains(&hook)),
-                    "profile {}: plugin {name:?} is enabled at {hook}, but has no such hook",
-                    self.scheduler_name
+                    "plugin {name:?} is enabled at {hook}, but has no such hook"
                 ),
             }
         }
@@ -225,6 +224,10 @@ fn flagged(paths: &[PathBuf], in_file: impl Fn(&str) -> bool) -> Result<Vec<Plug
     let mut plugins: Vec<PluginConfig> = Vec::new();
     for path in paths {
         let flag = format!("--plugin {}", path.display());
+        ensure!(
+            path.exists() || !path.to_string_lossy().contains("://"),
+            "--plugin takes a file; for a URL, set guestURL in a --config"
+        );
         let name = path.file_stem().with_context(|| format!("{flag}: it names no file"))?.to_string_lossy();
         ensure!(
             !is_default(&name) && !in_file(&name) && !plugins.iter().any(|plugin| plugin.name == name),

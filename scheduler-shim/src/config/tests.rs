@@ -261,3 +261,15 @@ fn json_utf16_and_anchors_read_the_same() {
         assert_eq!(load_bytes(bytes, &[]).unwrap(), expected);
     }
 }
+
+#[test]
+fn a_stray_dash_is_named_and_an_empty_list_means_nothing() {
+    assert_refused(load("leaderElection: [{leaderElect: false}]"), "leaderElection: it must be a mapping");
+    assert_refused(load("profiles: [{plugins: {score: [{disabled: []}]}}]"), "plugins.score: it must be a mapping");
+    load("profiles: [{plugins: {score: []}}]").unwrap();
+}
+
+#[test]
+fn a_url_is_not_taken_for_a_file() {
+    assert_refused(load_bytes(HEADER.as_bytes(), &["https://localhost/a.wasm"]), "set guestURL");
+}

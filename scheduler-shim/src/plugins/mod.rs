@@ -112,6 +112,12 @@ impl Loader {
     }
 
     pub fn load(&mut self, config: Config) -> anyhow::Result<Loaded> {
+        let loaded = self.start_plugins(config);
+        self.sources.conclude(loaded.is_ok());
+        loaded
+    }
+
+    fn start_plugins(&mut self, config: Config) -> anyhow::Result<Loaded> {
         self.running.retain(|guest| guest.strong_count() > 0);
         let mut profiles = Vec::new();
         for profile in &config.profiles {

@@ -12,6 +12,7 @@ use docker_credential::DockerCredential;
 use futures::{Stream, TryStreamExt};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::secrets::RegistryAuth;
+use reqwest::Response;
 
 use crate::config::{GuestConfig, Source};
 
@@ -24,11 +25,26 @@ const LAYER_TYPES: [&str; 2] = ["application/wasm", "application/vnd.wasm.conten
 pub struct Sources {
     cache: Option<Cache>,
     downloads: HashMap<String, (Instant, Vec<u8>)>,
+    /// The downloads, by URL, of the config that is being loaded.
+    on_trial: HashMap<String, Vec<u8>>,
 }
 
 impl Sources {
     pub fn new(cache: Option<Cache>) -> Self {
-        Self { cache, downloads: HashMap::new() }
+        Self { cache, downloads: HashMap::new(), on_trial: HashMap::new() }
+    }
+
+    /// Ends the loading of a config. Only one that loaded replaces the last good copies.
+    pub fn conclude(&mut self, has_loaded: bool) {
+        let downloads = std::mem::take(&mut self.on_trial);
+        let Some(cache) = self.cache.as_ref().filter(|_| has_loaded) else { return };
+        for (url, bytes) in downloads {
+            if cache.download(&url).as_ref() != Some(&bytes)
+                && let Err(error) = cache.put_download(&url, &bytes)
+            {
+                tracing::warn!(%error, "a downloaded plugin could not be kept");
+            }
+        }
     }
 
     /// The module's bytes, checked against its pin.
@@ -48,30 +64,26 @@ impl Sources {
             return pinned(bytes);
         }
 
-        let url = config.source.to_string();
+        let url = config.source.url();
         self.downloads.retain(|_, (fetched, _)| fetched.elapsed() < REFRESH);
-        let recent = self.downloads.get(&url).and_then(|(_, bytes)| pinned(bytes.clone()).ok());
-        let kept = || self.cache.as_ref()?.download(&url).and_then(|bytes| pinned(bytes).ok());
-        if let Some(bytes) = recent.or_else(|| config.sha256.as_ref().and_then(|_| kept())) {
+        if let Some(bytes) = self.downloads.get(&url).and_then(|(_, bytes)| pinned(bytes.clone()).ok()) {
+            self.on_trial.insert(url, bytes.clone());
             return Ok(bytes);
         }
-        // An error page must neither replace the last good copy nor stop it from being used.
+        let kept = || self.cache.as_ref()?.download(&url).and_then(|bytes| pinned(bytes).ok());
+        if let Some(bytes) = config.sha256.as_ref().and_then(|_| kept()) {
+            return Ok(bytes);
+        }
+        // An error page must not stop the last good copy from being used.
         let valid = |bytes: Vec<u8>| Ok(berth_module::Module::parse(bytes.clone()).map(|_| bytes)?);
-        let bytes = match download(&config.source).and_then(pinned).and_then(valid) {
-            Ok(bytes) => {
-                let cache = self.cache.as_ref().filter(|_| kept().as_ref() != Some(&bytes));
-                if let Some(Err(error)) = cache.map(|cache| cache.put_download(&url, &bytes)) {
-                    tracing::warn!(%error, "a downloaded plugin could not be kept");
-                }
-                bytes
-            }
-            Err(error) => {
-                let Some(bytes) = kept() else { return Err(error) };
-                tracing::warn!(url, error = format!("{error:#}"), "the download failed; using the cached copy");
-                bytes
-            }
-        };
-        self.downloads.insert(url, (Instant::now(), bytes.clone()));
+        let bytes = download(&config.source).and_then(pinned).and_then(valid).or_else(|error| {
+            let Some(bytes) = kept() else { return Err(error) };
+            let (url, error) = (config.source.to_string(), format!("{error:#}"));
+            tracing::warn!(url, error, "the download failed; using the cached copy");
+            Ok(bytes)
+        })?;
+        self.downloads.insert(url.clone(), (Instant::now(), bytes.clone()));
+        self.on_trial.insert(url, bytes.clone());
         Ok(bytes)
     }
 }
@@ -82,11 +94,11 @@ fn download(source: &Source) -> anyhow::Result<Vec<u8>> {
             Source::Oci(reference) => pull(reference).await,
             other => {
                 // A redirect must not leave TLS.
-                let url = other.to_string();
+                let url = other.url();
                 let client = reqwest::Client::builder().https_only(url.starts_with("https:"));
-                let response =
-                    client.connect_timeout(CONNECT_TIMEOUT).build()?.get(url).send().await?.error_for_status()?;
-                collect(response.content_length(), response.bytes_stream()).await
+                let response = client.connect_timeout(CONNECT_TIMEOUT).build()?.get(url).send().await;
+                let response = response.and_then(Response::error_for_status).map_err(reqwest::Error::without_url)?;
+                collect(response.content_length(), response.bytes_stream().map_err(reqwest::Error::without_url)).await
             }
         }
     };

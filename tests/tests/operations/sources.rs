@@ -92,6 +92,12 @@ fn a_download_is_pinned_limited_and_kept() {
         says(user.load(&url, Some(&sha256(b"other")), "cache").unwrap_err(), "not the pinned one");
         user.load(&url, Some(&sha256(&plugin)), "cache").unwrap();
 
+        // A module that is valid but does not start must not replace the kept copy.
+        let broken = r#"(module (memory (export "memory") 1) (func $f unreachable) (start $f)
+            (func (export "filter") (result i32) (i32.const 0)))"#;
+        *reply.lock().unwrap() = ok(&wat::parse_str(broken).unwrap());
+        says(user.load(&url, None, "cache").unwrap_err(), "trapped");
+
         let failures = [
             (Vec::new(), "error sending request"),
             (b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".into(), "404"),
@@ -105,6 +111,10 @@ fn a_download_is_pinned_limited_and_kept() {
             says(user.load(&url, None, "cache").unwrap(), "using the cached copy");
         }
         assert!(user.load(&url, Some(&sha256(b"other")), "cache").is_err());
+
+        *reply.lock().unwrap() = Vec::new();
+        let said = user.load(&(url.replace("://", "://me:secret@") + "?token=secret"), None, "empty").unwrap_err();
+        assert!(said.contains(&url) && !said.contains("secret"), "{said}");
     }
 
     let good = Arc::new(Mutex::new(ok(&plugin)));
