@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use rustls::crypto::CryptoProvider;
+use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
@@ -95,13 +96,17 @@ impl Plugins {
 
 fn start_log(cli: &Cli) -> anyhow::Result<()> {
     // The client logs each failed request, which its callers report with more to say.
-    let filter = EnvFilter::try_new(format!("kube_client=off,{}", cli.log)).context("--log").context(BadInput)?;
+    let filter = EnvFilter::try_new(format!("warn,kube_client=off,{}", cli.log)).context("--log").context(BadInput)?;
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     match (cli.log_format, &cli.command) {
         (LogFormat::Json, _) => log.json().flatten_event(true).init(),
         (LogFormat::Text, Command::Run(_) | Command::Extender(_)) => log.with_target(false).init(),
         (LogFormat::Text, _) => log.with_target(false).without_time().init(),
+    }
+    let is_known = |word: &&str| word.contains(['=', '[']) || *word == "plugin" || word.parse::<LevelFilter>().is_ok();
+    for word in cli.log.split(',').filter(|word| !is_known(word)) {
+        tracing::warn!("--log: {word:?} is taken for a target; the levels are off, error, warn, info, debug and trace");
     }
     Ok(())
 }
@@ -115,6 +120,10 @@ fn dispatch(cli: &Cli) -> anyhow::Result<()> {
     start_log(cli)?;
     // It fails only if one is installed already.
     let _ = CryptoProvider::install_default(crypto_provider());
+    if matches!(cli.command, Command::Run(_) | Command::Extender(_)) {
+        // One live block keeps a whole huge page resident, so memory would creep up with every reload.
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+    }
     match &cli.command {
         Command::Simulate(args) => simulate::main(args),
         Command::Run(args) => run::main(args),
@@ -131,13 +140,24 @@ fn dispatch(cli: &Cli) -> anyhow::Result<()> {
 
 /// The whole program.
 pub fn main() -> ExitCode {
-    match dispatch(&Cli::parse()) {
+    let cli = Cli::parse();
+    match dispatch(&cli) {
         Err(error)
             if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) =>
         {
             let is_bad_input = error.is::<BadInput>();
             let causes: Vec<_> = error.chain().skip(is_bad_input.into()).map(ToString::to_string).collect();
-            let _ = writeln!(io::stderr(), "scheduler-shim: {}", printable(&causes.join(": "), 16 << 10));
+            let message = printable(&causes.join(": "), 16 << 10);
+            // Not through the log, which may be filtered or not yet started.
+            let line = match cli.log_format {
+                LogFormat::Text => format!("scheduler-shim: {message}"),
+                LogFormat::Json => {
+                    let (timestamp, target) = (jiff::Timestamp::now(), module_path!());
+                    serde_json::json!({"timestamp": timestamp, "level": "ERROR", "message": message, "target": target})
+                        .to_string()
+                }
+            };
+            let _ = writeln!(io::stderr(), "{line}");
             ExitCode::from(if is_bad_input { 2 } else { 1 })
         }
         _ => ExitCode::SUCCESS,

@@ -62,7 +62,8 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     // In our copy of the cluster, the pod becomes pending again.
     let bound_to = take(&mut manifest, "spec", "nodeName").and_then(|node| node.as_str().map(String::from));
     take(&mut manifest, "metadata", "deletionTimestamp");
-    take(&mut manifest, "status", "phase");
+    let phase = take(&mut manifest, "status", "phase");
+    let phase = phase.as_ref().and_then(Value::as_str).unwrap_or("Pending");
     bound_to.as_ref().and_then(|_| take(&mut manifest, "status", "nominatedNodeName"));
     let (kind, uid) = (Arc::new(Kind::POD.into()), manifest["metadata"]["uid"].as_str().unwrap_or_default());
     let pending = Change::parse(&kind, session.wants().form(Kind::POD), &manifest.to_string())?;
@@ -81,7 +82,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         let mut say = |line: String| writeln!(out, "{}", printable(&line, 16 << 10));
         say(format!(
             "{namespace}/{name} {}.",
-            bound_to.as_ref().map_or("is Pending".into(), |node| format!("is bound to {node}"))
+            bound_to.as_ref().map_or(format!("is {phase}"), |node| format!("is bound to {node}"))
         ))?;
         if !is_ours {
             say(format!(

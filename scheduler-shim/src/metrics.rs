@@ -134,6 +134,7 @@ metrics! {
     snapshot_bytes: Family<Labels<1>, Gauge>, "berth_snapshot_bytes", "The snapshot's mapped and live size";
     snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
     reloads: Family<Labels<1>, Counter>, "berth_reloads", "Changes of config or plugins, applied and refused";
+    reload_is_good: Gauge, "berth_last_reload_successful", "0 while the config or a plugin on disk is refused";
     dropped_events: Counter, "berth_dropped_events", "Kubernetes events dropped because too many were queued";
     extender_duration: Histograms<2> = histograms(0.0001, 2.0, 16),
         "berth_extender_request_duration_seconds", "Extender calls, by verb and status code";

@@ -60,12 +60,17 @@ pub fn start(
     live: Loaded,
     check: fn(&Loaded) -> anyhow::Result<()>,
 ) -> std::io::Result<()> {
+    let (inbox, metrics) = (session.inbox.clone(), session.api.metrics.clone());
+    // A counter that first appears at 1 shows no rise.
+    for result in ["applied", "refused"] {
+        metrics.reloads.get_or_create(&[("result", result.into())]).inc_by(0);
+    }
+    metrics.reload_is_good.set(1);
     let files = files_of(&args, &live.config);
     if let Some(pipe) = find_pipe(&files) {
         tracing::info!("{} is not a regular file, so nothing will be reloaded", pipe.display());
         return Ok(());
     }
-    let (inbox, metrics) = (session.inbox.clone(), session.api.metrics.clone());
     let reloader = Reloader { args, loader, live, check, files, inbox, metrics };
     std::thread::Builder::new().name("reload".into()).spawn(|| reloader.poll()).map(drop)
 }
@@ -82,9 +87,12 @@ impl Reloader {
             }
             (tried, last_try) = (seen.clone(), Instant::now());
             let error = self.reload().err().map(|error| printable(&format!("{error:#}"), 16 << 10));
+            self.metrics.reload_is_good.set(error.is_none().into());
             if error.is_some() && error != last_error {
                 tracing::error!(error, "the new version is refused, and the last good one stays");
                 self.metrics.reloads.get_or_create(&[("result", "refused".into())]).inc();
+            } else if error.is_none() && last_error.is_some() {
+                tracing::info!("the config and plugins load again");
             }
             last_error = error;
         }
@@ -102,7 +110,16 @@ impl Reloader {
         }
         (self.check)(&loaded)?;
         loaded.config.warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning, 4096)));
-        if loaded.config.client != live.config.client || loaded.config.leader_election != live.config.leader_election {
+        let leases = [live, &loaded].map(|it| (&it.config.leader_election.namespace, &it.config.leader_election.name));
+        if leases[0] != leases[1] && live.config.leader_election.enabled {
+            tracing::warn!(
+                lease = printable(leases[1].1, 253),
+                "the Lease changes only at a restart, so a replica that starts now would lead beside this one; \
+                 restart all at once, or set leaderElection.resourceName and resourceNamespace to the Lease in use"
+            );
+        } else if loaded.config.client != live.config.client
+            || loaded.config.leader_election != live.config.leader_election
+        {
             tracing::warn!("clientConnection and leaderElection change only at a restart");
         }
         self.inbox.send(Message::Reloaded(loaded.clone().into()));

@@ -47,10 +47,12 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     tracing::info!("starting as {}", if writer.is_some() { "the leader" } else { "a standby" });
     session.watch();
 
-    let mut wake_at = None;
+    let (mut wake_at, mut outcome) = (None, Ok(()));
     while !session.is_stopping {
         is_leader.set(writer.is_some().into());
-        session.pump(wake_at)?;
+        outcome = session.pump(wake_at);
+        // A failure too hands the lease on.
+        session.is_stopping |= outcome.is_err();
         if writer.take_if(|writer| writer.is_over()).map(Writer::stop).is_some() {
             tracing::warn!("the lease is lost; now a standby");
             session.scheduler.stand_down();
@@ -75,9 +77,9 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
     tracing::info!("stopping");
     let deadline = Instant::now() + GRACE;
-    while let Some(writer) = writer.as_mut().filter(|_| Instant::now() < deadline) {
+    while let Some(writer) = writer.as_mut().filter(|_| outcome.is_ok() && Instant::now() < deadline) {
         let was_busy = writer.is_busy();
-        session.pump(Some(session.scheduler.framework.now + 10))?;
+        outcome = session.pump(Some(session.scheduler.framework.now + 10));
         session.scheduler.take_actions().into_iter().for_each(|action| writer.perform(action));
         if !was_busy {
             break;
@@ -91,5 +93,5 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     session.runtime.block_on(async {
         tokio::time::timeout(GRACE, futures::future::join_all(releasing.into_iter().chain(events))).await.ok()
     });
-    Ok(())
+    outcome
 }

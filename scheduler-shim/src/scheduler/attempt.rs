@@ -17,6 +17,7 @@ const MAX_PARKED_MILLIS: i64 = 5 * 60 * 1000;
 /// Keeps two plugins that activate each other's pods from taking all the time.
 const MIN_RETRY_MILLIS: i64 = 50;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
+const NO_NODES: &str = "no nodes available to schedule pods";
 
 /// Why an attempt ended without a binding.
 pub(super) struct Failure {
@@ -152,10 +153,7 @@ impl Scheduler {
                 let node = self.framework.snapshot.cluster().node_at(node).name().to_owned();
                 return self.reserve(cycle, node, started);
             }
-            Ok(Err(_)) if nodes == 0 => Failure {
-                rejectors: Some(BTreeSet::new()),
-                ..Failure::error("no nodes available to schedule pods".into())
-            },
+            Ok(Err(_)) if nodes == 0 => Failure { rejectors: Some(BTreeSet::new()), ..Failure::error(NO_NODES.into()) },
             Ok(Err(diagnosis)) => {
                 let message = [diagnosis.message(nodes), cycle.post_filter(&mut self.framework, &diagnosis)].join(" ");
                 Failure { rejectors: Some(diagnosis.plugins()), ..Failure::error(message.trim_end().into()) }
@@ -178,6 +176,7 @@ impl Scheduler {
         let cluster = framework.snapshot.cluster();
         let outcome = match choice {
             Ok(Ok(node)) => Ok(cluster.node_at(node).name().into()),
+            Ok(Err(_)) if cluster.nodes().len() == 0 => Err(NO_NODES.into()),
             Ok(Err(diagnosis)) => Err(diagnosis.message(cluster.nodes().len())),
             Err(status) => {
                 report = cycle.report_stopped(framework, &status);

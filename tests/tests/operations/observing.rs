@@ -34,6 +34,8 @@ const SERIES: &str = "
     berth_plugin_info plugin profile sha256 tier
     berth_plugin_instances plugin profile state
     berth_plugin_backed_off plugin profile
+    berth_reloads_total result
+    berth_last_reload_successful
     berth_snapshot_bytes type
     berth_snapshot_age_seconds";
 
@@ -134,6 +136,7 @@ fn explain_says_why_pending_and_why_there_and_changes_nothing() {
     for (pod, texts) in [
         ("default/stuck", ["default/stuck is Pending.", "it would fail", "node(s) had a pod already"]),
         ("placed", ["default/placed is bound to best.", "it would go to best.", "Insufficient cpu"]),
+        ("free --node-selector=a=b", ["is Pending.", "it would fail", "no nodes available to schedule pods"]),
         ("free", ["default/free is Pending.", "it would go to best.", "gatekeeper"]),
     ] {
         let table = run(&mut explain(pod));

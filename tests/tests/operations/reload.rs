@@ -67,10 +67,12 @@ fn changes_take_effect_live_and_bad_ones_are_refused() {
         assert_eq!(version_of(api, &api.create(&pod(&format!("kept-{index}"), 0))), "3");
     }
     reload(&shim, "refused", || fs::remove_file(&plugin_file).unwrap());
+    assert_eq!(shim.metric("berth_last_reload_successful", &[]), 0.0);
+    fs::write(&plugin_file, &bytes).unwrap();
+    wait_until("the files to be good again", || shim.metric("berth_last_reload_successful", &[]) == 1.0);
 
     // Another plugin altogether, written in place under a new name.
     let other = fs::read(dist("plugins/node-number.wasm")).unwrap();
-    fs::write(&plugin_file, &bytes).unwrap();
     set_config(&shim, &gatekeeper_config("renamed", Path::new("plugin.wasm"), json!({})));
     reload(&shim, "applied", || fs::write(&plugin_file, &other).unwrap());
     assert_eq!(shim.metric("berth_plugin_info", &[&sha256(&other)]), 1.0);
@@ -79,6 +81,11 @@ fn changes_take_effect_live_and_bad_ones_are_refused() {
         assert_eq!(api.wait_bound(&numbered), format!("node-{number}"));
     }
     assert!(!shim.get("/metrics").1.contains("gatekeeper"));
+
+    let mut other_lease = gatekeeper_config("renamed", Path::new("plugin.wasm"), json!({}));
+    other_lease["profiles"][0]["schedulerName"] = "other".into();
+    set_config(&shim, &other_lease);
+    assert!(shim.log().contains("the Lease changes only at a restart"));
 }
 
 /// A copy of the shim in a directory of its own, with nothing on its `PATH`.

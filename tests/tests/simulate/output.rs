@@ -152,3 +152,22 @@ fn explain_checks_every_node_although_the_config_samples() {
     assert_eq!(desk.placed("--config sample.yaml in.json"), "web=n0");
     assert_eq!(desk.placed("--config sample.yaml --explain in.json"), "web=n149");
 }
+
+#[test]
+fn a_negative_weight_counts_against_a_node() {
+    let desk = Desk::new().with_objects("in.json", &[node("small", 2), node("large", 64), pod("web", 1000)]);
+    let config = "profiles: [{plugins: {score: {enabled: [{name: NodeResourcesFit, weight: -9}]}}}]";
+    let desk = desk.with("config.yaml", format!("{CONFIG_HEAD}{config}"));
+    assert_eq!([desk.placed("in.json"), desk.placed("--config config.yaml in.json")], ["web=large", "web=small"]);
+}
+
+#[test]
+fn a_mistyped_log_level_hides_nothing_and_a_json_log_ends_in_json() {
+    let desk = Desk::new().with("in.yaml", "# nothing");
+    let log = desk.run("--log warning in.yaml").err;
+    assert!(log.contains("the levels are") && log.contains("it holds no objects"), "{log}");
+    assert_eq!(desk.run("--log error in.yaml").err, "");
+    let ran = desk.run("--log-format json --log off gone.yaml");
+    let line: berth_tests::Value = serde_json::from_str(&ran.err).unwrap();
+    assert!(ran.status == Some(2) && line["message"].as_str().unwrap().starts_with("gone.yaml: "), "{ran:?}");
+}

@@ -54,6 +54,9 @@ pub fn list(cache: &Cache) -> anyhow::Result<()> {
 }
 
 pub fn verify(cache: &Cache) -> anyhow::Result<()> {
+    if !cache.directory().exists() {
+        eprintln!("aot: the cache {} does not exist", printable(&cache.directory().to_string_lossy()));
+    }
     let (mut sound, mut damaged) = (0, 0);
     for entry in cache.entries()? {
         match &entry.header {
