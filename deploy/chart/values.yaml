@@ -34,6 +34,7 @@ registrySecret: ""
 
 # Probes and metrics. On an IPv6 cluster, use "[::]:10270".
 listen: 0.0.0.0:10270
+# Levels; the format is always JSON.
 log: info
 # Such as --node-selector=pool=gpu.
 extraArgs: []

@@ -39,6 +39,10 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{- range $config.profiles }}{{ $_ := set $profiles .schedulerName . }}{{ end }}
 {{- range $plugin := .Values.plugins }}
   {{- $url := include "berth.pluginFile" $plugin | printf "file://%s" }}
+  {{- $written := get ($plugin.args | default dict) "guestURL" }}
+  {{- if and $written (ne $written ($plugin.url | default $url)) }}
+    {{- fail (printf "plugins: %s has args.guestURL; give its source as url or configMap" $plugin.name) }}
+  {{- end }}
   {{- $args := set (deepCopy ($plugin.args | default dict)) "guestURL" ($plugin.url | default $url) }}
   {{- range $name := $plugin.profiles | default (keys $profiles) }}
     {{- $profile := get $profiles $name | required (printf "plugins: %s names the profile %s, which config lacks" $plugin.name $name) }}
@@ -54,7 +58,9 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 
 {{/* What both containers have. */}}
 {{- define "berth.container" -}}
-image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- /* Helm reads an unquoted tag such as 20260101 as a float, which toJson prints in full. */ -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"" -}}
+image: {{ printf "%s:%s" .Values.image.repository $tag | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError

@@ -268,7 +268,16 @@ fn the_chart_lints_and_refuses_bad_values_by_name() {
     }
     let image = format!("image: \"berth:{}\"", env!("CARGO_PKG_VERSION"));
     assert!(run(&mut helm(home.path(), "template berth", &json!({}))).contains(&image));
+    let dated = run(&mut helm(home.path(), "template berth", &json!({"image": {"tag": 20_261_225}})));
+    assert!(dated.contains("image: \"berth:20261225\""), "{dated}");
+    let notes = |values| run(&mut helm(home.path(), "install berth --dry-run=client", &values));
+    let slips =
+        notes(json!({"replicaCount": 3, "image": {"tag": 1.1, "digest": ""}, "podSecurityContext": {"fsGroup": 1}}));
+    let expected = ["\"replicaCount\" is ignored", "\"image.digest\" is ignored", "the number 1.1", "fsGroup can"];
+    assert!(expected.iter().all(|slip| slips.contains(slip)), "{slips}");
+    assert!(!notes(values()).contains("WARNING"));
     for (values, complaint) in [
+        (json!({"plugins": [{"name": "a", "args": {"guestURL": "https://localhost/a"}}]}), "args.guestURL"),
         (json!({"plugins": [{"name": "a", "configmap": "a"}]}), "configmap"),
         (json!({"plugins": [{"name": "a", "configMap": "a", "url": "oci://localhost/a"}]}), "both url and configMap"),
         (json!({"plugins": [{"name": "a", "reads": ["*"]}]}), "reads"),
