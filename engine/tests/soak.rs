@@ -1,4 +1,4 @@
-//! Expired deadlines leave nothing behind. `BERTH_SOAK=1` makes it 10,000 of them.
+//! Expired deadlines leave nothing behind. `BERTH_SOAK=N` makes it N times 10,000 of them.
 //!
 //! It measures the process, so it has one to itself.
 
@@ -28,7 +28,7 @@ fn usage() -> (usize, usize, usize) {
 
 #[test]
 fn expired_deadlines_leak_nothing() {
-    let rounds = if std::env::var_os("BERTH_SOAK").is_some_and(|value| value == "1") { 5000 } else { 300 };
+    let rounds = std::env::var("BERTH_SOAK").map_or(300, |scale| scale.parse::<u64>().unwrap() * 5000);
     let (snapshot, timeout) = (Snapshot::new().unwrap(), Duration::from_millis(1));
     // Each instance dirties a page, so a leaked one would show.
     let wasm = guest("", "(loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 65536)) (br 0))");

@@ -1,76 +1,133 @@
-//! Reloads and expired deadlines under load. `BERTH_SOAK=1` runs it at full size.
+//! Reloads and expired deadlines under load. `BERTH_SOAK=N` runs it at N times the full size.
 
 use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 use berth_tests::objects::{bound, node, pod};
-use berth_tests::{ControlPlane, Shim, Value, config, json, wait_until};
+use berth_tests::{ControlPlane, Shim, Value, config, dist, json, run, wait_until};
+use tempfile::TempDir;
 
-use crate::{gatekeeper, labelled_pod, set_config};
+use crate::{labelled_pod, reload, replace, set_config};
 
 /// Each copy of the plugin has a deadline of its own to miss.
 const COPIES: usize = 8;
 const PODS: usize = 16;
 
+/// It hangs, through a host call, on every other pod.
+const PEER_GUEST: &str = r#"(module
+  (import "k8s.io/scheduler" "get_config" (func $config (param i32 i32) (result i32)))
+  (memory (export "memory") 1)
+  (global $calls (mut i32) (i32.const 0))
+  (func (export "prefilter") (result i32)
+    (global.set $calls (i32.add (global.get $calls) (i32.const 1)))
+    (loop (drop (call $config (i32.const 0) (i32.const 8))) (br_if 0 (i32.gt_u (global.get $calls) (i32.const 1))))
+    (i32.const 0)))"#;
+
+/// The least of each figure over some rounds. Work in progress only adds to them; a leak lifts them.
 #[derive(Debug)]
-struct Usage {
-    mebibytes: usize,
+struct Floor {
+    kibibytes: usize,
     threads: usize,
     descriptors: usize,
     mappings: usize,
-    snapshot: f64,
+    series: usize,
+    snapshot_mebibytes: usize,
 }
 
-fn usage(shim: &Shim) -> Usage {
-    let path = |name| format!("/proc/{}/{name}", shim.pid());
-    Usage {
-        mebibytes: shim.metric("process_resident_memory_bytes", &[]) as usize >> 20,
-        threads: fs::read_dir(path("task")).unwrap().count(),
-        descriptors: fs::read_dir(path("fd")).unwrap().count(),
-        mappings: fs::read_to_string(path("maps")).unwrap().lines().count(),
-        snapshot: shim.metric("berth_snapshot_bytes", &["mapped"]),
+impl Floor {
+    fn sample(shim: &Shim) -> [usize; 6] {
+        let path = |name| format!("/proc/{}/{name}", shim.pid());
+        // The share of the program's own pages depends on who else runs it.
+        let rollup = fs::read_to_string(path("smaps_rollup")).unwrap();
+        let own = rollup.lines().filter_map(|line| line.strip_prefix("Pss_Anon:").or(line.strip_prefix("Pss_Shmem:")));
+        [
+            own.map(|size| size.trim_end_matches("kB").trim().parse::<usize>().unwrap()).sum(),
+            fs::read_dir(path("task")).unwrap().count(),
+            fs::read_dir(path("fd")).unwrap().count(),
+            fs::read_to_string(path("maps")).unwrap().lines().count(),
+            shim.get("/metrics").1.lines().filter(|line| line.contains("plugin=\"new-")).count(),
+            shim.metric("berth_snapshot_bytes", &["mapped"]) as usize >> 20,
+        ]
     }
+
+    fn of(samples: &[[usize; 6]]) -> Self {
+        let [kibibytes, threads, descriptors, mappings, series, snapshot_mebibytes] =
+            std::array::from_fn(|figure| samples.iter().map(|sample| sample[figure]).min().unwrap());
+        Self { kibibytes, threads, descriptors, mappings, series, snapshot_mebibytes }
+    }
+}
+
+/// New settings for the compiled copies, and a module of each ABI with a new name and digest, which
+/// starts interpreted while `aot` runs.
+fn version(directory: &Path, round: usize) -> Value {
+    let gatekeeper = dist("test-plugins/gatekeeper.wasm");
+    let mut plugins = Vec::from_iter((0..COPIES).map(|copy| (format!("copy-{copy}"), gatekeeper.clone())));
+    for (abi, module) in [("berth", fs::read(&gatekeeper).unwrap()), ("peer", wat::parse_str(PEER_GUEST).unwrap())] {
+        // Two files take turns, so that the live config's never changes.
+        let path = directory.join(format!("{abi}-{}.wasm", round % 2));
+        let custom_section = [&[0, 9, 0][..], &round.to_le_bytes()].concat();
+        replace(&path, [module, custom_section].concat());
+        plugins.push((format!("new-{abi}-{round}"), path));
+    }
+    let args = json!({"timeout": "1ms", "onFailure": "ignore", "guestConfig": {"version": round.to_string()}});
+    config(&Vec::from_iter(plugins.iter().map(|(name, path)| (name.as_str(), &**path, args.clone()))))
 }
 
 #[test]
 fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
-    let (reloads, deadlines) = if std::env::var_os("BERTH_SOAK").is_some() { (200, 10_000.0) } else { (12, 600.0) };
-    let (plane, plugin) = (ControlPlane::start(), gatekeeper());
-    let (api, names) = (&plane.api, Vec::from_iter((0..COPIES).map(|copy| format!("copy-{copy}"))));
-    let version = |round: usize| -> Value {
-        let args = json!({"timeout": "1ms", "onFailure": "ignore", "guestConfig": {"version": round.to_string()}});
-        config(&Vec::from_iter(names.iter().map(|name| (name.as_str(), &*plugin, args.clone()))))
-    };
+    let scale = std::env::var("BERTH_SOAK").ok().map(|scale| scale.parse::<usize>().unwrap());
+    // The slack is for the allocator's use of its pages, which has not settled by the end of a short run.
+    let (reloads, deadlines, slack_kibibytes) =
+        scale.map_or((24, 1000, 12 << 10), |scale| (200 * scale, 10_000 * scale, 3 << 10));
+    let (plane, directory) = (ControlPlane::start(), TempDir::new().unwrap());
+    let (api, path) = (&plane.api, directory.path().to_owned());
     api.create_all(&[node("a", 4), node("b", 4)]);
-    let mut shim = Shim::start("run", &plane.file("kubeconfig"), &version(0));
-    let expired = |shim: &Shim| shim.metric("berth_plugin_failures_total", &[r#"cause="timeout""#]);
+    let mut aot = std::process::Command::new(dist("bin/aot"));
+    run(aot.current_dir(&path).args(["compile", "--cache-dir=cache"]).arg(dist("test-plugins/gatekeeper.wasm")));
+    replace(&path.join("config.json"), version(&path, 0).to_string());
+    let kubeconfig = format!("--kubeconfig={}", plane.file("kubeconfig").display());
+    let mut shim = Shim::spawn(directory, ["run", &kubeconfig, "--config=config.json", "--cache-dir=cache"]);
+    shim.wait_ready();
+    let expired = |shim: &Shim| shim.metric("berth_plugin_failures_total", &["copy-", r#"cause="timeout""#]) as usize;
 
-    let (mut round, mut warm) = (0, None);
+    let (mut round, mut samples) = (0, Vec::new());
     while round < reloads || expired(&shim) < deadlines {
         round += 1;
         assert!(round < reloads * 10, "only {} deadlines expired", expired(&shim));
+        api.create(&pod(&format!("too-large-{round}"), 9000));
         std::thread::scope(|scope| {
-            scope.spawn(|| set_config(&shim, &version(round)));
+            scope.spawn(|| {
+                if round % 4 == 0 {
+                    let mut broken = version(&path, round);
+                    broken["profiles"][0]["pluginConfig"][COPIES]["args"]["guestConfig"] = json!({"typo": 1});
+                    reload(&shim, "refused", || replace(&path.join("config.json"), broken.to_string()));
+                }
+                set_config(&shim, &version(&path, round));
+            });
             // A success between two hangs keeps the plugin from being backed off.
             for number in 0..PODS {
                 let name = format!("pod-{round}-{number}");
                 api.create(&if number % 2 == 0 { labelled_pod(&name, "spin") } else { pod(&name, 0) });
-                std::thread::sleep(std::time::Duration::from_millis(30));
+                std::thread::sleep(Duration::from_millis(30));
             }
         });
-        wait_until("every pod to be bound", || bound(api) == PODS);
+        wait_until("every pod that fits to be bound", || bound(api) == PODS);
         api.call("DELETE", "/api/v1/namespaces/default/pods", None);
-        if round == reloads / 4 {
-            warm = Some(usage(&shim));
-        }
+        samples.push(Floor::sample(&shim));
     }
 
-    let (warm, last) = (warm.unwrap(), usage(&shim));
-    let report = format!("{round} reloads, {} deadlines, {} pods: {warm:?} to {last:?}", expired(&shim), round * PODS);
+    let quarters = Vec::from_iter(samples.chunks_exact(round / 4).map(Floor::of));
+    let report =
+        format!("{round} reloads, {} deadlines, {} pods, by quarter: {quarters:#?}", expired(&shim), round * PODS);
     println!("{report}");
-    assert!(last.mebibytes <= warm.mebibytes + 32 && last.snapshot <= warm.snapshot, "{report}");
+    let (warm, last) = (&quarters[1], &quarters[3]);
+    assert!(last.kibibytes <= warm.kibibytes + slack_kibibytes, "{report}");
+    // A cycle that spans a reload keeps the last version's two stores until the next.
+    assert!(last.snapshot_mebibytes <= warm.snapshot_mebibytes + 2, "{report}");
     assert!(last.threads <= warm.threads + 2 && last.descriptors <= warm.descriptors + 24, "{report}");
-    assert!(last.mappings <= warm.mappings * 2, "{report}");
-    assert_eq!(shim.metric("berth_reloads_total", &["refused"]), 0.0);
+    assert!(last.mappings <= warm.mappings * 3 / 2 && last.series <= warm.series * 3 / 2, "{report}");
+    assert_eq!(shim.metric("berth_reloads_total", &["refused"]), (round / 4) as f64);
     wait_until("every instance to be returned", || shim.metric("berth_plugin_instances", &["leased"]) == 0.0);
     assert!(shim.stop().success());
 }
