@@ -5,10 +5,12 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PLUGINS := node-number image-locality topology gang
 TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
+FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/fuzz_targets/*)))
+FUZZ_SECONDS := 30
 WASM := --locked --profile plugin --target wasm32-unknown-unknown
 WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
 
-.PHONY: bench bench-plugins bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install lint clean
+.PHONY: bench bench-plugins bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install fuzz lint clean
 .NOTPARALLEL:
 
 demo: dist
@@ -62,12 +64,20 @@ bench-cluster: dist
 test-install: plugins
 	$(TOOLS) scripts/test-install
 
+# Without a sanitizer, cargo-fuzz runs on stable Rust.
+fuzz:
+	$(CARGO) install --locked --root $(TARGET)/tools cargo-fuzz@0.13.2
+	$(foreach name,$(FUZZ_TARGETS),$(TOOLS) $(TARGET)/tools/bin/cargo-fuzz run -s none --target-dir $(TARGET) $(name) \
+	  -- -max_total_time=$(FUZZ_SECONDS) -dict=fuzz/words.dict -verbosity=0 -print_final_stats=1 &&) true
+
 lint:
 	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) check --locked --workspace
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked -p berth-aot-cache --features compiler --bins -- -D warnings
 	$(CARGO) clippy --locked --target wasm32-unknown-unknown -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
+	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 	$(TOOLS) shellcheck .ci/run scripts/*
 
 clean:
