@@ -32,9 +32,32 @@ pub struct Event {
     pub note: String,
 }
 
+/// When each event was last written, by its hash.
+struct Recent {
+    written: FxHashMap<u64, Instant>,
+    swept: Instant,
+}
+
+impl Recent {
+    fn is_repeat(&mut self, key: u64, now: Instant) -> bool {
+        if now - self.swept >= REPEAT {
+            self.written.retain(|_, last| now - *last < REPEAT);
+            self.swept = now;
+        }
+        if self.written.len() >= QUEUE {
+            self.written.clear();
+        }
+        let is_repeat = self.written.get(&key).is_some_and(|last| now - *last < REPEAT);
+        if !is_repeat {
+            self.written.insert(key, now);
+        }
+        is_repeat
+    }
+}
+
 pub struct Recorder {
     queue: mpsc::Sender<(Event, String, Instant)>,
-    recent: FxHashMap<u64, Instant>,
+    recent: Recent,
     api: Api,
     /// The bindings in flight.
     pub load: Arc<AtomicUsize>,
@@ -46,20 +69,15 @@ impl Recorder {
     pub fn start(api: &Api, runtime: &Handle) -> Self {
         let ((queue, events), load) = (mpsc::channel(QUEUE), Arc::<AtomicUsize>::default());
         let task = runtime.spawn(write_all(api.throttled_apart(), events, load.clone()));
-        Self { queue, recent: FxHashMap::default(), api: api.clone(), load, task }
+        let recent = Recent { written: FxHashMap::default(), swept: Instant::now() };
+        Self { queue, recent, api: api.clone(), load, task }
     }
 
     pub fn record(&mut self, event: Event) {
         let now = Instant::now();
-        if event.action != "Binding" {
-            if self.recent.len() >= QUEUE {
-                self.recent.clear();
-            }
-            let key = FxBuildHasher.hash_one((&event.pod.uid, &event.reason, &event.note));
-            if self.recent.get(&key).is_some_and(|last| now - *last < REPEAT) {
-                return;
-            }
-            self.recent.insert(key, now);
+        let key = || FxBuildHasher.hash_one((&event.pod.uid, &event.reason, &event.note));
+        if event.action != "Binding" && self.recent.is_repeat(key(), now) {
+            return;
         }
         if self.queue.try_send((event, micro_time(), now)).is_err() {
             self.api.metrics.dropped_events.inc();
@@ -109,4 +127,19 @@ async fn write_all(api: Api, mut events: mpsc::Receiver<(Event, String, Instant)
         });
     }
     drop(writers.acquire_many(WRITERS).await);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_is_a_repeat_for_a_while_and_then_forgotten() {
+        let start = Instant::now();
+        let mut recent = Recent { written: FxHashMap::default(), swept: start };
+        let answers = [0, 1, 2, 3].map(|halves| recent.is_repeat(0, start + REPEAT / 2 * halves));
+        assert_eq!(answers, [false, true, false, true]);
+        assert!((4..1000).all(|halves| !recent.is_repeat(halves.into(), start + REPEAT / 2 * halves)));
+        assert!(recent.written.len() <= 4);
+    }
 }
