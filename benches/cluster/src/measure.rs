@@ -70,13 +70,17 @@ fn p99_attempt_millis(metrics: &str) -> f64 {
 
 /// Polls the API server's cache, since it drops a watcher in a burst. One pod is cheap to ask for,
 /// so the whole list is asked for only once the last one is bound.
-fn await_bindings(api: &Api, backlog: &[Value]) {
+fn await_bindings(api: &Api, backlog: &[Value], scheduler: u32) {
+    let pause = || {
+        assert!(Process::new(scheduler as i32).is_ok_and(|process| process.is_alive()), "the scheduler has exited");
+        sleep(POLL);
+    };
     let last = format!("{}?resourceVersion=0", Api::path(backlog.last().unwrap()));
     while api.call("GET", &last, None)["spec"]["nodeName"].is_null() {
-        sleep(POLL);
+        pause();
     }
     while !api.list("/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D").is_empty() {
-        sleep(POLL);
+        pause();
     }
 }
 
@@ -93,7 +97,7 @@ pub fn drain(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> F
     sleep(Duration::from_millis(500));
     let (api_before, started) = (cpu_seconds(&api_server), Instant::now());
     running.signal(Signal::CONT);
-    await_bindings(&plane.api, backlog);
+    await_bindings(&plane.api, backlog, running.scheduler);
     let (seconds, pods) = (started.elapsed().as_secs_f64(), backlog.len() as f64);
     let api_cpu = cpu_seconds(&api_server) - api_before;
     // Events are written after the bindings, and their cost counts.
