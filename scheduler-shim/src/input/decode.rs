@@ -40,7 +40,13 @@ pub enum Content {
 
 pub fn json(reader: impl Read, mut each: impl FnMut(Entry) -> Result<()>) -> Result<()> {
     let documents = serde_json::Deserializer::from_reader(BufReader::with_capacity(1 << 16, reader));
-    documents.into_iter().try_for_each(|document| each(document.map_err(|error| anyhow!("invalid JSON: {error}"))?))
+    let describe = |error: serde_json::Error| {
+        // To JSON, a line of dashes is a number that goes wrong at the second one.
+        let is_dashes = error.column() == 2 && error.to_string().starts_with("invalid number");
+        let hint = if is_dashes { " (is it a ---? Remove it, or give the parts as separate files)" } else { "" };
+        anyhow!("invalid JSON: {error}{hint}")
+    };
+    documents.into_iter().try_for_each(|document| each(document.map_err(describe)?))
 }
 
 /// `size` bounds the length of the text.

@@ -55,6 +55,7 @@ fn a_broken_file_is_refused_with_the_cause_and_place() {
         (format!("{YAML}{YAML}"), "\"apiVersion\" is repeated (is a --- missing between two objects?) at line 10"),
         (format!("{YAML}    name: other\n"), "\"name\" is given twice, with different values at line 10"),
         ("{\"kind\": \"Pod\",\n}".into(), "invalid JSON: trailing comma at line 2"),
+        (format!("{}---\n{YAML}", "{\"items\": []}\n".repeat(100_000)), "line 100001 column 2 (is it a ---?"),
         ("NAME READY\nweb 1/1".into(), "object 1 is plain text"),
         ("apiVersion: v1\nitems:\n- {kind: Pod}".into(), "is the file cut short?"),
         ("apiVersion: v1\nkind: List\nitems:\n  kind: Pod".into(), "items: it must be a list"),
