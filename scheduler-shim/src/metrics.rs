@@ -133,6 +133,7 @@ metrics! {
     plugin_backed_off: Family<Labels<2>, Gauge>, "berth_plugin_backed_off", "1 while a failing plugin is not called";
     snapshot_bytes: Family<Labels<1>, Gauge>, "berth_snapshot_bytes", "The snapshot's mapped and live size";
     snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
+    is_responsive: Gauge, "berth_scheduler_responsive", "0 if the scheduling thread was too busy to answer this scrape";
     reloads: Family<Labels<1>, Counter>, "berth_reloads", "Changes of config or plugins, applied and refused";
     reload_is_good: Gauge, "berth_last_reload_successful", "0 while the config or a plugin on disk is refused";
     dropped_events: Counter, "berth_dropped_events", "Kubernetes events dropped because too many were queued";

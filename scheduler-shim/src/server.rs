@@ -93,9 +93,9 @@ impl Server {
                 .map_or_else(|| text(StatusCode::OK, "ok"), |why| text(StatusCode::SERVICE_UNAVAILABLE, &why)),
             ("/metrics", _) => {
                 // A busy scheduler must not hide its own metrics.
-                let _ =
-                    tokio::time::timeout(Duration::from_secs(2), self.inbox.ask(|scheduler| scheduler.update_gauges()))
-                        .await;
+                let update = self.inbox.ask(|scheduler| scheduler.update_gauges());
+                let is_responsive = tokio::time::timeout(Duration::from_secs(2), update).await.is_ok();
+                self.metrics.is_responsive.set(is_responsive.into());
                 reply(
                     StatusCode::OK,
                     "application/openmetrics-text; version=1.0.0; charset=utf-8",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use berth_tests::objects::{node, pod, priority_class};
-use berth_tests::{ControlPlane, Shim, Value, dist, json, repository, run, wait_until};
+use berth_tests::{ControlPlane, Shim, Value, config, dist, json, repository, run, wait_until};
 
 use crate::{gatekeeper, gatekeeper_config, labelled_pod};
 
@@ -92,6 +92,19 @@ fn metrics_and_logs_parse_whatever_the_names() {
     assert!(lines.iter().all(|line| ["timestamp", "level", "message"].iter().all(|field| line[field].is_string())));
     let said = lines.iter().find(|line| line["target"] == "plugin").unwrap();
     assert_eq!([&said["level"], &said["plugin"], &said["pod"]], ["WARN", name, "default/failing"]);
+}
+
+#[test]
+fn a_scrape_shows_that_the_scheduling_thread_is_held_up() {
+    let plane = ControlPlane::start();
+    plane.api.create(&node("a", 4));
+    let config = config(&[("gatekeeper", &gatekeeper(), json!({"timeout": "1h"}))]);
+    let shim = Shim::start("run", &plane.file("kubeconfig"), &config);
+    let responsive = || shim.metric("berth_scheduler_responsive", &[]);
+    wait_until("the scheduling thread to answer", || responsive() == 1.0);
+    plane.api.create(&labelled_pod("endless", "spin"));
+    wait_until("the scheduling thread to be held up", || responsive() == 0.0);
+    assert_eq!(shim.get("/livez").0, 200);
 }
 
 #[test]
