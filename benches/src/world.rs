@@ -5,9 +5,9 @@
 
 use anyhow::{Context, Result};
 use bench_copied::Amounts;
+use berth_abi::host::protobuf;
 use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
 use berth_abi::{NodeId, PodId};
-use berth_engine::peer;
 use serde_json::Value;
 
 use crate::archive;
@@ -30,11 +30,11 @@ pub struct Version {
 
 impl Version {
     pub fn node(node: &Value) -> Self {
-        Self { json: node.to_string(), protobuf: peer::encode_node(node) }
+        Self { json: node.to_string(), protobuf: protobuf::encode_node(node) }
     }
 
     pub fn pod(pod: &Value) -> Self {
-        Self { json: pod.to_string(), protobuf: peer::encode_pod(pod) }
+        Self { json: pod.to_string(), protobuf: protobuf::encode_pod(pod) }
     }
 
     fn keep(&self, form: Form, archive: fn(&str) -> Result<Vec<u8>>) -> Result<Vec<u8>> {

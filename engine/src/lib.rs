@@ -11,9 +11,9 @@
 mod background;
 mod fault;
 mod guest;
-pub mod peer;
 mod plugin;
 mod pool;
+mod protobuf_abi;
 mod sandbox;
 
 pub use berth_module::Tier;

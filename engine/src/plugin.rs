@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::pool::{Lease, Pool, PoolUse};
 use crate::sandbox::Program;
-use crate::{Fault, peer};
+use crate::{Fault, protobuf_abi};
 
 /// How to run one plugin.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +41,7 @@ impl Settings {
     }
 
     pub(crate) fn timeout_for(&self, abi: Abi) -> Duration {
-        let default = Duration::from_secs(if abi == Abi::Peer { 10 } else { 1 });
+        let default = Duration::from_secs(if abi == Abi::Protobuf { 10 } else { 1 });
         self.timeout.unwrap_or(default).min(Duration::from_secs(3600))
     }
 }
@@ -58,14 +58,14 @@ impl Plugin {
     /// Starts the plugin, compiled if `cache` has its artifact and otherwise interpreted.
     pub fn load(module: Module, settings: Settings, cache: Option<&Cache>) -> Result<Self, Fault> {
         let (module, settings) = (Arc::new(module), Arc::new(settings));
-        if module.abi() == Abi::Peer {
-            peer::check_imports(&module)?;
+        if module.abi() == Abi::Protobuf {
+            protobuf_abi::check_imports(&module)?;
         }
         let program = cache.and_then(|cache| compiled(&module, &settings, cache));
         let program = program.map_or_else(|| Program::interpreted(&module), Ok)?;
         let declaration = match module.abi() {
             Abi::Berth => module.declaration().clone(),
-            Abi::Peer => peer::declaration(&program, &module, &settings)?,
+            Abi::Protobuf => protobuf_abi::declaration(&program, &module, &settings)?,
         };
         let pool = Mutex::new(Pool::new(program, module.clone(), settings.clone())?);
         Ok(Self { module, settings, declaration, pool })

@@ -11,7 +11,7 @@ use crossbeam::queue::ArrayQueue;
 use parking_lot::Mutex;
 
 use crate::guest::{BerthGuest, Guest};
-use crate::peer::PeerGuest;
+use crate::protobuf_abi::ProtobufGuest;
 use crate::sandbox::{Program, Sandbox};
 use crate::{Fault, Settings};
 
@@ -54,7 +54,7 @@ impl Pool {
     /// Starts one instance, so that a bad module or config is refused now.
     pub fn new(program: Program, module: Arc<Module>, settings: Arc<Settings>) -> Result<Arc<Self>, Fault> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let idle = ArrayQueue::new(if module.abi() == Abi::Peer { IDLE_PEER_INSTANCES } else { cores });
+        let idle = ArrayQueue::new(if module.abi() == Abi::Protobuf { IDLE_PEER_INSTANCES } else { cores });
         let pool = Arc::new(Self { program, module, settings, idle, live: Arc::default() });
         pool.lease()?;
         Ok(pool)
@@ -84,7 +84,7 @@ impl Pool {
         let deadline = Instant::now() + timeout.max(START_TIMEOUT);
         let guest: Box<dyn Guest> = match module.abi() {
             Abi::Berth => Box::new(BerthGuest::start(sandbox, module, &settings.config, deadline)?),
-            Abi::Peer => Box::new(PeerGuest::start(sandbox, module, settings.clone(), deadline)?),
+            Abi::Protobuf => Box::new(ProtobufGuest::start(sandbox, module, settings.clone(), deadline)?),
         };
         self.live.fetch_add(1, Ordering::Relaxed);
         Ok(Arc::new(Instance { guest: Mutex::new(Some(guest)), is_lost: false.into(), live: self.live.clone() }))

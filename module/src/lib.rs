@@ -2,7 +2,7 @@
 //!
 //! Both tiers run what [`Module::prepare`] gives, so they accept the same modules.
 
-mod peer;
+mod protobuf_abi;
 mod rewrite;
 
 use berth_abi::declaration::{self, Declaration};
@@ -124,7 +124,7 @@ impl Module {
             }
         }
         let (abi, declaration) = match sections[..] {
-            [] => (Abi::Peer, peer::declaration(&exports)?),
+            [] => (Abi::Protobuf, protobuf_abi::declaration(&exports)?),
             [section] => (Abi::Berth, Declaration::parse(section).or_else(|error| refuse(error.to_string()))?),
             _ => return refuse("it has more than one `berth` section"),
         };

@@ -67,7 +67,7 @@ refuses! {
     no_entry_point: module(&format!("{SECTION} (memory 1)")) => "`berth_call`",
     a_mistyped_entry_point: module(&format!(r#"{SECTION} (memory 1) (func (export "berth_call"))"#)) => "`berth_call`",
     no_declaration: module(&format!("(memory 1) {ENTRY}")) => "no `berth` section",
-    a_mistyped_peer_hook: module(r#"(memory 1) (func (export "filter"))"#) => "`filter` has the wrong signature",
+    a_mistyped_protobuf_hook: module(r#"(memory 1) (func (export "filter"))"#) => "`filter` has the wrong signature",
 }
 
 #[test]
@@ -81,10 +81,10 @@ fn memory_may_be_defined_or_imported() {
 }
 
 #[test]
-fn a_peer_guests_hooks_follow_from_its_exports() {
+fn a_protobuf_guests_hooks_follow_from_its_exports() {
     let export = |name| format!(r#"(func (export "{name}") (result i32) (i32.const 0))"#);
     let module = Module::parse(module(&format!("(memory 1) {} {}", export("filter"), export("prescore")))).unwrap();
-    assert_eq!((module.abi(), Vec::from_iter(module.declaration().hooks.iter())), (Abi::Peer, vec![Hook::Filter]));
+    assert_eq!((module.abi(), Vec::from_iter(module.declaration().hooks.iter())), (Abi::Protobuf, vec![Hook::Filter]));
 }
 
 /// Has everything that the rewrite touches.

@@ -14,10 +14,11 @@ use berth_module::Module;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::{BadInput, Plugins};
-use crate::input::Manifest;
+use crate::bad_input::BadInput;
+use crate::cli::Plugins;
 use crate::simulate::{self, Format};
-use crate::text::printable;
+use berth_scheduler::text::printable;
+use berth_simulator::input::Manifest;
 
 const MAX_PODS: usize = 20;
 const MIN_CYCLES: usize = 3;
@@ -78,7 +79,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let mut pods = Vec::new();
     for uid in sample(&uids) {
         let Some((pod, json)) = scheduler.pod_by_uid(uid).zip(scheduler.pending_json(uid)) else { continue };
-        let document = crate::ingest::document(&Kind::POD.into(), &json)?;
+        let document = berth_scheduler::ingest::document(&Kind::POD.into(), &json)?;
         scheduler.framework.snapshot.set_cycle_document(pod, Some(&document));
         pods.push(pod);
     }

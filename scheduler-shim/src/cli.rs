@@ -10,10 +10,11 @@ use rustls::crypto::CryptoProvider;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use crate::bad_input::BadInput;
 use crate::config::Config;
 use crate::plugins::{Loaded, Loader};
-use crate::text::printable;
 use crate::{bench, explain, extender, run, simulate};
+use berth_scheduler::text::printable;
 
 /// Berth: a Kubernetes scheduler that runs WebAssembly plugins.
 #[derive(Parser)]
@@ -50,11 +51,6 @@ enum Command {
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
-
-/// Marks an error as the user's input, for exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("bad input")]
-pub struct BadInput;
 
 /// The flags that say which plugins run.
 #[derive(Clone, clap::Args)]

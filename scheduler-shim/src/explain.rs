@@ -7,12 +7,13 @@ use anyhow::{Context, anyhow, bail, ensure};
 use berth_abi::Kind;
 use serde_json::{Value, json};
 
-use crate::cli::{BadInput, Plugins};
+use crate::bad_input::BadInput;
+use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Session, pod_path};
-use crate::ingest::Change;
 use crate::scheduler::Mode;
 use crate::simulate::{Format, nodes_table};
-use crate::text::printable;
+use berth_scheduler::ingest::Change;
+use berth_scheduler::text::printable;
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -7,6 +7,7 @@
 //! ```
 #![doc(hidden)]
 
+mod bad_input;
 mod bench;
 pub mod cli;
 mod cluster;
@@ -14,14 +15,11 @@ pub mod config;
 mod explain;
 mod extender;
 pub mod framework;
-pub mod ingest;
-mod input;
-pub mod metrics;
 pub mod plugins;
+mod process_metrics;
 mod reload;
 mod run;
 pub mod scheduler;
 mod server;
 mod simulate;
-mod text;
 mod tls;

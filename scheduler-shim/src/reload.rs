@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 use crate::cli::Plugins;
 use crate::cluster::{Inbox, Message, Session};
 use crate::config::{Config, GuestConfig, PluginKind, Source};
-use crate::metrics::Metrics;
 use crate::plugins::{Loaded, Loader};
-use crate::text::printable;
+use berth_scheduler::metrics::Metrics;
+use berth_scheduler::text::printable;
 
 const POLL: Duration = Duration::from_millis(250);
 /// How often all is loaded even though no file has changed: a URL's content may have.

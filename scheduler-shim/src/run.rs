@@ -31,8 +31,12 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(Mode::Run, &args.cluster, &loaded)?;
     server::start(&session, args.listen, None, None)?;
     let election = loaded.config.leader_election.clone();
-    let is_leader =
-        session.api.metrics.is_leader.get_or_create(&[("name", crate::metrics::label(&election.name))]).clone();
+    let is_leader = session
+        .api
+        .metrics
+        .is_leader
+        .get_or_create(&[("name", berth_scheduler::metrics::label(&election.name))])
+        .clone();
     reload::start(&session, args.plugins.clone(), loader, loaded, |_| Ok(()))?;
 
     // A lease won before the first list needs no second one.

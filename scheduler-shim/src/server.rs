@@ -16,8 +16,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::cluster::{Inbox, Session};
 use crate::extender::Verbs;
-use crate::metrics::Metrics;
 use crate::tls::Tls;
+use berth_scheduler::metrics::Metrics;
 
 pub type Response = http::Response<Full<Bytes>>;
 
@@ -96,6 +96,7 @@ impl Server {
                 let update = self.inbox.ask(|scheduler| scheduler.update_gauges());
                 let is_responsive = tokio::time::timeout(Duration::from_secs(2), update).await.is_ok();
                 self.metrics.is_responsive.set(is_responsive.into());
+                crate::process_metrics::update(&self.metrics);
                 reply(
                     StatusCode::OK,
                     "application/openmetrics-text; version=1.0.0; charset=utf-8",

@@ -6,6 +6,7 @@ mod manifest;
 mod nodes;
 mod objects;
 mod pods;
+pub mod protobuf;
 mod stores;
 mod totals;
 

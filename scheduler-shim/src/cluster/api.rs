@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::config::ClientConnection;
-use crate::metrics::{self, Metrics, Text};
-use crate::text::printable;
+use berth_scheduler::metrics::{self, Metrics, Text};
+use berth_scheduler::text::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// Above a page of the largest objects that etcd holds by default.

@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, mpsc};
 use super::api::Api;
 use super::lease::{hostname, micro_time};
 use crate::scheduler::PodRef;
-use crate::text::printable;
+use berth_scheduler::text::printable;
 
 const QUEUE: usize = 50_000;
 const WRITERS: u32 = 8;

@@ -17,11 +17,11 @@ use tokio::task::AbortHandle;
 
 use super::watch::{Progress, Watch};
 use super::{Api, Term};
-use crate::cli::BadInput;
-use crate::ingest::{Change, Form, Wants};
-use crate::metrics::Metrics;
+use crate::bad_input::BadInput;
 use crate::plugins::Loaded;
 use crate::scheduler::{Mode, Scheduler};
+use berth_scheduler::ingest::{Change, Form, Wants};
+use berth_scheduler::metrics::Metrics;
 
 /// Batches of one watch that may wait for the scheduling thread.
 const BACKLOG: usize = 256;

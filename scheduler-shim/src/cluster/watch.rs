@@ -14,8 +14,8 @@ use tokio::sync::Semaphore;
 
 use super::api::{Api, ApiError};
 use super::{Inbox, Message};
-use crate::cli::BadInput;
-use crate::ingest::{Change, Form, Metadata};
+use crate::bad_input::BadInput;
+use berth_scheduler::ingest::{Change, Form, Metadata};
 
 const PAGE: usize = 500;
 /// The API server sends a bookmark every minute, so a longer silence is a dead connection.

@@ -18,16 +18,17 @@ use serde_json::json;
 
 use self::rejected::Rejected;
 use self::verbs::Exchange;
-use crate::cli::{BadInput, Plugins};
+use crate::bad_input::BadInput;
+use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Inbox, Session, Term, Writer};
-use crate::ingest::Wants;
-use crate::metrics::Metrics;
 use crate::plugins::{Code, Loaded};
 use crate::scheduler::Mode;
 use crate::server::{self, Response};
-use crate::text::printable;
 use crate::tls::TlsArgs;
 use crate::{framework, reload};
+use berth_scheduler::ingest::Wants;
+use berth_scheduler::metrics::Metrics;
+use berth_scheduler::text::printable;
 
 /// Without `nodeCacheCapable`, a request holds every node whole: about 60 MB for 5,000.
 const MAX_BODY_BYTES: usize = 256 << 20;
@@ -69,7 +70,7 @@ fn check(loaded: &Loaded) -> anyhow::Result<()> {
     {
         for (name, plugin, _) in guests_at(loaded, hook)? {
             // The peer's SDK can export every hook, used or not.
-            let exports_all = plugin.module().abi() == Abi::Peer && plugin.declaration().hooks.iter().count() >= 13;
+            let exports_all = plugin.module().abi() == Abi::Protobuf && plugin.declaration().hooks.iter().count() >= 13;
             if matches!(hook, Hook::Reserve | Hook::Permit) && !exports_all {
                 bail!(
                     "plugin {name} has a {hook} hook, which an extender is never called for; use `scheduler-shim run`"

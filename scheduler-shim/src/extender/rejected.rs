@@ -10,8 +10,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::verbs::{Exchange, sendable};
 use crate::framework::{Cycle, Diagnosis};
-use crate::ingest::Wants;
 use crate::scheduler::{PodRef, Scheduler, Wake};
+use berth_scheduler::ingest::Wants;
 
 const CHECK_MILLIS: i64 = 250;
 /// kube-scheduler retries every pod sooner than this, which renews its entry.

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 use super::rejected::Rejected;
 use crate::framework::{Cycle, Diagnosis, Status};
-use crate::ingest::{self, Change, Metadata, Wants};
 use crate::scheduler::Scheduler;
-use crate::text::printable;
+use berth_scheduler::ingest::{self, Change, Metadata, Wants};
+use berth_scheduler::text::printable;
 
 /// A plugin's text, fit for kube-scheduler, which uses it as a format string.
 pub fn sendable(text: &str, limit: usize) -> String {

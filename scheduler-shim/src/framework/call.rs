@@ -9,7 +9,7 @@ use berth_engine::Fault;
 
 use super::profile::{Body, Plugin};
 use super::{Cycle, Framework, Nomination, Request, Status};
-use crate::text::printable;
+use berth_scheduler::text::printable;
 
 const MAX_REASON_BYTES: usize = 1024;
 const MAX_REASON_LINES: usize = 32;

@@ -27,7 +27,7 @@ pub use self::preemption::{BUDGETS, PreemptionArgs};
 pub use self::profile::{Profile, points};
 pub use self::report::NodeReport;
 pub use self::score::Scores;
-use crate::metrics::Metrics;
+use berth_scheduler::metrics::Metrics;
 
 /// What cycles share.
 pub struct Framework {

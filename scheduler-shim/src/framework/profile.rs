@@ -13,8 +13,8 @@ use prometheus_client::metrics::counter::Counter;
 use super::health::Health;
 use super::{Framework, PreemptionArgs};
 use crate::config::{OnFailure, ProfileConfig};
-use crate::metrics::{self, Text};
 use crate::plugins::{Code, Guest, LoadedPlugin, defaults};
+use berth_scheduler::metrics::{self, Text};
 
 pub(super) const HOOKS: usize = Hook::ALL.len();
 

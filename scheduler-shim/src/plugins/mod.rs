@@ -16,7 +16,7 @@ use berth_module::{Abi, Module};
 
 use self::source::Sources;
 use crate::config::{Config, GuestConfig, OnFailure, PluginKind, ProfileConfig};
-use crate::ingest::{Form, Keep, Wants};
+use berth_scheduler::ingest::{Form, Keep, Wants};
 
 /// A WebAssembly plugin, started.
 pub struct Guest {
@@ -65,7 +65,7 @@ impl Loaded {
         let mut wants = Wants::default();
         for plugin in self.plugins.iter().flatten() {
             let (document, protobuf) = match &plugin.code {
-                Code::Guest(guest) => (Keep::Whole, guest.plugin.module().abi() == Abi::Peer),
+                Code::Guest(guest) => (Keep::Whole, guest.plugin.module().abi() == Abi::Protobuf),
                 Code::Default(_) if guests_only => continue,
                 Code::Default(_) if plugin.name == "PodTopologySpread" => (Keep::Selector, false),
                 Code::Default(_) => (Keep::Whole, false),

@@ -10,7 +10,7 @@ use berth_abi::{Code, Events, Hook, Kind, NodeId, PodId, PodState};
 use super::queue::Parked;
 use super::{Action, Mode, PodStatus, Scheduler, Wake};
 use crate::framework::{Cycle, Diagnosis, Framework, NodeReport, Nomination, Profile, Scores, Status};
-use crate::text::printable;
+use berth_scheduler::text::printable;
 
 /// As in kube-scheduler, a rejected pod is retried after this long even if nothing changes.
 const MAX_PARKED_MILLIS: i64 = 5 * 60 * 1000;
@@ -90,7 +90,7 @@ impl Scheduler {
     fn begin(&mut self, pod: PodId, hooks: &[Hook]) -> Option<Cycle> {
         let (profile, pending) = (self.profile_of(pod)?.clone(), self.pending.get(&pod)?);
         if profile.has_guest_at(hooks) {
-            let document: Option<Document> = crate::ingest::document(&Kind::POD.into(), &pending.json).ok();
+            let document: Option<Document> = berth_scheduler::ingest::document(&Kind::POD.into(), &pending.json).ok();
             self.framework.snapshot.set_cycle_document(pod, document.as_ref());
         }
         Some(Cycle::new(&mut self.framework, profile, pod, pending.queued_at))

@@ -8,7 +8,7 @@ use berth_abi::host::{Full, PodRecord};
 use berth_abi::{Events, Kind, PodId, PodState};
 
 use super::{Pending, PodStatus, Scheduler, Wake};
-use crate::ingest::Change;
+use berth_scheduler::ingest::Change;
 
 impl Scheduler {
     pub fn apply(&mut self, change: Change) -> Result<(), Full> {

@@ -28,8 +28,8 @@ use self::binding::Binding;
 use self::queue::Queue;
 pub use self::queue::Wake;
 use crate::framework::{Framework, Profile};
-use crate::metrics::Metrics;
 use crate::plugins::Loaded;
+use berth_scheduler::metrics::Metrics;
 
 /// Who drives the scheduler.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use berth_abi::{Events, PodId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::framework::Profile;
-use crate::metrics::Metrics;
+use berth_scheduler::metrics::Metrics;
 
 /// A set of changes: events in the low 32 bits, and above them kinds, by hash. A collision costs
 /// only a needless retry.

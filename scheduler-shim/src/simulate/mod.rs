@@ -13,13 +13,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::print::{Format, nodes_table, table};
-use crate::cli::{BadInput, Plugins};
+use crate::bad_input::BadInput;
+use crate::cli::Plugins;
 use crate::config::Config;
 use crate::framework::NodeReport;
-use crate::ingest::{Change, Form};
-use crate::input::{self, Manifest};
 use crate::plugins::Loaded;
 use crate::scheduler::{Action, Mode, Scheduler};
+use berth_scheduler::ingest::{Change, Form};
+use berth_simulator::input::{self, Manifest};
 
 /// A pod is retried at most this often while no other pod is placed.
 const MAX_FRUITLESS_ATTEMPTS: u32 = 4;
@@ -64,7 +65,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     other
         .iter()
         .flat_map(|other| &other.config.warnings)
-        .for_each(|warning| tracing::warn!("{}", crate::text::printable(warning, 4096)));
+        .for_each(|warning| tracing::warn!("{}", berth_scheduler::text::printable(warning, 4096)));
     let manifests = read(&args.files, &Vec::from_iter([&loaded].into_iter().chain(&other)))?;
     let outcomes = simulate(&loaded, &manifests, args.explain)?;
     match other {
@@ -78,7 +79,7 @@ pub fn read(files: &[PathBuf], configs: &[&Loaded]) -> anyhow::Result<Vec<Manife
     let wants: Vec<_> = configs.iter().map(|loaded| loaded.wants(false)).collect();
     let wanted = |api_version: &str, kind: &str| wants.iter().any(|wants| wants.find(api_version, kind).is_some());
     let input = input::read(files, &wanted).context(BadInput)?;
-    input.warnings.iter().for_each(|warning| tracing::warn!("{}", crate::text::printable(warning, 4096)));
+    input.warnings.iter().for_each(|warning| tracing::warn!("{}", berth_scheduler::text::printable(warning, 4096)));
     Ok(input.manifests)
 }
 

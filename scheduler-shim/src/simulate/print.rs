@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Outcome;
 use crate::framework::NodeReport;
-use crate::text::{PrintableJson, printable};
+use berth_scheduler::text::{PrintableJson, printable};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {

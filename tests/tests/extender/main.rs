@@ -1,7 +1,7 @@
 //! `extender`, called by a real kube-scheduler and directly.
 
 mod direct;
-mod peer;
+mod protobuf_abi;
 mod scheduler;
 
 use std::fs;

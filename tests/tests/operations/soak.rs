@@ -15,7 +15,7 @@ const COPIES: usize = 8;
 const PODS: usize = 16;
 
 /// It hangs, through a host call, on every other pod.
-const PEER_GUEST: &str = r#"(module
+const PROTOBUF_GUEST: &str = r#"(module
   (import "k8s.io/scheduler" "get_config" (func $config (param i32 i32) (result i32)))
   (memory (export "memory") 1)
   (global $calls (mut i32) (i32.const 0))
@@ -63,7 +63,9 @@ impl Floor {
 fn version(directory: &Path, round: usize) -> Value {
     let gatekeeper = dist("test-plugins/gatekeeper.wasm");
     let mut plugins = Vec::from_iter((0..COPIES).map(|copy| (format!("copy-{copy}"), gatekeeper.clone())));
-    for (abi, module) in [("berth", fs::read(&gatekeeper).unwrap()), ("peer", wat::parse_str(PEER_GUEST).unwrap())] {
+    for (abi, module) in
+        [("berth", fs::read(&gatekeeper).unwrap()), ("protobuf", wat::parse_str(PROTOBUF_GUEST).unwrap())]
+    {
         // Two files take turns, so that the live config's never changes.
         let path = directory.join(format!("{abi}-{}.wasm", round % 2));
         let custom_section = [&[0, 9, 0][..], &round.to_le_bytes()].concat();

@@ -9,7 +9,8 @@ use berth_aot_cache::{Cache, Cpu, Header, compiler_version};
 use berth_module::{Module, Tier};
 use rustix::process::{self, Resource, Rlimit, Signal};
 use wasmer::Engine;
-use wasmer::sys::{CompilerConfig, CpuFeature, Features, LLVM, NativeEngineExt, Target, Triple};
+use wasmer::sys::{CompilerConfig, CpuFeature, Features, NativeEngineExt, Target, Triple};
+use wasmer_compiler_llvm::LLVM;
 use wasmer_types::CompilationProgressCallback;
 
 use crate::{printable, read_module};

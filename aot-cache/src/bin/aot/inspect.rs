@@ -24,7 +24,7 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
         let declaration = module.declaration();
         let abi = match module.abi() {
             Abi::Berth => format!("berth {}", declaration.abi),
-            Abi::Peer => "kube-scheduler-wasm-extension".into(),
+            Abi::Protobuf => "kube-scheduler-wasm-extension".into(),
         };
         let reads =
             declaration.reads.iter().map(|read| format!("{} {} ({})", read.api_version, read.kind, read.resource));

@@ -22,7 +22,7 @@ pub fn encode_node(json: &Value) -> Vec<u8> {
 }
 
 /// Wraps the results of [`encode_node`] in a NodeList.
-pub(crate) fn encode_node_list<'a>(nodes: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+pub fn encode_node_list<'a>(nodes: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut out = Vec::new();
     // ListMeta's selfLink, resourceVersion and continue are not pointers.
     put_nested(&mut out, 1, |out| {

@@ -56,7 +56,7 @@ fn files() -> TempDir {
 }
 
 #[test]
-fn a_peer_guest_places_pods_in_all_three_drivers() {
+fn a_protobuf_guest_places_pods_in_all_three_drivers() {
     let mut nodes = ["n1", "n8", "n9"].map(|name| node(name, 4));
     nodes[..2].iter_mut().for_each(|node| node["metadata"]["annotations"] = json!({"note": "MARK"}));
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use berth_abi::frame::{self, Call, Reply, Tag};
+use berth_abi::host::protobuf::{encode_node, encode_pod};
 use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Code, Hook, NodeId, PodId};
 use berth_aot_cache::Cache;
-use berth_engine::peer::{encode_node, encode_pod};
 use berth_engine::{Fault, Lease, Plugin, Settings, Tier};
 use berth_module::Module;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ pub fn assemble(body: &str) -> Vec<u8> {
 }
 
 fn compile(module: &Module) -> Cache {
-    let cache = Cache::open(Some(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("peer-artifacts"))).unwrap();
+    let cache = Cache::open(Some(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("protobuf-abi-artifacts"))).unwrap();
     if cache.best(module.digest()).is_none() {
         let mut aot = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../dist/bin/aot"));
         aot.args(["compile", "-", "--cache-dir"]).arg(cache.directory()).stdin(Stdio::piped()).stdout(Stdio::null());

@@ -156,13 +156,6 @@ impl Metrics {
 
     /// The OpenMetrics text.
     pub fn render(&self) -> String {
-        if let Ok(process) = procfs::process::Process::myself() {
-            let rollup = process.smaps_rollup().ok().and_then(|it| it.memory_map_rollup.0.into_iter().next());
-            self.resident_memory.set(rollup.and_then(|it| it.extension.map.get("Pss").copied()).unwrap_or(0) as i64);
-            let ticks = process.stat().map_or(0, |stat| stat.utime + stat.stime);
-            self.cpu_seconds
-                .inc_by((ticks as f64 / procfs::ticks_per_second() as f64 - self.cpu_seconds.get()).max(0.0));
-        }
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);

@@ -39,7 +39,7 @@ impl Session<'_> {
     pub fn try_run(&mut self, export: &str) -> Result<Option<(u32, u32)>, Fault> {
         // The sandbox looks at the clock only in exports that run long, and many short ones add up.
         if Instant::now() > self.deadline {
-            return Err(Fault::Timeout(self.context.process.settings.timeout_for(Abi::Peer)));
+            return Err(Fault::Timeout(self.context.process.settings.timeout_for(Abi::Protobuf)));
         }
         self.context.begin_export();
         let result = self.sandbox.invoke(export, &mut self.context, self.deadline);

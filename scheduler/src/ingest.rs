@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use berth_abi::Kind;
 use berth_abi::declaration::Read;
+use berth_abi::host::protobuf;
 use berth_abi::host::{Document, NodeRecord, PodRecord};
-use berth_engine::peer;
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -119,12 +119,12 @@ impl Change {
         Ok(match kind.as_kind() {
             Kind::NODE => {
                 let mut node = NodeRecord::parse(json)?;
-                (node.document, node.protobuf) = (document()?, value()?.as_ref().map(peer::encode_node));
+                (node.document, node.protobuf) = (document()?, value()?.as_ref().map(protobuf::encode_node));
                 Self::Node(node.into())
             }
             Kind::POD => {
                 let mut pod = PodRecord::parse(json)?;
-                (pod.document, pod.protobuf) = (document()?, value()?.as_ref().map(peer::encode_pod));
+                (pod.document, pod.protobuf) = (document()?, value()?.as_ref().map(protobuf::encode_pod));
                 let json = pod.is_pending().then(|| json.into());
                 Self::Pod(pod.into(), json)
             }

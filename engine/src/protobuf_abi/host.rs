@@ -10,10 +10,10 @@ use serde_json::{Map, Value, json};
 use super::heap::Heap;
 use super::imports::{Function, Getter, Outcome};
 use super::output::{MAX_TEXT, Output};
-use super::protobuf::encode_node_list;
 use super::wasi::Wasi;
 use crate::sandbox::Host;
 use crate::{Fault, Settings};
+use berth_abi::host::protobuf::encode_node_list;
 
 /// The longest name, with a score and JSON's punctuation.
 const BYTES_PER_SCORE: usize = 300;

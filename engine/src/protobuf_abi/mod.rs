@@ -14,7 +14,6 @@ mod hooks;
 mod host;
 mod imports;
 mod output;
-mod protobuf;
 mod session;
 mod wasi;
 
@@ -31,7 +30,6 @@ use self::cycle::Cycle;
 use self::hooks::Hooks;
 use self::host::{Context, Inputs, Process};
 use self::imports::Outcome;
-pub use self::protobuf::{encode_node, encode_pod};
 use self::session::Session;
 use crate::guest::Guest;
 use crate::pool::START_TIMEOUT;
@@ -47,9 +45,9 @@ pub(crate) fn check_imports(module: &Module) -> Result<(), Fault> {
 /// Asks a throwaway instance what wakes its pods. Every instance starts alike, so only this one's
 /// start-up is logged.
 pub(crate) fn declaration(program: &Program, module: &Module, settings: &Arc<Settings>) -> Result<Declaration, Fault> {
-    let timeout = settings.timeout_for(Abi::Peer);
+    let timeout = settings.timeout_for(Abi::Protobuf);
     let sandbox = Sandbox::new(program, module, settings.memory_limit, timeout)?;
-    let mut guest = PeerGuest::new(sandbox, module, settings.clone())?;
+    let mut guest = ProtobufGuest::new(sandbox, module, settings.clone())?;
     let (mut session, _) = guest.session(Inputs::default(), Instant::now() + timeout.max(START_TIMEOUT));
     let enqueued = session.start(module).and_then(|()| session.run("enqueue"));
     let mut declaration = module.declaration().clone();
@@ -73,13 +71,13 @@ fn log_start_up(plugin: &str, records: &[u8]) {
     }
 }
 
-pub(crate) struct PeerGuest {
+pub(crate) struct ProtobufGuest {
     sandbox: Sandbox,
     process: Process,
     cycle: Cycle,
 }
 
-impl PeerGuest {
+impl ProtobufGuest {
     pub fn start(
         sandbox: Sandbox,
         module: Arc<Module>,
@@ -102,7 +100,7 @@ impl PeerGuest {
     }
 }
 
-impl Guest for PeerGuest {
+impl Guest for ProtobufGuest {
     fn call(&mut self, snapshot: &Snapshot, call: &Call, reply: &mut Reply, deadline: Instant) -> Result<(), Fault> {
         let cluster = snapshot.cluster();
         let inputs = Inputs {

@@ -1,0 +1,3 @@
+//! Berth's scheduler on files instead of a cluster.
+
+pub mod input;
