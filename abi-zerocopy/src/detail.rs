@@ -4,7 +4,8 @@
 
 use rkyv::{Archive, Serialize};
 
-use crate::selector::{LabelSelector, LabelSelectorData, LabelsData, NodeSelectorTermData, byte_enum};
+use crate::byte_enum::byte_enum;
+use crate::selector::{LabelSelector, LabelsData, NodeSelectorTermData, OwnedSelector};
 use crate::text::same;
 
 /// Defines documented accessors for string fields and for small copyable ones.
@@ -181,8 +182,8 @@ byte_enum! {
 pub struct AffinityTermData {
     pub(crate) topology_key: String,
     pub(crate) namespaces: Vec<String>,
-    pub(crate) namespace_selector: Option<LabelSelectorData>,
-    pub(crate) selector: Option<LabelSelectorData>,
+    pub(crate) namespace_selector: Option<OwnedSelector>,
+    pub(crate) selector: Option<OwnedSelector>,
     pub(crate) weight: i32,
     pub(crate) kind: AffinityKind,
 }
@@ -218,7 +219,7 @@ impl AffinityTerm {
 /// A topology spread constraint.
 pub struct SpreadConstraintData {
     pub(crate) topology_key: String,
-    pub(crate) selector: Option<LabelSelectorData>,
+    pub(crate) selector: Option<OwnedSelector>,
     pub(crate) max_skew: i32,
     pub(crate) min_domains: i32,
     pub(crate) is_required: bool,

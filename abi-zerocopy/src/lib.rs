@@ -16,6 +16,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("the snapshot is little-endian, as WebAssembly is");
 
+mod byte_enum;
 pub mod declaration;
 mod detail;
 mod document;
@@ -40,7 +41,10 @@ pub use document::Value;
 pub use hook::{Code, Events, Hook, Hooks, Kind};
 pub use layout::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
-pub use selector::{LabelSelector, Labels, NodeSelectorTerm, Operator, Requirement};
+pub use selector::{
+    InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
+    is_qualified_name,
+};
 pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, PodGroup, Resources, Store};
 
 /// The newest guest ABI. A host runs guests of this version and of every earlier one.

@@ -36,9 +36,10 @@ pub mod testing;
 
 pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Claim, Cluster, Code, Container, ContainerKind, Disk, Events, Hook, Hooks,
-    HostPort, Image, InvalidQuantity, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm,
-    Object, Objects, Operator, Owner, Phase, Pod, PodGroup, PodState, Qos, Quantity, Requirement, Resources,
-    SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
+    HostPort, Image, InvalidQuantity, InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node,
+    NodeSelectorTerm, Object, Objects, Operator, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodGroup,
+    PodState, Qos, Quantity, Requirement, Resources, SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
+    is_qualified_name,
 };
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;

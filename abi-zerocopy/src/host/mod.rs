@@ -21,7 +21,7 @@ use rkyv::util::AlignedVec;
 
 use self::arena::{Area, Arena};
 pub use self::arena::{CAPACITY, SEGMENT};
-pub use self::manifest::{Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition};
+pub use self::manifest::{Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition};
 pub use self::stores::{MAX_STORE_BYTES, MAX_STORE_VALUE, StoreFull};
 use crate::declaration::Read;
 use crate::layout::{ROOT, Root};

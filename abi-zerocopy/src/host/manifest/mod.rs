@@ -17,7 +17,10 @@ pub use self::node::NodeRecord;
 pub use self::pod::{PodRecord, ScheduledCondition};
 use crate::Quantity;
 use crate::detail::{AmountData, OwnerData};
-use crate::selector::{LabelsData, PairData};
+use crate::selector::LabelsData;
+
+/// The newest Kubernetes, 1.x, whose API was gone through for fields that decide placement.
+pub const NEWEST_CHECKED_MINOR: u32 = 36;
 
 /// etcd holds 1.5 MiB an object unless told otherwise.
 const MAX_BYTES: usize = 8 << 20;
@@ -50,7 +53,7 @@ fn limit(field: &str, count: usize) -> Result<(), InvalidManifest> {
 type Strings = BTreeMap<String, String>;
 
 fn labels(map: Strings) -> LabelsData {
-    LabelsData { pairs: map.into_iter().map(|(key, value)| PairData { key, value }).collect() }
+    map.into()
 }
 
 #[derive(Deserialize, Default)]
@@ -60,6 +63,7 @@ struct Metadata {
     namespace: String,
     uid: String,
     resource_version: String,
+    generation: i64,
     labels: Strings,
     annotations: Strings,
     creation_timestamp: Option<jiff::Timestamp>,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Strings;
 use crate::detail::{AffinityTermData, SpreadConstraintData, TolerationData};
-use crate::selector::{LabelSelectorData, NodeSelectorTermData, RequirementData};
+use crate::selector::{NodeSelectorTermData, OwnedRequirement, OwnedSelector};
 use crate::{AffinityKind, Operator, TaintEffect};
 
 #[derive(Deserialize, Default)]
@@ -71,25 +71,19 @@ struct PodTerm {
 #[serde(default, rename_all = "camelCase")]
 struct Selector {
     match_labels: Strings,
-    match_expressions: Vec<RequirementData>,
+    match_expressions: Vec<OwnedRequirement>,
 }
 
 impl Selector {
-    fn into_data(self) -> LabelSelectorData {
-        let equals = |(key, value)| RequirementData { key, operator: Operator::In, values: vec![value] };
-        let mut requirements: Vec<_> =
-            self.match_labels.into_iter().map(equals).chain(self.match_expressions).collect();
-        for requirement in requirements.iter_mut().filter(|requirement| requirement.values.len() > 1) {
-            requirement.values.sort();
-            requirement.values.dedup();
-        }
-        LabelSelectorData { requirements }
+    fn into_data(self) -> OwnedSelector {
+        let equals = |(key, value)| OwnedRequirement { key, operator: Operator::In, values: vec![value] };
+        OwnedSelector::new(self.match_labels.into_iter().map(equals).chain(self.match_expressions).collect())
     }
 
     fn merge(&mut self, keys: impl IntoIterator<Item = String>, operator: Operator, labels: &Strings) {
         for key in keys {
             if let Some(value) = labels.get(&key) {
-                self.match_expressions.push(RequirementData { key, operator, values: vec![value.clone()] });
+                self.match_expressions.push(OwnedRequirement { key, operator, values: vec![value.clone()] });
             }
         }
     }

@@ -16,13 +16,17 @@ pub struct PodRecord {
     pub(in crate::host) detail: PodDetailData,
     pub(in crate::host) placed_at: i64,
     pub resource_version: String,
+    /// `metadata.generation`, or 0 if the manifest has none.
+    pub generation: i64,
+    /// Why Berth cannot judge where this pod may go, naming the field. Such a pod must stay pending.
+    pub unsupported: Option<String>,
     pub nominated_node: Option<String>,
     pub scheduled_condition: Option<ScheduledCondition>,
     /// Whether a scheduler has marked it as a victim.
     pub preempted: bool,
     /// Set it if a plugin declares pods.
     pub document: Option<Document>,
-    /// Set it if a plugin of the peer's ABI is loaded.
+    /// Set it if a plugin of the protobuf ABI is loaded.
     pub protobuf: Option<Vec<u8>>,
 }
 
@@ -60,6 +64,7 @@ struct Spec {
     volumes: Vec<Volume>,
     scheduling_gates: Vec<Named>,
     resource_claims: Vec<IgnoredAny>,
+    scheduling_group: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -214,6 +219,7 @@ impl PodRecord {
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         let Manifest { mut metadata, mut spec, status } = parse(json)?;
         metadata.check()?;
+        let unsupported = spec.scheduling_group.map(|_| "Berth does not support spec.schedulingGroup".to_owned());
         let namespace = or(&metadata.namespace, "default");
         let init_kind =
             |it: &Container| if it.restart_policy == "Always" { ContainerKind::Sidecar } else { ContainerKind::Init };
@@ -309,6 +315,8 @@ impl PodRecord {
             detail,
             placed_at: millis(bound_at.or(status.start_time).or(metadata.creation_timestamp)),
             resource_version: metadata.resource_version,
+            generation: metadata.generation,
+            unsupported,
             scheduled_condition: scheduled
                 .filter(|it| it.status == "False")
                 .map(|it| ScheduledCondition { reason: it.reason.clone(), message: it.message.clone() }),

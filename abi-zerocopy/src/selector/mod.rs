@@ -1,0 +1,19 @@
+//! Labels, and the selectors that match them. Everything in Berth that selects by label does it here.
+
+mod label_selector;
+mod labels;
+mod node_term;
+mod operator;
+mod requirement;
+mod syntax;
+
+pub use self::label_selector::{LabelSelector, OwnedSelector};
+pub use self::labels::Labels;
+pub(crate) use self::labels::LabelsData;
+#[cfg(test)]
+pub(crate) use self::labels::Pair;
+pub use self::node_term::NodeSelectorTerm;
+pub(crate) use self::node_term::NodeSelectorTermData;
+pub use self::operator::Operator;
+pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
+pub use self::syntax::is_qualified_name;

@@ -1,0 +1,33 @@
+//! The terms of a pod's node affinity.
+
+use rkyv::{Archive, Serialize};
+
+use super::requirement::{OwnedRequirement, Requirement};
+
+#[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "host", derive(serde::Deserialize), serde(default, rename_all = "camelCase"))]
+#[rkyv(archived = NodeSelectorTerm, derive(PartialEq))]
+/// One term of a node affinity.
+pub struct NodeSelectorTermData {
+    pub(crate) match_expressions: Vec<OwnedRequirement>,
+    pub(crate) match_fields: Vec<OwnedRequirement>,
+    #[cfg_attr(feature = "host", serde(skip))]
+    pub(crate) weight: i32,
+}
+
+impl NodeSelectorTerm {
+    /// Requirements on the node's labels.
+    pub fn match_expressions(&self) -> &[Requirement] {
+        &self.match_expressions
+    }
+
+    /// Requirements on the node's fields, of which only `metadata.name` exists.
+    pub fn match_fields(&self) -> &[Requirement] {
+        &self.match_fields
+    }
+
+    /// The weight of a preferred term; 0 for a required one.
+    pub fn weight(&self) -> i32 {
+        self.weight.into()
+    }
+}
