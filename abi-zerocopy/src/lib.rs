@@ -45,7 +45,7 @@ pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
     is_qualified_name,
 };
-pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, PodGroup, Resources, Store};
+pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};
 
 /// The newest guest ABI. A host runs guests of this version and of every earlier one.
 pub const ABI_VERSION: u32 = 1;

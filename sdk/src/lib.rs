@@ -37,8 +37,8 @@ pub mod testing;
 pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Claim, Cluster, Code, Container, ContainerKind, Disk, Events, Hook, Hooks,
     HostPort, Image, InvalidQuantity, InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node,
-    NodeSelectorTerm, Object, Objects, Operator, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodGroup,
-    PodState, Qos, Quantity, Requirement, Resources, SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
+    NodeSelectorTerm, Object, Objects, Operator, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState, Qos,
+    Quantity, Requirement, Resources, SameLabelPods, SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
     is_qualified_name,
 };
 pub use berth_sdk_macros::plugin;
@@ -46,6 +46,10 @@ pub use config::NoConfig;
 pub use cycle::{Cycle, EventType, Level, Nodes};
 pub use plugin::{MAX_NODE_SCORE, Plugin, normalize};
 pub use status::{Reason, Status};
+
+/// The former name of [`SameLabelPods`], which has nothing to do with Kubernetes' PodGroup.
+#[deprecated(note = "renamed to `SameLabelPods`")]
+pub type PodGroup<'a> = SameLabelPods<'a>;
 
 /// Makes this module the plugin `$plugin`, one marked `#[plugin(library)]`. A module holds one.
 #[macro_export]

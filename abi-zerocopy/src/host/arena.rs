@@ -57,6 +57,7 @@ pub(crate) struct Arena {
     supplies: FxHashMap<Area, Supply>,
     free: FxHashMap<(Area, u32), Vec<u32>>,
     live_bytes: usize,
+    pub segment_limit: usize,
 }
 
 /// Rounds up to one of eight sizes per doubling, so that freed blocks fit later records.
@@ -71,7 +72,15 @@ impl Arena {
         let memory = MmapOptions::new().len(CAPACITY).map_raw(&file)?;
         let core = Supply { tail: ROOT.0 * 2..SEGMENT as u32, begun: 1, spare: Vec::new() };
         let supplies = FxHashMap::from_iter([(Area::Core, core)]);
-        Ok(Self { file, memory, segments: vec![Area::Core], supplies, free: FxHashMap::default(), live_bytes: 0 })
+        Ok(Self {
+            file,
+            memory,
+            segments: vec![Area::Core],
+            supplies,
+            free: FxHashMap::default(),
+            live_bytes: 0,
+            segment_limit: (CAPACITY - HEADROOM) / SEGMENT,
+        })
     }
 
     pub fn file(&self) -> &File {
@@ -87,7 +96,7 @@ impl Arena {
     }
 
     pub fn is_full(&self) -> bool {
-        self.segments.len() * SEGMENT > CAPACITY - HEADROOM
+        self.segments.len() > self.segment_limit
     }
 
     #[inline]

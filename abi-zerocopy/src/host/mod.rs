@@ -92,6 +92,13 @@ impl Snapshot {
         Ok(Self { arena, id: unique_number(), free_indexes, views, kinds, stores })
     }
 
+    /// An empty cluster that is [`Full`] at about `limit` segments, for tests. One node and one pod take five.
+    pub fn with_segment_limit(limit: usize) -> io::Result<Self> {
+        let mut snapshot = Self::new()?;
+        snapshot.arena.segment_limit = snapshot.arena.segment_limit.min(limit);
+        Ok(snapshot)
+    }
+
     /// The cluster as plugins see it, with every area visible.
     #[inline]
     pub fn cluster(&self) -> Cluster<'_> {

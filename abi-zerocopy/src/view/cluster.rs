@@ -45,15 +45,35 @@ impl<'a> Cluster<'a> {
         self.pods_in(self.0.filed(self.0.root().pods_by_claim, &pair_key(namespace, claim)))
     }
 
-    /// Every group of unfinished pods. Prefer [`pod_groups_labelled`](Self::pod_groups_labelled).
-    pub fn pod_groups(self) -> impl Iterator<Item = PodGroup<'a>> + use<'a> {
-        self.0.entries(self.0.root().groups).map(move |entry| PodGroup { cluster: self, entry })
+    /// Every group of unfinished pods. Prefer [`same_label_pods_with`](Self::same_label_pods_with).
+    pub fn same_label_pods(self) -> impl Iterator<Item = SameLabelPods<'a>> + use<'a> {
+        self.0.entries(self.0.root().groups).map(move |entry| SameLabelPods { cluster: self, entry })
     }
 
     /// The groups of unfinished pods, in any namespace, that have this label.
-    pub fn pod_groups_labelled(self, key: &str, value: &str) -> impl ExactSizeIterator<Item = PodGroup<'a>> + use<'a> {
+    pub fn same_label_pods_with(
+        self,
+        key: &str,
+        value: &str,
+    ) -> impl ExactSizeIterator<Item = SameLabelPods<'a>> + use<'a> {
         let items = self.0.filed(self.0.root().groups_by_label, &pair_key(key, value));
-        items.iter().map(move |item| PodGroup { cluster: self, entry: Handle::at(item.handle) })
+        items.iter().map(move |item| SameLabelPods { cluster: self, entry: Handle::at(item.handle) })
+    }
+
+    /// The former name of [`same_label_pods`](Self::same_label_pods).
+    #[deprecated(note = "renamed to `same_label_pods`")]
+    pub fn pod_groups(self) -> impl Iterator<Item = SameLabelPods<'a>> + use<'a> {
+        self.same_label_pods()
+    }
+
+    /// The former name of [`same_label_pods_with`](Self::same_label_pods_with).
+    #[deprecated(note = "renamed to `same_label_pods_with`")]
+    pub fn pod_groups_labelled(
+        self,
+        key: &str,
+        value: &str,
+    ) -> impl ExactSizeIterator<Item = SameLabelPods<'a>> + use<'a> {
+        self.same_label_pods_with(key, value)
     }
 
     /// The distinct affinity terms of other pods whose pod selector matches `labels`. Each comes
@@ -124,12 +144,12 @@ impl<'a> Cluster<'a> {
 /// The unfinished pods that share a namespace and labels, such as one ReplicaSet's. A selector
 /// need be matched only once per group.
 #[derive(Clone, Copy)]
-pub struct PodGroup<'a> {
+pub struct SameLabelPods<'a> {
     cluster: Cluster<'a>,
     entry: Handle<Entry>,
 }
 
-impl<'a> PodGroup<'a> {
+impl<'a> SameLabelPods<'a> {
     fn key(&self) -> &'a GroupKey {
         self.cluster.0.record(self.entry)
     }

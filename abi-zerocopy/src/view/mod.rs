@@ -5,7 +5,7 @@ mod node;
 mod object;
 mod pod;
 
-pub use cluster::{Cluster, Image, PodGroup};
+pub use cluster::{Cluster, Image, SameLabelPods};
 pub use node::{LabelKey, LabelValue, Node};
 pub use object::{Object, Objects, Store};
 pub use pod::Pod;

@@ -1,6 +1,6 @@
 //! All that the views show, as text that does not depend on where records happen to be.
 
-use berth_abi::{Cluster, Labels, Node, Pod, PodGroup, Resources, Value};
+use berth_abi::{Cluster, Labels, Node, Pod, Resources, SameLabelPods, Value};
 
 use crate::model::{CLAIMS, IMAGES, KEYS, KINDS, NAMESPACES, PODS, VALUES, pod_name};
 
@@ -58,7 +58,7 @@ fn pod(cluster: Cluster, pod: Pod) -> String {
     format!("{} {:?}", pod.uid(), (state, pairs(pod.labels()), holds, terms, on, whole))
 }
 
-fn group(group: PodGroup) -> String {
+fn group(group: SameLabelPods) -> String {
     let key = (group.namespace(), pairs(group.labels()), group.is_terminating());
     format!("{:?}", (key, names(group.pods()), placements(group.placements())))
 }
@@ -73,10 +73,10 @@ pub fn cluster(cluster: Cluster, node_names: &[String]) -> Vec<String> {
         add(&name, &cluster.pod(namespace, &name).map(|each| pod(cluster, each)));
     }
     add("waiting", &names(cluster.waiting_pods()));
-    add("groups", &sorted(cluster.pod_groups().map(group)));
+    add("groups", &sorted(cluster.same_label_pods().map(group)));
     for value in VALUES {
         add(value, &cluster.label_value(value).is_some());
-        add(value, &KEYS.map(|key| sorted(cluster.pod_groups_labelled(key, value).map(group))));
+        add(value, &KEYS.map(|key| sorted(cluster.same_label_pods_with(key, value).map(group))));
     }
     for name in IMAGES {
         add(name, &cluster.image(name).map(|image| (image.size(), sorted(image.nodes().map(|node| node.name())))));

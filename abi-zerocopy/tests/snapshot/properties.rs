@@ -98,7 +98,7 @@ fn indexes_agree_with_a_plain_model() {
         }
         for (key, value) in KEYS.into_iter().flat_map(|key| VALUES.map(|value| (key, value))) {
             let has_label = |pod: &ModelPod| pod.labels.get(key) == Some(&value);
-            let groups = || cluster.pod_groups_labelled(key, value);
+            let groups = || cluster.same_label_pods_with(key, value);
             assert_eq!(
                 names(groups().filter(|group| group.is_terminating()).flat_map(|group| group.pods())),
                 those(&|_, pod| has_label(pod) && pod.is_terminating && pod.state() != PodState::Finished)

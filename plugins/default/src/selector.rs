@@ -1,6 +1,6 @@
 //! Label selectors that outlive a call, and finding the pods that they select.
 
-use berth_sdk::{Cluster, LabelSelector, Labels, Operator, PodGroup, Value};
+use berth_sdk::{Cluster, LabelSelector, Labels, Operator, SameLabelPods, Value};
 use serde::Deserialize;
 
 use crate::args::nullable;
@@ -64,16 +64,16 @@ impl Selector {
 
     /// Visits each group of pods, in any namespace, that it selects. Only a selector without an
     /// `In` requirement has to try every group.
-    pub fn for_each_group<'a>(&self, cluster: Cluster<'a>, visit: impl FnMut(PodGroup<'a>)) {
-        let is_selected = |group: &PodGroup| self.matches(group.labels());
+    pub fn for_each_group<'a>(&self, cluster: Cluster<'a>, visit: impl FnMut(SameLabelPods<'a>)) {
+        let is_selected = |group: &SameLabelPods| self.matches(group.labels());
         let indexed = self
             .0
             .iter()
             .filter(|each| each.operator == Operator::In)
-            .map(|each| Vec::from_iter(each.values().map(|value| cluster.pod_groups_labelled(&each.key, value))));
+            .map(|each| Vec::from_iter(each.values().map(|value| cluster.same_label_pods_with(&each.key, value))));
         match indexed.min_by_key(|lists| lists.iter().map(ExactSizeIterator::len).sum::<usize>()) {
             Some(lists) => lists.into_iter().flatten().filter(is_selected).for_each(visit),
-            None => cluster.pod_groups().filter(is_selected).for_each(visit),
+            None => cluster.same_label_pods().filter(is_selected).for_each(visit),
         }
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn pods(&self) -> impl Iterator<Item = Pod<'a>> {
-        let sets = self.cluster.pod_groups_labelled(LABEL, self.name);
+        let sets = self.cluster.same_label_pods_with(LABEL, self.name);
         sets.filter(|set| set.namespace() == self.namespace && !set.is_terminating()).flat_map(|set| set.pods())
     }
 
