@@ -1,19 +1,18 @@
 //! The command line.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use rustls::crypto::CryptoProvider;
+use serde_json::json;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use crate::bad_input::BadInput;
-use crate::config::Config;
-use crate::plugins::{Loaded, Loader};
-use crate::{bench, explain, extender, run, simulate};
+pub use crate::plugin_args::PluginArgs as Plugins;
+use crate::{bench, crypto, explain, extender, run, simulate};
 use berth_scheduler::text::printable;
 
 /// Berth: a Kubernetes scheduler that runs WebAssembly plugins.
@@ -52,44 +51,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// The flags that say which plugins run.
-#[derive(Clone, clap::Args)]
-pub struct Plugins {
-    /// A KubeSchedulerConfiguration, YAML or JSON
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// A plugin to add to every profile, named after the file, with weight 1; may be repeated
-    #[arg(long, value_name = "PATH")]
-    plugin: Vec<PathBuf>,
-    /// The artifact cache [default: ~/.cache/berth]
-    #[arg(long, env = "BERTH_CACHE_DIR", value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
-}
-
-impl Plugins {
-    pub fn read_config(&self) -> anyhow::Result<Config> {
-        Config::load(self.config.as_deref(), &self.plugin)
-    }
-
-    pub fn load(&self) -> anyhow::Result<(Loader, Loaded)> {
-        self.load_after(|_, _| ())
-    }
-
-    /// Waits for `aot` instead of starting interpreted.
-    pub fn load_compiled(&self) -> anyhow::Result<(Loader, Loaded)> {
-        self.load_after(Loader::precompile)
-    }
-
-    fn load_after(&self, prepare: fn(&mut Loader, &Config)) -> anyhow::Result<(Loader, Loaded)> {
-        let config = self.read_config().context(BadInput)?;
-        config.warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning, 4096)));
-        let mut loader = Loader::new(self.cache_dir.as_deref());
-        prepare(&mut loader, &config);
-        let loaded = loader.load(config).context(BadInput)?;
-        Ok((loader, loaded))
-    }
-}
-
 fn start_log(cli: &Cli) -> anyhow::Result<()> {
     // The client logs each failed request, which its callers report with more to say.
     let filter = EnvFilter::try_new(format!("warn,kube_client=off,{}", cli.log)).context("--log").context(BadInput)?;
@@ -107,15 +68,10 @@ fn start_log(cli: &Cli) -> anyhow::Result<()> {
     Ok(())
 }
 
-#[allow(deprecated, reason = "kube is built on ring too, and the alternative needs more than a C compiler")]
-pub(crate) fn crypto_provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
 fn dispatch(cli: &Cli) -> anyhow::Result<()> {
     start_log(cli)?;
     // It fails only if one is installed already.
-    let _ = CryptoProvider::install_default(crypto_provider());
+    let _ = CryptoProvider::install_default(crypto::provider());
     if matches!(cli.command, Command::Run(_) | Command::Extender(_)) {
         // One live block keeps a whole huge page resident, so memory would creep up with every reload.
         let _ = rustix::thread::disable_transparent_huge_pages(true);
@@ -134,28 +90,35 @@ fn dispatch(cli: &Cli) -> anyhow::Result<()> {
     }
 }
 
+/// Whether the reader of our output has gone, as `head` does.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Not through the log, which may be filtered or not yet started.
+fn print_error(error: &anyhow::Error, format: LogFormat) {
+    let markers = usize::from(error.is::<BadInput>());
+    let causes: Vec<_> = error.chain().skip(markers).map(ToString::to_string).collect();
+    let message = printable(&causes.join(": "), 16 << 10);
+    let line = match format {
+        LogFormat::Text => format!("scheduler-shim: {message}"),
+        LogFormat::Json => {
+            let now = jiff::Timestamp::now();
+            json!({"timestamp": now, "level": "ERROR", "message": message, "target": module_path!()}).to_string()
+        }
+    };
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
 /// The whole program.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     match dispatch(&cli) {
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) =>
-        {
-            let is_bad_input = error.is::<BadInput>();
-            let causes: Vec<_> = error.chain().skip(is_bad_input.into()).map(ToString::to_string).collect();
-            let message = printable(&causes.join(": "), 16 << 10);
-            // Not through the log, which may be filtered or not yet started.
-            let line = match cli.log_format {
-                LogFormat::Text => format!("scheduler-shim: {message}"),
-                LogFormat::Json => {
-                    let (timestamp, target) = (jiff::Timestamp::now(), module_path!());
-                    serde_json::json!({"timestamp": timestamp, "level": "ERROR", "message": message, "target": target})
-                        .to_string()
-                }
-            };
-            let _ = writeln!(io::stderr(), "{line}");
-            ExitCode::from(if is_bad_input { 2 } else { 1 })
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            print_error(&error, cli.log_format);
+            ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
         }
-        _ => ExitCode::SUCCESS,
     }
 }

@@ -75,7 +75,7 @@ impl TlsArgs {
                 .and_then(Iterator::collect::<Result<Vec<_>, _>>)
                 .with_context(|| path.display().to_string())
         };
-        let provider = Arc::new(crate::cli::crypto_provider());
+        let provider = Arc::new(crate::crypto::provider());
         let verifier = match &self.client_ca {
             Some(path) => {
                 let mut roots = rustls::RootCertStore::empty();

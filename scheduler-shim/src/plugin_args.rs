@@ -1,0 +1,49 @@
+//! The flags that say which plugins run, which every command takes.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use berth_scheduler::text::printable;
+
+use crate::bad_input::BadInput;
+use crate::config::Config;
+use crate::plugins::{Loaded, Loader};
+
+#[derive(Clone, clap::Args)]
+pub struct PluginArgs {
+    /// A KubeSchedulerConfiguration, YAML or JSON
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A plugin to add to every profile, named after the file, with weight 1; may be repeated
+    #[arg(long, value_name = "PATH")]
+    plugin: Vec<PathBuf>,
+    /// The artifact cache [default: ~/.cache/berth]
+    #[arg(long, env = "BERTH_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl PluginArgs {
+    pub fn read_config(&self) -> anyhow::Result<Config> {
+        Config::load(self.config.as_deref(), &self.plugin)
+    }
+
+    pub fn load(&self) -> anyhow::Result<(Loader, Loaded)> {
+        self.load_after(|_, _| ())
+    }
+
+    /// Waits for `aot` instead of starting interpreted.
+    pub fn load_compiled(&self) -> anyhow::Result<(Loader, Loaded)> {
+        self.load_after(Loader::precompile)
+    }
+
+    fn load_after(&self, prepare: fn(&mut Loader, &Config)) -> anyhow::Result<(Loader, Loaded)> {
+        let config = self.read_config().context(BadInput)?;
+        for warning in &config.warnings {
+            tracing::warn!("{}", printable(warning, 4096));
+        }
+        let mut loader = Loader::new(self.cache_dir.as_deref());
+        prepare(&mut loader, &config);
+        let loaded = loader.load(config).context(BadInput)?;
+        Ok((loader, loaded))
+    }
+}
