@@ -1,5 +1,5 @@
-# Every tool comes from environment.yml, through scripts/with-toolchain.
-TOOLS := scripts/with-toolchain
+# Every tool comes from environment.yml, through scripts/with-toolchain. Cargo sets its own number of jobs.
+TOOLS := MAKEFLAGS= scripts/with-toolchain
 CARGO := $(TOOLS) cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PLUGINS := node-number image-locality topology gang
@@ -7,35 +7,57 @@ TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/fuzz_targets/*)))
 FUZZ_SECONDS := 30
-WASM := --locked --profile plugin --target wasm32-unknown-unknown
-WASM_DIR := $(TARGET)/wasm32-unknown-unknown/plugin
 
-.PHONY: bench bench-plugins bench-cluster demo dist shim aot plugins package new-plugin test test-plugins test-install fuzz lint clean
-.NOTPARALLEL:
+# Programs, tests, benchmarks and Clippy all take these, so that each dependency is compiled once.
+WORKSPACE := --locked --release --workspace --features berth-aot-cache/compiler
+TEST := RUSTC_WORKSPACE_WRAPPER="$(CURDIR)/scripts/rustc-for-tests" $(CARGO) test $(WORKSPACE)
+
+# Cargo does not notice a change of wrapper, so plugins have a target directory that is never built without it.
+WASM_CARGO := RUSTC_WRAPPER="$(CURDIR)/template/.cargo/reproducible-rustc" $(CARGO)
+WASM := --locked --profile plugin --target wasm32-unknown-unknown --target-dir $(TARGET)/plugins
+WASM_DIR := $(TARGET)/plugins/wasm32-unknown-unknown/plugin
+
+.PHONY: demo dist toolchain programs shim aot plugins package new-plugin test-plugins bench-plugins build-tests \
+  run-tests test lint bench bench-cluster test-install fuzz clean
 
 demo: dist
 	dist/bin/aot compile dist/plugins/node-number.wasm --cache-dir dist/cache
 	dist/bin/scheduler-shim simulate --cache-dir dist/cache --plugin dist/plugins/node-number.wasm examples/cluster.yaml
 
-dist: shim aot plugins
+# Both at once, so that each uses the cores that the other leaves idle.
+dist: toolchain
+	@$(MAKE) --no-print-directory --jobs 2 programs plugins
 
-# Built apart: in one build, Cargo would unify Wasmer's features and link LLVM into the shim.
-shim:
+toolchain:
+	@$(TOOLS) true
+
+programs: toolchain
+	$(CARGO) build $(WORKSPACE) --bin scheduler-shim --bin aot
+	install -D -t dist/bin $(TARGET)/release/scheduler-shim $(TARGET)/release/aot
+
+# The one build that needs no LLVM.
+shim: toolchain
 	$(CARGO) build --locked --release -p scheduler-shim
 	install -D $(TARGET)/release/scheduler-shim dist/bin/scheduler-shim
 
-aot:
-	$(CARGO) build --locked --release -p berth-aot-cache --features compiler
+aot: toolchain
+	$(CARGO) build $(WORKSPACE) --bin aot
 	install -D $(TARGET)/release/aot dist/bin/aot
 
 # Builds plugins into a folder: one by one, because Cargo leaves out LTO for a crate that is also an rlib.
 define build-plugins
-$(foreach name,$1,$(CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&) true
+$(foreach name,$1,$(WASM_CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&) true
 $(foreach name,$1,install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm $2/$(name).wasm &&) true
 endef
 
-plugins:
+plugins: toolchain
 	@$(call build-plugins,$(PLUGINS),dist/plugins)
+
+test-plugins: toolchain
+	@$(call build-plugins,$(TEST_PLUGINS),dist/test-plugins)
+
+bench-plugins: toolchain
+	@$(call build-plugins,$(BENCH_PLUGINS),dist/test-plugins)
 
 package: dist
 	$(TOOLS) scripts/package
@@ -43,22 +65,37 @@ package: dist
 new-plugin:
 	@scripts/new-plugin "$(NAME)" $(if $(DIR),"$(DIR)")
 
-test-plugins:
-	@$(call build-plugins,$(TEST_PLUGINS),dist/test-plugins)
-
-test: package test-plugins bench-plugins
+# After `dist`, because it leaves unoptimised programs in $(TARGET)/release.
+build-tests: package test-plugins bench-plugins
 	scripts/fetch-registry dist/test-tools
-	$(CARGO) test --locked --workspace --no-fail-fast
+	$(TEST) --no-run
 
-bench-plugins:
-	@$(call build-plugins,$(BENCH_PLUGINS),dist/test-plugins)
+run-tests:
+	$(TEST) --no-fail-fast $(ARGS)
+
+test: build-tests
+	@$(MAKE) --no-print-directory run-tests
+
+# `cargo check` leaves out aot's feature, as `make shim` and `cargo install` do.
+# Nothing is linked, so libFuzzer's C++ need not be compiled.
+lint: toolchain
+	$(TOOLS) shellcheck .ci/run scripts/* template/.cargo/reproducible-rustc
+	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
+	$(CARGO) clippy $(WORKSPACE) --all-targets -- -D warnings
+	$(CARGO) check --locked --release --workspace
+	CUSTOM_LIBFUZZER_PATH=/dev/null \
+	  $(CARGO) clippy --locked --release --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 
 # ARGS=--help lists its parts. The cold start looks for aot on the PATH.
 bench: dist bench-plugins
-	PATH="$(CURDIR)/dist/bin:$$PATH" $(CARGO) run --locked --release -p berth-benches -- $(ARGS)
+	$(CARGO) build $(WORKSPACE) --bin berth-bench
+	PATH="$(CURDIR)/dist/bin:$$PATH" $(TOOLS) $(TARGET)/release/berth-bench $(ARGS)
 
 bench-cluster: dist
-	$(CARGO) run --locked --release -p bench-cluster -- --json $(TARGET)/bench-cluster.json $(ARGS)
+	$(CARGO) build $(WORKSPACE) --bin bench-cluster
+	BERTH_CONTROL_PLANE=stock $(TOOLS) $(TARGET)/release/bench-cluster --json $(TARGET)/bench-cluster.json $(ARGS)
 
 # Apart from `test`, because it takes a cold build.
 test-install: plugins
@@ -69,16 +106,6 @@ fuzz:
 	$(CARGO) install --locked --root $(TARGET)/tools cargo-fuzz@0.13.2
 	$(foreach name,$(FUZZ_TARGETS),$(TOOLS) $(TARGET)/tools/bin/cargo-fuzz run -s none --target-dir $(TARGET) $(name) \
 	  -- -max_total_time=$(FUZZ_SECONDS) -dict=fuzz/words.dict -verbosity=0 -print_final_stats=1 &&) true
-
-lint:
-	$(CARGO) fmt --all --check
-	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
-	$(CARGO) check --locked --workspace
-	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
-	$(CARGO) clippy --locked -p berth-aot-cache --features compiler --bins -- -D warnings
-	$(CARGO) clippy --locked --target wasm32-unknown-unknown -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
-	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
-	$(TOOLS) shellcheck .ci/run scripts/*
 
 clean:
 	rm -rf dist $(TARGET)
