@@ -3,6 +3,7 @@
 mod arena;
 mod containers;
 mod manifest;
+mod node_keys;
 mod nodes;
 mod objects;
 mod pods;
@@ -22,6 +23,7 @@ use rkyv::util::AlignedVec;
 use self::arena::{Area, Arena};
 pub use self::arena::{CAPACITY, SEGMENT};
 pub use self::manifest::{Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition};
+pub use self::node_keys::NodeKey;
 pub use self::stores::{MAX_STORE_BYTES, MAX_STORE_VALUE, StoreFull};
 use crate::declaration::Read;
 use crate::layout::{ROOT, Root};
@@ -45,6 +47,7 @@ pub struct Snapshot {
     arena: Arena,
     id: u64,
     free_indexes: Vec<u32>,
+    node_keys: node_keys::NodeKeys,
     views: Vec<NodeId>,
     /// `Area::Kind(n)` holds the n-th of these `apiVersion` and kind pairs.
     kinds: Vec<(String, String)>,
@@ -89,7 +92,7 @@ impl Snapshot {
         };
         *arena.get_mut(ROOT) = root;
         let (free_indexes, views, kinds, stores) = Default::default();
-        Ok(Self { arena, id: unique_number(), free_indexes, views, kinds, stores })
+        Ok(Self { arena, id: unique_number(), free_indexes, node_keys: Default::default(), views, kinds, stores })
     }
 
     /// An empty cluster that is [`Full`] at about `limit` segments, for tests. One node and one pod take five.

@@ -1,7 +1,7 @@
 //! Writing nodes, with their label columns and images.
 
 use super::arena::Area;
-use super::{Full, NodeRecord, Snapshot, archive, unique_number};
+use super::{Full, NodeKey, NodeRecord, Snapshot, archive, unique_number};
 use crate::detail::NodeDetail;
 use crate::layout::{
     COLUMN_PAGE, Entry, NODE_HOST_PORTS, NODE_PRESENT, NODE_TAINTED, NODE_UNSCHEDULABLE, NodeRow, ROOT,
@@ -43,6 +43,7 @@ impl Snapshot {
         }
         if old.flags & NODE_PRESENT == 0 {
             events = Events::NODE_ADDED;
+            self.node_keys.insert(old.index, NodeId(row.0), unique_number());
             self.arena.get_mut(ROOT).nodes = self.arena.list_add(Area::Core, self.root().nodes, row.0);
         }
         if events.intersects(Events::NODE_ADDED | Events::NODE_LABELS | Events::NODE_TAINTS) {
@@ -59,6 +60,7 @@ impl Snapshot {
         self.drop_views();
         let Some(row) = self.cluster().node(name).map(|node| node.id.row()) else { return false };
         let mut old = *self.arena.region().get(row);
+        self.node_keys.remove(old.index);
         self.remove_images(row, &mut old);
         self.remove_labels(&old);
         self.release_node_records(&old);
@@ -71,6 +73,19 @@ impl Snapshot {
         self.arena.get_mut(ROOT).generation = unique_number();
         self.release_row_if_unused(row);
         true
+    }
+
+    /// The key of a node, or of the node behind a view. If it is not present, the key names no node.
+    #[inline]
+    pub fn node_key(&self, id: NodeId) -> NodeKey {
+        let node = self.cluster().node_at(id);
+        if node.is_present() { self.node_keys.key(node.row.index) } else { NodeKey::NONE }
+    }
+
+    /// The node that the key was made for, unless it has been removed since.
+    #[inline]
+    pub fn node_by_key(&self, key: NodeKey) -> Option<NodeId> {
+        self.node_keys.id(key)
     }
 
     /// The node's row, whether or not the node is present.

@@ -4,6 +4,7 @@ mod describe;
 mod events;
 mod manifests;
 mod model;
+mod node_keys;
 mod properties;
 mod requests;
 mod stores;
