@@ -261,7 +261,7 @@ impl PodRecord {
         let required_node_affinity = spec.affinity.take_required_node_terms();
         let preferred_node_affinity = spec.affinity.take_preferred_node_terms();
         let affinity_terms = spec.affinity.into_pod_terms(&namespace, &metadata.labels);
-        let requirements = affinity_terms.iter().flat_map(|term| &term.selector).flat_map(|it| &it.requirements);
+        let requirements = affinity_terms.iter().flat_map(|term| &term.selector).flat_map(|it| it.requirements());
         limit("spec.affinity", affinity_terms.len() + requirements.map(|it| it.values.len()).sum::<usize>())?;
 
         let scheduled = status.condition("PodScheduled");
