@@ -43,7 +43,7 @@ pub enum Abi {
     /// Berth's own, over the mapped snapshot.
     Berth,
     /// That of kube-scheduler-wasm-extension.
-    Peer,
+    Protobuf,
 }
 
 /// A function that a module imports.
