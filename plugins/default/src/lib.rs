@@ -12,7 +12,7 @@ mod inter_pod_affinity;
 mod node_affinity;
 mod node_ports;
 mod resources;
-mod selector;
+mod selected_pods;
 mod simple;
 mod spread;
 mod taint_toleration;

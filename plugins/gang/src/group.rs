@@ -144,15 +144,10 @@ impl<'a> Group<'a> {
     }
 }
 
-/// Milliseconds since the epoch, from the API server's `2006-01-02T15:04:05Z`.
+/// Milliseconds since the epoch.
 fn parse_time(text: &str) -> Option<i64> {
-    let mut fields = text.split(['-', 'T', ':', 'Z', '.', '+']).map(|field| field.parse::<u16>().ok().map(i64::from));
-    let mut next = || fields.next().flatten();
-    let (year, month, day, hour, minute, second) = (next()?, next()?, next()?, next()?, next()?, next()?);
-    // Years that start in March have their leap day last.
-    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + day - 719_469;
-    Some((((days * 24 + hour) * 60 + minute) * 60 + second) * 1000)
+    let time: jiff::Timestamp = text.parse().ok()?;
+    Some(time.as_millisecond())
 }
 
 #[cfg(test)]
@@ -162,6 +157,8 @@ mod tests {
         assert_eq!(super::parse_time("1970-01-01T00:00:01Z"), Some(1000));
         assert_eq!(super::parse_time("2024-02-29T12:30:15Z"), Some(1_709_209_815_000));
         assert_eq!(super::parse_time("2024-03-01T00:00:00Z"), Some(1_709_251_200_000));
+        assert_eq!(super::parse_time("1970-01-01T02:00:01.5+02:00"), Some(1500));
+        assert_eq!(super::parse_time("2023-02-29T00:00:00Z"), None);
         assert_eq!(super::parse_time("yesterday"), None);
     }
 }

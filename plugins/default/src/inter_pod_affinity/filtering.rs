@@ -1,11 +1,11 @@
 //! Required affinity and anti-affinity.
 
 use berth_sdk::AffinityKind::{RequiredAffinity, RequiredAntiAffinity};
-use berth_sdk::{Node, Pod, Status};
+use berth_sdk::{Node, OwnedSelector, Pod, Status};
 
 use super::terms::{Sums, Topology, covers, of_kind, own_covers, own_selects, selects_labels};
 use crate::domains::{Counts, NO_DOMAIN};
-use crate::selector::Selector;
+use crate::selected_pods::for_each_selected;
 
 /// The pods that draw the pod being placed to a domain, or keep it out of one.
 #[derive(Clone)]
@@ -43,8 +43,9 @@ impl Neighbours {
         let (mut wanted, mut total_wanted) = (Vec::from_iter(domains.map(Counts::new)), 0);
         let selectors: Option<Vec<_>> = affinity.clone().map(|term| term.selector()).collect();
         if let Some(selectors) = selectors.filter(|selectors| !selectors.is_empty()) {
-            let all = Selector(selectors.iter().flat_map(|each| each.requirements()).map(Into::into).collect());
-            all.for_each_group(cluster, |group| {
+            let all =
+                OwnedSelector::new(selectors.iter().flat_map(|each| each.requirements()).map(Into::into).collect());
+            for_each_selected(cluster, &all, |group| {
                 if affinity.clone().all(|term| own_covers(cluster, term, group.namespace())) {
                     for counts in &mut wanted {
                         let domains = counts.domains.clone();

@@ -1,8 +1,9 @@
 //! Which pods an affinity term is about, and sums of them by topology domain.
 
-use berth_sdk::{AffinityKind, AffinityTerm, Cluster, Kind, LabelSelector, Node, Pod};
+use berth_sdk::{AffinityKind, AffinityTerm, Cluster, Kind, Node, Pod};
 
 use crate::domains::{Counts, DomainCache, NO_DOMAIN};
+use crate::selected_pods::for_each_selected;
 
 pub const NAMESPACE: Kind = Kind::new("v1", "Namespace", "namespaces");
 
@@ -10,16 +11,12 @@ pub fn of_kind<'a>(pod: Pod<'a>, kind: AffinityKind) -> impl Iterator<Item = &'a
     pod.affinity_terms().iter().filter(move |term| term.kind() == kind)
 }
 
-fn matches<'a>(selector: &LabelSelector, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-    selector.requirements().iter().all(|each| each.operator().matches(label(each.key()), each.values()))
-}
-
 /// Whether another pod's term covers the namespace.
 pub fn covers(cluster: Cluster, term: &AffinityTerm, namespace: &str) -> bool {
     term.namespaces().any(|name| name == namespace)
         || term.namespace_selector().is_some_and(|selector| {
             let object = cluster.objects(NAMESPACE).get("", namespace);
-            matches(selector, |key| match key {
+            selector.matches_by(|key| match key {
                 // The API server adds this label, so a manifest may lack it.
                 "kubernetes.io/metadata.name" => Some(namespace),
                 _ => object?.document().get("metadata").get("labels").get(key).as_str(),
@@ -31,7 +28,7 @@ pub fn covers(cluster: Cluster, term: &AffinityTerm, namespace: &str) -> bool {
 /// a term's namespace selector on no labels at all, so one made only of `NotIn` and `DoesNotExist`
 /// covers every namespace.
 pub fn own_covers(cluster: Cluster, term: &AffinityTerm, namespace: &str) -> bool {
-    term.namespace_selector().is_some_and(|selector| matches(selector, |_| None)) || covers(cluster, term, namespace)
+    term.namespace_selector().is_some_and(|selector| selector.matches_by(|_| None)) || covers(cluster, term, namespace)
 }
 
 pub fn selects_labels(term: &AffinityTerm, pod: Pod) -> bool {
@@ -86,7 +83,7 @@ impl Sums {
     /// Adds `weight` for each pod that a term of the pod being placed is about.
     pub fn add_selected(&mut self, topology: Topology, term: &AffinityTerm, weight: i64) {
         let Some(selector) = term.selector() else { return };
-        crate::selector::Selector::from(selector).for_each_group(topology.cluster, |group| {
+        for_each_selected(topology.cluster, &selector.into(), |group| {
             if own_covers(topology.cluster, term, group.namespace()) {
                 self.add(topology, term.topology_key(), weight, group.placements());
             }

@@ -1,50 +1,36 @@
 //! Node selector terms, and their compiled form, which compares numbers instead of text.
 
-use berth_sdk::{Cluster, LabelKey, LabelValue, Node, NodeSelectorTerm, Operator, Pod};
-use serde::Deserialize;
-
-use crate::args::{check_qualified_name, is_label_value, nullable};
-use crate::selector::Requirement;
+use berth_sdk::{Cluster, LabelKey, LabelValue, Node, NodeSelectorTerm, Operator, OwnedRequirement, Pod};
 
 pub const NAME_FIELD: &str = "metadata.name";
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[derive(Default)]
 pub struct Term {
-    #[serde(deserialize_with = "nullable")]
-    match_expressions: Vec<Requirement>,
-    #[serde(deserialize_with = "nullable")]
-    match_fields: Vec<Requirement>,
+    match_expressions: Vec<OwnedRequirement>,
+    match_fields: Vec<OwnedRequirement>,
 }
 
 impl From<&NodeSelectorTerm> for Term {
     fn from(term: &NodeSelectorTerm) -> Self {
-        let [match_expressions, match_fields] =
-            [term.match_expressions(), term.match_fields()].map(|list| list.iter().map(Into::into).collect());
-        Self { match_expressions, match_fields }
+        Self::new(term.match_expressions(), term.match_fields())
     }
 }
 
 impl Term {
+    pub fn new<List: IntoIterator<Item: Into<OwnedRequirement>>>(match_expressions: List, match_fields: List) -> Self {
+        Self {
+            match_expressions: match_expressions.into_iter().map(Into::into).collect(),
+            match_fields: match_fields.into_iter().map(Into::into).collect(),
+        }
+    }
+
     /// The error starts with the path of a field within the term.
     pub fn check(&self) -> Result<(), String> {
-        for (at, Requirement { key, operator, values }) in self.match_expressions.iter().enumerate() {
-            check_qualified_name(format_args!("matchExpressions[{at}].key"), key)?;
-            let (is_valid, takes) = match operator {
-                Operator::In | Operator::NotIn => (!values.is_empty(), "at least one value"),
-                Operator::Exists | Operator::DoesNotExist => (values.is_empty(), "no values"),
-                Operator::Gt | Operator::Lt => {
-                    (matches!(&values[..], [it] if it.parse::<i64>().is_ok()), "one integer")
-                }
-            };
-            if !is_valid {
-                return Err(format!("matchExpressions[{at}].values: {operator:?} takes {takes}"));
-            }
-            if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
-                return Err(format!("matchExpressions[{at}].values: {value:?} is not a valid label value"));
-            }
+        for (at, requirement) in self.match_expressions.iter().enumerate() {
+            requirement.check().map_err(|error| format!("matchExpressions[{at}].{error}"))?;
         }
-        let is_valid = |it: &Requirement| matches!(it.operator, Operator::In | Operator::NotIn) && it.values.len() == 1;
+        let is_valid =
+            |it: &OwnedRequirement| matches!(it.operator, Operator::In | Operator::NotIn) && it.values.len() == 1;
         match self.match_fields.iter().position(|field| !is_valid(field)) {
             Some(at) => Err(format!("matchFields[{at}]: a field takes In or NotIn, with one value")),
             None => Ok(()),
@@ -69,11 +55,12 @@ enum Test {
 }
 
 impl Test {
-    fn label(cluster: Cluster, requirement: &Requirement) -> Self {
-        let (key, operator) = (cluster.label_key(&requirement.key), requirement.operator);
+    fn label(cluster: Cluster, requirement: &OwnedRequirement) -> Self {
+        let key = cluster.label_key(&requirement.key);
+        let operator = requirement.operator;
         match operator {
             Operator::In | Operator::NotIn => {
-                let values = requirement.values().filter_map(|value| cluster.label_value(value));
+                let values = requirement.values.iter().filter_map(|value| cluster.label_value(value));
                 Self::OneOf(key, values.collect(), operator == Operator::In)
             }
             Operator::Exists | Operator::DoesNotExist => Self::Has(key, operator == Operator::Exists),
@@ -81,12 +68,12 @@ impl Test {
         }
     }
 
-    fn field(cluster: Cluster, requirement: &Requirement) -> Self {
+    fn field(cluster: Cluster, requirement: &OwnedRequirement) -> Self {
         if requirement.key != NAME_FIELD {
             // Every other field reads as empty.
-            return Self::Constant(requirement.operator.matches(Some(""), requirement.values()));
+            return Self::Constant(requirement.allows(Some("")));
         }
-        let node = requirement.values().next().and_then(|name| cluster.node(name));
+        let node = requirement.values.first().and_then(|name| cluster.node(name));
         Self::IsNode(node.map(|node| node.index()), requirement.operator == Operator::In)
     }
 
@@ -126,7 +113,8 @@ impl Matcher {
     }
 
     pub fn of_pod(cluster: Cluster, pod: Pod) -> Self {
-        let all = pod.node_selector().iter().map(|label| Test::label(cluster, &Requirement::equals(label)));
+        let all =
+            pod.node_selector().iter().map(|(key, value)| Test::label(cluster, &OwnedRequirement::equals(key, value)));
         // An invalid term matches no node, and the others still count.
         let any = pod.required_node_affinity().map(|terms| {
             let valid = terms.iter().map(Term::from).filter(|term| term.check().is_ok());

@@ -1,5 +1,6 @@
 //! NodeAffinity.
 
+mod args;
 mod matcher;
 
 use std::cell::OnceCell;
@@ -7,11 +8,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use berth_sdk::{Cycle, Events, Node, NodeSelectorTerm, Nodes, Operator, Plugin, Status, normalize, plugin};
-use serde::Deserialize;
 
+use self::args::{Affinity, Args, Preference};
 pub use self::matcher::Matcher;
-use self::matcher::{NAME_FIELD, Term, Tests};
-use crate::args::nullable;
+use self::matcher::{NAME_FIELD, Tests};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -19,35 +19,6 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 /// Honours the pod's node selector and node affinity, and the profile's `addedAffinity`.
 pub struct NodeAffinity {
     added: Affinity,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Args {
-    added_affinity: Option<Affinity>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Affinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<NodeSelector>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", deserialize_with = "nullable")]
-    preferred: Vec<Preference>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct NodeSelector {
-    #[serde(rename = "nodeSelectorTerms", deserialize_with = "nullable")]
-    terms: Vec<Term>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Preference {
-    weight: i32,
-    preference: Term,
 }
 
 fn check_preferences(preferences: &[Preference]) -> Result<(), String> {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use berth_sdk::{Cluster, Cycle, Kind, Pod, Value};
+use berth_sdk::{Cluster, Cycle, Kind, OwnedRequirement, OwnedSelector, Pod, Value};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::args::{check_qualified_name, check_range, nullable};
-use crate::selector::{Requirement, Selector};
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -70,7 +69,7 @@ enum Policy {
 pub struct Constraint {
     pub topology_key: String,
     /// `None` selects no pod.
-    pub selector: Option<Selector>,
+    pub selector: Option<OwnedSelector>,
     pub max_skew: i64,
     pub min_domains: i64,
     pub honors_node_affinity: bool,
@@ -155,7 +154,7 @@ fn pairs(labels: Value<'_>) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Selects the pods that share all of this pod's Services, and its controller; `None` if it has neither.
-fn default_selector(cluster: Cluster, pod: Pod) -> Option<Selector> {
+fn default_selector(cluster: Cluster, pod: Pod) -> Option<OwnedSelector> {
     let mut labels = BTreeMap::new();
     for service in cluster.objects(SERVICE).in_namespace(pod.namespace()) {
         let selector = service.document().get("spec").get("selector");
@@ -172,12 +171,13 @@ fn default_selector(cluster: Cluster, pod: Pod) -> Option<Selector> {
     match controller {
         Some((kind, selector)) if kind == REPLICATION_CONTROLLER => labels.extend(pairs(selector)),
         Some((_, selector)) => {
-            let equalities = pairs(selector.get("matchLabels")).map(|label| Some(Requirement::equals(label)));
-            let expressions = selector.get("matchExpressions").items().map(Requirement::read);
-            requirements = equalities.chain(expressions).collect::<Option<_>>().unwrap_or_default();
+            // kube-scheduler passes over a selector that is invalid.
+            if let Ok(Some(selector)) = OwnedSelector::read(selector) {
+                requirements = selector.into_requirements();
+            }
         }
         None => {}
     }
-    requirements.extend(labels.into_iter().map(Requirement::equals));
-    (!requirements.is_empty()).then_some(Selector(requirements))
+    requirements.extend(labels.into_iter().map(|(key, value)| OwnedRequirement::equals(key, value)));
+    (!requirements.is_empty()).then(|| OwnedSelector::new(requirements))
 }

@@ -13,6 +13,7 @@ use self::filtering::Limits;
 use self::scoring::Crowding;
 use crate::domains::{Counts, DomainCache, Domains, NO_DOMAIN};
 use crate::node_affinity::Matcher;
+use crate::selected_pods::for_each_selected;
 use crate::taint_toleration::repels;
 
 /// Spreads pods over zones, nodes or other domains.
@@ -64,8 +65,8 @@ impl Inclusion {
 fn count_pods(cycle: &Cycle, constraint: &Constraint, domains: &Rc<Domains>, place: impl Fn(Node) -> usize) -> Counts {
     let mut counts = Counts::new(domains.clone());
     // An empty selector matches every pod, yet kube-scheduler counts none for it.
-    if let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.0.is_empty()) {
-        selector.for_each_group(cycle.cluster(), |group| {
+    if let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.is_empty()) {
+        for_each_selected(cycle.cluster(), selector, |group| {
             if !group.is_terminating() && group.namespace() == cycle.pod().namespace() {
                 counts.extend(group.placements().map(|(node, pods)| (place(node), pods.into())));
             }

@@ -1,9 +1,9 @@
 //! In-tree volumes, as the CSI drivers that replaced their plugins see them.
 
-use berth_sdk::Object;
+use berth_sdk::{Object, OwnedRequirement};
 
+use super::node_selector::NodeSelector;
 use super::objects::{BETA_REGION, BETA_ZONE, Fields, REGION, ZONE, ZONE_SEPARATOR, text};
-use super::selector::{Requirement, Selector};
 
 /// An in-tree plugin whose volumes kube-scheduler translates.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl InTree {
     }
 
     /// The volume's node affinity, with zones under the driver's own label.
-    pub fn translate(self, volume: Object, mut affinity: Selector) -> Result<Selector, String> {
+    pub fn translate(self, volume: Object, mut affinity: NodeSelector) -> Result<NodeSelector, String> {
         self.volume_handle(volume)?;
         let driver_zone = match self {
             Self::Aws => "topology.ebs.csi.aws.com/zone",
@@ -100,15 +100,14 @@ impl InTree {
             Self::Gce => "topology.gke.io/zone",
             Self::Azure | Self::Portworx => return Ok(affinity),
         };
-        let in_affinity =
-            [ZONE, BETA_ZONE].into_iter().find(|key| affinity.0.iter().flatten().any(|it| it.key == *key));
+        let in_affinity = [ZONE, BETA_ZONE].into_iter().find(|key| affinity.requirements().any(|it| it.key == *key));
         let in_labels = || [ZONE, BETA_ZONE].into_iter().find(|key| volume.label(key).is_some());
         let Some(zone) = in_affinity.or_else(in_labels) else { return Ok(affinity) };
         if !rename(&mut affinity, zone, driver_zone) {
             let zones = volume.label(zone).unwrap_or_default().split(ZONE_SEPARATOR).filter(|zone| !zone.is_empty());
-            let requirement = Requirement::one_of(driver_zone, zones);
+            let requirement = OwnedRequirement::one_of(driver_zone, zones);
             if !requirement.values.is_empty() {
-                affinity.0.iter_mut().for_each(|term| term.push(requirement.clone()));
+                affinity.edit_terms(|term| term.push(requirement.clone()));
             }
         }
         if zone == BETA_ZONE {
@@ -119,10 +118,14 @@ impl InTree {
 }
 
 /// Renames a key if any requirement lists values for it, and tells whether one does.
-fn rename(affinity: &mut Selector, old: &str, new: &str) -> bool {
-    let has_values = affinity.0.iter().flatten().any(|it| it.key == old && !it.values.is_empty());
+fn rename(affinity: &mut NodeSelector, old: &str, new: &str) -> bool {
+    let has_values = affinity.requirements().any(|it| it.key == old && !it.values.is_empty());
     if has_values {
-        affinity.0.iter_mut().flatten().filter(|it| it.key == old).for_each(|it| it.key = new.into());
+        affinity.edit_terms(|term| {
+            for requirement in term.iter_mut().filter(|requirement| requirement.key == old) {
+                requirement.key = new.into();
+            }
+        });
     }
     has_values
 }

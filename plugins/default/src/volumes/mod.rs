@@ -3,9 +3,9 @@
 mod binding;
 mod limits;
 mod migration;
+mod node_selector;
 mod objects;
 mod restrictions;
-mod selector;
 mod zone;
 
 pub use binding::VolumeBinding;

@@ -4,8 +4,8 @@ use berth_sdk::{Claim, Cycle, Node, Object, Reason, Status};
 
 use super::supply::{self, Unbound};
 use crate::volumes::migration::InTree;
+use crate::volumes::node_selector::NodeSelector;
 use crate::volumes::objects::{self, CLASSES, CSI_NODES, Fields, VOLUMES};
-use crate::volumes::selector::Selector;
 
 /// Why a node will not do. Each is one bit of a set.
 #[derive(Clone, Copy)]
@@ -32,13 +32,13 @@ impl Conflict {
 
 /// The nodes that can reach a volume.
 pub struct Reach {
-    affinity: Selector,
-    migrated: Option<(InTree, Result<Selector, String>)>,
+    affinity: NodeSelector,
+    migrated: Option<(InTree, Result<NodeSelector, String>)>,
 }
 
 impl Reach {
     pub fn of(volume: Object) -> Self {
-        let affinity = Selector::from_node_affinity(volume.spec("nodeAffinity"));
+        let affinity = NodeSelector::from_node_affinity(volume.spec("nodeAffinity"));
         let migrated = InTree::of_volume(volume).map(|plugin| (plugin, plugin.translate(volume, affinity.clone())));
         Self { affinity, migrated }
     }

@@ -2,6 +2,7 @@
 //! need a volume; `assumed` remembers the choice; `pending` has it written and waits for the result.
 
 mod assumed;
+mod by_node;
 mod claims;
 mod pending;
 mod supply;

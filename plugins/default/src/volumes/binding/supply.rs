@@ -1,11 +1,12 @@
 //! Where a claim that waits for its first consumer can get a volume: an existing one, or a new one.
 
-use berth_sdk::{Cluster, Cycle, Node, Object, Quantity};
+use berth_sdk::{Cluster, Cycle, Node, Object, OwnedSelector, Quantity};
 
+use super::by_node::ByNode;
 use super::claims::Conflict;
 use super::{SELECTED_NODE, assumed};
+use crate::volumes::node_selector::NodeSelector;
 use crate::volumes::objects::{CAPACITIES, CSI_DRIVERS, Fields, VOLUMES, text};
-use crate::volumes::selector::{ByNode, Selector};
 
 pub struct Unbound {
     name: String,
@@ -13,14 +14,14 @@ pub struct Unbound {
     /// Where provisioning has begun.
     selected_node: Option<String>,
     /// A volume set aside for this claim, which rules out the others.
-    prebound: Option<(Selector, String)>,
+    prebound: Option<(NodeSelector, String)>,
     /// The names of the volumes that would do, smallest first.
     available: ByNode<String>,
     provisioner: Option<Provisioner>,
 }
 
 struct Provisioner {
-    allowed: Selector,
+    allowed: NodeSelector,
     /// The pools with room for the claim; `None` if the driver does not report capacity.
     pools: Option<ByNode<()>>,
 }
@@ -39,16 +40,18 @@ impl Provisioner {
         let reports_capacity = driver.is_some_and(|driver| driver.spec("storageCapacity").as_bool() == Some(true));
         let pools = request(claim).filter(|_| reports_capacity).map(|size| {
             let pools = cluster.objects(CAPACITIES).iter().filter_map(|pool| {
-                let topology = pool.field("nodeTopology");
-                if text(pool.field("storageClassName")) != class.name() || topology.is_null() {
+                if text(pool.field("storageClassName")) != class.name() {
                     return None;
                 }
                 let room = ["maximumVolumeSize", "capacity"].into_iter().find_map(|it| pool.field(it).as_quantity())?;
-                (room.units() >= size.units()).then(|| Selector::from_label_selector(topology))?
+                if room.units() < size.units() {
+                    return None;
+                }
+                OwnedSelector::read(pool.field("nodeTopology")).ok()?
             });
-            ByNode::new(pools.map(|selector| (selector, ())), 1)
+            ByNode::new(pools.map(|selector| (selector.into(), ())), 1)
         });
-        Some(Self { allowed: Selector::from_topologies(class.field("allowedTopologies")), pools })
+        Some(Self { allowed: NodeSelector::from_topologies(class.field("allowedTopologies")), pools })
     }
 }
 
@@ -71,8 +74,8 @@ fn suits(volume: Object, claim: Object) -> bool {
         && !volume.is_terminating()
 }
 
-fn candidate(volume: Object) -> (Selector, String) {
-    (Selector::from_node_affinity(volume.spec("nodeAffinity")), volume.name().into())
+fn candidate(volume: Object) -> (NodeSelector, String) {
+    (NodeSelector::from_node_affinity(volume.spec("nodeAffinity")), volume.name().into())
 }
 
 impl Unbound {
@@ -80,9 +83,11 @@ impl Unbound {
     fn new(cycle: &Cycle, claim: Object, class: Object, claims: usize) -> Result<Self, String> {
         let (size, id) = (request(claim).unwrap_or_default(), assumed::claim_id(claim));
         let selected_node = assumed::value(cycle, claim).or_else(|| claim.annotation(SELECTED_NODE).map(String::from));
-        let selector = Selector::from_label_selector(claim.spec("selector")).ok_or_else(|| {
+        let selector = OwnedSelector::read(claim.spec("selector")).map_err(|_| {
             format!("persistentvolumeclaim {:?}: spec.selector has an invalid requirement", claim.name())
         })?;
+        // Here no selector selects every volume.
+        let selector = selector.unwrap_or_default();
         let mut provisioner = Provisioner::new(cycle.cluster(), claim, class);
         let (mut prebound, mut available) = (Vec::new(), Vec::new());
         for volume in cycle.cluster().objects(VOLUMES).iter().take_while(|_| selected_node.is_none()) {
@@ -104,7 +109,7 @@ impl Unbound {
                 None if is_reserved => prebound.push((capacity, volume)),
                 // Only a manifest on disk has no phase.
                 None if volume.phase().is_none_or(|phase| phase == "Available")
-                    && selector.matches(|key| volume.label(key))
+                    && selector.matches_by(|key| volume.label(key))
                     && claim.access_modes().all(|wanted| volume.access_modes().any(|mode| mode == wanted)) =>
                 {
                     available.push((capacity, volume));
