@@ -26,6 +26,11 @@ impl Quantity {
         format!("{value:e}").parse().ok()
     }
 
+    #[cfg(feature = "host")]
+    pub(crate) fn times(self, count: usize) -> Self {
+        Self(self.0.saturating_mul(count as i128).clamp(-MAX_MILLIS, MAX_MILLIS))
+    }
+
     /// Thousandths, saturating.
     pub fn millis(self) -> i64 {
         saturate(self.0)
@@ -69,16 +74,25 @@ impl FromStr for Quantity {
     }
 }
 
-/// The powers of 1024 and of 10 that a suffix stands for.
-fn scale(suffix: &str) -> Option<(usize, i64)> {
-    const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-    if let Some(power) = BINARY.iter().position(|known| *known == suffix) {
-        Some((power, 0))
-    } else if let Some(power) = DECIMAL.iter().position(|known| *known == suffix) {
-        Some((0, power as i64 * 3 - 9))
-    } else {
-        Some((0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
+/// What a suffix multiplies by.
+enum Scale {
+    PowerOf1024(usize),
+    PowerOf10(i64),
+}
+
+impl Scale {
+    fn parse(suffix: &str) -> Option<Self> {
+        const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+        const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+        if let Some(position) = BINARY.iter().position(|known| *known == suffix) {
+            return Some(Self::PowerOf1024(position));
+        }
+        if let Some(position) = DECIMAL.iter().position(|known| *known == suffix) {
+            return Some(Self::PowerOf10(position as i64 * 3 - 9));
+        }
+        let exponent: i64 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        // Kubernetes reads 64 bits and keeps the low 32.
+        Some(Self::PowerOf10((exponent as i32).into()))
     }
 }
 
@@ -90,24 +104,46 @@ fn parse(text: &str) -> Option<Quantity> {
     if fraction.contains('.') || whole.len() + fraction.len() == 0 {
         return None;
     }
-    let (binary, decimal) = scale(suffix)?;
 
-    // Long multiplication, least significant digit first, keeps any number of digits exact.
+    // In thousandths, the amount is these digits, least significant first, times ten to the exponent.
     let mut digits: Vec<u8> = whole.bytes().chain(fraction.bytes()).rev().map(|digit| digit - b'0').collect();
-    for _ in 0..binary {
-        let mut carry = 0;
-        digits.extend([0; 4]);
-        for digit in &mut digits {
-            carry += u32::from(*digit) * 1024;
-            (*digit, carry) = ((carry % 10) as u8, carry / 10);
+    let mut exponent = 3 - fraction.len() as i64;
+    match Scale::parse(suffix)? {
+        Scale::PowerOf10(power) => exponent += power,
+        Scale::PowerOf1024(power) => {
+            for _ in 0..power {
+                multiply_by_1024(&mut digits);
+            }
         }
     }
-    let exponent = decimal + 3 - fraction.len() as i64;
-    let (dropped, kept) = digits.split_at((-exponent).clamp(0, digits.len() as i64) as usize);
-    let zeros = std::iter::repeat_n(&0, exponent.clamp(0, 30) as usize);
-    let millis = kept.iter().rev().chain(zeros).fold(0, |sum, &digit| (sum * 10 + i128::from(digit)).min(MAX_MILLIS));
-    let millis = (millis + i128::from(dropped.iter().any(|&digit| digit != 0))).min(MAX_MILLIS);
+    let millis = round_up(&digits, exponent);
     Some(Quantity(if text.starts_with('-') { -millis } else { millis }))
+}
+
+/// Long multiplication keeps any number of digits exact.
+fn multiply_by_1024(digits: &mut Vec<u8>) {
+    digits.extend([0; 4]);
+    let mut carry = 0;
+    for digit in digits {
+        let product = u32::from(*digit) * 1024 + carry;
+        *digit = (product % 10) as u8;
+        carry = product / 10;
+    }
+}
+
+/// The digits times ten to the exponent, as a whole number of at most `MAX_MILLIS`.
+fn round_up(digits: &[u8], exponent: i64) -> i128 {
+    let (fraction, whole) = digits.split_at((-exponent).clamp(0, digits.len() as i64) as usize);
+    // Thirty zeros take any other digit past the cap.
+    let zeros = std::iter::repeat_n(&0, exponent.clamp(0, 30) as usize);
+    let mut number = 0;
+    for digit in whole.iter().rev().chain(zeros) {
+        number = (number * 10 + i128::from(*digit)).min(MAX_MILLIS);
+    }
+    if fraction.iter().any(|digit| *digit != 0) {
+        number += 1;
+    }
+    number.min(MAX_MILLIS)
 }
 
 #[cfg(test)]
@@ -132,6 +168,7 @@ mod tests {
             ("1500001u", 1_501),
             ("1e-2000000000", 1),
             ("0e2000000000", 0),
+            ("2e4294967299", 2_000_000),
             ("0.00000000000000000000000000000000000000001Ei", 1),
         ] {
             assert_eq!(text.parse().map(Quantity::millis), Ok(millis), "{text}");

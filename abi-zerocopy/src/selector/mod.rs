@@ -6,6 +6,7 @@ mod node_term;
 mod operator;
 mod requirement;
 mod syntax;
+mod toleration;
 
 pub use self::label_selector::{LabelSelector, OwnedSelector};
 pub use self::labels::Labels;
@@ -17,3 +18,5 @@ pub(crate) use self::node_term::NodeSelectorTermData;
 pub use self::operator::Operator;
 pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
 pub use self::syntax::is_qualified_name;
+#[expect(unused_imports)]
+pub(crate) use self::toleration::tolerates_value;

@@ -13,7 +13,6 @@ fn named(patch: &Value) -> String {
 #[test]
 fn an_error_in_a_pod_names_the_field() {
     let memory = |value: Value| json!({"spec": {"containers": [{}, {"resources": {"limits": {"memory": value}}}]}});
-    let labels = serde_json::Map::from_iter((0..20_001).map(|n| (n.to_string(), json!(""))));
     for (patch, expected) in [
         (json!({"metadata": {"name": null}}), "metadata.name: it is missing"),
         (memory(json!("1GB")), r#"spec.containers[1].resources.limits.memory: "1GB" is not a quantity"#),
@@ -28,7 +27,6 @@ fn an_error_in_a_pod_names_the_field() {
         ),
         (json!({"metadata": {"labels": {"version": 1}}}), "metadata.labels.version: "),
         (json!({"metadata": {"creationTimestamp": "today"}}), "metadata.creationTimestamp: "),
-        (json!({"metadata": {"labels": labels}}), "metadata.labels: more than 20000"),
         (json!({"metadata": {"annotations": {"a": "x".repeat(8 << 20)}}}), "the object is larger than 8 MiB"),
     ] {
         let error = PodRecord::parse(&named(&patch)).unwrap_err().to_string();
@@ -72,4 +70,79 @@ fn a_document_has_every_field_but_the_managed_ones() {
     assert_eq!(document.path("spec.huge").as_f64(), Some(u64::MAX as f64));
     let sizes = document.path("spec.sizes").items().map(|size| size.as_quantity().map(Quantity::millis));
     assert_eq!(Vec::from_iter(sizes), [Some(1_024_000), Some(2000), Some(100)]);
+}
+
+#[test]
+fn a_pod_in_a_scheduling_group_is_unsupported() {
+    let unsupported = |spec: Value| PodRecord::parse(&named(&json!({"spec": spec}))).unwrap().unsupported;
+    for field in ["schedulingGroup", "workloadRef"] {
+        let reason = unsupported(json!({field: {"name": "group"}}));
+        assert_eq!(reason, Some(format!("Berth does not support spec.{field}")));
+    }
+    assert_eq!(unsupported(json!({})), None);
+}
+
+fn many(count: usize, item: impl Fn(String) -> Value) -> Value {
+    (0..count).map(|number| item(format!("n{number}"))).collect()
+}
+
+fn many_labels() -> Value {
+    Value::from_iter((0..20_001).map(|number| (number.to_string(), "")))
+}
+
+#[test]
+fn whatever_the_api_server_accepts_in_a_bound_pod_it_counts() {
+    let app = json!({"name": "app", "resources": {"requests": {"cpu": "3"}}, "ports": [{"hostPort": 80}]});
+    let base = json!({"metadata": {"name": "a"}, "spec": {"nodeName": "n", "containers": [app]}});
+    let anti_affinity = |terms: Value| json!({"spec": {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}});
+    let values = json!({"matchExpressions": [{"key": "k", "operator": "In", "values": many(20_001, Value::from)}]});
+    let rbd = json!({"image": "x".repeat(500_000), "monitors": many(50_000, Value::from)});
+    let negative =
+        json!({"name": "app", "resources": {"requests": {"cpu": "-1"}}, "allocatedResources": {"cpu": "-1"}});
+    for patch in [
+        json!({"metadata": {"labels": many_labels()}}),
+        json!({"spec": {"initContainers": many(20_001, |name| json!({"name": name}))}}),
+        json!({"spec": {"tolerations": many(20_001, |key| json!({"key": key}))}}),
+        json!({"spec": {"volumes": many(20_001, |name| json!({"persistentVolumeClaim": {"claimName": name}}))}}),
+        json!({"spec": {"volumes": [{"rbd": rbd}]}}),
+        anti_affinity(many(20_001, |key| json!({"topologyKey": key}))),
+        anti_affinity(json!([{"topologyKey": "zone", "labelSelector": values}])),
+        json!({"spec": {"schedulerName": "<".repeat(1_500_000)}}),
+        json!({"spec": {"overhead": {"memory": "1e4294967296"}}}),
+        json!({"status": {"phase": "Hibernating", "qosClass": "Gold"}}),
+        json!({"status": {"containerStatuses": [negative]}}),
+        json!({"status": {"startTime": "9999-12-31T23:59:59Z"}}),
+        json!({"status": {"conditions": [{"type": "Ready", "lastTransitionTime": "10000-01-01T09:59:59Z"}]}}),
+    ] {
+        // As the API server sends it.
+        let json = patched(&base, &patch).to_string().replace('<', "\\u003c");
+        let record = PodRecord::parse(&json).unwrap_or_else(|error| panic!("{error}"));
+        let mut snapshot = Snapshot::new().unwrap();
+        let id = snapshot.add_pod(&record).unwrap();
+        let node = snapshot.cluster().pod_at(id).node().unwrap();
+        assert_eq!((node.name(), node.requested().cpu_millis, node.has_host_ports()), ("n", 3000, true), "{json:.300}");
+    }
+}
+
+#[test]
+fn long_names_of_rbd_images_are_still_told_apart() {
+    let disk_id = |last: &str| {
+        let rbd = json!({"image": "x".repeat(200) + last, "monitors": ["m"]});
+        let mut snapshot = Snapshot::new().unwrap();
+        let pod = PodRecord::parse(&named(&json!({"spec": {"volumes": [{"rbd": rbd}]}}))).unwrap();
+        let id = snapshot.add_pod(&pod).unwrap();
+        snapshot.cluster().pod_at(id).disks()[0].id().to_owned()
+    };
+    assert_eq!(disk_id("a"), disk_id("a"));
+    assert_ne!(disk_id("a"), disk_id("b"));
+}
+
+#[test]
+fn a_node_may_have_any_number_of_labels_and_images() {
+    let images = json!([{"names": many(20_001, Value::from)}]);
+    let manifest = named(&json!({"metadata": {"labels": many_labels()}, "status": {"images": images}}));
+    let mut snapshot = Snapshot::new().unwrap();
+    snapshot.set_node(&NodeRecord::parse(&manifest).unwrap()).unwrap();
+    let node = snapshot.cluster().node("a").unwrap();
+    assert_eq!((node.labels().iter().len(), node.images().len()), (20_001, 20_001));
 }

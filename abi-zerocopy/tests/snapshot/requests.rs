@@ -127,3 +127,63 @@ fn a_pod_that_the_api_server_has_not_classed_gets_its_class() {
         assert_eq!(with_pod(&spec, &json!({}), |pod| pod.qos()), expected, "{spec}");
     }
 }
+
+/// The cases from here on follow `PodRequests` in Kubernetes 1.38.
+#[test]
+fn a_resize_at_pod_level_holds_the_larger_amount_unless_it_is_infeasible() {
+    let state = |applied: &str, allocated: &str| json!({"resources": {"requests": {"cpu": applied}}, "allocatedResources": {"cpu": allocated}});
+    let infeasible = json!({"conditions": [{"type": "PodResizePending", "reason": "Infeasible"}]});
+    let whole = json!({"containers": [cpu(100)], "resources": {"requests": {"cpu": "2"}}});
+    let with_overhead = patched(&whole, &json!({"overhead": {"cpu": "250m"}}));
+    for (spec, status, expected) in [
+        (&whole, state("3", "2"), 3000),
+        (&whole, state("1", "4"), 4000),
+        (&whole, state("1", "1"), 2000),
+        (&whole, patched(&state("1", "1500m"), &infeasible), 1500),
+        (&whole, infeasible.clone(), 2000),
+        // The kubelet's figures include the overhead.
+        (&with_overhead, state("2250m", "2250m"), 2250),
+        (&with_overhead, state("3250m", "2250m"), 3250),
+        // An init container that is shrinking shows in them too.
+        (&json!({"initContainers": [cpu(500)]}), state("1", "500m"), 1000),
+    ] {
+        let actual = with_pod(spec, &status, |pod| {
+            [pod.requests().cpu_millis, pod.node().unwrap().non_zero_requested().cpu_millis]
+        });
+        assert_eq!(actual, [expected; 2], "{spec}, {status}");
+    }
+}
+
+#[test]
+fn a_container_that_left_the_spec_counts_until_it_stops() {
+    for (state, expected) in [("running", 800), ("terminated", 100)] {
+        let removed = json!({"name": "removed", "state": {state: {}}, "allocatedResources": {"cpu": "700m"}});
+        let status = json!({"containerStatuses": [{"name": "c"}, removed]});
+        assert_eq!(with_pod(&json!({"containers": [cpu(100)]}), &status, |pod| pod.requests().cpu_millis), expected);
+    }
+}
+
+#[test]
+fn what_resource_claims_take_of_the_node_counts_in_each_form() {
+    let claim = |claim: Value| json!({"nodeAllocatableResourceClaimStatuses": [claim]});
+    let extra = |container: &str, cpu: &str| json!({"containerName": container, "requests": {"cpu": cpu}});
+    let overhead = json!([{"name": "cpu", "perPod": "500m", "perContainer": "250m"}]);
+    for status in [
+        claim(json!({"resources": {"cpu": "2"}})),
+        claim(json!({"containers": ["c", "d"], "mapping": [{"name": "cpu", "quantity": "1"}], "overhead": overhead})),
+        json!({"extraNodeAllocatableResources": [extra("", "2"), extra("c", "1")]}),
+    ] {
+        let spec = json!({"containers": [cpu(100)]});
+        assert_eq!(with_pod(&spec, &status, |pod| pod.requests().cpu_millis), 2100, "{status}");
+        let whole = patched(&spec, &json!({"resources": {"requests": {"cpu": "3"}}}));
+        assert_eq!(with_pod(&whole, &status, |pod| pod.requests().cpu_millis), 3000, "{status}");
+    }
+}
+
+#[test]
+fn limits_on_swap_and_processes_are_not_requests() {
+    let limited = json!({"resources": {"limits": {"cpu": "1", "memory": "1Gi", "swap": "1Gi"}}});
+    let spec = json!({"containers": [limited], "resources": {"limits": {"pids": 200}}});
+    let actual = with_pod(&spec, &json!({}), |pod| (pod.containers()[0].requests().len(), pod.qos()));
+    assert_eq!(actual, (2, Qos::Guaranteed));
+}

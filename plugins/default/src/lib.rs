@@ -1,4 +1,4 @@
-//! kube-scheduler 1.34's default plugins, under its names, on nothing but the public SDK.
+//! kube-scheduler 1.34's default plugins and NodeDeclaredFeatures, under their names, on nothing but the public SDK.
 //!
 //! Each plugin's config is its kube-scheduler args without `apiVersion` and `kind`. Work is done
 //! once per pod, or once per [node generation](berth_sdk::Cluster::node_generation), so that the
@@ -6,7 +6,9 @@
 
 mod args;
 mod arithmetic;
+mod declared_features;
 mod domains;
+mod dynamic_resources;
 mod image_locality;
 mod inter_pod_affinity;
 mod node_affinity;
@@ -18,12 +20,14 @@ mod spread;
 mod taint_toleration;
 mod volumes;
 
+pub use declared_features::NodeDeclaredFeatures;
+pub use dynamic_resources::DynamicResources;
 pub use image_locality::ImageLocality;
 pub use inter_pod_affinity::InterPodAffinity;
 pub use node_affinity::NodeAffinity;
 pub use node_ports::NodePorts;
 pub use resources::{NodeResourcesBalancedAllocation, NodeResourcesFit};
-pub use simple::{DefaultBinder, DynamicResources, NodeName, NodeUnschedulable, PrioritySort, SchedulingGates};
+pub use simple::{DefaultBinder, NodeName, NodeUnschedulable, PrioritySort, SchedulingGates};
 pub use spread::PodTopologySpread;
 pub use taint_toleration::TaintToleration;
 pub use volumes::{NodeVolumeLimits, VolumeBinding, VolumeRestrictions, VolumeZone};

@@ -1,7 +1,6 @@
 //! The plugins that take a few lines each.
 
 use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Status, TaintEffect, plugin};
-use serde::Deserialize;
 
 use crate::domains::PerGeneration;
 
@@ -83,50 +82,6 @@ impl Plugin for NodeName {
             return Status::unresolvable("node(s) didn't match the requested node name");
         }
         Status::SUCCESS
-    }
-}
-
-/// Keeps a pod with resource claims Pending, rather than place it without its devices.
-pub struct DynamicResources;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct DynamicResourcesArgs {
-    /// kube-scheduler writes it into every config. There is no Filter here for it to limit.
-    filter_timeout: Option<String>,
-}
-
-/// Whether Go reads the text as a duration that is not negative.
-fn is_timeout(text: &str) -> bool {
-    let text = text.strip_prefix('+').unwrap_or(text);
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let is_unit = |unit| ["ns", "us", "µs", "μs", "ms", "s", "m", "h"].contains(&unit);
-    text == "0"
-        || text.starts_with(is_numeric)
-            && !text.ends_with(is_numeric)
-            && text.split(is_numeric).all(|unit| unit.is_empty() || is_unit(unit))
-            && text.split(|c| !is_numeric(c)).all(|number| number.is_empty() || number.parse::<f64>().is_ok())
-}
-
-#[plugin(library)]
-impl Plugin for DynamicResources {
-    type Config = DynamicResourcesArgs;
-    const EVENTS: Events = Events::empty();
-
-    fn new(args: DynamicResourcesArgs) -> Result<Self, String> {
-        match args.filter_timeout.filter(|text| !is_timeout(text)) {
-            Some(text) => Err(format!("filterTimeout: {text:?} is not a duration of zero or more, such as `10s`")),
-            None => Ok(Self),
-        }
-    }
-
-    fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
-        if cycle.pod().has_resource_claims() {
-            return Status::unresolvable(
-                "pod has resource claims, and Berth does not implement dynamic resource allocation",
-            );
-        }
-        Status::SKIP
     }
 }
 

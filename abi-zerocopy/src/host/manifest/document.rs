@@ -1,10 +1,12 @@
+//! Any object, as a tree that plugins read in place.
+
 use std::fmt;
 
 use rkyv::util::AlignedVec;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
 
-use super::{InvalidManifest, parse};
-use crate::document::{self, Document as Tree, Field};
+use super::json::{InvalidManifest, parse};
+use crate::document::{Document as Tree, Field};
 use crate::host::archive;
 
 /// A whole object, archived and ready to copy into a snapshot.
@@ -14,11 +16,12 @@ pub struct Document(pub(in crate::host) AlignedVec);
 impl Document {
     /// Archives JSON, less `metadata.managedFields`.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
-        parse(json).map(|tree: Tree| Self(archive(&tree)))
+        let tree: Tree = parse(json)?;
+        Ok(Self(archive(&tree)))
     }
 }
 
-impl<'de> Deserialize<'de> for document::Document {
+impl<'de> Deserialize<'de> for Tree {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Place::Root.deserialize(deserializer)
     }
@@ -72,9 +75,11 @@ impl<'de> de::Visitor<'de> for Place {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
-        std::iter::from_fn(|| seq.next_element_seed(Self::Elsewhere).transpose())
-            .collect::<Result<_, _>>()
-            .map(Tree::List)
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(Self::Elsewhere)? {
+            items.push(item);
+        }
+        Ok(Tree::List(items))
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Tree, A::Error> {

@@ -1,10 +1,14 @@
+//! A node's record.
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{
-    Document, InvalidManifest, Metadata, ResourceList, amount, labels, limit, parse, scalar_amounts, standard_amounts,
-};
+use super::document::Document;
+use super::features;
+use super::json::{InvalidManifest, parse};
+use super::metadata::{Metadata, StringMap};
+use super::resources::ResourceList;
 use crate::detail::{AmountData, NodeDetailData, TaintData};
 
 /// A node, parsed and ready for a snapshot.
@@ -19,7 +23,7 @@ pub struct NodeRecord {
     pub(in crate::host) images: BTreeMap<String, i64>,
     /// Set it if a plugin declares nodes.
     pub document: Option<Document>,
-    /// Set it if a plugin of the peer's ABI is loaded.
+    /// Set it if a plugin of the protobuf ABI is loaded.
     pub protobuf: Option<Vec<u8>>,
 }
 
@@ -39,12 +43,13 @@ struct Spec {
 }
 
 #[derive(Deserialize, Default)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
     allocatable: Option<ResourceList>,
     capacity: ResourceList,
     conditions: Vec<Condition>,
     images: Vec<Image>,
+    declared_features: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -61,30 +66,39 @@ struct Image {
     size_bytes: i64,
 }
 
+/// The first mention of a name gives its size.
+fn image_sizes(images: Vec<Image>) -> BTreeMap<String, i64> {
+    let mut sizes = BTreeMap::new();
+    for image in images {
+        for name in image.names.unwrap_or_default() {
+            sizes.entry(name).or_insert(image.size_bytes);
+        }
+    }
+    sizes
+}
+
 impl NodeRecord {
     /// Reads a Node's JSON.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         let Manifest { mut metadata, spec, status } = parse(json)?;
         metadata.check()?;
         let allocatable = status.allocatable.unwrap_or(status.capacity);
-        let names = |image: Image| image.names.into_iter().flatten().map(move |name| (name, image.size_bytes));
-        // Reversed, so that the first mention of a name gives its size.
-        let images: BTreeMap<_, _> = status.images.into_iter().rev().flat_map(names).collect();
-        limit("status.images", images.len())?;
+        let mut conditions: StringMap = status.conditions.into_iter().map(|each| (each.r#type, each.status)).collect();
+        features::record_declared(&status.declared_features.unwrap_or_default(), &mut conditions);
         Ok(Self {
             detail: NodeDetailData {
-                annotations: metadata.take_annotations(),
-                labels: labels(metadata.labels),
+                annotations: metadata.take_annotations().into(),
+                labels: metadata.labels.into(),
                 taints: spec.taints,
-                conditions: labels(status.conditions.into_iter().map(|each| (each.r#type, each.status)).collect()),
+                conditions: conditions.into(),
                 uid: metadata.uid,
             },
             name: metadata.name,
             unschedulable: spec.unschedulable,
-            allocatable: standard_amounts(&allocatable),
-            allocatable_pods: amount(&allocatable, "pods").try_into().unwrap_or(u32::MAX),
-            scalars: scalar_amounts(&allocatable),
-            images,
+            allocatable: allocatable.standard_amounts(),
+            allocatable_pods: allocatable.amount("pods").try_into().unwrap_or(u32::MAX),
+            scalars: allocatable.scalar_amounts(),
+            images: image_sizes(status.images),
             document: None,
             protobuf: None,
         })

@@ -1,14 +1,18 @@
+//! NodeVolumeLimits.
+
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use berth_sdk::{Cluster, Cycle, Events, Kind, Node, Object, Plugin, Pod, Status, plugin};
+use berth_sdk::{Cluster, Cycle, Events, Kind, Node, Object, Plugin, Pod, Reason, Status, plugin};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::migration::InTree;
-use super::objects::{self, ATTACHMENTS, CLAIMS, CLASSES, CSI_NODES, Fields, VOLUMES, text};
+use super::objects::{self, ATTACHMENTS, CLAIMS, CLASSES, CSI_DRIVERS, CSI_NODES, Fields, VOLUMES, text};
 
-/// Keeps a node within the number of volumes that each CSI driver can attach to it.
+/// Keeps a node within the number of volumes that each CSI driver can attach to it, and keeps
+/// pods off a node that lacks their driver if the driver asks for that.
 #[derive(Default)]
 pub struct NodeVolumeLimits {
     attachments: RefCell<Rc<Attachments>>,
@@ -94,9 +98,29 @@ struct Attachments {
     by_node: FxHashMap<String, Vec<(String, String)>>,
 }
 
+/// A driver whose CSIDriver sets `preventPodSchedulingIfMissing`.
+struct RequiredDriver {
+    name: String,
+    if_missing: Reason,
+}
+
+fn required_drivers(cluster: Cluster, volumes: &[Attachable]) -> Vec<RequiredDriver> {
+    let names = BTreeSet::from_iter(volumes.iter().map(|volume| &*volume.driver));
+    let is_required = |name: &&str| {
+        let driver = cluster.objects(CSI_DRIVERS).get("", name);
+        driver.is_some_and(|driver| driver.spec("preventPodSchedulingIfMissing").as_bool() == Some(true))
+    };
+    let required = |name: &str| RequiredDriver {
+        name: name.into(),
+        if_missing: format!("{name} CSI driver is not installed on the node").into(),
+    };
+    names.into_iter().filter(is_required).map(required).collect()
+}
+
 /// What the pod needs attached.
 pub struct Demand {
     volumes: Vec<Attachable<'static>>,
+    required_drivers: Vec<RequiredDriver>,
     attachments: Rc<Attachments>,
 }
 
@@ -122,7 +146,11 @@ impl NodeVolumeLimits {
         let mut volumes = Vec::new();
         collect(cycle, cycle.pod(), true, &mut volumes)?;
         let volumes = Vec::from_iter(volumes.into_iter().map(Attachable::into_owned));
-        Ok((!volumes.is_empty()).then(|| Rc::new(Demand { volumes, attachments: self.attachments(cycle.cluster()) })))
+        if volumes.is_empty() {
+            return Ok(None);
+        }
+        let required_drivers = required_drivers(cycle.cluster(), &volumes);
+        Ok(Some(Rc::new(Demand { volumes, required_drivers, attachments: self.attachments(cycle.cluster()) })))
     }
 }
 
@@ -131,6 +159,14 @@ fn handles<'v>(volumes: &'v [Attachable], driver: &str, csi_node: Object) -> FxH
 }
 
 impl Demand {
+    fn missing_driver(&self, cluster: Cluster, node: Node) -> Option<&RequiredDriver> {
+        let is_installed = |name: &str| {
+            let Some(csi_node) = cluster.objects(CSI_NODES).get("", node.name()) else { return false };
+            csi_node.spec("drivers").items().any(|driver| text(driver.get("name")) == name)
+        };
+        self.required_drivers.iter().find(|driver| !is_installed(&driver.name))
+    }
+
     fn fits(&self, cycle: &Cycle, node: Node) -> Result<bool, Status> {
         let cluster = cycle.cluster();
         let Some(csi_node) = cluster.objects(CSI_NODES).get("", node.name()) else { return Ok(true) };
@@ -170,7 +206,7 @@ impl Demand {
 impl Plugin for NodeVolumeLimits {
     /// Filter fills it in if a profile turns PreFilter off.
     type State = OnceCell<Result<Option<Rc<Demand>>, Status>>;
-    const READS: &'static [Kind<'static>] = &[CLAIMS, VOLUMES, CLASSES, CSI_NODES, ATTACHMENTS];
+    const READS: &'static [Kind<'static>] = &[CLAIMS, VOLUMES, CLASSES, CSI_DRIVERS, CSI_NODES, ATTACHMENTS];
     const EVENTS: Events = Events::NODE_ADDED.union(Events::POD_REMOVED);
 
     fn pre_filter(&self, cycle: &Cycle, state: &mut Self::State) -> Status {
@@ -182,11 +218,15 @@ impl Plugin for NodeVolumeLimits {
     }
 
     fn filter(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Status {
-        let fits = match state.get_or_init(|| self.demand(cycle)) {
-            Ok(demand) => demand.as_ref().map_or(Ok(true), |demand| demand.fits(cycle, node)),
-            Err(status) => Err(status.clone()),
+        let demand = match state.get_or_init(|| self.demand(cycle)) {
+            Ok(Some(demand)) => demand,
+            Ok(None) => return Status::SUCCESS,
+            Err(status) => return status.clone(),
         };
-        match fits {
+        if let Some(driver) = demand.missing_driver(cycle.cluster(), node) {
+            return Status::unschedulable(driver.if_missing.clone());
+        }
+        match demand.fits(cycle, node) {
             Ok(true) => Status::SUCCESS,
             Ok(false) => Status::unschedulable("node(s) exceed max volume count"),
             Err(status) => status,

@@ -88,3 +88,12 @@ fn other_bad_args_are_refused_by_field() {
         refused::<DynamicResources>(json!({"filterTimeout": timeout}), "filterTimeout");
     }
 }
+
+#[test]
+fn the_args_that_later_kube_schedulers_write_out_are_accepted() {
+    let timeouts = json!({"filterTimeout": "10s", "bindingTimeout": "10m0s"});
+    assert_eq!(Harness::<DynamicResources>::new(&timeouts).err(), None);
+    refused::<DynamicResources>(json!({"bindingTimeout": "600"}), "bindingTimeout");
+    let shape = json!([{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]);
+    assert_eq!(Harness::<VolumeBinding>::new(&json!({"bindTimeoutSeconds": 600, "shape": shape})).err(), None);
+}

@@ -1,6 +1,7 @@
 //! The default plugins other than those for volumes. One binary, so that they link once.
 
 mod args;
+mod declared_features;
 mod inter_pod_affinity;
 mod nodes;
 mod recorded;

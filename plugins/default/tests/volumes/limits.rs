@@ -130,3 +130,21 @@ fn the_pods_own_claims_must_exist_and_be_its_own() {
     assert!(!fits(&[limit("csi", 0), scratch("web")], &ephemeral_pod("web")));
     assert_eq!(verdict::<Limits>(&[scratch("other")], &ephemeral_pod("web"), "a").code(), Code::Error);
 }
+
+#[test]
+fn a_driver_can_keep_its_pods_off_the_nodes_that_lack_it() {
+    let driver = |prevents: Json| json!({"kind": "CSIDriver", "metadata": {"name": "csi"}, "spec": {"preventPodSchedulingIfMissing": prevents}});
+    // Node `a` has the driver, `b` has another, and `c` has no CSINode.
+    let other = limit("other", 5).with(json!({"metadata": {"name": "b"}}));
+    let mut harness = with_claims(&[driver(json!(true)), limit("csi", 5), other, class("csi"), claim("new", "1Gi")]);
+    for claim in ["x", "new"] {
+        let attempt = harness.attempt(&pod("web", &[claim]));
+        assert_eq!(attempt.feasible(), ["a"]);
+        assert_eq!(*attempt.status("b"), Status::unschedulable("csi CSI driver is not installed on the node"));
+    }
+    assert_eq!(harness.attempt(&pod("web", &[])).feasible(), ["a", "b", "c"]);
+    for prevents in [json!(false), json!(null)] {
+        harness.apply(&driver(prevents));
+        assert_eq!(harness.attempt(&pod("web", &["x"])).feasible(), ["a", "b", "c"]);
+    }
+}

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use berth_sdk::{Cycle, Events, Kind, Node, Plugin, Reason, Status, plugin};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::{Value as Json, json};
 
 use self::claims::{Claims, Conflict};
 use self::pending::Pending;
@@ -37,7 +37,7 @@ pub struct VolumeBinding {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Args {
     bind_timeout_seconds: Option<i64>,
-    shape: Option<IgnoredAny>,
+    shape: Option<Json>,
 }
 
 #[derive(Clone, Default)]
@@ -91,8 +91,10 @@ impl Plugin for VolumeBinding {
     const EVENTS: Events = Events::NODE_ADDED.union(Events::NODE_LABELS).union(Events::POD_REMOVED);
 
     fn new(args: Args) -> Result<Self, String> {
-        if args.shape.is_some() {
-            return Err("shape: scoring by storage capacity is alpha in Kubernetes and not supported; remove it".into());
+        // A kube-scheduler that scores by capacity writes this into a config that says nothing of it.
+        let default_shape = json!([{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]);
+        if args.shape.is_some_and(|shape| shape != default_shape) {
+            return Err("shape: Berth does not score by storage capacity; remove it".into());
         }
         match args.bind_timeout_seconds.unwrap_or(600) {
             seconds @ ..0 => Err(format!("bindTimeoutSeconds: {seconds} is negative")),

@@ -1,0 +1,86 @@
+//! Features of Kubernetes after 1.34: those that a pod needs its node to declare, and those that Berth lacks.
+//!
+//! Guest ABI 1 has no field for declared features, so they are filed among a pod's annotations and a node's
+//! conditions. The NodeDeclaredFeatures plugin reads them there.
+
+use super::metadata::StringMap;
+use super::pod_spec::{Container, PodSpec, SecurityContext};
+use super::volumes::Volume;
+
+/// The newest Kubernetes, 1.x, whose API was gone through for fields that decide placement.
+pub const NEWEST_CHECKED_MINOR: u32 = 38;
+
+/// Lists the features, with commas between. The API server allows no colon in a real annotation's key.
+const REQUIRED_ANNOTATION: &str = "berth:required-features";
+/// Followed by a feature's name, it is the type of a condition that is `True`.
+const DECLARED_CONDITION_PREFIX: &str = "berth:declared-feature:";
+
+/// Why Berth cannot judge where the pod may go.
+pub fn unsupported(spec: &PodSpec) -> Option<String> {
+    let field = if spec.scheduling_group.is_some() {
+        "spec.schedulingGroup"
+    } else if spec.workload_ref.is_some() {
+        "spec.workloadRef"
+    } else {
+        return None;
+    };
+    Some(format!("Berth does not support {field}"))
+}
+
+pub fn record_declared(features: &[String], conditions: &mut StringMap) {
+    for feature in features {
+        conditions.insert(format!("{DECLARED_CONDITION_PREFIX}{feature}"), "True".into());
+    }
+}
+
+pub fn record_required(spec: &PodSpec, annotations: &mut StringMap) {
+    let features = required(spec);
+    if !features.is_empty() {
+        annotations.insert(REQUIRED_ANNOTATION.into(), features.join(","));
+    }
+}
+
+/// The features that kube-scheduler infers from a spec.
+fn required(spec: &PodSpec) -> Vec<&'static str> {
+    let any_container = |uses: fn(&Container) -> bool| {
+        let regular = spec.containers().map(|(_, container)| container);
+        regular.chain(spec.ephemeral_containers.iter().flatten()).any(uses)
+    };
+    let has_oci_profile = has_oci_seccomp_profile(spec.security_context.as_ref())
+        || any_container(|container| has_oci_seccomp_profile(container.security_context.as_ref()));
+    let features = [
+        ("CgroupNamespacesSupport", any_container(|container| container.host_cgroup_namespace.is_some())),
+        ("CgroupOptions", any_container(has_cgroup_mount_mode)),
+        ("NetworkIsolatedPods", spec.pod_network.as_deref() == Some("Isolated")),
+        ("PerPodPIDLimit", spec.resources.limits.contains("pids")),
+        ("PodCertificateMLDSA", spec.volumes.iter().any(has_mldsa_certificate)),
+        ("RestartAllContainersOnContainerExits", any_container(restarts_all_containers)),
+        ("SecurityProfileOCI", has_oci_profile),
+        ("UserNamespacesHostNetworkSupport", spec.host_network && spec.host_users == Some(false)),
+        ("VolumeBindMountOptions", any_container(has_bind_mount_options)),
+    ];
+    features.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
+}
+
+fn has_cgroup_mount_mode(container: &Container) -> bool {
+    let options = container.security_context.as_ref().and_then(|context| context.cgroup_options.as_ref());
+    options.is_some_and(|options| options.mount_mode.is_some())
+}
+
+fn has_mldsa_certificate(volume: &Volume) -> bool {
+    volume.certificate_key_types().any(|key_type| matches!(key_type, "MLDSA44" | "MLDSA65" | "MLDSA87"))
+}
+
+fn restarts_all_containers(container: &Container) -> bool {
+    container.restart_policy_rules.iter().flatten().any(|rule| rule.action.as_deref() == Some("RestartAllContainers"))
+}
+
+fn has_oci_seccomp_profile(context: Option<&SecurityContext>) -> bool {
+    let profile = context.and_then(|context| context.seccomp_profile.as_ref());
+    profile.is_some_and(|profile| profile.r#type.as_deref() == Some("OCI"))
+}
+
+fn has_bind_mount_options(container: &Container) -> bool {
+    let mut mounts = container.volume_mounts.iter().flatten();
+    mounts.any(|mount| mount.bind_mount_options.as_ref().is_some_and(|options| !options.is_empty()))
+}
