@@ -19,10 +19,8 @@ use berth_sdk::{Code, Cycle, Events, Kind, Nodes, Plugin, Pod, Status, plugin};
 use serde::Deserialize;
 
 use crate::group::{Group, MAX_MEMBERS, Members, POD_GROUPS, hash};
-use crate::round::{Pause, Phase, Round};
+use crate::round::{MIN_PAUSE_MILLIS, Pause, Phase, Round};
 
-/// The first backoff, and the least time between two rounds.
-const MIN_PAUSE_MILLIS: i64 = 1000;
 /// How many times in a row a gang that lost to another may try again with no pause.
 const FREE_RETRIES: u32 = 3;
 

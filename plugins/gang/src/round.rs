@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use berth_sdk::{Cycle, PodState, Resources};
 use serde::{Deserialize, Serialize};
 
-use crate::MIN_PAUSE_MILLIS;
 use crate::group::{Group, Members, hash};
 
+/// The first backoff, and the least time between two rounds.
+pub const MIN_PAUSE_MILLIS: i64 = 1000;
 /// A record this long out of date is of a gang that is gone: no wait in Permit lasts so long.
 const STALE_MILLIS: i64 = 20 * 60 * 1000;
 const MAX_REMOVALS: usize = 128;

@@ -2,9 +2,9 @@
 
 use berth_sdk::{ContainerKind, Node};
 
-use crate::cache::Room;
 use crate::report::{Report, Zones};
 use crate::request::{Need, Request};
+use crate::room::Room;
 
 pub fn check(request: &Request, node: Node, room: &Room, scratch: &mut Vec<i64>) -> Result<(), &'static str> {
     let report = room.report;

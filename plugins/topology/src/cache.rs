@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 
 use berth_sdk::{Cluster, Cycle, Node, Object, PodState};
 
+use crate::config::Config;
 use crate::ledger::{self, Ledger};
-use crate::report::Report;
+use crate::report::{REPORTS, Report};
 use crate::request::Request;
+use crate::room::Room;
 use crate::score::Strategy;
-use crate::{Config, REPORTS};
 
 /// The names that a cycle may hash in thorough searches before it puts the rest off.
 const EFFORT_PER_CYCLE: usize = 250_000;
@@ -18,15 +19,6 @@ const PROVISIONAL_MILLIS: i64 = 1000;
 /// A hook's output is limited, so a backlog of store writes is spread over cycles.
 const WRITES_PER_CYCLE: usize = 256;
 const BYTES_PER_CYCLE: usize = 256 << 10;
-
-/// What a node's zones have left.
-pub struct Room<'a> {
-    pub report: &'a Report,
-    /// Laid out as [`Report::available`].
-    pub available: Cow<'a, [i64]>,
-    /// When there may be more, with no change to the cluster.
-    pub may_grow_at: Option<i64>,
-}
 
 struct Entry {
     name: Box<str>,

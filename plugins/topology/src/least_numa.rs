@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use berth_sdk::MAX_NODE_SCORE;
 
-use crate::cache::Room;
 use crate::report::{Report, Zones, each};
 use crate::request::{Need, Request};
+use crate::room::Room;
 
 /// With more sets of one size than this, only likely ones are tried.
 const MAX_SETS: usize = 2048;

@@ -7,43 +7,27 @@
 
 mod align;
 mod cache;
+mod config;
 mod fingerprint;
 mod least_numa;
 mod ledger;
 mod report;
 mod request;
+mod room;
 mod score;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use berth_sdk::{Cycle, Events, Kind, MAX_NODE_SCORE, Node, Plugin, Qos, Status, plugin};
-use serde::Deserialize;
 
 use crate::cache::Cache;
+pub use crate::config::Config;
 use crate::least_numa::ZoneSets;
+use crate::report::REPORTS;
 use crate::request::Request;
 use crate::score::Strategy;
-
-const REPORTS: Kind = Kind::new("topology.node.k8s.io/v1alpha2", "NodeResourceTopology", "noderesourcetopologies");
-
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Config {
-    strategy: Strategy,
-    weights: BTreeMap<String, i32>,
-    charge_placed_pods: bool,
-    charge_timeout_seconds: u32,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        let (strategy, weights) = (Strategy::LeastAllocated, BTreeMap::new());
-        Self { strategy, weights, charge_placed_pods: true, charge_timeout_seconds: 120 }
-    }
-}
 
 pub struct Topology {
     config: Config,

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use berth_sdk::{ContainerKind, Pod, Qos, Value};
+use berth_sdk::{ContainerKind, Kind, Pod, Qos, Value};
 use xxhash_rust::xxh64::xxh64;
 
 use crate::fingerprint;
 use crate::request::{self, Resource};
+
+pub const REPORTS: Kind = Kind::new("topology.node.k8s.io/v1alpha2", "NodeResourceTopology", "noderesourcetopologies");
 
 /// One bit per zone, in order of id.
 pub type Zones = u64;

@@ -3,8 +3,8 @@
 use berth_sdk::MAX_NODE_SCORE;
 use serde::Deserialize;
 
-use crate::cache::Room;
 use crate::request::{Need, Request};
+use crate::room::Room;
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
 pub enum Strategy {

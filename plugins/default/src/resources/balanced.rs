@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use berth_sdk::{Cycle, Events, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
 use serde::Deserialize;
 
-use super::{Resource, ResourceSpec, with_defaults};
+use super::resource::{Resource, ResourceSpec, with_defaults};
 use crate::args::nullable;
 use crate::arithmetic::truncate;
 

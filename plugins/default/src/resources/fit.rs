@@ -7,7 +7,7 @@ use berth_sdk::{Code, Cycle, Events, Node, Nodes, Plugin, Reason, Status, plugin
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::amount;
+use super::resource::amount;
 use super::strategy::{Requests, Strategy, StrategyArgs};
 use crate::args::{check_qualified_name, nullable};
 

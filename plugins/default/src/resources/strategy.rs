@@ -3,7 +3,7 @@
 use berth_sdk::{ContainerKind, Node, Pod};
 use serde::Deserialize;
 
-use super::{Resource, ResourceSpec, amount, with_defaults};
+use super::resource::{Resource, ResourceSpec, amount, with_defaults};
 use crate::args::{check_range, nullable};
 use crate::arithmetic::{percent, quotient};
 

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use berth_sdk::{Cycle, Node, Pod, Status};
 
-use super::{Constraint, Inclusion, count_pods};
+use super::constraints::Constraint;
+use super::counting::{Inclusion, count_pods};
 use crate::domains::{Counts, DomainCache, Domains, NO_DOMAIN};
 
 /// What no dry run changes about one constraint.

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use berth_sdk::{Cycle, MAX_NODE_SCORE, Node, Nodes};
 
-use super::constraints::HOSTNAME;
-use super::{Constraint, Inclusion, count_pods};
+use super::constraints::{Constraint, HOSTNAME};
+use super::counting::{Inclusion, count_pods};
 use crate::arithmetic::{bounds, percent};
 use crate::domains::{Counts, DomainCache, Domains, NO_DOMAIN};
 
@@ -59,7 +59,7 @@ impl Crowding {
         let term = |(constraint, domains): (&Constraint, &Rc<Domains>)| {
             let (counts, size) = if constraint.topology_key == HOSTNAME {
                 // A node's own pods count whatever the inclusion policies say.
-                let size = if inclusion.labels.is_empty() { feasible.len() } else { scored().count() };
+                let size = if inclusion.all_have_labels() { feasible.len() } else { scored().count() };
                 (count_pods(cycle, constraint, domains, |node| domains.of(node)), size)
             } else {
                 let includes = |node: Node| inclusion.includes(constraint, cycle.pod(), node);

@@ -11,6 +11,9 @@ pub const CSI_DRIVERS: Kind = Kind::new(STORAGE, "CSIDriver", "csidrivers");
 pub const CAPACITIES: Kind = Kind::new(STORAGE, "CSIStorageCapacity", "csistoragecapacities");
 pub const ATTACHMENTS: Kind = Kind::new(STORAGE, "VolumeAttachment", "volumeattachments");
 
+/// The annotation that has a claim provisioned for a node.
+pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";

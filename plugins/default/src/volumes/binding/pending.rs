@@ -3,11 +3,10 @@
 use berth_sdk::{Cycle, Node, Object};
 use serde_json::{Value as Json, json};
 
-use super::SELECTED_NODE;
 use super::assumed::{self, Assumption};
 use super::claims::{Reach, bound_volume};
 use super::supply::is_reserved_for;
-use crate::volumes::objects::{self, CLAIMS, Fields, VOLUMES, text};
+use crate::volumes::objects::{self, CLAIMS, Fields, SELECTED_NODE, VOLUMES, text};
 
 #[derive(Clone)]
 pub struct Pending {

@@ -2,11 +2,11 @@
 
 use berth_sdk::{Cluster, Cycle, Node, Object, OwnedSelector, Quantity};
 
+use super::assumed;
 use super::by_node::ByNode;
-use super::claims::Conflict;
-use super::{SELECTED_NODE, assumed};
+use super::conflict::Conflict;
 use crate::volumes::node_selector::NodeSelector;
-use crate::volumes::objects::{CAPACITIES, CSI_DRIVERS, Fields, VOLUMES, text};
+use crate::volumes::objects::{CAPACITIES, CSI_DRIVERS, Fields, SELECTED_NODE, VOLUMES, text};
 
 pub struct Unbound {
     name: String,

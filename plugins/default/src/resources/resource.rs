@@ -1,0 +1,66 @@
+//! The resources that nodes are scored by.
+
+use berth_sdk::{Amount, Node, Resources};
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResourceSpec {
+    pub name: String,
+    pub weight: i64,
+}
+
+/// No resources means CPU and memory, and no weight means 1.
+pub fn with_defaults(mut specs: Vec<ResourceSpec>) -> Vec<ResourceSpec> {
+    if specs.is_empty() {
+        specs.extend(["cpu", "memory"].map(|name| ResourceSpec { name: name.into(), weight: 1 }));
+    }
+    for spec in specs.iter_mut().filter(|spec| spec.weight == 0) {
+        spec.weight = 1;
+    }
+    specs
+}
+
+pub fn amount(amounts: &[Amount], name: &str) -> Option<i64> {
+    amounts.iter().find(|amount| amount.name() == name).map(Amount::value)
+}
+
+/// A resource to score by.
+#[derive(PartialEq)]
+pub enum Resource {
+    Cpu,
+    Memory,
+    EphemeralStorage,
+    Scalar(String),
+}
+
+impl Resource {
+    pub fn new(name: &str) -> Self {
+        match name {
+            "cpu" => Self::Cpu,
+            "memory" => Self::Memory,
+            "ephemeral-storage" => Self::EphemeralStorage,
+            _ => Self::Scalar(name.into()),
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, resources: Resources) -> i64 {
+        match self {
+            Self::Cpu => resources.cpu_millis,
+            Self::Memory => resources.memory,
+            Self::EphemeralStorage => resources.ephemeral_storage,
+            Self::Scalar(name) => amount(resources.scalars(), name).unwrap_or(0),
+        }
+    }
+
+    /// What the node would have requested with `request` added, and what it has. A capacity of 0
+    /// leaves the resource out of the score, as is due to a scalar that the pod does not ask for.
+    #[inline]
+    pub fn usage(&self, node: Node, request: i64) -> (i64, i64) {
+        if request == 0 && matches!(self, Self::Scalar(_)) {
+            return (0, 0);
+        }
+        (self.of(node.requested()).saturating_add(request), self.of(node.allocatable()))
+    }
+}
