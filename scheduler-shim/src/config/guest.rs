@@ -88,7 +88,7 @@ struct Args {
 const CASELESS: [&str; 4] = ["guestURL", "guestConfig", "logSeverity", "args"];
 
 impl GuestConfig {
-    pub(super) fn new(source: Source) -> Self {
+    pub fn new(source: Source) -> Self {
         Self {
             source,
             config: String::new(),

@@ -113,7 +113,10 @@ impl Loader {
 
     pub fn load(&mut self, config: Config) -> anyhow::Result<Loaded> {
         let loaded = self.start_plugins(config);
-        self.sources.conclude(loaded.is_ok());
+        match loaded {
+            Ok(_) => self.sources.commit(),
+            Err(_) => self.sources.abandon(),
+        }
         loaded
     }
 

@@ -1,0 +1,8 @@
+//! Plugins from web servers and registries, all on loopback.
+
+mod logins;
+mod oci;
+mod registry;
+mod token_service;
+mod user;
+mod web;
