@@ -6,7 +6,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One leads, and the others stand by with the cluster loaded.
+# run: a second scheduler, for the pods that name it. extender: serves the plugins to kube-scheduler.
+mode: run
+
+# With `run`, one leads and the others stand by with the cluster loaded. With `extender`, all answer.
 replicas: 2
 
 # A KubeSchedulerConfiguration, without apiVersion and kind. A change is reloaded with no restart.
@@ -32,7 +35,21 @@ precompile: true
 # A Secret of type kubernetes.io/dockerconfigjson, for oci:// plugins.
 registrySecret: ""
 
-# Probes and metrics. On an IPv6 cluster, use "[::]:10270".
+extender:
+  # A Secret with tls.crt, tls.key and, to verify clients, ca.crt. Plain HTTP if empty.
+  tlsSecret: ""
+  # With tlsSecret: answer only a kube-scheduler whose client certificate is from ca.crt.
+  verifyClients: true
+  # A fixed address for the Service. A kube-scheduler on the host's network cannot resolve its name.
+  clusterIP: ""
+
+# Gives Berth's requests the priority that the API server gives kube-scheduler's.
+flowSchema:
+  create: true
+  leasePriorityLevel: leader-election
+  priorityLevel: workload-high
+
+# Probes, metrics and the extender's verbs. On an IPv6 cluster, use "[::]:10270".
 listen: 0.0.0.0:10270
 # Levels; the format is always JSON.
 log: info
@@ -52,6 +69,8 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 podAnnotations: {}
 priorityClassName: ""
+# Runs every replica on this node without asking kube-scheduler, which may be waiting for the extender.
+nodeName: ""
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []

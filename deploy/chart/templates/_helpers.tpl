@@ -19,6 +19,27 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "berth.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* Empty unless the release is an extender. */}}
+{{- define "berth.isExtender" -}}
+{{ if eq (.Values.mode | default "run") "extender" }}true{{ end }}
+{{- end }}
+
+{{/* The Secret with the server's certificate; empty for plain HTTP. */}}
+{{- define "berth.tlsSecret" -}}
+{{- $secret := (.Values.extender).tlsSecret | default "" }}
+{{- if and $secret (not (include "berth.isExtender" .)) }}{{ fail "extender.tlsSecret: it needs mode: extender" }}{{ end }}
+{{- $secret }}
+{{- end }}
+
+{{/* Empty only if turned off: values that are reused from an older chart lack the setting. */}}
+{{- define "berth.verifiesClients" -}}
+{{ if ne (toString (.Values.extender).verifyClients) "false" }}true{{ end }}
+{{- end }}
+
+{{- define "berth.port" -}}
+{{ splitList ":" .Values.listen | last }}
+{{- end }}
+
 {{/* Where an entry of `plugins` is in the pod; empty if it comes from a URL. */}}
 {{- define "berth.pluginFile" -}}
 {{- if and .url .configMap }}{{ fail (printf "plugins: %s has both url and configMap" .name) }}
@@ -32,7 +53,8 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{- $lease := dict "resourceName" (include "berth.name" .) "resourceNamespace" .Release.Namespace }}
 {{- $config := dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration" "leaderElection" $lease }}
 {{- $config = mergeOverwrite $config (deepCopy .Values.config) }}
-{{- if and (gt (int .Values.replicas) 1) (eq (toString $config.leaderElection.leaderElect) "false") }}
+{{- $needsLeader := and (gt (int .Values.replicas) 1) (not (include "berth.isExtender" .)) }}
+{{- if and $needsLeader (eq (toString $config.leaderElection.leaderElect) "false") }}
   {{- fail "config.leaderElection.leaderElect: it can be false only with one replica" }}
 {{- end }}
 {{- $profiles := dict }}
@@ -79,5 +101,8 @@ volumeMounts:
   {{- end }}
   {{- if .Values.registrySecret }}
   - {name: registry, mountPath: /etc/berth/registry, readOnly: true}
+  {{- end }}
+  {{- if include "berth.tlsSecret" . }}
+  - {name: tls, mountPath: /etc/berth/tls, readOnly: true}
   {{- end }}
 {{- end }}

@@ -1,5 +1,7 @@
 {{- /* An emptyDir is world-writable, so the cache is a directory inside it. */}}
 {{- $cache := "--cache-dir=/var/cache/berth/artifacts" }}
+{{- $tlsSecret := include "berth.tlsSecret" . }}
+{{- $scheme := empty $tlsSecret | ternary "HTTP" "HTTPS" }}
 {{- $files := list }}
 {{- range .Values.plugins }}{{ $files = append $files (include "berth.pluginFile" .) | compact }}{{ end -}}
 apiVersion: apps/v1
@@ -7,7 +9,8 @@ kind: Deployment
 metadata: {{- include "berth.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  {{- if eq (toString (.Values.config.leaderElection | default dict).leaderElect) "false" }}
+  {{- $isUnelected := eq (toString (.Values.config.leaderElection | default dict).leaderElect) "false" }}
+  {{- if and $isUnelected (not (include "berth.isExtender" .)) }}
   strategy: {type: Recreate}
   {{- end }}
   selector:
@@ -23,7 +26,7 @@ spec:
       serviceAccountName: {{ include "berth.name" . }}
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeName" "nodeSelector" "tolerations" "affinity" }}
       {{- if $value }}
       {{ $field }}: {{- toYaml $value | nindent 8 }}
       {{- end }}
@@ -49,12 +52,19 @@ spec:
         - name: scheduler
           command: [/opt/berth/bin/scheduler-shim]
           args:
-            - run
+            - {{ .Values.mode | default "run" }}
             - --config=/etc/berth/config/config.yaml
             - {{ $cache }}
             - --listen={{ .Values.listen }}
             - --log-format=json
             - --log={{ .Values.log }}
+            {{- if $tlsSecret }}
+            - --tls-cert=/etc/berth/tls/tls.crt
+            - --tls-key=/etc/berth/tls/tls.key
+            {{- if (include "berth.verifiesClients" .) }}
+            - --client-ca=/etc/berth/tls/ca.crt
+            {{- end }}
+            {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- if or .Values.env .Values.registrySecret }}
           env:
@@ -64,19 +74,19 @@ spec:
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- end }}
           ports:
-            - {name: http, containerPort: {{ splitList ":" .Values.listen | last }}}
+            - {name: http, containerPort: {{ include "berth.port" . }}}
           {{- /* Plugins are downloaded before the port opens. */}}
           startupProbe:
-            httpGet: {path: /livez, port: http}
+            httpGet: {path: /livez, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 150
           livenessProbe:
-            httpGet: {path: /livez, port: http}
+            httpGet: {path: /livez, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           {{- include "berth.container" . | nindent 10 }}
@@ -95,4 +105,8 @@ spec:
           secret:
             secretName: {{ quote . }}
             items: [{key: .dockerconfigjson, path: config.json}]
+        {{- end }}
+        {{- with $tlsSecret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
         {{- end }}

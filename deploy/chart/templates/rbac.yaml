@@ -10,6 +10,11 @@ metadata:
   name: {{ $name }}
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
+  {{- if include "berth.isExtender" . }}
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  # An annotation makes kube-scheduler try a rejected pod again.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  {{- else }}
   # What the default plugins read.
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, services, replicationcontrollers, persistentvolumes, persistentvolumeclaims]
@@ -29,7 +34,11 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   # Binding volumes.
   - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [patch]}
+  {{- end }}
+  # About pods, and about nodes in the namespace `default`.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  # Most clusters let everyone read this, but not all.
+  - {nonResourceURLs: [/version], verbs: [get]}
   {{- range $plugin := .Values.plugins }}
   {{- range .reads }}
   {{- if eq . "secrets" }}{{ fail (printf "plugins: %s reads secrets, which are never offered to plugins" $plugin.name) }}{{ end }}
@@ -47,6 +56,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- if not (include "berth.isExtender" .) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -71,3 +81,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
