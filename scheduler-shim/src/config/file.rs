@@ -28,6 +28,7 @@ pub struct Configuration {
     pub leader_election: LeaderElection,
     pub extenders: Vec<IgnoredAny>,
     pub parallelism: Option<u32>,
+    percentage_of_placements_to_score: Option<u32>,
     enable_profiling: bool,
     enable_contention_profiling: bool,
     delay_cache_until_active: bool,
@@ -38,6 +39,7 @@ impl Configuration {
     pub fn ignored(&self) -> impl Iterator<Item = &'static str> {
         let settings = [
             ("parallelism", self.parallelism.is_some()),
+            ("percentageOfPlacementsToScore", self.percentage_of_placements_to_score.is_some()),
             ("enableProfiling", self.enable_profiling),
             ("enableContentionProfiling", self.enable_contention_profiling),
             ("delayCacheUntilActive", self.delay_cache_until_active),
@@ -75,6 +77,7 @@ pub struct LeaderElection {
 pub struct Profile {
     pub scheduler_name: Option<String>,
     pub percentage_of_nodes_to_score: Option<i64>,
+    pub percentage_of_placements_to_score: Option<u32>,
     pub plugins: BTreeMap<String, PluginSet>,
     pub plugin_config: Vec<PluginArgs>,
 }

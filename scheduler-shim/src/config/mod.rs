@@ -2,6 +2,7 @@
 
 mod file;
 mod guest;
+mod newer;
 mod profile;
 #[cfg(test)]
 mod tests;
@@ -71,7 +72,8 @@ impl Config {
             file.profiles.push(file::Profile::default());
         }
         let mut profiles: Vec<ProfileConfig> = Vec::new();
-        for (index, profile) in file.profiles.into_iter().enumerate() {
+        for (index, mut profile) in file.profiles.into_iter().enumerate() {
+            newer::remove_from(&mut profile, &format!("profiles[{index}]"), &mut warnings);
             let profile = ProfileConfig::new(profile, index, percentage, plugin_flags, &mut warnings)?;
             let name = &profile.scheduler_name;
             if let Some(other) = profiles.iter().position(|other| other.scheduler_name == *name) {

@@ -250,6 +250,46 @@ profiles: [{plugins: {score: {disabled: [{name: ImageLocalty}]}}, pluginConfig: 
 }
 
 #[test]
+fn a_config_for_a_newer_kube_scheduler_loads_with_warnings() {
+    let config = load(
+        "percentageOfPlacementsToScore: 0
+profiles:
+- percentageOfPlacementsToScore: 30
+  plugins:
+    multiPoint: {enabled: [{name: GangScheduling}, {name: ImageLocality, weight: 4}]}
+    placementFeasible: {}
+    placementGenerate: {}
+    placementScore: {enabled: [{name: NodeResourcesFit, weight: 2}]}
+    podGroupPostFilter: {disabled: [{name: '*'}]}
+  pluginConfig:
+  - {name: DynamicResources, args: {kind: DynamicResourcesArgs, filterTimeout: 10s, bindingTimeout: 10m0s}}",
+    )
+    .unwrap();
+    assert_eq!(running(&config.profiles[0], Hook::Score, &["ImageLocality", "GangScheduling"]), "ImageLocality:4");
+    let expected = [
+        "yaml: percentageOfPlacementsToScore is ignored",
+        "profiles[0].percentageOfPlacementsToScore is ignored",
+        "placementScore is ignored",
+        "\"GangScheduling\" is ignored",
+    ];
+    let warnings = config.warnings;
+    assert_eq!(warnings.len(), expected.len(), "{warnings:?}");
+    assert!(warnings.iter().zip(expected).all(|(warning, text)| warning.contains(text)), "{warnings:?}");
+}
+
+#[test]
+fn a_guest_may_have_the_name_of_a_newer_default_plugin() {
+    let config = load(
+        "profiles:
+- plugins: {multiPoint: {enabled: [{name: GangScheduling}]}}
+  pluginConfig: [{name: GangScheduling, args: {guestURL: 'file://gang.wasm'}}]",
+    )
+    .unwrap();
+    assert_eq!(running(&config.profiles[0], Hook::Permit, &["GangScheduling"]), "GangScheduling:1");
+    assert!(config.warnings.is_empty());
+}
+
+#[test]
 fn json_utf16_and_anchors_read_the_same() {
     let expected = load("profiles: [{schedulerName: x}]").unwrap();
     let json = "{\n\t\"apiVersion\": \"kubescheduler.config.k8s.io/v1\",\n\t\"kind\": \"KubeSchedulerConfiguration\",
