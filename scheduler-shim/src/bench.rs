@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use berth_abi::frame::{self, Call, Reply, Tag};
-use berth_abi::host::{PodRecord, Snapshot};
+use berth_abi::host::{Document, PodRecord, Snapshot};
 use berth_abi::{Code, Hook, Hooks, Kind, NodeId, PodId};
 use berth_engine::{Lease, Plugin, Tier};
 use berth_module::Module;
@@ -75,15 +75,14 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     require(!plugins.is_empty(), "there is no WebAssembly plugin to time; name one with --plugin or --config")?;
     let mut manifests = simulate::read(&args.files, &[&loaded])?;
     unbind_sample(&mut manifests)?;
-    let (mut scheduler, uids) = simulate::load(&loaded, &manifests, false)?;
+    let (scheduler, uids) = simulate::load(&loaded, &manifests, false)?;
     let mut pods = Vec::new();
     for uid in sample(&uids) {
         let Some((pod, json)) = scheduler.pod_by_uid(uid).zip(scheduler.pending_json(uid)) else { continue };
-        let document = berth_scheduler::ingest::document(&Kind::POD.into(), &json)?;
-        scheduler.framework.snapshot.set_cycle_document(pod, Some(&document));
-        pods.push(pod);
+        pods.push((pod, berth_scheduler::ingest::document(&Kind::POD.into(), &json)?));
     }
-    let (snapshot, now) = (&mut scheduler.framework.snapshot, scheduler.framework.now);
+    let now = scheduler.now();
+    let snapshot = &mut scheduler.into_snapshot();
     let nodes = Vec::from_iter(snapshot.cluster().nodes().map(|node| node.id()));
     require(!nodes.is_empty() && !pods.is_empty(), "the files must hold at least one node and one unfinished pod")?;
 
@@ -153,18 +152,19 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn measure(&mut self, loaded: &Plugin, tier: Tier, pods: &[PodId]) -> anyhow::Result<()> {
+    fn measure(&mut self, loaded: &Plugin, tier: Tier, pods: &[(PodId, Document)]) -> anyhow::Result<()> {
         let start = || {
             anyhow::Ok(Plugin::load(Module::parse(loaded.module().bytes().to_vec())?, loaded.settings().clone(), None)?)
         };
         let interpreted = (tier == Tier::Interpreted).then(start).transpose()?;
         let (plugin, started) = (interpreted.as_ref().unwrap_or(loaded), Instant::now());
-        for (cycle, pod) in pods.iter().cycle().take(MAX_CYCLES).enumerate() {
+        for (cycle, (pod, document)) in pods.iter().cycle().take(MAX_CYCLES).enumerate() {
             if cycle >= MIN_CYCLES && started.elapsed() > BUDGET {
                 break;
             }
             // The next id is for the cycle's dry run.
             (self.call.cycle, self.call.pod) = (2 * cycle as u64 + 1, *pod);
+            self.snapshot.set_cycle_document(*pod, Some(document));
             let lease = plugin.lease()?;
             let mut cycle = Cycle { is_bound: cycle % 3 != 2, run: self, lease, hooks: plugin.declaration().hooks };
             let outcome = cycle.schedule();

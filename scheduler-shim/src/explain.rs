@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use crate::bad_input::BadInput;
 use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Session, pod_path};
-use crate::scheduler::Mode;
 use crate::simulate::{Format, nodes_table};
 use berth_scheduler::ingest::Change;
 use berth_scheduler::text::printable;
+use berth_scheduler::{Explanation, Mode};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -55,7 +55,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     while !session.is_settled() {
         session.pump(None)?;
         ensure!(!session.is_stopping && started.elapsed() < LOAD_TIMEOUT, "the cluster was not loaded");
-        if let Some(reason) = session.scheduler.framework.refused.values().next() {
+        if let Some(reason) = session.scheduler.refusal() {
             bail!("{reason}");
         }
     }
@@ -67,10 +67,10 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let phase = phase.as_ref().and_then(Value::as_str).unwrap_or("Pending");
     bound_to.as_ref().and_then(|_| take(&mut manifest, "status", "nominatedNodeName"));
     let (kind, uid) = (Arc::new(Kind::POD.into()), manifest["metadata"]["uid"].as_str().unwrap_or_default());
-    let pending = Change::parse(&kind, session.wants().form(Kind::POD), &manifest.to_string())?;
+    let pending = Change::parse(&kind, session.watched_kinds().form(Kind::POD), &manifest.to_string())?;
     session.scheduler.apply(Change::Deleted { kind, key: uid.into() })?;
     session.scheduler.apply(pending)?;
-    let (outcome, nodes) = session.scheduler.explain(uid).context("the pod could not be read")?;
+    let Explanation { outcome, nodes } = session.scheduler.explain(uid).context("the pod could not be read")?;
 
     let scheduler = manifest["spec"]["schedulerName"].as_str().unwrap_or_default();
     let is_ours = loaded.config.profiles.iter().any(|profile| profile.scheduler_name == scheduler);

@@ -2,8 +2,7 @@
 //! workspace's benchmarks and tests.
 //!
 //! ```text
-//! watch or file ─▶ ingest ─▶ scheduler (queue, bindings) ─▶ framework (one cycle) ─▶ plugins
-//!                                 └─▶ actions ─▶ run: the API server; simulate: a table
+//! watch or file ─▶ ingest ─▶ berth-scheduler ─▶ actions ─▶ run: the API server; simulate: a table
 //! ```
 #![doc(hidden)]
 
@@ -15,13 +14,11 @@ pub mod config;
 mod crypto;
 mod explain;
 mod extender;
-pub mod framework;
 mod plugin_args;
 pub mod plugins;
 mod process_metrics;
 mod reload;
 mod run;
-pub mod scheduler;
 mod server;
 mod simulate;
 mod tls;

@@ -123,14 +123,6 @@ impl Reloader {
             tracing::warn!("clientConnection and leaderElection change only at a restart");
         }
         self.inbox.send(Message::Reloaded(loaded.clone().into()));
-        self.inbox.run(|scheduler| {
-            let profiles = scheduler.profiles();
-            scheduler.framework.metrics.retain(&|(key, value)| match *key {
-                "profile" => profiles.iter().any(|profile| profile.label == *value),
-                "plugin" => profiles.iter().flat_map(|it| &it.plugins).any(|plugin| plugin.label == *value),
-                _ => true,
-            });
-        });
         self.live = loaded;
         Ok(())
     }

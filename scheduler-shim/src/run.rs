@@ -7,8 +7,8 @@ use tokio::sync::oneshot;
 
 use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Elector, Session, Term, Writer};
-use crate::scheduler::Mode;
 use crate::{reload, server};
+use berth_scheduler::Mode;
 
 /// Enough to keep an API server busy. More would only put stale decisions in a queue.
 const MAX_BINDINGS_IN_FLIGHT: usize = 64;
@@ -83,7 +83,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let deadline = Instant::now() + GRACE;
     while let Some(writer) = writer.as_mut().filter(|_| outcome.is_ok() && Instant::now() < deadline) {
         let was_busy = writer.is_busy();
-        outcome = session.pump(Some(session.scheduler.framework.now + 10));
+        outcome = session.pump(Some(session.scheduler.now() + 10));
         session.scheduler.take_actions().into_iter().for_each(|action| writer.perform(action));
         if !was_busy {
             break;

@@ -1,5 +1,44 @@
-//! Berth's scheduler as a state machine: changes and time go in, actions come out.
+//! Berth's scheduler as a state machine: changes and time go in, [`Action`]s come out. It does no
+//! I/O and reads no clock, so `run`, `simulate` and the tests share all of it.
+//!
+//! ```text
+//! change ─▶ queue ─▶ attempt ─▶ assumed ─▶ Permit ─▶ PreBind ─▶ Bind action ─▶ bound
+//!             ▲         │ rejected            └────────┴───────────┴─ failed: Unreserve, forget ─┐
+//!             └─────────┴────────────────────────────────────────────────────────────────────────┘
+//! ```
+//!
+//! The [`Scheduler`] moves pods between five owners, each of which keeps its own invariants:
+//!
+//! | Owner | What it holds |
+//! | --- | --- |
+//! | `Cache` | The cluster, with assumed pods counted on their nodes |
+//! | `Queue` | The pods that wait for an attempt |
+//! | `Nominator` | The room that is held for pods that have preempted |
+//! | `WaitingPods` | The pods that Permit plugins hold |
+//! | `Bindings` | Each assumed pod's cycle, until the API server has answered |
+//!
+//! [`framework`] runs the plugins for one pod.
 
+mod action;
+mod bindings;
+mod cache;
+mod clock;
+pub mod configuration;
+pub mod default_plugins;
+mod events;
+pub mod framework;
 pub mod ingest;
 pub mod metrics;
+mod nominator;
+mod pending;
+pub mod plugin;
+mod pod_status;
+mod queue;
+mod scheduler;
 pub mod text;
+mod waiting_pods;
+
+pub use self::action::{Action, NodeReport, PodRef, Ticket, Write};
+pub use self::clock::{Millis, Stopwatch};
+pub use self::events::EventSet;
+pub use self::scheduler::{Explanation, Mode, Scheduler};

@@ -18,53 +18,63 @@ type Label = (&'static str, Text);
 pub type Labels<const N: usize> = [Label; N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, Buckets>;
 
-/// The first bound, the factor and the count.
 #[derive(Clone, Copy, Debug)]
-pub struct Buckets(f64, f64, u16);
+pub struct Buckets {
+    first: f64,
+    factor: f64,
+    count: u16,
+}
 
 impl MetricConstructor<Histogram> for Buckets {
     fn new_metric(&self) -> Histogram {
-        Histogram::new(exponential_buckets(self.0, self.1, self.2))
+        Histogram::new(exponential_buckets(self.first, self.factor, self.count))
     }
 }
 
 fn histograms<const N: usize>(first: f64, factor: f64, count: u16) -> Histograms<N> {
-    Family::new_with_constructor(Buckets(first, factor, count))
+    Family::new_with_constructor(Buckets { first, factor, count })
 }
 
 fn histogram(first: f64, factor: f64, count: u16) -> Histogram {
-    Buckets(first, factor, count).new_metric()
+    Buckets { first, factor, count }.new_metric()
 }
 
 /// A family labelled with names from the config. It lists its series, which `Family` cannot, so
 /// that those of a name that has left the config can go.
 #[derive(Clone, Debug, Default)]
-pub struct Named<F, const N: usize>(F, Arc<Mutex<Vec<Labels<N>>>>);
+pub struct Named<F, const N: usize> {
+    family: F,
+    series: Arc<Mutex<Vec<Labels<N>>>>,
+}
 
 impl<M, C: MetricConstructor<M>, const N: usize> Named<Family<Labels<N>, M, C>, N> {
     pub fn get_or_create(&self, labels: &Labels<N>) -> impl std::ops::Deref<Target = M> {
-        self.0.get(labels).unwrap_or_else(|| {
-            self.1.lock().push(labels.clone());
-            self.0.get_or_create(labels)
-        })
+        if let Some(metric) = self.family.get(labels) {
+            return metric;
+        }
+        self.series.lock().push(labels.clone());
+        self.family.get_or_create(labels)
     }
 
     fn retain(&self, keep: &dyn Fn(&Label) -> bool) {
-        self.1.lock().extract_if(.., |labels| !labels.iter().all(keep)).for_each(|labels| _ = self.0.remove(&labels));
+        let mut series = self.series.lock();
+        for labels in series.extract_if(.., |labels| !labels.iter().all(keep)) {
+            self.family.remove(&labels);
+        }
     }
 }
 
 impl<F: EncodeMetric, const N: usize> EncodeMetric for Named<F, N> {
     fn encode(&self, encoder: MetricEncoder) -> std::fmt::Result {
-        self.0.encode(encoder)
+        self.family.encode(encoder)
     }
 
     fn metric_type(&self) -> MetricType {
-        self.0.metric_type()
+        self.family.metric_type()
     }
 
     fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.family.is_empty()
     }
 }
 
@@ -72,7 +82,7 @@ type NamedCounters<const N: usize> = Named<Family<Labels<N>, Counter>, N>;
 type NamedHistograms<const N: usize> = Named<Histograms<N>, N>;
 
 fn named<const N: usize>(first: f64, factor: f64, count: u16) -> NamedHistograms<N> {
-    Named(histograms(first, factor, count), Arc::default())
+    Named { family: histograms(first, factor, count), series: Arc::default() }
 }
 
 /// A name as a label's value.
@@ -130,7 +140,8 @@ metrics! {
     plugin_failures: NamedCounters<3>, "berth_plugin_failures", "Failed calls, by cause";
     plugin_info: Family<Labels<4>, Gauge>, "berth_plugin_info", "Each live plugin's tier and digest";
     plugin_instances: Family<Labels<3>, Gauge>, "berth_plugin_instances", "Idle and leased instances";
-    plugin_backed_off: Family<Labels<2>, Gauge>, "berth_plugin_backed_off", "1 while a failing plugin is not called";
+    plugin_backed_off: Family<Labels<2>, Gauge>, "berth_plugin_backed_off", "1 while a failing plugin is not called for some pods";
+    unreadable_objects: Gauge, "berth_unreadable_objects", "Objects that cannot be read, or that the snapshot has no room for";
     snapshot_bytes: Family<Labels<1>, Gauge>, "berth_snapshot_bytes", "The snapshot's mapped and live size";
     snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
     is_responsive: Gauge, "berth_scheduler_responsive", "0 if the scheduling thread was too busy to answer this scrape";
@@ -145,7 +156,7 @@ metrics! {
 
 impl Metrics {
     /// Drops the series that have a name from the config for which `keep` is false.
-    pub fn retain(&self, keep: &dyn Fn(&Label) -> bool) {
+    pub(crate) fn retain(&self, keep: &dyn Fn(&Label) -> bool) {
         self.attempts.retain(keep);
         self.attempt_duration.retain(keep);
         self.extension_point_duration.retain(keep);

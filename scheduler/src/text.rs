@@ -30,12 +30,14 @@ pub struct PrintableJson<W>(pub W);
 impl<W: Write> Write for PrintableJson<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // serde_json never splits a character between two writes.
-        let (text, mut done) = (str::from_utf8(bytes).map_err(io::Error::other)?, 0);
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let mut done = 0;
         for (at, c) in text.char_indices().filter(|(_, c)| *c > ' ' && is_unsafe(*c)) {
             write!(self.0, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
             done = at + c.len_utf8();
         }
-        self.0.write_all(&bytes[done..]).map(|()| bytes.len())
+        self.0.write_all(&bytes[done..])?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, ApiError, pod_path};
 use super::{Inbox, Term};
-use crate::scheduler::PodRef;
+use berth_scheduler::PodRef;
 
 /// Tries of one request before its failure is reported.
 pub const TRIES: u32 = 6;
@@ -126,9 +126,9 @@ impl Client {
 
     async fn has_node_if_pending(&self, pod: &PodRef, node: &str) -> Option<bool> {
         let (uid, node) = (pod.uid.clone(), node.to_owned());
-        let answer = self.inbox.ask(move |scheduler| {
-            scheduler.pending_json(&uid).map(|_| scheduler.framework.snapshot.cluster().node(&node).is_some())
-        });
+        let answer = self
+            .inbox
+            .ask(move |scheduler| scheduler.pending_json(&uid).map(|_| scheduler.cluster().node(&node).is_some()));
         answer.await.flatten()
     }
 

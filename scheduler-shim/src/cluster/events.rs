@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::api::Api;
 use super::lease::{hostname, micro_time};
-use crate::scheduler::PodRef;
+use berth_scheduler::PodRef;
 use berth_scheduler::text::printable;
 
 const QUEUE: usize = 50_000;

@@ -19,9 +19,9 @@ use super::watch::{Progress, Watch};
 use super::{Api, Term};
 use crate::bad_input::BadInput;
 use crate::plugins::Loaded;
-use crate::scheduler::{Mode, Scheduler};
-use berth_scheduler::ingest::{Change, Form, Wants};
+use berth_scheduler::ingest::{Change, Form, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
+use berth_scheduler::{Mode, Scheduler};
 
 /// Batches of one watch that may wait for the scheduling thread.
 const BACKLOG: usize = 256;
@@ -102,10 +102,8 @@ pub struct Session {
     pub elected: Option<Arc<Term>>,
     pub is_stopping: bool,
     messages: Receiver<Message>,
-    guests_only: bool,
     lease_refused: Option<String>,
     node_selector: Option<String>,
-    wants: Wants,
     watches: BTreeMap<Read, Watching>,
     watch_ids: u64,
     /// The wall clock is read once, so that timers do not follow its jumps.
@@ -128,14 +126,12 @@ impl Session {
         let handle = runtime.handle().clone();
         std::thread::Builder::new().name("io".into()).spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         Ok(Self {
-            scheduler: Scheduler::new(mode, loaded, metrics)?,
+            scheduler: loaded.scheduler(mode, metrics)?,
             runtime: handle,
             elected: None,
             is_stopping: false,
-            guests_only: mode == Mode::Extender,
             lease_refused: None,
             node_selector: args.node_selector.clone(),
-            wants: loaded.wants(mode == Mode::Extender),
             watches: BTreeMap::new(),
             watch_ids: 0,
             started: (Instant::now(), jiff::Timestamp::now().as_millisecond()),
@@ -146,19 +142,17 @@ impl Session {
         })
     }
 
-    pub fn wants(&self) -> &Wants {
-        &self.wants
+    pub fn watched_kinds(&self) -> &WatchedKinds {
+        self.scheduler.watched_kinds()
     }
 
     /// Starts and stops watches to match what the plugins read.
     pub fn watch(&mut self) {
-        for (kind, unwanted) in
-            self.watches.extract_if(.., |kind, watching| self.wants.0.get(kind) != Some(&watching.form))
-        {
+        let kinds = self.scheduler.watched_kinds();
+        for (_, unwanted) in self.watches.extract_if(.., |kind, watching| kinds.get(kind) != Some(watching.form)) {
             unwanted.task.abort();
-            self.scheduler.framework.refused.remove(&kind);
         }
-        for (kind, &form) in &self.wants.0 {
+        for (kind, form) in kinds.iter() {
             self.watches.entry(kind.clone()).or_insert_with(|| {
                 self.watch_ids += 1;
                 let (id, api, inbox, room) =
@@ -193,23 +187,22 @@ impl Session {
         let loading = self.watches.iter().find(|(_, watching)| !watching.is_settled).map(|(kind, watching)| {
             watching.last_failure.clone().unwrap_or_else(|| format!("loading {}", kind.resource))
         });
-        let not_ready =
-            self.lease_refused.as_ref().or(self.scheduler.framework.refused.values().next()).cloned().or(loading);
+        let not_ready = self.lease_refused.as_deref().or(self.scheduler.refusal()).map(String::from).or(loading);
         let not_ready = self.is_stopping.then(|| "stopping".into()).or(not_ready);
         if std::mem::replace(&mut *self.inbox.not_ready.lock(), not_ready.clone()).is_some() && not_ready.is_none() {
-            tracing::info!(nodes = self.scheduler.framework.snapshot.cluster().nodes().len(), "the cluster is loaded");
+            tracing::info!(nodes = self.scheduler.cluster().nodes().len(), "the cluster is loaded");
         }
     }
 
     fn read_clock(&mut self) {
-        self.scheduler.framework.now = self.started.1 + self.started.0.elapsed().as_millis() as i64;
+        self.scheduler.set_time(self.started.1 + self.started.0.elapsed().as_millis() as i64);
     }
 
     /// Handles the messages that have arrived, first waiting for one until `until` on the
     /// scheduler's clock, or for a second.
     pub fn pump(&mut self, until: Option<i64>) -> anyhow::Result<()> {
         self.read_clock();
-        let wait = until.map_or(1000, |until| until.saturating_sub(self.scheduler.framework.now).clamp(0, 1000));
+        let wait = until.map_or(1000, |until| until.saturating_sub(self.scheduler.now()).clamp(0, 1000));
         let first = (wait > 0).then(|| self.messages.recv_timeout(Duration::from_millis(wait as u64)).ok()).flatten();
         self.read_clock();
         self.api.metrics.snapshot_age.set(self.last_report.elapsed().as_secs_f64());
@@ -237,7 +230,13 @@ impl Session {
                         return Ok(());
                     }
                 }
-                changes.into_iter().try_for_each(|change| self.scheduler.apply(change))?;
+                let mut refusal = None;
+                for change in changes {
+                    refusal = self.scheduler.apply(change).err().or(refusal);
+                }
+                if let Some(full) = refusal {
+                    tracing::error!("{full}");
+                }
                 self.last_report = Instant::now();
                 if is_news {
                     self.publish_readiness();
@@ -245,8 +244,7 @@ impl Session {
             }
             Message::Task(task) => task(&mut self.scheduler),
             Message::Reloaded(loaded) => {
-                self.scheduler.configure(&loaded)?;
-                self.wants = loaded.wants(self.guests_only);
+                self.scheduler.configure(&loaded.configuration)?;
                 self.watch();
                 self.api.metrics.reloads.get_or_create(&[("result", "applied".into())]).inc();
                 tracing::info!("the new config and plugins are live");

@@ -174,13 +174,16 @@ impl Watch {
         )
     }
 
-    /// An object that cannot be read is left as it was.
     fn parse(&self, json: &str) -> Option<Change> {
-        let complain = |error: &anyhow::Error| {
-            let Metadata { namespace, name, .. } = Metadata::of(json).unwrap_or_default();
-            tracing::warn!(kind = self.kind.kind, namespace, name, error = error.to_string(), "an object is skipped");
-        };
-        Change::parse(&self.kind, self.form, json).inspect_err(complain).ok()
+        let change = Change::parse_or_unreadable(&self.kind, self.form, json);
+        match &change {
+            Ok(Change::Unreadable(object)) => tracing::warn!("{object}"),
+            Ok(_) => {}
+            Err(error) => {
+                tracing::warn!(kind = self.kind.kind, %error, "the API server sent something that is no object")
+            }
+        }
+        change.ok()
     }
 
     async fn list(&self, was_forbidden: bool) -> Result<String, ApiError> {

@@ -16,7 +16,7 @@ use super::api::{Api, pod_path};
 use super::client::{Client, TRIES};
 use super::events::{Event, Recorder};
 use super::{Inbox, Term};
-use crate::scheduler::{Action, PodRef};
+use berth_scheduler::{Action, PodRef};
 
 /// Writes in flight other than bindings and events.
 const OTHER_WRITES: usize = 16;
@@ -156,10 +156,11 @@ impl Writer {
                 tracing::debug!(pod = pod.to_string(), "not placed: {message}");
                 self.record(pod, true, "FailedScheduling", "Scheduling", message);
             }
-            Action::Gated { pod, message } => tracing::debug!(pod = pod.to_string(), "gated: {message}"),
+            Action::Gated { pod, message, .. } => tracing::debug!(pod = pod.to_string(), "gated: {message}"),
             Action::Event { pod, is_warning, reason, note } => {
                 self.record(pod, is_warning, &reason, "Scheduling", note)
             }
+            Action::NodeWarning { name, note, .. } => tracing::warn!(node = name, "{note}"),
             Action::Report { .. } => {}
         }
     }

@@ -5,33 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use berth_abi::Hook::{self, *};
+use berth_scheduler::default_plugins::{DEFAULT_PLUGINS, DefaultPlugin};
 use serde_json::{Map, Value};
 
 use super::file::{self, MULTI_POINT, POINTS, Plugin, PluginSet};
 use super::{GuestConfig, Source};
-
-/// kube-scheduler 1.34's default plugins, in its order, with their weights and its extension points.
-const DEFAULTS: [(&str, i32, &[Hook]); 19] = [
-    ("SchedulingGates", 0, &[PreEnqueue]),
-    ("PrioritySort", 0, &[QueueSort]),
-    ("NodeUnschedulable", 0, &[Filter]),
-    ("NodeName", 0, &[Filter]),
-    ("TaintToleration", 3, &[Filter, PreScore, Score]),
-    ("NodeAffinity", 2, &[PreFilter, Filter, PreScore, Score]),
-    ("NodePorts", 0, &[PreFilter, Filter]),
-    ("NodeResourcesFit", 1, &[PreFilter, Filter, PreScore, Score]),
-    ("VolumeRestrictions", 0, &[PreFilter, Filter]),
-    ("NodeVolumeLimits", 0, &[PreFilter, Filter]),
-    ("VolumeBinding", 0, &[PreFilter, Filter, PreScore, Score, Reserve, PreBind]),
-    ("VolumeZone", 0, &[PreFilter, Filter]),
-    ("PodTopologySpread", 2, &[PreFilter, Filter, PreScore, Score]),
-    ("InterPodAffinity", 2, &[PreFilter, Filter, PreScore, Score]),
-    ("DynamicResources", 0, &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind]),
-    ("DefaultPreemption", 0, &[PreEnqueue, PostFilter]),
-    ("NodeResourcesBalancedAllocation", 1, &[PreScore, Score]),
-    ("ImageLocality", 1, &[Score]),
-    ("DefaultBinder", 0, &[Bind]),
-];
 
 /// Keeps the searches by name below quick.
 const MAX_PLUGINS: usize = 256;
@@ -72,7 +50,7 @@ fn has(list: &[Plugin], name: &str) -> bool {
 }
 
 fn is_default(name: &str) -> bool {
-    DEFAULTS.iter().any(|default| default.0 == name)
+    DefaultPlugin::named(name).is_some()
 }
 
 impl ProfileConfig {
@@ -115,7 +93,8 @@ impl ProfileConfig {
         let mut multi_point = merge_with_defaults(multi_point);
 
         let enabled = || multi_point.iter().chain(points.values().flat_map(|set| &set.enabled)).map(|it| &*it.name);
-        let defaults = DEFAULTS.iter().map(|default| default.0).filter(|name| enabled().any(|it| it == *name));
+        let defaults =
+            DEFAULT_PLUGINS.iter().map(|default| default.name).filter(|name| enabled().any(|it| it == *name));
         let mut plugins: Vec<PluginConfig> = Vec::new();
         for name in defaults.chain(enabled()) {
             if !plugins.iter().any(|plugin| plugin.name == name) {
@@ -159,7 +138,7 @@ impl ProfileConfig {
                 None => ensure!(
                     hook != point
                         || !has(&enabled, name)
-                        || DEFAULTS.iter().any(|(default, _, hooks)| default == name && hooks.contains(&hook)),
+                        || DefaultPlugin::named(name).is_some_and(|default| default.extension_points.contains(&hook)),
                     "plugin {name:?} is enabled at {hook}, but has no such hook"
                 ),
             }
@@ -185,14 +164,14 @@ impl ProfileConfig {
 
 impl PluginKind {
     fn new(name: &str, mut args: Map<String, Value>) -> Result<Self> {
-        if !is_default(name) {
+        let Some(default) = DefaultPlugin::named(name) else {
             return GuestConfig::parse(args).map(Self::Guest);
-        }
+        };
         ensure!(!args.contains_key("guestURL"), "a default plugin has this name; give the guest another");
         file::take_type(&mut args, &format!("{name}Args"))?;
         let args = Value::Object(args).to_string();
         // Here an error can still name the file and the profile.
-        crate::plugins::defaults::check(name, &args)?;
+        default.spec(&args)?;
         Ok(Self::Default { args })
     }
 }
@@ -209,7 +188,7 @@ fn check_enabled(enabled: &[Plugin], known: impl Fn(&str) -> bool) -> Result<()>
 /// A default plugin that is listed again keeps its place, unless it is also disabled.
 fn merge_with_defaults(PluginSet { mut enabled, disabled }: PluginSet) -> Vec<Plugin> {
     let mut merged = Vec::new();
-    for (name, weight, _) in DEFAULTS {
+    for &DefaultPlugin { name, weight, .. } in DEFAULT_PLUGINS {
         if !has(&disabled, "*") && !has(&disabled, name) {
             let listed = enabled.iter().position(|plugin| plugin.name == name);
             merged.push(listed.map_or_else(|| Plugin { name: name.into(), weight }, |index| enabled.remove(index)));

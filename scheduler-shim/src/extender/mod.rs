@@ -21,12 +21,11 @@ use self::verbs::Exchange;
 use crate::bad_input::BadInput;
 use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Inbox, Session, Term, Writer};
-use crate::plugins::{Code, Loaded};
-use crate::scheduler::Mode;
+use crate::plugins::Loaded;
+use crate::reload;
 use crate::server::{self, Response};
 use crate::tls::TlsArgs;
-use crate::{framework, reload};
-use berth_scheduler::ingest::Wants;
+use berth_scheduler::Mode;
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::text::printable;
 
@@ -51,16 +50,16 @@ pub struct Args {
 }
 
 /// The plugins that run at a hook, with their weights.
-fn guests_at(loaded: &Loaded, hook: Hook) -> anyhow::Result<Vec<(&str, &berth_engine::Plugin, i64)>> {
+fn guests_at(loaded: &Loaded, hook: Hook) -> Vec<(&str, &berth_engine::Plugin, i64)> {
     let mut found = Vec::new();
-    for (profile, plugins) in loaded.profiles() {
-        for &(index, weight) in &framework::points(profile, plugins)?[hook as usize] {
-            if let Code::Guest(guest) = &plugins[index].code {
-                found.push((plugins[index].name.as_str(), &*guest.plugin, weight));
+    for (profile, guests) in loaded.configuration.profiles.iter().zip(&loaded.guests_by_profile) {
+        for enabled in profile.at(hook) {
+            if let Some(guest) = &guests[enabled.plugin] {
+                found.push((profile.plugins()[enabled.plugin].name.as_str(), &*guest.plugin, enabled.weight));
             }
         }
     }
-    Ok(found)
+    found
 }
 
 /// Refuses what cannot work without being told which node was chosen.
@@ -68,7 +67,7 @@ fn check(loaded: &Loaded) -> anyhow::Result<()> {
     for hook in
         [Hook::Reserve, Hook::Permit, Hook::QueueSort, Hook::PostFilter, Hook::PreBind, Hook::Bind, Hook::PostBind]
     {
-        for (name, plugin, _) in guests_at(loaded, hook)? {
+        for (name, plugin, _) in guests_at(loaded, hook) {
             // The peer's SDK can export every hook, used or not.
             let exports_all = plugin.module().abi() == Abi::Protobuf && plugin.declaration().hooks.iter().count() >= 13;
             if matches!(hook, Hook::Reserve | Hook::Permit) && !exports_all {
@@ -83,7 +82,7 @@ fn check(loaded: &Loaded) -> anyhow::Result<()> {
 }
 
 fn scheduler_config(args: &Args, loaded: &Loaded) -> anyhow::Result<String> {
-    let weights: i64 = guests_at(loaded, Hook::Score)?.iter().map(|(.., weight)| weight.abs()).sum();
+    let weights: i64 = guests_at(loaded, Hook::Score).iter().map(|(.., weight)| weight.abs()).sum();
     let weight = weights / loaded.config.profiles.len().max(1) as i64;
     let (scheme, mut address) = (if args.tls.tls_cert.is_some() { "https" } else { "http" }, args.listen);
     if address.ip().is_unspecified() {
@@ -124,7 +123,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     }
     let tls = args.tls.load().context(BadInput)?;
     let mut session = Session::new(Mode::Extender, &args.cluster, &loaded)?;
-    let shared = Arc::new(Mutex::new(Shared { wants: session.wants().clone(), rejected: Rejected::default() }));
+    let shared = Arc::new(Mutex::new(Shared { rejected: Rejected::default() }));
     let verbs = Verbs { inbox: session.inbox.clone(), metrics: session.api.metrics.clone(), shared: shared.clone() };
     server::start(&session, args.listen, tls, Some(verbs))?;
     reload::start(&session, args.plugins.clone(), loader, loaded, check)?;
@@ -134,12 +133,9 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         (Writer::new(&session.api, session.inbox.clone(), &session.runtime, Term::endless()), None);
     while !session.is_stopping {
         session.pump(wake_at)?;
-        let Shared { wants, rejected } = &mut *shared.lock();
-        if wants != session.wants() {
-            *wants = session.wants().clone();
-        }
+        let Shared { rejected } = &mut *shared.lock();
         if session.is_settled() {
-            for pod in rejected.now_fitting(&mut session.scheduler, wants) {
+            for pod in rejected.now_fitting(&mut session.scheduler) {
                 // Any edit of a pod makes kube-scheduler try it again, and nothing else can.
                 let annotations = json!({"berth/retry": jiff::Timestamp::now()});
                 writer.patch(pod.clone(), json!({"metadata": {"uid": pod.uid, "annotations": annotations}}));
@@ -153,7 +149,6 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
 /// Used on the scheduling thread alone; the lock lets requests carry it there.
 struct Shared {
-    wants: Wants,
     rejected: Rejected,
 }
 
@@ -202,11 +197,11 @@ impl Verbs {
         };
         let (shared, inbox) = (self.shared.clone(), self.inbox.clone());
         let answer = self.inbox.ask(move |scheduler| {
-            if let Some(why) = inbox.not_ready().filter(|_| scheduler.framework.refused.is_empty()) {
+            if let Some(why) = inbox.not_ready().filter(|_| scheduler.refusal().is_none()) {
                 return Err((StatusCode::SERVICE_UNAVAILABLE, why));
             }
-            let Shared { wants, rejected } = &mut *shared.lock();
-            Exchange { scheduler, wants }.answer(verb, &body, rejected)
+            let Shared { rejected } = &mut *shared.lock();
+            Exchange { scheduler }.answer(verb, &body, rejected)
         });
         answer.await.unwrap_or(Err((StatusCode::SERVICE_UNAVAILABLE, "stopping".into())))
     }

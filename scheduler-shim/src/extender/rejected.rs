@@ -8,10 +8,9 @@ use std::rc::Rc;
 use berth_abi::{Events, NodeId};
 use rustc_hash::FxBuildHasher;
 
-use super::verbs::{Exchange, sendable};
-use crate::framework::{Cycle, Diagnosis};
-use crate::scheduler::{PodRef, Scheduler, Wake};
-use berth_scheduler::ingest::Wants;
+use super::verbs::{Exchange, feasible, sendable};
+use berth_scheduler::framework::{Diagnosis, Framework};
+use berth_scheduler::{EventSet, PodRef, Scheduler};
 
 const CHECK_MILLIS: i64 = 250;
 /// kube-scheduler retries every pod sooner than this, which renews its entry.
@@ -27,7 +26,7 @@ struct Entry {
     /// The nodes that kube-scheduler found acceptable.
     nodes: Vec<NodeId>,
     had_unknown_nodes: bool,
-    wake: Wake,
+    hints: EventSet,
     rejected_at: i64,
     /// When to look again, if there is a reason to.
     check_at: Option<i64>,
@@ -41,7 +40,7 @@ struct Entry {
 #[derive(Default)]
 pub struct Rejected {
     pods: BTreeMap<String, Entry>,
-    changes: Wake,
+    changes: EventSet,
     last_check: i64,
     /// The first profile's address, which a reload changes.
     config: usize,
@@ -51,24 +50,22 @@ impl Rejected {
     /// Notes the outcome of a filter call, and gives the text to send for each of its statuses.
     pub fn note(
         &mut self,
-        scheduler: &Scheduler,
-        cycle: &Cycle,
+        framework: &Framework,
         diagnosis: &Diagnosis,
         none_fit: bool,
         had_unknown_nodes: bool,
     ) -> Vec<String> {
-        let mut texts: Vec<_> = diagnosis.statuses.iter().map(|status| sendable(&status.message(), 256)).collect();
-        let (pod, now) = (scheduler.pod_ref(cycle.pod), scheduler.framework.now);
+        let mut texts: Vec<_> = diagnosis.statuses().iter().map(|status| sendable(&status.message(), 256)).collect();
+        let (pod, now) = (framework.pod_ref(), framework.now());
         let earlier = self.pods.remove(&pod.uid);
         if !none_fit {
             return texts;
         }
-        let wakes = diagnosis.plugins().into_iter().map(|plugin| Wake::of(&cycle.profile.plugins[plugin].declaration));
         let mut entry = Entry {
             nodes: diagnosis.iter().map(|(node, _)| node).collect(),
-            wake: wakes.fold(Wake::events(Events::NODE_ADDED), Wake::with),
+            hints: diagnosis.queueing_hints(framework.profile()) | Events::NODE_ADDED.into(),
             rejected_at: now,
-            check_at: cycle.retry_after.map(|delay| now + delay),
+            check_at: framework.retry_after().map(|delay| now + delay),
             message: FxBuildHasher.hash_one(diagnosis.message(0)),
             changes_in_a_row: 0,
             held: BTreeMap::new(),
@@ -82,8 +79,8 @@ impl Rejected {
             entry.changes_in_a_row = earlier.changes_in_a_row.saturating_add(1);
             if entry.changes_in_a_row >= UNSTABLE_CHANGES {
                 entry.held = earlier.held;
-                for (status, text) in diagnosis.statuses.iter().zip(&mut texts) {
-                    let plugin = cycle.profile.plugins[status.plugin].name.to_string();
+                for (status, text) in diagnosis.statuses().iter().zip(&mut texts) {
+                    let plugin = status.plugin.map_or("", |plugin| framework.profile().plugin_name(plugin)).to_owned();
                     *text = entry.held.entry(plugin).or_insert_with(|| text.clone()).clone();
                 }
             }
@@ -98,9 +95,9 @@ impl Rejected {
 
     /// Asks the plugins again about the pods that a change concerns, so that only those that now
     /// fit cost a write.
-    pub fn now_fitting(&mut self, scheduler: &mut Scheduler, wants: &Wants) -> Vec<PodRef> {
-        let (now, started) = (scheduler.framework.now, std::time::Instant::now());
-        self.changes = self.changes.with(scheduler.take_wake());
+    pub fn now_fitting(&mut self, scheduler: &mut Scheduler) -> Vec<PodRef> {
+        let (now, started) = (scheduler.now(), std::time::Instant::now());
+        self.changes |= scheduler.take_events();
         if now < self.last_check + CHECK_MILLIS {
             return Vec::new();
         }
@@ -110,10 +107,10 @@ impl Rejected {
         self.last_check = now;
         let mut fitting = Vec::new();
         self.pods.retain(|uid, entry| {
-            if entry.had_unknown_nodes && changes.meets(Wake::events(Events::NODE_ADDED)) {
+            if entry.had_unknown_nodes && changes.intersects(Events::NODE_ADDED.into()) {
                 fitting.push(entry.pod.clone());
                 return false;
-            } else if is_reloaded || entry.wake.meets(changes) {
+            } else if is_reloaded || entry.hints.intersects(changes) {
                 entry.check_at = Some(entry.check_at.unwrap_or(i64::MAX).min(now));
             }
             let Some(json) = scheduler.pending_json(uid) else {
@@ -122,12 +119,12 @@ impl Rejected {
             };
             // kube-scheduler's calls wait meanwhile, so the rest is left for the next round.
             if entry.check_at.is_some_and(|due| due <= now) && started.elapsed().as_millis() < 25 {
-                let cluster = scheduler.framework.snapshot.cluster();
+                let cluster = scheduler.cluster();
                 let mut nodes: Vec<_> =
                     entry.nodes.iter().copied().filter(|node| cluster.node_at(*node).is_present()).collect();
-                let outcome = Exchange { scheduler, wants }.with_cycle(&json, |exchange, cycle| {
-                    cycle.is_dry = true;
-                    (exchange.feasible(cycle, &mut nodes).is_ok() && !nodes.is_empty(), cycle.retry_after)
+                let outcome = Exchange { scheduler }.with_cycle(&json, |framework| {
+                    framework.set_dry(true);
+                    (feasible(framework, &mut nodes).is_ok() && !nodes.is_empty(), framework.retry_after())
                 });
                 let (fits, retry_after) = outcome.unwrap_or_default();
                 entry.check_at = retry_after.map(|delay| now + delay);

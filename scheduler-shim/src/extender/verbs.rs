@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use berth_abi::{Code, Kind, NodeId};
+use berth_abi::{Kind, NodeId};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::rejected::Rejected;
-use crate::framework::{Cycle, Diagnosis, Status};
-use crate::scheduler::Scheduler;
-use berth_scheduler::ingest::{self, Change, Metadata, Wants};
+use berth_scheduler::Scheduler;
+use berth_scheduler::framework::{Diagnosis, Framework, Search, Status};
+use berth_scheduler::ingest::{self, Change, Metadata};
 use berth_scheduler::text::printable;
 
 /// A plugin's text, fit for kube-scheduler, which uses it as a format string.
@@ -98,7 +98,6 @@ struct Offer<'a> {
 
 pub struct Exchange<'a> {
     pub scheduler: &'a mut Scheduler,
-    pub wants: &'a Wants,
 }
 
 impl Exchange<'_> {
@@ -113,23 +112,25 @@ impl Exchange<'_> {
             serde_json::from_slice(body).context("the body is not an extender request").map_err(bad)?;
         let mut offer = Offer::default();
         let answer = self.read_offer(verb, &arguments, &mut offer).and_then(|()| {
-            self.with_cycle(arguments.pod.get(), |this, cycle| match verb {
-                "filter" => this.filter(cycle, &arguments, &offer, rejected),
-                "prioritize" => this.prioritize(cycle, &offer),
-                _ => this.preempt(cycle, &arguments),
+            self.with_cycle(arguments.pod.get(), |framework| match verb {
+                "filter" => filter(framework, &arguments, &offer, rejected),
+                "prioritize" => prioritize(framework, &offer),
+                _ => preempt(framework, &arguments),
             })
         });
-        offer.borrowed.iter().for_each(|name| _ = self.scheduler.framework.snapshot.remove_node(name));
+        for name in &offer.borrowed {
+            self.scheduler.remove_unwatched_node(name);
+        }
         // kube-scheduler shows an error only from a filter reply, and only if its status is 200.
         let failed = if verb == "filter" { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
         answer.map_err(bad)?.map_err(|status| (failed, sendable(&status.message(), 900)))
     }
 
     fn read_offer<'a>(&mut self, verb: &str, arguments: &'a Arguments, offer: &mut Offer<'a>) -> anyhow::Result<()> {
-        let snapshot = &mut self.scheduler.framework.snapshot;
+        let scheduler = &mut *self.scheduler;
         if let Some(names) = &arguments.node_names {
             for Name(name) in names {
-                match snapshot.cluster().node(name) {
+                match scheduler.cluster().node(name) {
                     Some(node) => offer.known.push(node.id()),
                     None => offer.unknown.push(name),
                 }
@@ -137,15 +138,18 @@ impl Exchange<'_> {
         } else if let Some(nodes) = &arguments.nodes {
             for manifest in nodes.items.iter().flatten() {
                 let name = Metadata::of(manifest.get()).context("Nodes")?.name;
-                if snapshot.cluster().node(&name).is_none()
-                    && let Change::Node(node) =
-                        Change::parse(&Arc::new(Kind::NODE.into()), self.wants.form(Kind::NODE), manifest.get())
-                            .context("Nodes")?
+                if scheduler.cluster().node(&name).is_none()
+                    && let Change::Node(node) = Change::parse(
+                        &Arc::new(Kind::NODE.into()),
+                        scheduler.watched_kinds().form(Kind::NODE),
+                        manifest.get(),
+                    )
+                    .context("Nodes")?
                 {
-                    snapshot.set_node(&node)?;
+                    scheduler.add_unwatched_node(&node)?;
                     offer.borrowed.push(name.clone());
                 }
-                offer.known.extend(snapshot.cluster().node(&name).map(|node| node.id()));
+                offer.known.extend(scheduler.cluster().node(&name).map(|node| node.id()));
                 offer.manifests.insert(name, manifest);
             }
         } else if verb != "preempt" {
@@ -158,114 +162,100 @@ impl Exchange<'_> {
     }
 
     /// Runs `body` in a cycle for the pod as given, which may be newer than our watch's.
-    pub fn with_cycle<T>(&mut self, json: &str, body: impl FnOnce(&mut Self, &mut Cycle) -> T) -> anyhow::Result<T> {
+    pub fn with_cycle<T>(&mut self, json: &str, body: impl FnOnce(&mut Framework) -> T) -> anyhow::Result<T> {
         let kind = Arc::new(Kind::POD.into());
-        let Change::Pod(record, _) = Change::parse(&kind, self.wants.form(Kind::POD), json).context("Pod")? else {
+        let Change::Pod(record, _) =
+            Change::parse(&kind, self.scheduler.watched_kinds().form(Kind::POD), json).context("Pod")?
+        else {
             bail!("Pod")
         };
-        let profiles = self.scheduler.profiles();
-        let profile = profiles.iter().find(|profile| *profile.name == *record.scheduler_name()).or(profiles.first());
-        let (profile, document) = (profile.context("there is no profile")?.clone(), ingest::document(&kind, json)?);
-        let framework = &mut self.scheduler.framework;
-        let pod = framework.snapshot.add_absent_pod(&record)?;
-        framework.snapshot.set_cycle_document(pod, Some(&document));
-        let mut cycle = Cycle::new(framework, profile, pod, framework.now);
-        let result = body(self, &mut cycle);
-        cycle.release(&mut self.scheduler.framework);
-        self.scheduler.obey_requests();
-        self.scheduler.framework.snapshot.release_pod(pod);
-        Ok(result)
+        self.scheduler.with_cycle(&record, ingest::document(&kind, json)?, body)
     }
+}
 
-    /// PreEnqueue, PreFilter and Filter.
-    pub fn feasible(&mut self, cycle: &mut Cycle, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
-        let framework = &mut self.scheduler.framework;
-        match cycle.pre_enqueue(framework) {
-            Err(status) if status.code != Code::Error => Ok(Diagnosis::of_all(nodes.drain(..), status)),
-            admitted => admitted.and_then(|()| cycle.find_feasible(framework, nodes, true)),
+/// PreEnqueue, PreFilter and Filter.
+pub fn feasible(framework: &mut Framework, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
+    match framework.pre_enqueue() {
+        Err(status) if !status.is_error() => Ok(Diagnosis::of_all(nodes.drain(..), status)),
+        admitted => admitted.and_then(|()| framework.find_feasible(nodes, Search::EveryNode)),
+    }
+}
+
+/// Every rejection is unresolvable: with `FailedNodes`, kube-scheduler's own message varies
+/// from one attempt to the next, and each change of message starts another attempt.
+fn filter(
+    framework: &mut Framework,
+    arguments: &Arguments,
+    offer: &Offer,
+    rejected: &mut Rejected,
+) -> Result<Vec<u8>, Status> {
+    let mut nodes = offer.known.clone();
+    let diagnosis = feasible(framework, &mut nodes)?;
+    let had_unknown_nodes = !offer.unknown.is_empty() || !offer.borrowed.is_empty();
+    let reasons = rejected.note(framework, &diagnosis, nodes.is_empty(), had_unknown_nodes);
+    let cluster = framework.cluster();
+    let failed = diagnosis
+        .rejections()
+        .iter()
+        .map(|rejection| (cluster.node_at(rejection.node).name(), &*reasons[rejection.status as usize]));
+    let failed = failed.chain(offer.unknown.iter().map(|name| (*name, "node(s) were not yet known to the extender")));
+    let names = nodes.iter().map(|node| cluster.node_at(*node).name());
+    let (node_names, nodes) = match arguments.node_names {
+        Some(_) => (Some(names.collect()), None),
+        None => (None, Some(Items { items: names.filter_map(|name| offer.manifests.get(name).copied()).collect() })),
+    };
+    Ok(serde_json::to_vec(&FilterResult { node_names, nodes, failed_and_unresolvable_nodes: failed.collect() })
+        .unwrap_or_default())
+}
+
+/// The weighted mean of the plugins' scores, on the protocol's scale of 0 to 10.
+fn prioritize(framework: &mut Framework, offer: &Offer) -> Result<Vec<u8>, Status> {
+    let mut nodes = offer.known.clone();
+    // Scoring may use PreFilter's state, whose requests the filter call has made already.
+    framework.set_dry(true);
+    framework.pre_filter(&mut nodes)?;
+    framework.set_dry(false);
+    let scores = framework.score(&nodes)?;
+    let (lowest, highest) = framework.profile().score_range().into_inner();
+    let (cluster, unit) = (framework.cluster(), ((highest - lowest) / 10).max(1));
+    let priority = |(node, total): (&NodeId, &i64)| HostPriority {
+        host: cluster.node_at(*node).name(),
+        score: (total - lowest + unit / 2) / unit,
+    };
+    // A node left out gains 0, and decoding thousands of zeros would slow kube-scheduler.
+    let is_sent = |priority: &HostPriority| priority.score > 0 || nodes.len() <= SMALL_OFFER;
+    let priorities: Vec<_> = nodes.iter().zip(scores.totals()).map(priority).filter(is_sent).collect();
+    Ok(serde_json::to_vec(&priorities).unwrap_or_default())
+}
+
+/// Keeps the candidates that the plugins accept once the victims are gone. A failure keeps
+/// none, because an error reply would let an `ignorable` extender's veto lapse. A vetoed pod
+/// cannot be woken: kube-scheduler blames its own filters, which ignore an annotation.
+fn preempt(framework: &mut Framework, arguments: &Arguments) -> Result<Vec<u8>, Status> {
+    let candidates = arguments.node_name_to_meta_victims.iter().chain(&arguments.node_name_to_victims).flatten();
+    let cluster = framework.cluster();
+    let candidates: BTreeMap<_, _> =
+        candidates.filter_map(|(name, victims)| Some((cluster.node(name)?.id(), (name, victims)))).collect();
+    let mut nodes = Vec::from_iter(candidates.keys().copied());
+    framework.set_dry(true);
+    if framework.pre_enqueue().and_then(|()| framework.pre_filter(&mut nodes)).is_err() {
+        nodes.clear();
+    }
+    let (nominated, mut kept) = (framework.nominated_pods(), serde_json::Map::new());
+    for (node, (name, victims)) in nodes.iter().filter_map(|node| candidates.get_key_value(node)) {
+        let uids: Vec<_> =
+            victims.pods.iter().flatten().map(|pod| pod.uid.as_deref().unwrap_or(&pod.metadata.uid)).collect();
+        let on_node = framework.cluster().node_at(*node).pods();
+        let removed: Vec<_> = on_node.filter(|pod| uids.contains(&pod.uid())).map(|pod| pod.id()).collect();
+        let added = nominated.get(node).map_or(&[][..], Vec::as_slice);
+        let mut fits = |added| matches!(framework.check_with(*node, added, &removed), Ok(None));
+        if !uids.is_empty() && fits(&[]) && (added.is_empty() || fits(added)) {
+            let pods: Value = uids.iter().map(|uid| json!({"UID": uid})).collect();
+            kept.insert((*name).clone(), json!({"Pods": pods, "NumPDBViolations": victims.violations}));
+        }
+        if framework.is_out_of_time() {
+            break;
         }
     }
-
-    /// Every rejection is unresolvable: with `FailedNodes`, kube-scheduler's own message varies
-    /// from one attempt to the next, and each change of message starts another attempt.
-    fn filter(
-        &mut self,
-        cycle: &mut Cycle,
-        arguments: &Arguments,
-        offer: &Offer,
-        rejected: &mut Rejected,
-    ) -> Result<Vec<u8>, Status> {
-        let mut nodes = offer.known.clone();
-        let diagnosis = self.feasible(cycle, &mut nodes)?;
-        let had_unknown_nodes = !offer.unknown.is_empty() || !offer.borrowed.is_empty();
-        let reasons = rejected.note(self.scheduler, cycle, &diagnosis, nodes.is_empty(), had_unknown_nodes);
-        let cluster = self.scheduler.framework.snapshot.cluster();
-        let failed = diagnosis
-            .rejected
-            .iter()
-            .map(|(node, status)| (cluster.node_at(*node).name(), &*reasons[*status as usize]));
-        let failed =
-            failed.chain(offer.unknown.iter().map(|name| (*name, "node(s) were not yet known to the extender")));
-        let names = nodes.iter().map(|node| cluster.node_at(*node).name());
-        let (node_names, nodes) = match arguments.node_names {
-            Some(_) => (Some(names.collect()), None),
-            None => {
-                (None, Some(Items { items: names.filter_map(|name| offer.manifests.get(name).copied()).collect() }))
-            }
-        };
-        Ok(serde_json::to_vec(&FilterResult { node_names, nodes, failed_and_unresolvable_nodes: failed.collect() })
-            .unwrap_or_default())
-    }
-
-    /// The weighted mean of the plugins' scores, on the protocol's scale of 0 to 10.
-    fn prioritize(&mut self, cycle: &mut Cycle, offer: &Offer) -> Result<Vec<u8>, Status> {
-        let (framework, mut nodes) = (&mut self.scheduler.framework, offer.known.clone());
-        // Scoring may use PreFilter's state, whose requests the filter call has made already.
-        cycle.is_dry = true;
-        cycle.pre_filter(framework, &mut nodes)?;
-        cycle.is_dry = false;
-        let scores = cycle.score(framework, &nodes, false)?;
-        let (lowest, highest) = cycle.profile.score_range();
-        let (cluster, unit) = (framework.snapshot.cluster(), ((highest - lowest) / 10).max(1));
-        let priority = |(node, total): (&NodeId, &i64)| HostPriority {
-            host: cluster.node_at(*node).name(),
-            score: (total - lowest + unit / 2) / unit,
-        };
-        // A node left out gains 0, and decoding thousands of zeros would slow kube-scheduler.
-        let is_sent = |priority: &HostPriority| priority.score > 0 || nodes.len() <= SMALL_OFFER;
-        let priorities: Vec<_> = nodes.iter().zip(&scores.totals).map(priority).filter(is_sent).collect();
-        Ok(serde_json::to_vec(&priorities).unwrap_or_default())
-    }
-
-    /// Keeps the candidates that the plugins accept once the victims are gone. A failure keeps
-    /// none, because an error reply would let an `ignorable` extender's veto lapse. A vetoed pod
-    /// cannot be woken: kube-scheduler blames its own filters, which ignore an annotation.
-    fn preempt(&mut self, cycle: &mut Cycle, arguments: &Arguments) -> Result<Vec<u8>, Status> {
-        let candidates = arguments.node_name_to_meta_victims.iter().chain(&arguments.node_name_to_victims).flatten();
-        let cluster = self.scheduler.framework.snapshot.cluster();
-        let candidates: BTreeMap<_, _> =
-            candidates.filter_map(|(name, victims)| Some((cluster.node(name)?.id(), (name, victims)))).collect();
-        let (framework, mut nodes) = (&mut self.scheduler.framework, Vec::from_iter(candidates.keys().copied()));
-        cycle.is_dry = true;
-        if cycle.pre_enqueue(framework).and_then(|()| cycle.pre_filter(framework, &mut nodes)).is_err() {
-            nodes.clear();
-        }
-        let (nominated, mut kept) = (cycle.nominated_pods(framework), serde_json::Map::new());
-        for (node, (name, victims)) in nodes.iter().filter_map(|node| candidates.get_key_value(node)) {
-            let uids: Vec<_> =
-                victims.pods.iter().flatten().map(|pod| pod.uid.as_deref().unwrap_or(&pod.metadata.uid)).collect();
-            let on_node = framework.snapshot.cluster().node_at(*node).pods();
-            let removed: Vec<_> = on_node.filter(|pod| uids.contains(&pod.uid())).map(|pod| pod.id()).collect();
-            let added = nominated.get(node).map_or(&[][..], Vec::as_slice);
-            let mut fits = |added| matches!(cycle.check_with(framework, *node, added, &removed), Ok(None));
-            if !uids.is_empty() && fits(&[]) && (added.is_empty() || fits(added)) {
-                let pods: Value = uids.iter().map(|uid| json!({"UID": uid})).collect();
-                kept.insert((*name).clone(), json!({"Pods": pods, "NumPDBViolations": victims.violations}));
-            }
-            if cycle.plugin_out_of_time().is_some() {
-                break;
-            }
-        }
-        Ok(json!({"NodeNameToMetaVictims": kept}).to_string().into())
-    }
+    Ok(json!({"NodeNameToMetaVictims": kept}).to_string().into())
 }

@@ -1,85 +1,26 @@
 //! From a config to running plugins.
 
-pub mod defaults;
+mod guest;
+mod loaded;
 mod precompile;
+mod sandboxed;
 mod source;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use anyhow::{Context, ensure};
-use berth_abi::Kind;
-use berth_abi::declaration::Declaration;
+use berth_abi::{Hook, Kind};
 use berth_aot_cache::Cache;
 use berth_engine::{Compilation, Settings, Tier};
-use berth_module::{Abi, Module};
+use berth_module::Module;
 
+pub use self::guest::Guest;
+pub use self::loaded::Loaded;
 use self::source::Sources;
-use crate::config::{Config, GuestConfig, OnFailure, PluginKind, ProfileConfig};
-use berth_scheduler::ingest::{Form, Keep, Wants};
-
-/// A WebAssembly plugin, started.
-pub struct Guest {
-    pub plugin: Arc<berth_engine::Plugin>,
-    pub on_failure: OnFailure,
-    compilation: Option<Arc<Compilation>>,
-}
-
-/// What runs when a plugin is called.
-#[derive(Clone)]
-pub enum Code {
-    /// Its args. Native plugins are made on the thread that runs them.
-    Default(String),
-    Guest(Arc<Guest>),
-}
-
-#[derive(Clone)]
-pub struct LoadedPlugin {
-    pub name: String,
-    pub declaration: Declaration,
-    pub code: Code,
-}
-
-/// A config whose plugins have all been loaded and have accepted their settings.
-#[derive(Clone)]
-pub struct Loaded {
-    pub config: Config,
-    /// In step with each profile's `plugins`.
-    pub plugins: Vec<Vec<LoadedPlugin>>,
-}
-
-impl Loaded {
-    pub fn profiles(&self) -> impl Iterator<Item = (&ProfileConfig, &[LoadedPlugin])> {
-        self.config.profiles.iter().zip(self.plugins.iter().map(Vec::as_slice))
-    }
-
-    pub fn guests(&self) -> impl Iterator<Item = &Arc<Guest>> {
-        self.plugins
-            .iter()
-            .flatten()
-            .filter_map(|plugin| if let Code::Guest(guest) = &plugin.code { Some(guest) } else { None })
-    }
-
-    /// With `guests_only`, what the default plugins read is left out.
-    pub fn wants(&self, guests_only: bool) -> Wants {
-        let mut wants = Wants::default();
-        for plugin in self.plugins.iter().flatten() {
-            let (document, protobuf) = match &plugin.code {
-                Code::Guest(guest) => (Keep::Whole, guest.plugin.module().abi() == Abi::Protobuf),
-                Code::Default(_) if guests_only => continue,
-                Code::Default(_) if plugin.name == "PodTopologySpread" => (Keep::Selector, false),
-                Code::Default(_) => (Keep::Whole, false),
-            };
-            for kind in &plugin.declaration.reads {
-                wants.add(kind.clone(), Form { document, protobuf: false });
-            }
-            for kind in [Kind::NODE, Kind::POD] {
-                wants.add(kind.into(), Form { document: Keep::Nothing, protobuf });
-            }
-        }
-        wants
-    }
-}
+use crate::config::{Config, GuestConfig, PluginKind, ProfileConfig};
+use berth_scheduler::configuration::{Configuration, Enabled, PluginSpec, ProfileSpec};
+use berth_scheduler::default_plugins::DefaultPlugin;
 
 /// Loads configs, keeping the guests that have not changed since the last one.
 pub struct Loader {
@@ -97,6 +38,14 @@ fn find_aot() -> Option<PathBuf> {
     let directories =
         beside.into_iter().chain(std::env::split_paths(&path).filter(|directory| directory.is_absolute()));
     directories.map(|directory| directory.join("aot")).find(|program| program.is_file())
+}
+
+fn profile_spec(profile: &ProfileConfig, plugins: &[PluginSpec]) -> anyhow::Result<ProfileSpec> {
+    let enabled_at = |hook: Hook| {
+        let enabled = profile.enabled_at(hook, |index| plugins[index].declaration.hooks.contains(hook))?;
+        Ok(enabled.into_iter().map(|(plugin, weight)| Enabled { plugin, weight }).collect())
+    };
+    ProfileSpec::new(&profile.scheduler_name, profile.percentage_of_nodes_to_score, plugins, enabled_at)
 }
 
 impl Loader {
@@ -123,29 +72,33 @@ impl Loader {
     fn start_plugins(&mut self, config: Config) -> anyhow::Result<Loaded> {
         self.running.retain(|guest| guest.strong_count() > 0);
         let mut profiles = Vec::new();
+        let mut guests_by_profile = Vec::new();
         for profile in &config.profiles {
-            let mut plugins = Vec::new();
+            let mut specs = Vec::new();
+            let mut guests = Vec::new();
             for plugin in &profile.plugins {
-                let name = plugin.name.clone();
-                let (declaration, code) = match &plugin.kind {
+                let name = &plugin.name;
+                match &plugin.kind {
                     PluginKind::Default { args } => {
-                        let declaration =
-                            defaults::check(&name, args).with_context(|| format!("the args of plugin {name}"))?;
-                        (declaration, Code::Default(args.clone()))
+                        let default = DefaultPlugin::named(name).context("there is no such default plugin")?;
+                        specs.push(default.spec(args).with_context(|| format!("the args of plugin {name}"))?);
+                        guests.push(None);
                     }
                     PluginKind::Guest(config) => {
                         let guest =
-                            self.guest(&name, config).with_context(|| format!("plugin {name} ({})", config.source))?;
-                        (guest.plugin.declaration().clone(), Code::Guest(guest))
+                            self.guest(name, config).with_context(|| format!("plugin {name} ({})", config.source))?;
+                        specs.push(sandboxed::spec(name, &guest));
+                        guests.push(Some(guest));
                     }
-                };
-                plugins.push(LoadedPlugin { name, declaration, code });
+                }
             }
-            crate::framework::points(profile, &plugins)
-                .with_context(|| format!("profile {}", profile.scheduler_name))?;
-            profiles.push(plugins);
+            profiles
+                .push(profile_spec(profile, &specs).with_context(|| format!("profile {}", profile.scheduler_name))?);
+            guests_by_profile.push(guests);
         }
-        Ok(Loaded { config, plugins: profiles })
+        let configuration =
+            Configuration { profiles, initial_backoff: config.initial_backoff, max_backoff: config.max_backoff };
+        Ok(Loaded { config, configuration, guests_by_profile })
     }
 
     fn guest(&mut self, name: &str, config: &GuestConfig) -> anyhow::Result<Arc<Guest>> {

@@ -16,10 +16,9 @@ pub use self::print::{Format, nodes_table, table};
 use crate::bad_input::BadInput;
 use crate::cli::Plugins;
 use crate::config::Config;
-use crate::framework::NodeReport;
 use crate::plugins::Loaded;
-use crate::scheduler::{Action, Mode, Scheduler};
 use berth_scheduler::ingest::{Change, Form};
+use berth_scheduler::{Action, Mode, NodeReport, Scheduler};
 use berth_simulator::input::{self, Manifest};
 
 /// A pod is retried at most this often while no other pod is placed.
@@ -76,7 +75,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
 /// The objects in `files` that any of these configs reads.
 pub fn read(files: &[PathBuf], configs: &[&Loaded]) -> anyhow::Result<Vec<Manifest>> {
-    let wants: Vec<_> = configs.iter().map(|loaded| loaded.wants(false)).collect();
+    let wants: Vec<_> = configs.iter().map(|loaded| loaded.configuration.watched_kinds()).collect();
     let wanted = |api_version: &str, kind: &str| wants.iter().any(|wants| wants.find(api_version, kind).is_some());
     let input = input::read(files, &wanted).context(BadInput)?;
     input.warnings.iter().for_each(|warning| tracing::warn!("{}", berth_scheduler::text::printable(warning, 4096)));
@@ -86,8 +85,8 @@ pub fn read(files: &[PathBuf], configs: &[&Loaded]) -> anyhow::Result<Vec<Manife
 /// A scheduler that holds these objects, at the latest time that they mention, and the UIDs of the
 /// pending pods in the order that they were given.
 pub fn load(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyhow::Result<(Scheduler, Vec<String>)> {
-    let mut scheduler = Scheduler::new(Mode::Simulate { explain }, loaded, Arc::default())?;
-    let (wants, mut pending) = (loaded.wants(false), Vec::new());
+    let mut scheduler = loaded.scheduler(Mode::Simulate { explain }, Arc::default())?;
+    let (wants, mut pending) = (loaded.configuration.watched_kinds(), Vec::new());
     let mut uids = HashMap::new();
     // Nodes go first, so that they are in input order even if a pod names one earlier.
     let (nodes, rest): (Vec<_>, Vec<_>) = manifests.iter().partition(|it| it.kind == Kind::NODE.kind());
@@ -102,7 +101,7 @@ pub fn load(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyhow::R
                     anyhow::anyhow!("{}: metadata.uid: {first} has the same one", manifest.origin).context(BadInput)
                 );
             }
-            scheduler.framework.now = scheduler.framework.now.max(pod.latest_time() + 1);
+            scheduler.set_time(scheduler.now().max(pod.latest_time() + 1));
             if json.is_some() {
                 pending.push(change);
                 continue;
@@ -118,10 +117,10 @@ pub fn load(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyhow::R
 /// The outcome for each pending pod, by priority, then age, then input order.
 pub fn simulate(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyhow::Result<Vec<Outcome>> {
     let (mut scheduler, uids) = load(loaded, manifests, explain)?;
-    let cluster = scheduler.framework.snapshot.cluster();
+    let cluster = scheduler.cluster();
     let mut pods: Vec<_> = uids.iter().filter_map(|uid| Some(cluster.pod_at(scheduler.pod_by_uid(uid)?))).collect();
     pods.sort_by_key(|pod| (-i64::from(pod.priority()), pod.created_at() == 0, pod.created_at()));
-    let mut run = Run { pod_form: loaded.wants(false).form(Kind::POD), ..Run::default() };
+    let mut run = Run { pod_form: loaded.configuration.watched_kinds().form(Kind::POD), ..Run::default() };
     for pod in pods {
         let (namespace, name, nodes) = (pod.namespace().into(), pod.name().into(), explain.then(Vec::new));
         run.positions.insert(pod.uid().into(), run.outcomes.len());
@@ -132,7 +131,7 @@ pub fn simulate(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyho
         let actions = scheduler.take_actions();
         if !worked && actions.is_empty() {
             let Some(time) = scheduler.next_timer() else { return Ok(run.outcomes) };
-            scheduler.framework.now = scheduler.framework.now.max(time);
+            scheduler.set_time(scheduler.now().max(time));
         }
         actions.into_iter().try_for_each(|action| run.perform(&mut scheduler, action))?;
     }
@@ -169,7 +168,7 @@ impl Run {
             Action::Bind { ticket, pod, node, labels, annotations, .. } => {
                 scheduler.finish_binding(ticket, Ok(()));
                 let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
-                let time = jiff::Timestamp::from_millisecond(scheduler.framework.now).unwrap_or(jiff::Timestamp::MAX);
+                let time = jiff::Timestamp::from_millisecond(scheduler.now()).unwrap_or(jiff::Timestamp::MAX);
                 if let Some(part) = ["metadata", "spec", "status"].into_iter().find(|part| manifest[part].is_array()) {
                     return Err(
                         anyhow::anyhow!("Pod {pod}: {part}: it must be a mapping, not a list").context(BadInput)
@@ -202,12 +201,12 @@ impl Run {
                 let is_final = is_error && message.starts_with("running ");
                 self.failed(scheduler, &pod.uid, message, is_final);
             }
-            Action::Gated { pod, message } => self.failed(scheduler, &pod.uid, message, false),
+            Action::Gated { pod, message, .. } => self.failed(scheduler, &pod.uid, message, false),
             Action::Report { pod, nodes } => self.update(&pod.uid, |outcome| outcome.nodes = Some(nodes)),
             Action::Event { pod, reason, note, .. } => {
                 tracing::info!(target: "plugin", pod = pod.to_string(), "event {reason}: {note}")
             }
-            Action::Write { .. } | Action::Status { .. } => {}
+            Action::Write { .. } | Action::NodeWarning { .. } | Action::Status { .. } => {}
         }
         Ok(())
     }

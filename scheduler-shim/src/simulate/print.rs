@@ -7,7 +7,7 @@ use comfy_table::Table;
 use serde_json::json;
 
 use super::Outcome;
-use crate::framework::NodeReport;
+use berth_scheduler::NodeReport;
 use berth_scheduler::text::{PrintableJson, printable};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

@@ -11,9 +11,9 @@ use berth_benches::objects::{self, Size::Realistic};
 use berth_benches::{Form, Pass, Strategy, Version, World};
 use berth_engine::Tier;
 use berth_scheduler::ingest::Change;
+use berth_scheduler::{Action, Mode, Scheduler};
 use scheduler_shim::config::Config;
 use scheduler_shim::plugins::{Loaded, Loader};
-use scheduler_shim::scheduler::{Action, Mode, Scheduler};
 use serde_json::json;
 
 use crate::Bench;
@@ -60,7 +60,7 @@ impl Records {
     }
 
     fn scheduler(self, loaded: &Loaded) -> Result<Scheduler> {
-        let mut scheduler = Scheduler::new(Mode::Run, loaded, Arc::default())?;
+        let mut scheduler = loaded.scheduler(Mode::Run, Arc::default())?;
         for (node, pod) in self.0 {
             scheduler.apply(Change::Node(node.into()))?;
             scheduler.apply(Change::Pod(pod.into(), None))?;
@@ -175,11 +175,11 @@ impl Bench {
         for _ in 0..5 {
             let started = Instant::now();
             let loaded = load(Some(&config))?;
-            scheduler.configure(&loaded)?;
+            scheduler.configure(&loaded.configuration)?;
             times.push(nanos(started.elapsed() + decide(&mut scheduler, &pod)?));
             ensure!(is_all(&loaded, Tier::Interpreted), "the cache was not cold");
             // This drops the plugin, which stops its `aot`.
-            scheduler.configure(&defaults)?;
+            scheduler.configure(&defaults.configuration)?;
         }
         drop(scheduler);
         println!("cold/compiling {}", plugin.display());

@@ -1,0 +1,84 @@
+//! A WebAssembly plugin as the scheduler calls it.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use berth_abi::frame::{Call, Reply};
+use berth_abi::host::Snapshot;
+use berth_engine::Lease;
+use berth_module::Abi;
+use berth_scheduler::configuration::{Implementation, PluginSpec, SandboxPolicy};
+use berth_scheduler::ingest::{Form, Keep};
+use berth_scheduler::plugin::{Cause, Fault, Plugin, SandboxStatus};
+use rustc_hash::FxHashMap;
+
+use super::guest::Guest;
+use crate::config::OnFailure;
+
+pub(super) fn spec(name: &str, guest: &Arc<Guest>) -> PluginSpec {
+    let plugin = &guest.plugin;
+    let sandbox = SandboxPolicy { timeout: plugin.timeout(), ignores_failure: guest.on_failure == OnFailure::Ignore };
+    let shared = Arc::clone(guest);
+    let factory = move || -> anyhow::Result<Box<dyn Plugin>> {
+        Ok(Box::new(Sandboxed { guest: Arc::clone(&shared), leases: FxHashMap::default() }))
+    };
+    PluginSpec {
+        name: name.into(),
+        declaration: plugin.declaration().clone(),
+        form: Form { document: Keep::Whole, protobuf: plugin.module().abi() == Abi::Protobuf },
+        sandbox: Some(sandbox),
+        implementation: Implementation::Plugin(Arc::new(factory)),
+    }
+}
+
+struct Sandboxed {
+    guest: Arc<Guest>,
+    /// By cycle, the instance that holds its state.
+    leases: FxHashMap<u64, Lease>,
+}
+
+impl Plugin for Sandboxed {
+    fn call(&mut self, cycle: u64, snapshot: &Snapshot, call: &Call, reply: &mut Reply) -> Result<(), Fault> {
+        let lease = match self.leases.entry(cycle) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.guest.plugin.lease().map_err(convert)?),
+        };
+        lease.call(snapshot, call, reply).map_err(convert)
+    }
+
+    fn share_instance(&mut self, cycle: u64) {
+        if let Some(lease) = self.leases.get_mut(&cycle) {
+            lease.share();
+        }
+    }
+
+    fn has_lost(&self, cycle: u64) -> bool {
+        self.leases.get(&cycle).is_some_and(Lease::is_lost)
+    }
+
+    fn release_instance(&mut self, cycle: u64) {
+        self.leases.remove(&cycle);
+    }
+
+    fn sandbox_status(&self) -> Option<SandboxStatus> {
+        let plugin = &self.guest.plugin;
+        let pool = plugin.pool_use();
+        Some(SandboxStatus {
+            tier: plugin.tier().name(),
+            sha256: plugin.module().digest().into(),
+            idle_instances: pool.idle,
+            leased_instances: pool.leased,
+        })
+    }
+}
+
+fn convert(fault: berth_engine::Fault) -> Fault {
+    let cause = match fault {
+        berth_engine::Fault::Timeout(_) => Cause::Timeout,
+        berth_engine::Fault::OutOfMemory(_) => Cause::Memory,
+        berth_engine::Fault::Protocol(_) => Cause::Protocol,
+        berth_engine::Fault::Lost => Cause::Lost,
+        _ => Cause::Trap,
+    };
+    Fault::new(cause, fault.to_string())
+}

@@ -1,0 +1,88 @@
+//! What the scheduler asks its driver to do.
+
+use std::collections::BTreeMap;
+
+use berth_abi::PodId;
+use berth_abi::host::ScheduledCondition;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub struct PodRef {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// `metadata.generation`, for a condition's `observedGeneration`.
+    pub generation: i64,
+    pub scheduler: String,
+}
+
+impl std::fmt::Display for PodRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Names one attempt, so that a late reply is not taken for a later attempt's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub(crate) pod: PodId,
+    pub(crate) cycle: u64,
+}
+
+/// A merge patch that VolumeBinding needs.
+#[derive(Debug, Deserialize)]
+pub struct Write {
+    pub path: String,
+    pub patch: serde_json::Value,
+}
+
+/// One node's verdict and scores, for people.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeReport {
+    pub name: String,
+    pub feasible: bool,
+    pub plugin: Option<String>,
+    pub reason: Option<String>,
+    /// Normalised, before weights.
+    pub scores: BTreeMap<String, i32>,
+    #[serde(skip)]
+    pub total: i64,
+}
+
+/// Something for the driver to do or report.
+#[derive(Debug)]
+pub enum Action {
+    /// Answer with `Scheduler::finish_binding`.
+    Bind {
+        ticket: Ticket,
+        pod: PodRef,
+        resource_version: String,
+        node: String,
+        labels: BTreeMap<String, String>,
+        annotations: BTreeMap<String, String>,
+    },
+    /// Answer a failure with `Scheduler::write_failed`.
+    Write { ticket: Ticket, writes: Vec<Write> },
+    /// Answer each failure with `Scheduler::eviction_failed`.
+    Evict { preemptor: PodRef, node: String, victims: Vec<PodRef> },
+    /// Set the pod's status, unless it has changed since this version.
+    Status {
+        pod: PodRef,
+        resource_version: String,
+        condition: ScheduledCondition,
+        is_transition: bool,
+        nominated_node: Option<String>,
+    },
+    /// The pod is bound as we asked.
+    Scheduled { pod: PodRef, node: String },
+    /// An attempt failed: with an error if `is_error`, and otherwise because the pod does not fit.
+    Failed { pod: PodRef, message: String, is_error: bool },
+    /// A PreEnqueue plugin keeps the pod out of the queue. `is_news` unless it said the same last time.
+    Gated { pod: PodRef, plugin: String, message: String, is_news: bool },
+    /// An event on a pod.
+    Event { pod: PodRef, is_warning: bool, reason: String, note: String },
+    /// A warning event on a node.
+    NodeWarning { name: String, uid: String, reason: String, note: String },
+    /// Only when the simulation explains.
+    Report { pod: PodRef, nodes: Vec<NodeReport> },
+}

@@ -1,0 +1,124 @@
+//! The binding cycles: one for each pod that is assumed and that the API server has yet to bind.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use berth_abi::PodId;
+use rustc_hash::FxHashMap;
+
+use crate::action::Ticket;
+use crate::clock::Millis;
+use crate::events::EventSet;
+use crate::framework::Cycle;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It is among the waiting pods.
+    Permit,
+    /// It waits for its turn at the API server.
+    Permitted,
+    /// The PreBind plugin at this position waits for its writes to take effect.
+    PreBind { position: usize, poll_at: Millis },
+    /// The API server has been asked, and only its answer or the watch can end this.
+    Sent,
+}
+
+pub(crate) struct Binding {
+    pub cycle: Cycle,
+    pub node: String,
+    pub stage: Stage,
+    /// On the stopwatch, when the attempt began.
+    pub started: Duration,
+    /// What has happened since the pod was reserved.
+    pub events: EventSet,
+}
+
+impl Binding {
+    pub fn ticket(&self) -> Ticket {
+        Ticket { pod: self.cycle.pod(), cycle: self.cycle.id() }
+    }
+}
+
+/// A binding changes stage by being removed and inserted again, which keeps the indexes true.
+#[derive(Default)]
+pub(crate) struct Bindings {
+    by_pod: FxHashMap<PodId, Binding>,
+    /// In order of turn. It may name bindings that have ended since.
+    permitted: VecDeque<Ticket>,
+    polls: BTreeSet<(Millis, PodId)>,
+    sent: usize,
+}
+
+impl Bindings {
+    pub fn insert(&mut self, binding: Binding) {
+        let pod = binding.cycle.pod();
+        match binding.stage {
+            Stage::Permit => {}
+            Stage::Permitted => self.permitted.push_back(binding.ticket()),
+            Stage::PreBind { poll_at, .. } => {
+                self.polls.insert((poll_at, pod));
+            }
+            Stage::Sent => self.sent += 1,
+        }
+        self.by_pod.insert(pod, binding);
+    }
+
+    pub fn remove(&mut self, pod: PodId) -> Option<Binding> {
+        let binding = self.by_pod.remove(&pod)?;
+        match binding.stage {
+            Stage::Permit | Stage::Permitted => {}
+            Stage::PreBind { poll_at, .. } => {
+                self.polls.remove(&(poll_at, pod));
+            }
+            Stage::Sent => self.sent -= 1,
+        }
+        Some(binding)
+    }
+
+    pub fn get(&self, pod: PodId) -> Option<&Binding> {
+        self.by_pod.get(&pod)
+    }
+
+    /// The binding that the ticket was given for, unless it has ended.
+    pub fn of_ticket(&self, ticket: Ticket) -> Option<&Binding> {
+        self.get(ticket.pod).filter(|binding| binding.ticket() == ticket)
+    }
+
+    /// Removes the binding that has waited longest for its turn.
+    pub fn pop_permitted(&mut self) -> Option<Binding> {
+        while let Some(ticket) = self.permitted.pop_front() {
+            if self.of_ticket(ticket).is_some() {
+                return self.remove(ticket.pod);
+            }
+        }
+        None
+    }
+
+    /// Removes a binding whose PreBind plugin is to be asked again by now.
+    pub fn pop_due(&mut self, now: Millis) -> Option<Binding> {
+        let &(_, pod) = self.polls.first().filter(|(poll_at, _)| *poll_at <= now)?;
+        self.remove(pod)
+    }
+
+    pub fn next_poll(&self) -> Option<Millis> {
+        self.polls.first().map(|(poll_at, _)| *poll_at)
+    }
+
+    /// How many await the API server's answer.
+    pub fn in_flight(&self) -> usize {
+        self.sent
+    }
+
+    pub fn record_events(&mut self, events: EventSet) {
+        for binding in self.by_pod.values_mut() {
+            binding.events |= events;
+        }
+    }
+
+    /// The pods whose bindings pass the test, oldest cycle first.
+    pub fn pods_where(&self, test: impl Fn(&Binding) -> bool) -> Vec<PodId> {
+        let mut bindings: Vec<_> = self.by_pod.values().filter(|binding| test(binding)).collect();
+        bindings.sort_by_key(|binding| binding.cycle.id());
+        bindings.into_iter().map(|binding| binding.cycle.pod()).collect()
+    }
+}

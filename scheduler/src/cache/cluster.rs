@@ -1,0 +1,257 @@
+//! The snapshot, and what the scheduler knows beside it. Each update tells which events it amounts to.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use berth_abi::declaration::Read;
+use berth_abi::host::{Document, Full, NodeRecord, PodRecord, Snapshot, StoreFull};
+use berth_abi::{Cluster, Events, Kind, NodeId, PodId, PodState, StoreId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::stores::Stores;
+use crate::action::PodRef;
+use crate::clock::Millis;
+use crate::events::EventSet;
+
+pub(crate) struct Cache {
+    snapshot: Snapshot,
+    pods_by_uid: FxHashMap<Box<str>, PodId>,
+    /// Each pod's `metadata.generation`, which the snapshot lacks.
+    generations: FxHashMap<PodId, i64>,
+    /// Victims that are on their way out.
+    preempted: FxHashSet<PodId>,
+    /// Kinds that the API server does not let us read, and why.
+    refused: BTreeMap<Read, String>,
+    stores: Stores,
+}
+
+/// What a new version of a pod has changed.
+pub(crate) struct PodUpdate {
+    pub pod: PodId,
+    pub is_new: bool,
+    /// It is pending, and differs from the last version in a field that plugins read.
+    pub is_edited: bool,
+    pub events: EventSet,
+}
+
+impl Cache {
+    pub fn new(snapshot: Snapshot) -> Self {
+        Self {
+            snapshot,
+            pods_by_uid: FxHashMap::default(),
+            generations: FxHashMap::default(),
+            preempted: FxHashSet::default(),
+            refused: BTreeMap::new(),
+            stores: Stores::default(),
+        }
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn into_snapshot(self) -> Snapshot {
+        self.snapshot
+    }
+
+    pub fn cluster(&self) -> Cluster<'_> {
+        self.snapshot.cluster()
+    }
+
+    /// The key of every object of a kind.
+    pub fn keys(&self, kind: &Read) -> Vec<String> {
+        match kind.as_kind() {
+            Kind::NODE => self.cluster().nodes().map(|node| node.name().into()).collect(),
+            Kind::POD => self.pods_by_uid.keys().map(|uid| uid.to_string()).collect(),
+            other => {
+                let objects = self.cluster().objects(other);
+                objects.iter().map(|object| format!("{}/{}", object.namespace(), object.name())).collect()
+            }
+        }
+    }
+}
+
+/// Nodes and other objects.
+impl Cache {
+    pub fn set_node(&mut self, node: &NodeRecord) -> Result<EventSet, Full> {
+        let mut events = EventSet::from(self.snapshot.set_node(node)?);
+        if node.document.is_some() {
+            events |= EventSet::of_kind(&Kind::NODE.into());
+        }
+        Ok(events)
+    }
+
+    pub fn remove_node(&mut self, name: &str) -> EventSet {
+        if self.snapshot.remove_node(name) { Events::NODE_DELETED.into() } else { EventSet::NONE }
+    }
+
+    pub fn set_object(&mut self, kind: &Read, key: &str, document: &Document) -> Result<EventSet, Full> {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        let has_changed = self.snapshot.set_object(kind.as_kind(), namespace, name, document)?;
+        Ok(if has_changed { EventSet::of_kind(kind) } else { EventSet::NONE })
+    }
+
+    pub fn remove_object(&mut self, kind: &Read, key: &str) -> EventSet {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        let was_there = self.snapshot.remove_object(kind.as_kind(), namespace, name);
+        if was_there { EventSet::of_kind(kind) } else { EventSet::NONE }
+    }
+
+    pub fn refuse(&mut self, kind: &Read, reason: String) {
+        self.refused.insert(kind.clone(), reason);
+    }
+
+    pub fn end_refusal(&mut self, kind: &Read) -> EventSet {
+        if self.refused.remove(kind).is_some() { EventSet::of_kind(kind) } else { EventSet::NONE }
+    }
+
+    /// Why one of these kinds cannot be read.
+    pub fn refusal_of(&self, kinds: &[Read]) -> Option<&str> {
+        if self.refused.is_empty() {
+            return None;
+        }
+        kinds.iter().find_map(|kind| self.refused.get(kind)).map(String::as_str)
+    }
+
+    pub fn first_refusal(&self) -> Option<&str> {
+        self.refused.values().next().map(String::as_str)
+    }
+}
+
+/// Pods.
+impl Cache {
+    pub fn pod_by_uid(&self, uid: &str) -> Option<PodId> {
+        self.pods_by_uid.get(uid).copied()
+    }
+
+    pub fn state_of(&self, pod: PodId) -> PodState {
+        self.cluster().pod_at(pod).state()
+    }
+
+    pub fn pod_ref(&self, pod: PodId) -> PodRef {
+        let view = self.cluster().pod_at(pod);
+        PodRef {
+            namespace: view.namespace().into(),
+            name: view.name().into(),
+            uid: view.uid().into(),
+            generation: self.generations.get(&pod).copied().unwrap_or_default(),
+            scheduler: view.scheduler_name().into(),
+        }
+    }
+
+    pub fn set_pod(&mut self, record: &PodRecord) -> Result<PodUpdate, Full> {
+        let mut update = match self.pod_by_uid(record.uid()) {
+            Some(pod) => self.update_pod(pod, record)?,
+            None => self.add_pod(record)?,
+        };
+        self.generations.insert(update.pod, record.generation);
+        if record.preempted && self.cluster().pod_at(update.pod).is_terminating() {
+            self.preempted.insert(update.pod);
+        }
+        // A pending pod is left out, because it changes with each of our own status writes.
+        if record.document.is_some() && !record.is_pending() {
+            update.events |= EventSet::of_kind(&Kind::POD.into());
+        }
+        Ok(update)
+    }
+
+    fn add_pod(&mut self, record: &PodRecord) -> Result<PodUpdate, Full> {
+        let pod = self.snapshot.add_pod(record)?;
+        self.pods_by_uid.insert(record.uid().into(), pod);
+        let events = match self.state_of(pod) {
+            PodState::Pending => Events::POD_PENDING,
+            PodState::Bound => Events::POD_PLACED,
+            _ => Events::empty(),
+        };
+        Ok(PodUpdate { pod, is_new: true, is_edited: false, events: events.into() })
+    }
+
+    fn update_pod(&mut self, pod: PodId, record: &PodRecord) -> Result<PodUpdate, Full> {
+        let is_edited = record.is_pending() && self.snapshot.pod_differs(pod, record);
+        let events = self.snapshot.update_pod(pod, record)?;
+        Ok(PodUpdate { pod, is_new: false, is_edited, events: events.into() })
+    }
+
+    /// Adds a pod that no lookup finds and no node counts.
+    pub fn add_absent_pod(&mut self, record: &PodRecord) -> Result<PodId, Full> {
+        self.snapshot.add_absent_pod(record)
+    }
+
+    /// Takes a pod out of the cluster. Plugins can read it until [`release_pod`](Self::release_pod).
+    pub fn remove_pod(&mut self, pod: PodId) -> EventSet {
+        let view = self.snapshot.cluster().pod_at(pod);
+        let was_placed = view.state().is_placed();
+        self.pods_by_uid.remove(view.uid());
+        self.snapshot.remove_pod(pod);
+        if was_placed { Events::POD_REMOVED.into() } else { EventSet::NONE }
+    }
+
+    /// Frees the id of a pod that is not in the cluster.
+    pub fn release_pod(&mut self, pod: PodId) {
+        self.generations.remove(&pod);
+        self.preempted.remove(&pod);
+        self.snapshot.release_pod(pod);
+    }
+
+    /// Counts a pending pod against a node.
+    pub fn assume(&mut self, pod: PodId, node: &str, now: Millis) {
+        self.snapshot.assume(pod, node, now);
+    }
+
+    /// Undoes [`assume`](Self::assume).
+    pub fn forget(&mut self, pod: PodId) -> EventSet {
+        if self.snapshot.forget(pod) { Events::POD_REMOVED.into() } else { EventSet::NONE }
+    }
+
+    /// Shows plugins whether an assumed pod waits in Permit.
+    pub fn set_waiting(&mut self, pod: PodId, is_waiting: bool) {
+        self.snapshot.set_waiting(pod, is_waiting);
+    }
+
+    pub fn is_preempted(&self, pod: PodId) -> bool {
+        self.preempted.contains(&pod)
+    }
+
+    pub fn mark_preempted(&mut self, pod: PodId) {
+        self.preempted.insert(pod);
+    }
+
+    pub fn unmark_preempted(&mut self, pod: PodId) {
+        self.preempted.remove(&pod);
+    }
+
+    /// Forgets the evictions that have been asked for and have not begun.
+    pub fn abandon_evictions(&mut self) {
+        let cluster = self.snapshot.cluster();
+        self.preempted.retain(|pod| cluster.pod_at(*pod).is_terminating());
+    }
+}
+
+/// What cycles show to plugins, and store for them.
+impl Cache {
+    pub fn set_cycle_document(&mut self, pod: PodId, document: Option<&Document>) {
+        self.snapshot.set_cycle_document(pod, document);
+    }
+
+    /// The node as it would be with pods added and removed, until the next update.
+    pub fn view(&mut self, node: NodeId, added: &[PodId], removed: &[PodId]) -> NodeId {
+        self.snapshot.view(node, added, removed)
+    }
+
+    pub fn drop_views(&mut self) {
+        self.snapshot.drop_views();
+    }
+
+    /// The store of the plugins with this name. It lasts at least as long as the result.
+    pub fn open_store(&mut self, name: &str) -> Rc<StoreId> {
+        self.stores.open(&mut self.snapshot, name)
+    }
+
+    pub fn write_store(&mut self, store: StoreId, key: &str, value: Option<&[u8]>) -> Result<(), StoreFull> {
+        self.snapshot.write_store(store, key, value)
+    }
+
+    pub fn trim_stores(&mut self) {
+        self.stores.trim(&mut self.snapshot);
+    }
+}

@@ -1,0 +1,8 @@
+//! The cluster as the scheduler knows it.
+
+mod cluster;
+mod stores;
+mod unreadable;
+
+pub(crate) use self::cluster::Cache;
+pub(crate) use self::unreadable::UnreadableObjects;

@@ -1,0 +1,179 @@
+//! What a scheduler is told to run. It can be made on one thread and used on another.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use berth_abi::declaration::Declaration;
+use berth_abi::{Hook, Kind};
+use serde::Deserialize;
+
+use crate::ingest::{Form, Keep, WatchedKinds};
+use crate::plugin::Plugin;
+
+pub(crate) const HOOKS: usize = Hook::ALL.len();
+pub(crate) const BUDGETS: Kind = Kind::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+
+#[derive(Clone)]
+pub struct Configuration {
+    pub profiles: Vec<ProfileSpec>,
+    pub initial_backoff: Duration,
+    pub max_backoff: Duration,
+}
+
+impl Configuration {
+    /// The kinds that the plugins read, and in which form.
+    pub fn watched_kinds(&self) -> WatchedKinds {
+        let mut kinds = WatchedKinds::default();
+        for plugin in self.profiles.iter().flat_map(ProfileSpec::plugins) {
+            for kind in &plugin.declaration.reads {
+                kinds.add(kind.clone(), Form { document: plugin.form.document, protobuf: false });
+            }
+            for kind in [Kind::NODE, Kind::POD] {
+                kinds.add(kind.into(), Form { document: Keep::Nothing, protobuf: plugin.form.protobuf });
+            }
+        }
+        kinds
+    }
+
+    /// For an extender, which leaves the default plugins to kube-scheduler.
+    pub(crate) fn without_default_plugins(mut self) -> Self {
+        for profile in &mut self.profiles {
+            for enabled in &mut profile.extension_points {
+                enabled.retain(|enabled| profile.plugins[enabled.plugin].sandbox.is_some());
+            }
+            for plugin in profile.plugins.iter_mut().filter(|plugin| plugin.sandbox.is_none()) {
+                plugin.declaration.reads.clear();
+            }
+        }
+        self
+    }
+}
+
+/// A plugin's position among its profile's plugins.
+pub type PluginIndex = usize;
+
+/// A plugin at an extension point.
+#[derive(Clone, Copy, Debug)]
+pub struct Enabled {
+    pub plugin: PluginIndex,
+    /// It counts only at Score.
+    pub weight: i64,
+}
+
+#[derive(Clone)]
+pub struct ProfileSpec {
+    name: String,
+    percentage_of_nodes_to_score: Option<u32>,
+    plugins: Vec<PluginSpec>,
+    extension_points: [Vec<Enabled>; HOOKS],
+}
+
+impl ProfileSpec {
+    /// `enabled_at` gives the plugins that the config enables at a hook, in order.
+    pub fn new(
+        name: &str,
+        percentage_of_nodes_to_score: Option<u32>,
+        plugins: &[PluginSpec],
+        enabled_at: impl Fn(Hook) -> anyhow::Result<Vec<Enabled>>,
+    ) -> anyhow::Result<Self> {
+        let mut extension_points: [Vec<Enabled>; HOOKS] = Default::default();
+        for &hook in Hook::ALL.iter().filter(|hook| **hook > Hook::Release) {
+            extension_points[hook as usize] = enabled_at(hook)?;
+        }
+        let name_of = |enabled: &Enabled| plugins[enabled.plugin].name.as_str();
+
+        // kube-scheduler has users disable these two by hand, which `--plugin` could not do.
+        extension_points[Hook::Bind as usize].sort_by_key(|binder| name_of(binder) == "DefaultBinder");
+        let sorters = &mut extension_points[Hook::QueueSort as usize];
+        if sorters.len() > 1 {
+            sorters.retain(|sorter| name_of(sorter) != "PrioritySort");
+        }
+        let names: Vec<_> = sorters.iter().map(name_of).collect();
+        ensure!(
+            names.len() <= 1,
+            "only one plugin can order the queue; disable {} under queueSort",
+            names.join(" or ")
+        );
+
+        Ok(Self { name: name.into(), percentage_of_nodes_to_score, plugins: plugins.to_vec(), extension_points })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `None` checks every node, and 0 is kube-scheduler's adaptive share.
+    pub(crate) fn percentage_of_nodes_to_score(&self) -> Option<u32> {
+        self.percentage_of_nodes_to_score
+    }
+
+    pub fn plugins(&self) -> &[PluginSpec] {
+        &self.plugins
+    }
+
+    /// Who runs at a hook, in order.
+    pub fn at(&self, hook: Hook) -> &[Enabled] {
+        &self.extension_points[hook as usize]
+    }
+}
+
+#[derive(Clone)]
+pub struct PluginSpec {
+    pub name: String,
+    pub declaration: Declaration,
+    /// How it needs the objects that it reads.
+    pub form: Form,
+    /// `None` for a default plugin, which is trusted.
+    pub sandbox: Option<SandboxPolicy>,
+    pub implementation: Implementation,
+}
+
+#[derive(Clone, Copy)]
+pub struct SandboxPolicy {
+    /// For one hook, over all its nodes.
+    pub timeout: Duration,
+    /// `onFailure: ignore`.
+    pub ignores_failure: bool,
+}
+
+/// Makes a plugin on the thread that will call it.
+pub type PluginFactory = Arc<dyn Fn() -> anyhow::Result<Box<dyn Plugin>> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Implementation {
+    Plugin(PluginFactory),
+    /// The framework does this one's work, because it runs the other plugins.
+    DefaultPreemption(PreemptionArgs),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct PreemptionArgs {
+    min_candidate_nodes_percentage: u32,
+    min_candidate_nodes_absolute: u32,
+}
+
+impl Default for PreemptionArgs {
+    fn default() -> Self {
+        Self { min_candidate_nodes_percentage: 10, min_candidate_nodes_absolute: 100 }
+    }
+}
+
+impl PreemptionArgs {
+    pub(crate) fn parse(json: &str) -> anyhow::Result<Self> {
+        let args: Self = serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(json)?)?;
+        ensure!(args.min_candidate_nodes_percentage <= 100, "minCandidateNodesPercentage is above 100");
+        ensure!(
+            args.min_candidate_nodes_percentage > 0 || args.min_candidate_nodes_absolute > 0,
+            "minCandidateNodesPercentage and minCandidateNodesAbsolute are both 0"
+        );
+        Ok(args)
+    }
+
+    /// How many candidates end the search, when preemption might help on so many nodes.
+    pub(crate) fn enough_candidates(self, nodes: usize) -> usize {
+        let share = nodes * self.min_candidate_nodes_percentage as usize / 100;
+        share.max(self.min_candidate_nodes_absolute as usize)
+    }
+}

@@ -1,0 +1,126 @@
+//! The one list of the default plugins.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use berth_abi::Hook::{Bind, Filter, PostFilter, PreBind, PreEnqueue, PreFilter, PreScore, QueueSort, Reserve, Score};
+use berth_abi::declaration::Declaration;
+use berth_abi::frame::{Call, Reply};
+use berth_abi::host::Snapshot;
+use berth_abi::{ABI_VERSION, Events, Hook, Hooks};
+use berth_default_plugins as plugins;
+use berth_sdk::runner::{Dispatch, Runner};
+
+use crate::configuration::{BUDGETS, Implementation, PluginSpec, PreemptionArgs};
+use crate::ingest::{Form, Keep};
+use crate::plugin::{Cause, Fault, Plugin};
+
+pub struct DefaultPlugin {
+    pub name: &'static str,
+    pub weight: i32,
+    /// Those of kube-scheduler's plugin. Ours may do the same work in fewer hooks.
+    pub extension_points: &'static [Hook],
+    make_spec: fn(name: &str, args: &str) -> anyhow::Result<PluginSpec>,
+}
+
+/// kube-scheduler 1.34's default plugins, in its order.
+pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
+    on_sdk::<plugins::SchedulingGates>("SchedulingGates", 0, &[PreEnqueue]),
+    on_sdk::<plugins::PrioritySort>("PrioritySort", 0, &[QueueSort]),
+    on_sdk::<plugins::NodeUnschedulable>("NodeUnschedulable", 0, &[Filter]),
+    on_sdk::<plugins::NodeName>("NodeName", 0, &[Filter]),
+    on_sdk::<plugins::TaintToleration>("TaintToleration", 3, &[Filter, PreScore, Score]),
+    on_sdk::<plugins::NodeAffinity>("NodeAffinity", 2, FILTER_AND_SCORE),
+    on_sdk::<plugins::NodePorts>("NodePorts", 0, &[PreFilter, Filter]),
+    on_sdk::<plugins::NodeResourcesFit>("NodeResourcesFit", 1, FILTER_AND_SCORE),
+    on_sdk::<plugins::VolumeRestrictions>("VolumeRestrictions", 0, &[PreFilter, Filter]),
+    on_sdk::<plugins::NodeVolumeLimits>("NodeVolumeLimits", 0, &[PreFilter, Filter]),
+    on_sdk::<plugins::VolumeBinding>("VolumeBinding", 0, &[PreFilter, Filter, PreScore, Score, Reserve, PreBind]),
+    on_sdk::<plugins::VolumeZone>("VolumeZone", 0, &[PreFilter, Filter]),
+    DefaultPlugin { name: "PodTopologySpread", weight: 2, extension_points: FILTER_AND_SCORE, make_spec: spread_spec },
+    on_sdk::<plugins::InterPodAffinity>("InterPodAffinity", 2, FILTER_AND_SCORE),
+    on_sdk::<plugins::DynamicResources>(
+        "DynamicResources",
+        0,
+        &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind],
+    ),
+    DefaultPlugin {
+        name: "DefaultPreemption",
+        weight: 0,
+        extension_points: &[PreEnqueue, PostFilter],
+        make_spec: preemption_spec,
+    },
+    on_sdk::<plugins::NodeResourcesBalancedAllocation>("NodeResourcesBalancedAllocation", 1, &[PreScore, Score]),
+    on_sdk::<plugins::ImageLocality>("ImageLocality", 1, &[Score]),
+    on_sdk::<plugins::DefaultBinder>("DefaultBinder", 0, &[Bind]),
+];
+
+const FILTER_AND_SCORE: &[Hook] = &[PreFilter, Filter, PreScore, Score];
+
+impl DefaultPlugin {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        DEFAULT_PLUGINS.iter().find(|plugin| plugin.name == name)
+    }
+
+    /// It fails if the plugin refuses its args, which are a JSON object.
+    pub fn spec(&self, args: &str) -> anyhow::Result<PluginSpec> {
+        (self.make_spec)(self.name, args)
+    }
+}
+
+const fn on_sdk<P: berth_sdk::Plugin>(
+    name: &'static str,
+    weight: i32,
+    extension_points: &'static [Hook],
+) -> DefaultPlugin {
+    DefaultPlugin { name, weight, extension_points, make_spec: native_spec::<P> }
+}
+
+/// A plugin on the SDK, linked into the scheduler.
+pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
+    let args = args.to_owned();
+    let factory = move || -> anyhow::Result<Box<dyn Plugin>> {
+        let runner = Runner::<P>::new(args.as_bytes()).map_err(|error| anyhow!(error))?;
+        Ok(Box::new(Native(runner)))
+    };
+    factory()?;
+    let reads = P::READS.iter().map(|kind| (*kind).into()).collect();
+    Ok(PluginSpec {
+        name: name.into(),
+        declaration: Declaration { abi: ABI_VERSION, hooks: P::HOOKS, events: P::EVENTS, reads },
+        form: Form { document: Keep::Whole, protobuf: false },
+        sandbox: None,
+        implementation: Implementation::Plugin(Arc::new(factory)),
+    })
+}
+
+fn spread_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
+    let mut spec = native_spec::<plugins::PodTopologySpread>(name, args)?;
+    spec.form.document = Keep::Selector;
+    Ok(spec)
+}
+
+fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
+    let hooks = Hooks::NONE.with(PostFilter);
+    Ok(PluginSpec {
+        name: name.into(),
+        declaration: Declaration { abi: ABI_VERSION, hooks, events: Events::POD_REMOVED, reads: vec![BUDGETS.into()] },
+        form: Form { document: Keep::Whole, protobuf: false },
+        sandbox: None,
+        implementation: Implementation::DefaultPreemption(PreemptionArgs::parse(args)?),
+    })
+}
+
+struct Native<P: berth_sdk::Plugin>(Runner<P>);
+
+impl<P: berth_sdk::Plugin> Plugin for Native<P> {
+    fn call(&mut self, _cycle: u64, snapshot: &Snapshot, call: &Call, reply: &mut Reply) -> Result<(), Fault> {
+        let run = || self.0.call(snapshot.cluster(), call, &mut reply.results, &mut reply.output);
+        let (status, values) =
+            catch_unwind(AssertUnwindSafe(run)).map_err(|_| Fault::new(Cause::Trap, "it panicked"))?;
+        reply.status = status;
+        reply.values = values;
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Sets of cluster events: what has happened, or what a plugin's queueing hints ask to hear of.
+
+use std::hash::BuildHasher;
+use std::ops::{BitOr, BitOrAssign};
+
+use berth_abi::Events;
+use berth_abi::declaration::{Declaration, Read};
+use rustc_hash::FxBuildHasher;
+
+/// Node and pod events in the low 32 bits, and above them changes to other kinds, by hash. A
+/// collision costs only a needless retry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct EventSet(u128);
+
+impl EventSet {
+    pub const NONE: Self = Self(0);
+
+    /// Any change to an object of this kind.
+    pub fn of_kind(kind: &Read) -> Self {
+        let bit = 32 + FxBuildHasher.hash_one(kind) % 96;
+        Self(1 << bit)
+    }
+
+    /// The events after which a pod that this plugin rejected is worth another attempt.
+    pub fn queueing_hints(plugin: &Declaration) -> Self {
+        let mut hints = Self::from(plugin.events);
+        for kind in &plugin.reads {
+            hints |= Self::of_kind(kind);
+        }
+        hints
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::NONE
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl From<Events> for EventSet {
+    fn from(events: Events) -> Self {
+        Self(events.bits().into())
+    }
+}
+
+impl BitOr for EventSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for EventSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

@@ -1,0 +1,121 @@
+//! Why nodes were rejected.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth_abi::{Events, NodeId};
+
+use super::profile::Profile;
+use super::status::Status;
+use crate::configuration::PluginIndex;
+use crate::events::EventSet;
+
+/// Nodes that were rejected for the same reason share one status.
+#[derive(Default)]
+pub struct Diagnosis {
+    statuses: Vec<Status>,
+    rejections: Vec<Rejection>,
+    /// The status with which PreFilter rejected the pod as a whole.
+    pre_filter_status: Option<u32>,
+    /// The plugins that ruled nodes out by naming others.
+    limiting_plugins: Vec<PluginIndex>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rejection {
+    pub node: NodeId,
+    /// A position in [`Diagnosis::statuses`].
+    pub status: u32,
+}
+
+impl Diagnosis {
+    pub fn of_all(nodes: impl IntoIterator<Item = NodeId>, status: Status) -> Self {
+        let mut diagnosis = Self::default();
+        diagnosis.reject(nodes, status);
+        diagnosis
+    }
+
+    pub(super) fn add_status(&mut self, status: Status) -> u32 {
+        self.statuses.push(status);
+        self.statuses.len() as u32 - 1
+    }
+
+    pub(super) fn add_rejection(&mut self, node: NodeId, status: u32) {
+        self.rejections.push(Rejection { node, status });
+    }
+
+    pub(super) fn reject(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
+        let status = self.add_status(status);
+        self.rejections.extend(nodes.into_iter().map(|node| Rejection { node, status }));
+    }
+
+    /// As [`reject`](Self::reject), with a status that stands alone in the message.
+    pub(super) fn reject_in_pre_filter(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
+        self.pre_filter_status = Some(self.statuses.len() as u32);
+        self.reject(nodes, status);
+    }
+
+    pub(super) fn set_limiting_plugins(&mut self, plugins: Vec<PluginIndex>) {
+        self.limiting_plugins = plugins;
+    }
+
+    pub(super) fn into_last_status(mut self) -> Option<Status> {
+        self.statuses.pop()
+    }
+
+    pub fn statuses(&self) -> &[Status] {
+        &self.statuses
+    }
+
+    pub fn rejections(&self) -> &[Rejection] {
+        &self.rejections
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &Status)> {
+        self.rejections.iter().map(|rejection| (rejection.node, &self.statuses[rejection.status as usize]))
+    }
+
+    /// The plugins that rejected a node.
+    pub(crate) fn plugins(&self) -> BTreeSet<PluginIndex> {
+        let mut plugins: BTreeSet<_> = self.statuses.iter().filter_map(|status| status.plugin).collect();
+        plugins.extend(&self.limiting_plugins);
+        plugins
+    }
+
+    /// The events after which a rejected node may fit.
+    pub fn queueing_hints(&self, profile: &Profile) -> EventSet {
+        let mut hints = EventSet::NONE;
+        for plugin in self.plugins() {
+            hints |= profile.queueing_hints(plugin);
+        }
+        // Berth itself rejects a node only for a pod on it that cannot be read.
+        if self.statuses.iter().any(|status| status.plugin.is_none()) {
+            hints |= Events::POD_REMOVED.into();
+        }
+        hints
+    }
+
+    /// In kube-scheduler's words.
+    pub fn message(&self, nodes: usize) -> String {
+        let reasons = match self.pre_filter_status {
+            Some(status) => self.statuses[status as usize].message(),
+            None => self.counted_reasons().join(", "),
+        };
+        format!("0/{nodes} nodes are available: {reasons}.")
+    }
+
+    fn counted_reasons(&self) -> Vec<String> {
+        let mut nodes_by_status = vec![0; self.statuses.len()];
+        for rejection in &self.rejections {
+            nodes_by_status[rejection.status as usize] += 1;
+        }
+        let mut nodes_by_reason = BTreeMap::<&str, usize>::new();
+        for (status, nodes) in self.statuses.iter().zip(nodes_by_status).filter(|(_, nodes)| *nodes > 0) {
+            for reason in status.reason.lines() {
+                *nodes_by_reason.entry(reason).or_default() += nodes;
+            }
+        }
+        let mut reasons: Vec<_> = nodes_by_reason.iter().map(|(reason, nodes)| format!("{nodes} {reason}")).collect();
+        reasons.sort();
+        reasons
+    }
+}

@@ -1,0 +1,37 @@
+//! What a batch of hooks leaves for the scheduler to do.
+
+use std::rc::Rc;
+
+use berth_abi::PodId;
+
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Effects {
+    pub requests: Vec<PluginRequest>,
+    /// A fault has destroyed an instance, which may have held other cycles' state.
+    pub has_lost_instance: bool,
+}
+
+pub(crate) struct PluginRequest {
+    pub plugin: Rc<str>,
+    pub request: Request,
+}
+
+/// What a plugin asks for that reaches beyond its own cycle.
+pub(crate) enum Request {
+    Event { pod: PodId, is_warning: bool, reason: String, note: String },
+    Allow { uid: String },
+    Reject { uid: String, reason: String },
+    Activate { uid: String },
+}
+
+impl Effects {
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty() && !self.has_lost_instance
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.requests.extend(later.requests);
+        self.has_lost_instance |= later.has_lost_instance;
+    }
+}

@@ -1,0 +1,39 @@
+//! Runs a profile's plugins for one pod: synchronously, with no I/O, the same for every driver.
+//!
+//! A [`Framework`] lives for one batch of hooks. It borrows the pod's `Cycle`, which lasts from
+//! one batch to the next, and gives back what the plugins asked of the scheduler.
+
+mod binding;
+mod budgets;
+mod call;
+mod context;
+mod cycle;
+mod diagnosis;
+mod dry_run;
+mod effects;
+mod enqueue;
+mod filter;
+mod health;
+mod log_limit;
+mod post_filter;
+mod pre_filter;
+mod preemption;
+mod profile;
+mod records;
+mod reply;
+mod report;
+mod score;
+mod status;
+
+pub(crate) use self::binding::{Hold, PreBindOutcome};
+pub use self::context::Framework;
+pub(crate) use self::context::{Environment, Runtime};
+pub(crate) use self::cycle::{Cycle, Nomination};
+pub use self::diagnosis::{Diagnosis, Rejection};
+pub(crate) use self::effects::{Effects, PluginRequest, Request};
+pub(crate) use self::enqueue::SortKey;
+pub use self::filter::Search;
+pub(crate) use self::health::Suspicion;
+pub use self::profile::Profile;
+pub use self::score::Scores;
+pub use self::status::Status;

@@ -1,0 +1,106 @@
+//! PreFilter: work that is done once for a pod, and that may rule out some nodes or all.
+
+use std::collections::BTreeSet;
+
+use berth_abi::{Code, Hook, NodeId};
+use rustc_hash::FxHashSet;
+
+use super::context::Framework;
+use super::diagnosis::Diagnosis;
+use super::profile::Profile;
+use super::status::Status;
+use crate::configuration::PluginIndex;
+
+const UNREADABLE_POD: &str = "node(s) had a pod that Berth cannot read";
+
+/// The nodes that plugins have limited the pod to.
+#[derive(Default)]
+struct Limit {
+    /// `None` until a plugin names some.
+    names: Option<FxHashSet<String>>,
+    plugins: Vec<PluginIndex>,
+}
+
+impl Limit {
+    fn narrow(&mut self, plugin: PluginIndex, mut names: Vec<String>) {
+        names.retain(|name| self.allows(name));
+        self.names = Some(names.into_iter().collect());
+        self.plugins.push(plugin);
+    }
+
+    fn allows(&self, name: &str) -> bool {
+        self.names.as_ref().is_none_or(|names| names.contains(name))
+    }
+
+    fn allows_none(&self) -> bool {
+        self.names.as_ref().is_some_and(FxHashSet::is_empty)
+    }
+
+    fn reason(&self, profile: &Profile) -> String {
+        let names: BTreeSet<&str> = self.plugins.iter().map(|plugin| profile.plugin_name(*plugin)).collect();
+        format!("node(s) didn't satisfy plugin(s) [{}]", Vec::from_iter(names).join(" "))
+    }
+}
+
+impl Framework<'_> {
+    /// Leaves in `nodes` those that Filter must look at. `Err` is a failure, not a rejection.
+    pub fn pre_filter(&mut self, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
+        let mut limit = Limit::default();
+        let outcome = self.extension_point(Hook::PreFilter, |framework| framework.run_pre_filters(&mut limit));
+
+        let mut diagnosis = Diagnosis::default();
+        let ruled_out = self.take_ruled_out(nodes, &limit);
+        match outcome {
+            Err(status) if status.is_error() => return Err(status),
+            Err(status) => {
+                diagnosis.reject_in_pre_filter(nodes.drain(..), status.clone());
+                diagnosis.reject(ruled_out, Status { code: Code::UnschedulableAndUnresolvable, ..status });
+            }
+            Ok(()) => {
+                if let Some(&plugin) = limit.plugins.first() {
+                    let reason = limit.reason(self.profile);
+                    diagnosis.reject(ruled_out, Status::of_plugin(plugin, Code::UnschedulableAndUnresolvable, reason));
+                }
+                self.reject_blocked(nodes, &mut diagnosis);
+            }
+        }
+        diagnosis.set_limiting_plugins(limit.plugins);
+        Ok(diagnosis)
+    }
+
+    fn run_pre_filters(&mut self, limit: &mut Limit) -> Result<(), Status> {
+        let mut outcome = Ok(());
+        for enabled in self.profile.at(Hook::PreFilter) {
+            let answer = self.call(enabled.plugin, Hook::PreFilter, &[]);
+            let named_nodes = std::mem::take(&mut self.cycle.named_nodes);
+            match answer {
+                Ok(Code::Skip) => self.cycle.plugins[enabled.plugin].skips_filter = true,
+                Ok(_) if named_nodes.is_empty() => {}
+                Ok(_) => limit.narrow(enabled.plugin, named_nodes),
+                // Preemption may follow, and needs the later plugins' state.
+                Err(status) if status.code == Code::Unschedulable => outcome = Err(status),
+                Err(status) => return Err(status),
+            }
+            if limit.allows_none() {
+                let reason = format!("{} simultaneously", limit.reason(self.profile));
+                return Err(Status::of_plugin(enabled.plugin, Code::UnschedulableAndUnresolvable, reason));
+            }
+        }
+        outcome
+    }
+
+    fn take_ruled_out(&self, nodes: &mut Vec<NodeId>, limit: &Limit) -> Vec<NodeId> {
+        let Some(names) = &limit.names else { return Vec::new() };
+        let named_nodes = names.iter().filter_map(|name| self.cluster().node(name));
+        let allowed: FxHashSet<NodeId> = named_nodes.map(|node| node.id()).collect();
+        nodes.extract_if(.., |node| !allowed.contains(node)).collect()
+    }
+
+    /// Rejects the nodes of which it is unknown how full they are.
+    fn reject_blocked(&self, nodes: &mut Vec<NodeId>, diagnosis: &mut Diagnosis) {
+        if self.unreadable.blocks_any_node() {
+            let blocked = nodes.extract_if(.., |node| self.unreadable.blocks(self.cluster().node_at(*node).name()));
+            diagnosis.reject(blocked, Status::of_berth(Code::UnschedulableAndUnresolvable, UNREADABLE_POD));
+        }
+    }
+}

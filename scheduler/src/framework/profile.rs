@@ -1,0 +1,194 @@
+//! A profile whose plugins are ready to be called.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use berth_abi::declaration::Read;
+use berth_abi::{Hook, Pod, StoreId};
+use prometheus_client::metrics::counter::Counter;
+
+use super::health::{Health, PodShape, Suspicion};
+use super::log_limit::LogLimit;
+use crate::cache::Cache;
+use crate::clock::Millis;
+use crate::configuration::{
+    Enabled, HOOKS, Implementation, PluginIndex, PluginSpec, PreemptionArgs, ProfileSpec, SandboxPolicy,
+};
+use crate::events::EventSet;
+use crate::metrics::{self, Metrics, Text};
+use crate::plugin::{Plugin, SandboxStatus};
+
+pub(super) enum Body {
+    Plugin(RefCell<Box<dyn Plugin>>),
+    DefaultPreemption(PreemptionArgs),
+}
+
+/// A plugin as one profile has it.
+pub(crate) struct ProfilePlugin {
+    pub(super) name: Rc<str>,
+    pub(super) label: Text,
+    pub(super) reads: Vec<Read>,
+    pub(super) sandbox: Option<SandboxPolicy>,
+    pub(super) body: Body,
+    pub(super) store: Rc<StoreId>,
+    pub(super) health: RefCell<Health>,
+    pub(super) log_limit: RefCell<LogLimit>,
+    pub(super) evaluations: [Option<Counter>; HOOKS],
+    hints: EventSet,
+}
+
+impl ProfilePlugin {
+    fn new(spec: &PluginSpec, profile: &Text, cache: &mut Cache, metrics: &Metrics) -> anyhow::Result<Self> {
+        let body = match &spec.implementation {
+            Implementation::Plugin(make) => Body::Plugin(RefCell::new(make()?)),
+            Implementation::DefaultPreemption(args) => Body::DefaultPreemption(*args),
+        };
+        let label = metrics::label(&spec.name);
+        let hooks = spec.declaration.hooks;
+
+        let mut evaluations: [Option<Counter>; HOOKS] = Default::default();
+        for hook in [Hook::PreFilter, Hook::Filter, Hook::PreScore, Hook::Score] {
+            if hooks.contains(hook) {
+                let labels =
+                    [("plugin", label.clone()), ("extension_point", hook.name().into()), ("profile", profile.clone())];
+                evaluations[hook as usize] = Some(metrics.plugin_evaluations.get_or_create(&labels).clone());
+            }
+        }
+
+        // A store takes a segment, so default plugins that never write share an empty one.
+        let may_write = spec.sandbox.is_some() || hooks.contains(Hook::Reserve);
+        let store = if may_write { cache.open_store(&spec.name) } else { Rc::default() };
+
+        Ok(Self {
+            name: spec.name.as_str().into(),
+            label,
+            reads: spec.declaration.reads.clone(),
+            sandbox: spec.sandbox,
+            body,
+            store,
+            health: RefCell::default(),
+            log_limit: RefCell::default(),
+            evaluations,
+            hints: EventSet::queueing_hints(&spec.declaration),
+        })
+    }
+
+    /// Its name in the metrics.
+    pub fn label(&self) -> &Text {
+        &self.label
+    }
+
+    pub fn sandbox_status(&self) -> Option<SandboxStatus> {
+        self.sandboxed()?.borrow().sandbox_status()
+    }
+
+    pub fn is_backed_off(&self, now: Millis) -> bool {
+        self.health.borrow().is_paused(now)
+    }
+
+    /// Only a sandboxed plugin has instances.
+    pub(super) fn sandboxed(&self) -> Option<&RefCell<Box<dyn Plugin>>> {
+        match &self.body {
+            Body::Plugin(plugin) if self.sandbox.is_some() => Some(plugin),
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_lost(&self, cycle: u64) -> bool {
+        self.sandboxed().is_some_and(|plugin| plugin.borrow().has_lost(cycle))
+    }
+
+    pub(super) fn release_instance(&self, cycle: u64) {
+        if let Some(plugin) = self.sandboxed() {
+            plugin.borrow_mut().release_instance(cycle);
+        }
+    }
+
+    pub(super) fn ignores_failure(&self) -> bool {
+        self.sandbox.is_some_and(|sandbox| sandbox.ignores_failure)
+    }
+}
+
+pub struct Profile {
+    spec: ProfileSpec,
+    label: Text,
+    plugins: Vec<ProfilePlugin>,
+    /// Where the next sample of nodes begins.
+    pub(super) next_start_node: Cell<usize>,
+}
+
+impl Profile {
+    pub(crate) fn new(spec: &ProfileSpec, cache: &mut Cache, metrics: &Metrics) -> anyhow::Result<Self> {
+        let label = metrics::label(spec.name());
+        let mut plugins = Vec::new();
+        for plugin in spec.plugins() {
+            plugins.push(ProfilePlugin::new(plugin, &label, cache, metrics)?);
+        }
+        Ok(Self { spec: spec.clone(), label, plugins, next_start_node: Cell::new(0) })
+    }
+
+    pub fn name(&self) -> &str {
+        self.spec.name()
+    }
+
+    /// Its name in the metrics.
+    pub(crate) fn label(&self) -> &Text {
+        &self.label
+    }
+
+    pub(crate) fn plugins(&self) -> &[ProfilePlugin] {
+        &self.plugins
+    }
+
+    pub fn plugin_name(&self, plugin: PluginIndex) -> &str {
+        &self.plugins[plugin].name
+    }
+
+    pub(crate) fn plugin_named(&self, name: &str) -> Option<PluginIndex> {
+        self.plugins.iter().position(|plugin| *plugin.name == *name)
+    }
+
+    pub(super) fn percentage_of_nodes_to_score(&self) -> Option<u32> {
+        self.spec.percentage_of_nodes_to_score()
+    }
+
+    /// Who runs at a hook, in order.
+    pub(super) fn at(&self, hook: Hook) -> &[Enabled] {
+        self.spec.at(hook)
+    }
+
+    pub(super) fn runs(&self, hook: Hook, plugin: PluginIndex) -> bool {
+        self.at(hook).iter().any(|enabled| enabled.plugin == plugin)
+    }
+
+    pub(crate) fn has_sandboxed_plugin_at(&self, hooks: &[Hook]) -> bool {
+        let mut enabled = hooks.iter().flat_map(|hook| self.at(*hook));
+        enabled.any(|enabled| self.plugins[enabled.plugin].sandbox.is_some())
+    }
+
+    /// From the lowest to the highest total that a node can score. A weight may be negative.
+    pub fn score_range(&self) -> std::ops::RangeInclusive<i64> {
+        let extremes = self.at(Hook::Score).iter().map(|enabled| enabled.weight * 100);
+        let lowest = extremes.clone().map(|score| score.min(0)).sum();
+        let highest = extremes.map(|score| score.max(0)).sum();
+        lowest..=highest
+    }
+
+    /// The events after which a pod that this plugin rejected is worth another attempt.
+    pub(crate) fn queueing_hints(&self, plugin: PluginIndex) -> EventSet {
+        self.plugins[plugin].hints
+    }
+
+    /// How likely its plugins are to fail on this pod, going by their recent faults.
+    pub(crate) fn suspicion(&self, pod: Pod, now: Millis) -> Option<Suspicion> {
+        let mut worst = None;
+        for plugin in &self.plugins {
+            let mut health = plugin.health.borrow_mut();
+            if !health.is_clean() {
+                health.forget_old_faults(now);
+                worst = worst.max(health.suspicion(PodShape::of(pod)));
+            }
+        }
+        worst
+    }
+}

@@ -1,0 +1,114 @@
+//! One update to the cluster.
+
+use std::sync::Arc;
+
+use berth_abi::Kind;
+use berth_abi::declaration::Read;
+use berth_abi::host::{Document, NodeRecord, PodRecord, protobuf};
+use rustc_hash::FxHashSet;
+
+use super::document::{document, selector_document};
+use super::kinds::{Form, Keep};
+use super::metadata::Metadata;
+use super::unreadable::Unreadable;
+
+pub enum Change {
+    Node(Box<NodeRecord>),
+    /// A pending pod brings its JSON, from which its cycles make the whole document.
+    Pod(Box<PodRecord>, Option<Arc<str>>),
+    Object {
+        kind: Arc<Read>,
+        key: String,
+        document: Document,
+    },
+    /// The object exists, but its newest version cannot be read.
+    Unreadable(Box<Unreadable>),
+    Deleted {
+        kind: Arc<Read>,
+        key: String,
+    },
+    /// A list has ended. Whatever is not among `keys` is gone.
+    Listed {
+        kind: Arc<Read>,
+        keys: FxHashSet<String>,
+    },
+    /// The API server does not let us read the kind, for this reason.
+    Refused {
+        kind: Arc<Read>,
+        reason: String,
+    },
+}
+
+impl Change {
+    pub fn parse(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Self> {
+        match kind.as_kind() {
+            Kind::NODE => parse_node(kind, form, json),
+            Kind::POD => parse_pod(kind, form, json),
+            _ => parse_object(kind, form, json),
+        }
+    }
+
+    /// For what the API server sends, which is never skipped. It fails only if the JSON does not
+    /// even name an object.
+    pub fn parse_or_unreadable(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Self> {
+        let error = match Self::parse(kind, form, json) {
+            Ok(change) => return Ok(change),
+            Err(error) => error,
+        };
+        let unreadable = Unreadable::parse(kind, json, &format!("{error:#}"))?;
+        Ok(Self::Unreadable(Box::new(unreadable)))
+    }
+
+    /// The [`Metadata::key`] of the object that it sets.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Node(node) => Some(node.name()),
+            Self::Pod(pod, _) => Some(pod.uid()),
+            Self::Object { key, .. } => Some(key),
+            Self::Unreadable(object) => Some(&object.key),
+            Self::Deleted { .. } | Self::Listed { .. } | Self::Refused { .. } => None,
+        }
+    }
+
+    /// What is known of the object that it sets, if the change cannot be applied.
+    pub(crate) fn to_unreadable(&self, reason: &str) -> Option<Unreadable> {
+        match self {
+            Self::Node(node) => Some(Unreadable::of_node(node, reason)),
+            Self::Pod(pod, _) => Some(Unreadable::of_pod(pod, reason)),
+            Self::Object { kind, key, .. } => Some(Unreadable::of_object(kind, key, reason)),
+            Self::Unreadable(_) | Self::Deleted { .. } | Self::Listed { .. } | Self::Refused { .. } => None,
+        }
+    }
+}
+
+fn parse_node(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
+    let mut node = NodeRecord::parse(json)?;
+    if form.document != Keep::Nothing {
+        node.document = Some(document(kind, json)?);
+    }
+    if form.protobuf {
+        node.protobuf = Some(protobuf::encode_node(&serde_json::from_str(json)?));
+    }
+    Ok(Change::Node(Box::new(node)))
+}
+
+fn parse_pod(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
+    let mut pod = PodRecord::parse(json)?;
+    if form.document != Keep::Nothing {
+        pod.document = Some(document(kind, json)?);
+    }
+    if form.protobuf {
+        pod.protobuf = Some(protobuf::encode_pod(&serde_json::from_str(json)?));
+    }
+    let manifest = pod.is_pending().then(|| json.into());
+    Ok(Change::Pod(Box::new(pod), manifest))
+}
+
+fn parse_object(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Change> {
+    let metadata = Metadata::of(json)?;
+    let document = match form.document {
+        Keep::Selector => selector_document(&metadata, json)?,
+        Keep::Nothing | Keep::Whole => document(kind, json)?,
+    };
+    Ok(Change::Object { kind: Arc::clone(kind), key: metadata.key(kind), document })
+}

@@ -1,0 +1,57 @@
+//! Which kinds of object the plugins need, and in which form.
+
+use std::collections::BTreeMap;
+
+use berth_abi::Kind;
+use berth_abi::declaration::Read;
+
+/// How much of each object of a kind is kept as a document.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Keep {
+    #[default]
+    Nothing,
+    /// Default spreading needs no more of a ReplicaSet, whose pod template is most of it.
+    Selector,
+    Whole,
+}
+
+/// What is made of each object of a kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Form {
+    pub document: Keep,
+    pub protobuf: bool,
+}
+
+/// The kinds that a set of plugins needs. Nodes and pods are always among them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WatchedKinds(BTreeMap<Read, Form>);
+
+impl Default for WatchedKinds {
+    fn default() -> Self {
+        Self([Kind::NODE, Kind::POD].map(|kind| (kind.into(), Form::default())).into())
+    }
+}
+
+impl WatchedKinds {
+    pub(crate) fn add(&mut self, kind: Read, form: Form) {
+        let known = self.0.entry(kind).or_default();
+        known.document = known.document.max(form.document);
+        known.protobuf |= form.protobuf;
+    }
+
+    pub fn get(&self, kind: &Read) -> Option<Form> {
+        self.0.get(kind).copied()
+    }
+
+    pub fn form(&self, kind: Kind<'_>) -> Form {
+        self.get(&kind.into()).unwrap_or_default()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Read, Form)> {
+        self.0.iter().map(|(kind, form)| (kind, *form))
+    }
+
+    pub fn find(&self, api_version: &str, kind: &str) -> Option<(&Read, Form)> {
+        self.iter().find(|(read, _)| read.api_version == api_version && read.kind == kind)
+    }
+}

@@ -1,0 +1,258 @@
+//! The pods that wait for an attempt. Each is in exactly one place.
+//!
+//! ```text
+//! new ─▶ backoff ─time─▶ (PreEnqueue) ─▶ active ─▶ (attempt) ─▶ unschedulable
+//!           ▲  ▲                                       │ error        │ a hinted event, or time
+//!           │  └───────────────────────────────────────┘              │
+//!           └─────────────────────────────────────────────────────────┘
+//! ```
+//!
+//! When no pod is active, one that a hinted event has moved to backoff may leave it early
+//! (KEP-5142). Last come the deferred pods, on which a plugin may well hang.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use berth_abi::PodId;
+use rustc_hash::FxHashMap;
+
+use crate::clock::Millis;
+use crate::configuration::PluginIndex;
+use crate::events::EventSet;
+use crate::framework::{Profile, SortKey, Suspicion};
+
+/// The end of the backoff of a pod that has none.
+pub(crate) const AT_ONCE: Millis = Millis::MIN;
+
+/// A pod and its rank. The order of the fields is the order of the queue.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueuedPod {
+    pub sort_key: SortKey,
+    pub arrival: u64,
+    pub pod: PodId,
+}
+
+/// Why a pod is unschedulable, and what would make it worth another attempt.
+pub(crate) struct Unschedulable {
+    pub profile: Rc<Profile>,
+    pub plugins: BTreeSet<PluginIndex>,
+    pub rejected_at: RejectedAt,
+    pub hints: EventSet,
+    pub backoff_until: Millis,
+    /// When it is retried even if nothing happens.
+    pub retry_at: Option<Millis>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RejectedAt {
+    PreEnqueue,
+    Filter,
+    /// Or later. Giving up its room is itself an event, so such pods could retry each other for
+    /// ever, and do not leave their backoff early.
+    Reserve,
+}
+
+/// A deferred pod, and the suspicion that it was deferred with.
+pub(crate) struct Deferred {
+    pub pod: PodId,
+    pub suspicion: Suspicion,
+}
+
+enum Place {
+    Active,
+    Backoff { until: Millis },
+    Unschedulable(Unschedulable),
+    Deferred(Suspicion),
+}
+
+struct Entry {
+    queued: QueuedPod,
+    place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Timer {
+    due: Millis,
+    arrival: u64,
+    pod: PodId,
+}
+
+impl Entry {
+    fn timer(&self) -> Option<Timer> {
+        let due = match &self.place {
+            Place::Backoff { until } => *until,
+            Place::Unschedulable(unschedulable) => unschedulable.retry_at?,
+            Place::Active | Place::Deferred(_) => return None,
+        };
+        Some(Timer { due, arrival: self.queued.arrival, pod: self.queued.pod })
+    }
+}
+
+/// `entries` is the truth, and the other fields index it.
+#[derive(Default)]
+pub(crate) struct Queue {
+    entries: FxHashMap<PodId, Entry>,
+    active: BTreeSet<QueuedPod>,
+    timers: BTreeSet<Timer>,
+    /// The pods in backoff that may leave it early.
+    hinted: BTreeSet<QueuedPod>,
+    /// Few sets of plugins reject pods, so an event looks at few entries.
+    unschedulable: FxHashMap<EventSet, BTreeSet<PodId>>,
+    deferred: BTreeSet<(Suspicion, QueuedPod)>,
+}
+
+impl Queue {
+    pub fn add_active(&mut self, queued: QueuedPod) {
+        self.insert(queued, Place::Active);
+    }
+
+    pub fn add_backoff(&mut self, queued: QueuedPod, until: Millis) {
+        self.insert(queued, Place::Backoff { until });
+    }
+
+    pub fn add_unschedulable(&mut self, queued: QueuedPod, unschedulable: Unschedulable) {
+        self.insert(queued, Place::Unschedulable(unschedulable));
+    }
+
+    pub fn add_deferred(&mut self, queued: QueuedPod, suspicion: Suspicion) {
+        self.insert(queued, Place::Deferred(suspicion));
+    }
+
+    fn insert(&mut self, queued: QueuedPod, place: Place) {
+        self.remove(queued.pod);
+        let entry = Entry { queued, place };
+        if let Some(timer) = entry.timer() {
+            self.timers.insert(timer);
+        }
+        match &entry.place {
+            Place::Active => {
+                self.active.insert(queued);
+            }
+            Place::Backoff { .. } => {}
+            Place::Unschedulable(unschedulable) => {
+                self.unschedulable.entry(unschedulable.hints).or_default().insert(queued.pod);
+            }
+            Place::Deferred(suspicion) => {
+                self.deferred.insert((*suspicion, queued));
+            }
+        }
+        self.entries.insert(queued.pod, entry);
+    }
+
+    pub fn remove(&mut self, pod: PodId) {
+        let Some(entry) = self.entries.remove(&pod) else { return };
+        if let Some(timer) = entry.timer() {
+            self.timers.remove(&timer);
+        }
+        match entry.place {
+            Place::Active => self.active.remove(&entry.queued),
+            Place::Backoff { .. } => self.hinted.remove(&entry.queued),
+            Place::Unschedulable(unschedulable) => {
+                self.unschedulable.get_mut(&unschedulable.hints).is_some_and(|pods| pods.remove(&pod))
+            }
+            Place::Deferred(suspicion) => self.deferred.remove(&(suspicion, entry.queued)),
+        };
+    }
+
+    /// Ends a pod's wait for an event, and its backoff at `time` at the latest.
+    pub fn activate_by(&mut self, pod: PodId, time: Millis) {
+        let Some(entry) = self.entries.get(&pod) else { return };
+        match entry.place {
+            Place::Backoff { until } if until <= time => {}
+            Place::Backoff { .. } | Place::Unschedulable(_) => self.add_backoff(entry.queued, time),
+            Place::Active | Place::Deferred(_) => {}
+        }
+    }
+
+    /// Moves to backoff the unschedulable pods whose hints ask for these events, and counts them.
+    pub fn move_hinted_by(&mut self, events: EventSet) -> u64 {
+        let groups = self.unschedulable.extract_if(|hints, _| hints.intersects(events));
+        let pods: Vec<PodId> = groups.flat_map(|(_, pods)| pods).collect();
+        for pod in &pods {
+            let Some(Entry { queued, place: Place::Unschedulable(unschedulable) }) = self.entries.get(pod) else {
+                continue;
+            };
+            let queued = *queued;
+            let may_leave_early = unschedulable.rejected_at == RejectedAt::Filter;
+            self.add_backoff(queued, unschedulable.backoff_until);
+            if may_leave_early {
+                self.hinted.insert(queued);
+            }
+        }
+        pods.len() as u64
+    }
+
+    pub fn next_timer(&self) -> Option<Millis> {
+        self.timers.first().map(|timer| timer.due)
+    }
+
+    /// Takes a pod whose wait is over.
+    pub fn pop_due(&mut self, now: Millis) -> Option<PodId> {
+        let pod = self.timers.first().filter(|timer| timer.due <= now)?.pod;
+        self.remove(pod);
+        Some(pod)
+    }
+
+    pub fn pop_active(&mut self) -> Option<PodId> {
+        let pod = self.active.first()?.pod;
+        self.remove(pod);
+        Some(pod)
+    }
+
+    pub fn has_hinted(&self) -> bool {
+        !self.hinted.is_empty()
+    }
+
+    /// Takes a pod out of its backoff early.
+    pub fn pop_hinted(&mut self) -> Option<PodId> {
+        let pod = self.hinted.first()?.pod;
+        self.remove(pod);
+        Some(pod)
+    }
+
+    pub fn has_deferred(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    /// Takes the least suspect of the deferred pods.
+    pub fn pop_deferred(&mut self) -> Option<Deferred> {
+        let &(suspicion, queued) = self.deferred.first()?;
+        self.remove(queued.pod);
+        Some(Deferred { pod: queued.pod, suspicion })
+    }
+
+    /// Each pod's queue, by kube-scheduler's name for it.
+    pub fn queue_names(&self) -> impl Iterator<Item = &'static str> {
+        self.entries.values().map(|entry| match &entry.place {
+            Place::Active | Place::Deferred(_) | Place::Backoff { until: AT_ONCE } => "active",
+            Place::Backoff { .. } => "backoff",
+            Place::Unschedulable(unschedulable) => unschedulable.queue_name(),
+        })
+    }
+
+    pub fn unschedulable(&self) -> impl Iterator<Item = &Unschedulable> {
+        self.entries.values().filter_map(|entry| match &entry.place {
+            Place::Unschedulable(unschedulable) => Some(unschedulable),
+            _ => None,
+        })
+    }
+
+    /// The pod of each place in the indexes from which a pod can leave the queue.
+    #[cfg(test)]
+    pub fn indexed_pods(&self) -> Vec<PodId> {
+        let is_in_backoff = |pod: &PodId| !matches!(self.entries[pod].place, Place::Unschedulable(_));
+        assert!(self.hinted.iter().all(|queued| matches!(self.entries[&queued.pod].place, Place::Backoff { .. })));
+        let mut pods: Vec<PodId> = self.timers.iter().map(|timer| timer.pod).filter(is_in_backoff).collect();
+        pods.extend(self.active.iter().map(|queued| queued.pod));
+        pods.extend(self.unschedulable.values().flatten());
+        pods.extend(self.deferred.iter().map(|(_, queued)| queued.pod));
+        assert_eq!(pods.len(), self.entries.len());
+        pods
+    }
+}
+
+impl Unschedulable {
+    pub fn queue_name(&self) -> &'static str {
+        if self.rejected_at == RejectedAt::PreEnqueue { "gated" } else { "unschedulable" }
+    }
+}

@@ -1,0 +1,134 @@
+//! Getting pods into the queue, and through PreEnqueue.
+
+use std::time::Duration;
+
+use berth_abi::{Hook, PodId, PodState};
+
+use super::failure::{Failure, Rejection};
+use super::state::{Mode, NewCycle, Scheduler};
+use crate::action::Action;
+use crate::clock::Millis;
+use crate::framework::{Cycle, Status};
+use crate::queue::{AT_ONCE, QueuedPod, RejectedAt};
+
+/// Keeps two plugins that activate each other's pods from taking all the time.
+const MIN_RETRY: Millis = 50;
+/// After admitting pods for this long, the driver gets a turn.
+const MAX_BATCH: Duration = Duration::from_millis(50);
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Admission {
+    Finished,
+    /// No attempt may start yet, because a pod that is still due may go first.
+    Unfinished,
+}
+
+impl Scheduler {
+    /// Lets a queued pod skip the rest of its backoff.
+    pub fn activate(&mut self, uid: &str) {
+        let Some(pod) = self.pod_by_uid(uid) else { return };
+        let Some(pending) = self.pending.get(&pod) else { return };
+        let pause = if self.mode == Mode::Run { MIN_RETRY } else { 0 };
+        self.queue.activate_by(pod, pending.queued_at + pause);
+    }
+
+    /// Stops retrying a pod.
+    pub fn give_up(&mut self, pod: PodId) {
+        self.queue.remove(pod);
+    }
+
+    /// Has a pending pod looked at afresh, if it is ours and is not being bound.
+    pub(super) fn enqueue(&mut self, pod: PodId, event: &'static str) {
+        let Some(pending) = self.pending.get(&pod) else { return };
+        if self.cache.state_of(pod) != PodState::Pending || self.profile_of(pod).is_none() {
+            self.queue.remove(pod);
+            return;
+        }
+        let until = if pending.attempts == 0 { AT_ONCE } else { pending.queued_at + MIN_RETRY };
+        self.add_to_backoff(pod, until);
+        self.count_incoming("active", event, 1);
+    }
+
+    pub(super) fn enqueue_all(&mut self, event: &'static str) {
+        let pods: Vec<PodId> = self.pending.keys().copied().collect();
+        for pod in pods {
+            self.enqueue(pod, event);
+        }
+    }
+
+    pub(super) fn queued(&self, pod: PodId) -> Option<QueuedPod> {
+        let pending = self.pending.get(&pod)?;
+        Some(QueuedPod { sort_key: pending.sort_key, arrival: pending.arrival, pod })
+    }
+
+    pub(super) fn add_to_backoff(&mut self, pod: PodId, until: Millis) {
+        if let Some(queued) = self.queued(pod) {
+            self.queue.add_backoff(queued, until);
+        }
+    }
+
+    /// Makes active the pods whose time has come.
+    pub(super) fn admit_due(&mut self) -> Admission {
+        self.deliver_events();
+        let started = self.runtime.read_stopwatch();
+        while let Some(pod) = self.queue.pop_due(self.now()) {
+            if self.defer_if_suspect(pod) {
+                continue;
+            }
+            if self.admit(pod)
+                && let Some(queued) = self.queued(pod)
+            {
+                self.queue.add_active(queued);
+            }
+            if self.runtime.elapsed_since(started) > MAX_BATCH {
+                return Admission::Unfinished;
+            }
+        }
+        Admission::Finished
+    }
+
+    /// Runs PreEnqueue and QueueSort, and tells whether the pod may be attempted. If not, it is queued again.
+    pub(super) fn admit(&mut self, pod: PodId) -> bool {
+        let started = self.runtime.read_stopwatch();
+        let Some(NewCycle { mut cycle, obstacle }) = self.begin_cycle(pod, &[Hook::PreEnqueue, Hook::QueueSort]) else {
+            return false;
+        };
+        let outcome = match obstacle {
+            Some(status) if status.is_error() => Err(status),
+            _ => self.run_plugins(&mut cycle, |framework| framework.enqueue()),
+        };
+        match &outcome {
+            Ok(sort_key) => {
+                if let Some(pending) = self.pending.get_mut(&pod) {
+                    pending.sort_key = *sort_key;
+                    pending.gate_message = None;
+                }
+            }
+            Err(status) if status.is_error() => {
+                self.report_stopped(&mut cycle, status);
+                self.count_pod_attempt(pod);
+                self.fail(&cycle, started, Failure::error(status.message()));
+            }
+            Err(status) => {
+                self.report_stopped(&mut cycle, status);
+                self.gate(&cycle, status);
+            }
+        }
+        self.end_cycle(cycle);
+        outcome.is_ok()
+    }
+
+    fn gate(&mut self, cycle: &Cycle, status: &Status) {
+        let pod = cycle.pod();
+        let Some(pending) = self.pending.get_mut(&pod) else { return };
+        let message = status.message();
+        let is_news = pending.gate_message.as_ref() != Some(&message);
+        pending.gate_message = Some(message.clone());
+        let plugin = status.plugin.map_or("", |plugin| cycle.profile().plugin_name(plugin)).to_owned();
+        self.actions.push(Action::Gated { pod: self.cache.pod_ref(pod), plugin, message, is_news });
+
+        let rejection = Rejection::by_plugin(status.plugin, cycle.profile(), RejectedAt::PreEnqueue);
+        let backoff_until = self.now() + MIN_RETRY;
+        self.add_to_unschedulable(cycle, rejection, backoff_until, self.retry_time(cycle, backoff_until));
+    }
+}

@@ -1,0 +1,24 @@
+//! The [`Scheduler`]. `state` has its fields, and each other file one part of a pod's way.
+
+mod admission;
+mod attempt;
+mod binding;
+mod changes;
+mod explain;
+mod extender;
+mod failure;
+mod gauges;
+mod pacing;
+mod permit;
+mod pod_changes;
+mod reload;
+mod requests;
+mod selection;
+mod state;
+mod step;
+#[cfg(test)]
+mod tests;
+mod unreadable;
+
+pub use self::explain::Explanation;
+pub use self::state::{Mode, Scheduler};
