@@ -3,22 +3,27 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use berth_scheduler::{Millis, Mode, metrics};
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
-use crate::cli::Plugins;
 use crate::cluster::{ClusterArgs, Elector, Session, Term, Writer};
+use crate::config::LeaderElection;
+use crate::plugin_args::PluginArgs;
+use crate::server::NoRoutes;
 use crate::{reload, server};
-use berth_scheduler::Mode;
 
 /// Enough to keep an API server busy. More would only put stale decisions in a queue.
 const MAX_BINDINGS_IN_FLIGHT: usize = 64;
 /// For each step of a clean shutdown.
 const GRACE: Duration = Duration::from_secs(3);
+/// How often a shutdown looks whether the writes have finished.
+const SHUTDOWN_POLL: Millis = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    plugins: Plugins,
+    plugins: PluginArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
     /// Where to serve /livez, /readyz and /metrics
@@ -28,74 +33,131 @@ pub struct Args {
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
     let (loader, loaded) = args.plugins.load()?;
-    let mut session = Session::new(Mode::Run, &args.cluster, &loaded)?;
-    server::start(&session, args.listen, None, None)?;
+    let session = Session::new(Mode::Run, &args.cluster, &loaded)?;
+    server::start(&session, args.listen, None, None::<NoRoutes>)?;
     let election = loaded.config.leader_election.clone();
-    let is_leader = session
-        .api
-        .metrics
-        .is_leader
-        .get_or_create(&[("name", berth_scheduler::metrics::label(&election.name))])
-        .clone();
     reload::start(&session, args.plugins.clone(), loader, loaded, |_| Ok(()))?;
 
-    // A lease won before the first list needs no second one.
-    let (mut elector, (stop_electing, stop)) = (
-        election.enabled.then(|| Elector::new(&session.api, session.inbox.clone(), election)),
-        oneshot::channel::<()>(),
-    );
-    let first_term = elector.as_mut().map_or(Some(Term::endless()), |elector| session.runtime.block_on(elector.step()));
-    let electing = elector.map(|elector| session.runtime.spawn(elector.run(stop)));
-    let lead = |session: &Session, term| Writer::new(&session.api, session.inbox.clone(), &session.runtime, term);
-    let mut writer = first_term.map(|term| lead(&session, term));
-    tracing::info!("starting as {}", if writer.is_some() { "the leader" } else { "a standby" });
-    session.watch();
-
-    let (mut wake_at, mut outcome) = (None, Ok(()));
-    while !session.is_stopping {
-        is_leader.set(writer.is_some().into());
-        outcome = session.pump(wake_at);
-        // A failure too hands the lease on.
-        session.is_stopping |= outcome.is_err();
-        if writer.take_if(|writer| writer.is_over()).map(Writer::stop).is_some() {
-            tracing::warn!("the lease is lost; now a standby");
-            session.scheduler.stand_down();
-        }
-        if let Some(term) = session.elected.take() {
-            tracing::info!("now the leader");
-            session.scheduler.stand_down();
-            session.refresh_pods();
-            writer = Some(lead(&session, term));
-        }
-        let can_work = writer.is_some() && session.is_whole() && !session.is_stopping;
-        let scheduler = &mut session.scheduler;
-        wake_at = can_work
-            .then(|| if scheduler.step(MAX_BINDINGS_IN_FLIGHT) { Some(0) } else { scheduler.next_timer() })
-            .flatten();
-        let actions = scheduler.take_actions();
-        if let Some(writer) = &mut writer {
-            writer.set_load(scheduler.in_flight());
-            actions.into_iter().for_each(|action| writer.perform(action));
-        }
-    }
-
+    let mut replica = Replica::start(session, election);
+    let mut outcome = replica.schedule_until_stopped();
     tracing::info!("stopping");
-    let deadline = Instant::now() + GRACE;
-    while let Some(writer) = writer.as_mut().filter(|_| outcome.is_ok() && Instant::now() < deadline) {
-        let was_busy = writer.is_busy();
-        outcome = session.pump(Some(session.scheduler.now() + 10));
-        session.scheduler.take_actions().into_iter().for_each(|action| writer.perform(action));
-        if !was_busy {
-            break;
+    if outcome.is_ok() {
+        outcome = replica.finish_writes();
+    }
+    // A failure too hands the Lease on.
+    replica.leave();
+    outcome
+}
+
+/// The running elector.
+struct Campaign {
+    task: JoinHandle<()>,
+    release: oneshot::Sender<()>,
+}
+
+struct Replica {
+    session: Session,
+    /// `None` on a standby.
+    writer: Option<Writer>,
+    campaign: Option<Campaign>,
+}
+
+impl Replica {
+    fn start(session: Session, election: LeaderElection) -> Self {
+        let labels = [("name", metrics::label(&election.name))];
+        let is_leader = session.metrics().is_leader.get_or_create(&labels).clone();
+        let mut replica = Self { session, writer: None, campaign: None };
+        let session = &replica.session;
+        let first_term = if election.enabled {
+            let mut elector = Elector::new(session.api(), session.inbox().clone(), is_leader, election);
+            // A Lease that is won before the first list needs no second list.
+            let term = session.runtime().block_on(elector.try_first());
+            let (release, released) = oneshot::channel();
+            replica.campaign = Some(Campaign { task: session.runtime().spawn(elector.run(released)), release });
+            term
+        } else {
+            is_leader.set(1);
+            Some(Term::endless())
+        };
+        tracing::info!("starting as {}", if first_term.is_some() { "the leader" } else { "a standby" });
+        replica.writer = first_term.map(|term| session.writer(term));
+        replica.session.watch();
+        replica
+    }
+
+    fn schedule_until_stopped(&mut self) -> anyhow::Result<()> {
+        let mut next_step = None;
+        while !self.session.is_stopping() {
+            self.session.pump(next_step)?;
+            self.follow_election();
+            next_step = self.step();
+            self.perform_actions();
+        }
+        Ok(())
+    }
+
+    fn follow_election(&mut self) {
+        if let Some(writer) = self.writer.take_if(|writer| writer.is_term_over()) {
+            tracing::warn!("the lease is lost; now a standby");
+            writer.stop();
+            self.session.scheduler_mut().stand_down();
+        }
+        if let Some(term) = self.session.take_new_term() {
+            tracing::info!("now the leader");
+            self.session.scheduler_mut().stand_down();
+            self.session.refresh_pods();
+            self.writer = Some(self.session.writer(term));
         }
     }
-    // A binding that may still land keeps the lease from being handed on early.
-    let is_quiet = session.scheduler.in_flight() == 0;
-    session.scheduler.stand_down();
-    let events = writer.map(Writer::stop);
-    let releasing = electing.inspect(|task| if is_quiet { drop(stop_electing) } else { task.abort() });
-    session.runtime.block_on(async {
-        tokio::time::timeout(GRACE, futures::future::join_all(releasing.into_iter().chain(events))).await.ok()
-    });
-    outcome
+
+    /// Tries a pod if it may, and tells when there is more to do without a message.
+    fn step(&mut self) -> Option<Millis> {
+        if self.writer.is_none() || !self.session.is_whole() || self.session.is_stopping() {
+            return None;
+        }
+        let scheduler = self.session.scheduler_mut();
+        let has_worked = scheduler.step(MAX_BINDINGS_IN_FLIGHT);
+        if has_worked { Some(0) } else { scheduler.next_timer() }
+    }
+
+    /// A standby drops them.
+    fn perform_actions(&mut self) {
+        let actions = self.session.scheduler_mut().take_actions();
+        let Some(writer) = &mut self.writer else { return };
+        writer.set_bindings_in_flight(self.session.scheduler().in_flight());
+        for action in actions {
+            writer.perform(action);
+        }
+    }
+
+    fn finish_writes(&mut self) -> anyhow::Result<()> {
+        let deadline = Instant::now() + GRACE;
+        let mut was_busy = true;
+        // One round more than it is busy for, since the last write's result is in the inbox.
+        while was_busy && Instant::now() < deadline {
+            was_busy = self.writer.as_mut().is_some_and(Writer::is_busy);
+            self.session.pump(Some(self.session.scheduler().now() + SHUTDOWN_POLL))?;
+            self.perform_actions();
+        }
+        Ok(())
+    }
+
+    /// Hands the Lease on, and writes the events that are queued.
+    fn leave(mut self) {
+        let binding_may_land = self.session.scheduler().in_flight() > 0;
+        self.session.scheduler_mut().stand_down();
+        let mut tasks = Vec::from_iter(self.writer.map(Writer::stop));
+        match self.campaign {
+            // The Lease expires instead, which gives the binding time.
+            Some(campaign) if binding_may_land => campaign.task.abort(),
+            Some(campaign) => {
+                let _ = campaign.release.send(());
+                tasks.push(campaign.task);
+            }
+            None => {}
+        }
+        self.session.runtime().block_on(async {
+            let _ = tokio::time::timeout(GRACE, futures::future::join_all(tasks)).await;
+        });
+    }
 }

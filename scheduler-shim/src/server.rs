@@ -1,4 +1,4 @@
-//! The HTTP server: health, metrics and, for the extender, its verbs.
+//! The HTTP server: health, metrics, and any routes that a command adds.
 
 use std::convert::Infallible;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use berth_scheduler::metrics::Metrics;
 use bytes::Bytes;
 use http::{Request, StatusCode, header};
 use http_body_util::Full;
@@ -14,16 +15,39 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::cluster::{Inbox, Session};
-use crate::extender::Verbs;
+use crate::cluster::{Health, Inbox, Session};
+use crate::process_metrics;
 use crate::tls::Tls;
-use berth_scheduler::metrics::Metrics;
 
 pub type Response = http::Response<Full<Bytes>>;
 
 /// Longer than Go's 90 s, so that the client is the one to close an idle connection: kube-scheduler
 /// does not resend a request that met a closing one.
 const IDLE: Duration = Duration::from_secs(120);
+const HANDSHAKE: Duration = Duration::from_secs(10);
+/// How long a scrape waits for the scheduling thread, which must not hide its own metrics.
+const GAUGES: Duration = Duration::from_secs(2);
+
+/// What a command serves beside health and metrics.
+pub trait Routes: Send + Sync + 'static {
+    fn serves(&self, path: &str) -> bool;
+
+    /// `is_trusted` unless a client certificate is demanded and there was none.
+    fn answer(&self, request: Request<Incoming>, is_trusted: bool) -> impl Future<Output = Response> + Send;
+}
+
+/// For a command that adds none.
+pub enum NoRoutes {}
+
+impl Routes for NoRoutes {
+    fn serves(&self, _: &str) -> bool {
+        match *self {}
+    }
+
+    async fn answer(&self, _: Request<Incoming>, _: bool) -> Response {
+        match *self {}
+    }
+}
 
 /// Reads `--listen`.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
@@ -38,73 +62,92 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Byt
     response
 }
 
-#[derive(Clone)]
-struct Server {
-    inbox: Inbox,
-    metrics: Arc<Metrics>,
-    verbs: Option<Verbs>,
+fn text(status: StatusCode, line: &str) -> Response {
+    reply(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
 
-pub fn start(session: &Session, address: SocketAddr, tls: Option<Tls>, verbs: Option<Verbs>) -> anyhow::Result<()> {
-    let listener =
-        session.runtime.block_on(TcpListener::bind(address)).with_context(|| format!("listening on {address}"))?;
+fn verdict(failure: Option<String>) -> Response {
+    match failure {
+        Some(why) => text(StatusCode::SERVICE_UNAVAILABLE, &why),
+        None => text(StatusCode::OK, "ok"),
+    }
+}
+
+pub fn start(
+    session: &Session,
+    address: SocketAddr,
+    tls: Option<Tls>,
+    routes: Option<impl Routes>,
+) -> anyhow::Result<()> {
+    let listener = session.runtime().block_on(TcpListener::bind(address));
+    let listener = listener.with_context(|| format!("listening on {address}"))?;
     tracing::info!(address = %listener.local_addr()?, "listening");
-    let server = Server { inbox: session.inbox.clone(), metrics: session.api.metrics.clone(), verbs };
-    session.runtime.spawn(async move {
-        loop {
-            match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(server.clone().connection(stream, tls.clone()))),
-                // Out of descriptors, most likely.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-    });
+    let server = Server {
+        inbox: session.inbox().clone(),
+        health: session.api().health().clone(),
+        metrics: session.metrics().clone(),
+        tls,
+        routes,
+    };
+    session.runtime().spawn(Arc::new(server).accept(listener));
     Ok(())
 }
 
-impl Server {
-    async fn connection(self, stream: TcpStream, tls: Option<Tls>) {
+struct Server<R> {
+    inbox: Inbox,
+    health: Arc<Health>,
+    metrics: Arc<Metrics>,
+    tls: Option<Tls>,
+    routes: Option<R>,
+}
+
+impl<R: Routes> Server<R> {
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Out of descriptors, most likely.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            tokio::spawn(self.clone().connection(stream));
+        }
+    }
+
+    async fn connection(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = tls else { return self.serve(stream, true).await };
-        if let Ok(Ok(stream)) = tokio::time::timeout(Duration::from_secs(10), tls.acceptor().accept(stream)).await {
-            let is_trusted = !tls.checks_clients() || stream.get_ref().1.peer_certificates().is_some();
+        let Some(tls) = &self.tls else { return self.serve(stream, true).await };
+        if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.acceptor().accept(stream)).await {
+            let (_, connection) = stream.get_ref();
+            let is_trusted = !tls.checks_clients() || connection.peer_certificates().is_some();
             self.serve(stream, is_trusted).await;
         }
     }
 
-    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, is_trusted: bool) {
+    async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, is_trusted: bool) {
         let service =
             hyper::service::service_fn(|request| async { Ok::<_, Infallible>(self.route(request, is_trusted).await) });
         let mut builder = hyper::server::conn::http1::Builder::new();
-        let connection =
-            builder.timer(TokioTimer::new()).header_read_timeout(IDLE).serve_connection(TokioIo::new(stream), service);
-        if let Err(error) = connection.await {
+        builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
+        if let Err(error) = builder.serve_connection(TokioIo::new(stream), service).await {
             tracing::debug!(%error, "a connection failed");
         }
     }
 
     async fn route(&self, request: Request<Incoming>, is_trusted: bool) -> Response {
-        let text = |status, body: &str| reply(status, "text/plain; charset=utf-8", format!("{body}\n"));
-        match (request.uri().path(), &self.verbs) {
-            ("/livez" | "/healthz", _) => text(StatusCode::OK, "ok"),
-            ("/readyz", _) => self
-                .inbox
-                .not_ready()
-                .map_or_else(|| text(StatusCode::OK, "ok"), |why| text(StatusCode::SERVICE_UNAVAILABLE, &why)),
-            ("/metrics", _) => {
-                // A busy scheduler must not hide its own metrics.
-                let update = self.inbox.ask(|scheduler| scheduler.update_gauges());
-                let is_responsive = tokio::time::timeout(Duration::from_secs(2), update).await.is_ok();
-                self.metrics.is_responsive.set(is_responsive.into());
-                crate::process_metrics::update(&self.metrics);
-                reply(
-                    StatusCode::OK,
-                    "application/openmetrics-text; version=1.0.0; charset=utf-8",
-                    self.metrics.render(),
-                )
-            }
-            ("/filter" | "/prioritize" | "/preempt", Some(verbs)) => verbs.answer(request, is_trusted).await,
+        match (request.uri().path(), &self.routes) {
+            ("/livez" | "/healthz", _) => verdict(self.health.not_live()),
+            ("/readyz", _) => verdict(self.health.not_ready()),
+            ("/metrics", _) => self.scrape().await,
+            (path, Some(routes)) if routes.serves(path) => routes.answer(request, is_trusted).await,
             _ => text(StatusCode::NOT_FOUND, "not found"),
         }
+    }
+
+    async fn scrape(&self) -> Response {
+        let update = self.inbox.ask(|scheduler| scheduler.update_gauges());
+        let is_responsive = tokio::time::timeout(GAUGES, update).await.is_ok();
+        self.metrics.is_responsive.set(is_responsive.into());
+        process_metrics::update(&self.metrics);
+        reply(StatusCode::OK, "application/openmetrics-text; version=1.0.0; charset=utf-8", self.metrics.render())
     }
 }

@@ -1,15 +1,18 @@
 //! The server's certificates, kept current from their files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
 use parking_lot::Mutex;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
+use crate::crypto;
 use crate::reload::{Stamp, find_pipe, stamps};
 
 #[derive(Clone, clap::Args)]
@@ -25,32 +28,38 @@ pub struct TlsArgs {
     pub client_ca: Option<PathBuf>,
 }
 
-#[derive(Clone)]
 pub struct Tls {
     args: TlsArgs,
-    /// The last good version, and the state of the files when they were last read.
-    live: Arc<Mutex<(TlsAcceptor, Vec<Stamp>)>>,
+    live: Mutex<Live>,
+}
+
+struct Live {
+    /// The last good version.
+    acceptor: TlsAcceptor,
+    /// The state of the files when they were last read.
+    stamps: Vec<Stamp>,
 }
 
 impl Tls {
     /// For a new connection. Certificates are renewed far more often than the process restarts.
     pub fn acceptor(&self) -> TlsAcceptor {
-        let (mut live, files) = (self.live.lock(), self.args.files());
-        if find_pipe(&files).is_none() && std::mem::replace(&mut live.1, stamps(&files)) != live.1 {
+        let mut live = self.live.lock();
+        let files = self.args.files();
+        let current = stamps(&files);
+        if current != live.stamps && find_pipe(&files).is_none() {
+            live.stamps = current;
             match self.args.read() {
                 Ok(renewed) => {
                     tracing::info!("the new certificates are live");
-                    live.0 = renewed.unwrap_or_else(|| live.0.clone());
+                    live.acceptor = renewed;
                 }
                 Err(error) => {
-                    tracing::error!(
-                        error = format!("{error:#}"),
-                        "the new certificates are refused, and the last good ones stay"
-                    );
+                    let error = format!("{error:#}");
+                    tracing::error!(error, "the new certificates are refused, and the last good ones stay");
                 }
             }
         }
-        live.0.clone()
+        live.acceptor.clone()
     }
 
     pub fn checks_clients(&self) -> bool {
@@ -59,41 +68,48 @@ impl Tls {
 }
 
 impl TlsArgs {
+    /// `None` for plain HTTP.
     pub fn load(&self) -> anyhow::Result<Option<Tls>> {
+        if self.tls_cert.is_none() {
+            return Ok(None);
+        }
+        // Before reading, so that a change meanwhile is noticed later.
         let stamps = stamps(&self.files());
-        Ok(self.read()?.map(|acceptor| Tls { args: self.clone(), live: Arc::new((acceptor, stamps).into()) }))
+        let live = Live { acceptor: self.read()?, stamps };
+        Ok(Some(Tls { args: self.clone(), live: Mutex::new(live) }))
     }
 
     fn files(&self) -> Vec<PathBuf> {
         [&self.tls_cert, &self.tls_key, &self.client_ca].into_iter().flatten().cloned().collect()
     }
 
-    fn read(&self) -> anyhow::Result<Option<TlsAcceptor>> {
-        let Some((chain, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) else { return Ok(None) };
-        let certificates = |path: &PathBuf| {
-            CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-                .with_context(|| path.display().to_string())
-        };
-        let provider = Arc::new(crate::crypto::provider());
+    fn read(&self) -> anyhow::Result<TlsAcceptor> {
+        let chain_file = self.tls_cert.as_ref().context("--tls-cert is missing")?;
+        let key_file = self.tls_key.as_ref().context("--tls-key is missing")?;
+        let provider = Arc::new(crypto::provider());
         let verifier = match &self.client_ca {
-            Some(path) => {
-                let mut roots = rustls::RootCertStore::empty();
-                roots.add_parsable_certificates(certificates(path)?);
-                // A kubelet's probe has no certificate, so the verbs are what demand one.
-                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
-                    .allow_unauthenticated()
-                    .build()
-                    .with_context(|| path.display().to_string())?
-            }
+            Some(path) => client_verifier(path, provider.clone())?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
-        let private = PrivateKeyDer::from_pem_file(key).with_context(|| key.display().to_string())?;
+        let key = PrivateKeyDer::from_pem_file(key_file).with_context(|| key_file.display().to_string())?;
         let config = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
-            .with_single_cert(certificates(chain)?, private);
-        let config = config.with_context(|| format!("{} with {}", chain.display(), key.display()))?;
-        Ok(Some(Arc::new(config).into()))
+            .with_single_cert(certificates(chain_file)?, key)
+            .with_context(|| format!("{} with {}", chain_file.display(), key_file.display()))?;
+        Ok(Arc::new(config).into())
     }
+}
+
+fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+    certificates.with_context(|| path.display().to_string())
+}
+
+fn client_verifier(ca_file: &Path, provider: Arc<CryptoProvider>) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(certificates(ca_file)?);
+    // A kubelet's probe has no certificate, so the verbs are what demand one.
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).allow_unauthenticated();
+    verifier.build().with_context(|| ca_file.display().to_string())
 }

@@ -5,31 +5,77 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use http::Method;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde_json::json;
-use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc};
-
-use super::api::Api;
-use super::lease::{hostname, micro_time};
 use berth_scheduler::PodRef;
 use berth_scheduler::text::printable;
+use http::Method;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, JoinSet};
+
+use super::api::Api;
+use super::client::TRIES;
+use super::error::ApiError;
+use super::identity::{hostname, micro_time};
 
 const QUEUE: usize = 50_000;
-const WRITERS: u32 = 8;
+const MAX_IN_FLIGHT: usize = 8;
 /// With this many bindings in flight, events wait, though not for longer than `MAX_DELAY`.
 const BUSY: usize = 16;
 const MAX_DELAY: Duration = Duration::from_secs(30);
 /// An event that repeats one from this recently is not written again.
 const REPEAT: Duration = Duration::from_secs(600);
 
+/// The object that an event is about.
+#[derive(Hash)]
+struct Regarding {
+    kind: &'static str,
+    namespace: Option<String>,
+    name: String,
+    uid: String,
+}
+
+#[derive(Hash)]
 pub struct Event {
-    pub pod: PodRef,
-    pub is_warning: bool,
-    pub reason: String,
-    pub action: &'static str,
-    pub note: String,
+    regarding: Regarding,
+    /// The scheduler's name.
+    reporter: String,
+    is_warning: bool,
+    action: &'static str,
+    reason: String,
+    note: String,
+}
+
+impl Event {
+    pub fn on_pod(pod: PodRef, action: &'static str, reason: &str, note: String) -> Self {
+        let regarding = Regarding { kind: "Pod", namespace: Some(pod.namespace), name: pod.name, uid: pod.uid };
+        Self { regarding, reporter: pod.scheduler, is_warning: false, action, reason: reason.into(), note }
+    }
+
+    /// A node belongs to no profile, so the reporter is the program.
+    pub fn on_node(name: String, uid: String, reason: &str, note: String) -> Self {
+        let regarding = Regarding { kind: "Node", namespace: None, name, uid };
+        Self {
+            regarding,
+            reporter: "berth".into(),
+            is_warning: false,
+            action: "Scheduling",
+            reason: reason.into(),
+            note,
+        }
+    }
+
+    pub fn warning(self) -> Self {
+        Self { is_warning: true, ..self }
+    }
+}
+
+struct Queued {
+    event: Event,
+    event_time: String,
+    queued_at: Instant,
 }
 
 /// When each event was last written, by its hash.
@@ -55,78 +101,116 @@ impl Recent {
     }
 }
 
+#[derive(Clone)]
 pub struct Recorder {
-    queue: mpsc::Sender<(Event, String, Instant)>,
-    recent: Recent,
     api: Api,
-    /// The bindings in flight.
-    pub load: Arc<AtomicUsize>,
-    /// Ends once the recorder is dropped and its queue is written.
-    pub task: tokio::task::JoinHandle<()>,
+    queue: mpsc::Sender<Queued>,
+    recent: Arc<Mutex<Recent>>,
+    bindings_in_flight: Arc<AtomicUsize>,
 }
 
 impl Recorder {
-    pub fn start(api: &Api, runtime: &Handle) -> Self {
-        let ((queue, events), load) = (mpsc::channel(QUEUE), Arc::<AtomicUsize>::default());
-        let task = runtime.spawn(write_all(api.throttled_apart(), events, load.clone()));
+    /// The task ends once every clone of the recorder is dropped and the queue is written.
+    pub fn start(api: &Api, runtime: &Handle) -> (Self, JoinHandle<()>) {
+        let (sender, receiver) = mpsc::channel(QUEUE);
         let recent = Recent { written: FxHashMap::default(), swept: Instant::now() };
-        Self { queue, recent, api: api.clone(), load, task }
+        let recorder = Self {
+            api: api.clone(),
+            queue: sender,
+            recent: Arc::new(Mutex::new(recent)),
+            bindings_in_flight: Arc::default(),
+        };
+        let task = runtime.spawn(write_all(api.throttled_apart(), receiver, recorder.bindings_in_flight.clone()));
+        (recorder, task)
     }
 
-    pub fn record(&mut self, event: Event) {
-        let now = Instant::now();
-        let key = || FxBuildHasher.hash_one((&event.pod.uid, &event.reason, &event.note));
-        if event.action != "Binding" && self.recent.is_repeat(key(), now) {
-            return;
+    pub fn set_bindings_in_flight(&self, count: usize) {
+        self.bindings_in_flight.store(count, Ordering::Relaxed);
+    }
+
+    pub fn record(&self, event: Event) {
+        let queued = Queued { event, event_time: micro_time(), queued_at: Instant::now() };
+        if self.queue.try_send(queued).is_err() {
+            self.api.metrics().dropped_events.inc();
         }
-        if self.queue.try_send((event, micro_time(), now)).is_err() {
-            self.api.metrics.dropped_events.inc();
+    }
+
+    /// For what may be said again at each attempt.
+    pub fn record_unless_repeat(&self, event: Event) {
+        let is_repeat = self.recent.lock().is_repeat(FxBuildHasher.hash_one(&event), Instant::now());
+        if !is_repeat {
+            self.record(event);
         }
     }
 }
 
-async fn write_all(api: Api, mut events: mpsc::Receiver<(Event, String, Instant)>, load: Arc<AtomicUsize>) {
-    let (writers, host, failures) =
-        (Arc::new(Semaphore::new(WRITERS as usize)), hostname(), Arc::new(AtomicUsize::new(0)));
-    while let Some((Event { pod, is_warning, reason, action, note }, time, queued)) = events.recv().await {
-        while load.load(Ordering::Relaxed) >= BUSY && queued.elapsed() < MAX_DELAY && events.len() < QUEUE / 2 {
+async fn write_all(api: Api, mut queue: mpsc::Receiver<Queued>, bindings_in_flight: Arc<AtomicUsize>) {
+    let host = hostname();
+    let failures = Arc::new(AtomicUsize::new(0));
+    let mut writes = JoinSet::new();
+    while let Some(queued) = queue.recv().await {
+        while bindings_in_flight.load(Ordering::Relaxed) >= BUSY
+            && queued.queued_at.elapsed() < MAX_DELAY
+            && queue.len() < QUEUE / 2
+        {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let Ok(writer) = writers.clone().acquire_owned().await else { return };
-        let prefix = pod.name[..pod.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
-        let body = json!({
-            "metadata": {"name": format!("{prefix}.{:016x}", fastrand::u64(..))},
-            "eventTime": time,
-            "reportingController": pod.scheduler,
-            "reportingInstance": printable(&format!("{}-{host}", pod.scheduler), 128),
-            "type": if is_warning { "Warning" } else { "Normal" },
-            "action": action,
-            "reason": reason,
-            "note": printable(&note, 1024),
-            "regarding": {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
-        });
-        let (api, failures) = (api.clone(), failures.clone());
-        tokio::spawn(async move {
-            let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", pod.namespace);
-            for tries in 0.. {
-                api.throttle().await;
-                match api.call(Method::POST, &path, Some(&body)).await {
-                    Err(error) if error.is_transient() && tries < 5 => error.pause(tries).await,
-                    // A conflict means that an earlier try got through.
-                    Err(error) if error.code != Some(409) => {
-                        api.metrics.dropped_events.inc();
-                        if (failures.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
-                            tracing::warn!(%error, "an event could not be written");
-                        }
-                        break;
-                    }
-                    _ => break,
-                }
+        if writes.len() >= MAX_IN_FLIGHT {
+            writes.join_next().await;
+        }
+        let api = api.clone();
+        let failures = failures.clone();
+        let path = queued.path();
+        let manifest = queued.manifest(&host);
+        writes.spawn(async move {
+            let Err(error) = write(&api, &path, &manifest).await else { return };
+            api.metrics().dropped_events.inc();
+            let failures = failures.fetch_add(1, Ordering::Relaxed) + 1;
+            if failures.is_power_of_two() {
+                tracing::warn!(%error, "an event could not be written");
             }
-            drop(writer);
         });
     }
-    drop(writers.acquire_many(WRITERS).await);
+    while writes.join_next().await.is_some() {}
+}
+
+async fn write(api: &Api, path: &str, manifest: &Value) -> Result<(), ApiError> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        api.throttle().await;
+        match api.call(Method::POST, path, Some(manifest)).await {
+            Ok(_) => return Ok(()),
+            // An earlier try got through.
+            Err(error) if error.is_conflict() => return Ok(()),
+            Err(error) if error.is_transient() && tries < TRIES => error.back_off(tries).await,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+impl Queued {
+    fn path(&self) -> String {
+        let namespace = self.event.regarding.namespace.as_deref().unwrap_or("default");
+        format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events")
+    }
+
+    fn manifest(&self, host: &str) -> Value {
+        let event = &self.event;
+        let Regarding { kind, namespace, name, uid } = &event.regarding;
+        let prefix = name[..name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
+        json!({
+            "metadata": {"name": format!("{prefix}.{:016x}", fastrand::u64(..))},
+            "eventTime": self.event_time,
+            "reportingController": event.reporter,
+            "reportingInstance": printable(&format!("{}-{host}", event.reporter), 128),
+            "type": if event.is_warning { "Warning" } else { "Normal" },
+            "action": event.action,
+            "reason": event.reason,
+            "note": printable(&event.note, 1024),
+            "regarding": {"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": name, "uid": uid},
+        })
+    }
 }
 
 #[cfg(test)]

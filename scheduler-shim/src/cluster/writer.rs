@@ -1,167 +1,199 @@
-//! Carrying out the scheduler's actions.
+//! Carrying out the scheduler's actions, for one term as leader.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+use berth_abi::host::ScheduledCondition;
+use berth_scheduler::{Action, PodRef, Ticket, Write};
 use http::Method;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::api::{Api, pod_path};
-use super::client::{Client, TRIES};
+use super::api::Api;
+use super::binding::Binding;
+use super::client::Client;
 use super::events::{Event, Recorder};
-use super::{Inbox, Term};
-use berth_scheduler::{Action, PodRef};
+use super::inbox::Inbox;
+use super::patches::Patches;
+use super::term::Term;
+use super::{identity, pod};
 
-/// Writes in flight other than bindings and events.
-const OTHER_WRITES: usize = 16;
+/// Writes in flight other than bindings and events, which have limits of their own.
+const WRITE_SLOTS: usize = 16;
 
 pub struct Writer {
     client: Client,
+    inbox: Inbox,
     runtime: Handle,
     tasks: JoinSet<()>,
+    write_slots: Arc<Semaphore>,
+    patches: Arc<Patches>,
     recorder: Recorder,
-    room: Arc<Semaphore>,
-    /// The newest patch of each pod that waits for its turn, by UID.
-    patches: Arc<Mutex<FxHashMap<String, Value>>>,
+    recording: JoinHandle<()>,
 }
 
 impl Writer {
     pub fn new(api: &Api, inbox: Inbox, runtime: &Handle, term: Arc<Term>) -> Self {
+        let (recorder, recording) = Recorder::start(api, runtime);
         Self {
-            client: Client { api: api.clone(), term, inbox },
-            recorder: Recorder::start(api, runtime),
+            client: Client::new(api.clone(), term),
+            inbox,
             runtime: runtime.clone(),
             tasks: JoinSet::new(),
-            room: Arc::new(Semaphore::new(OTHER_WRITES)),
+            write_slots: Arc::new(Semaphore::new(WRITE_SLOTS)),
             patches: Arc::default(),
+            recorder,
+            recording,
         }
     }
 
-    pub fn is_over(&self) -> bool {
-        self.client.term.is_over()
+    pub fn is_term_over(&self) -> bool {
+        self.client.term().is_over()
     }
 
-    /// Tells how many bindings are in flight.
-    pub fn set_load(&self, bindings: usize) {
-        self.recorder.load.store(bindings, Ordering::Relaxed);
+    pub fn set_bindings_in_flight(&self, count: usize) {
+        self.recorder.set_bindings_in_flight(count);
     }
 
     /// Whether writes other than events are unfinished.
     pub fn is_busy(&mut self) -> bool {
-        while self.tasks.try_join_next().is_some() {}
+        self.forget_finished_tasks();
         !self.tasks.is_empty()
     }
 
     /// Calls off every write but the events, and gives the task that finishes those.
     pub fn stop(self) -> JoinHandle<()> {
-        self.set_load(0);
-        self.recorder.task
-    }
-
-    fn spawn<F: Future<Output = ()> + Send + 'static>(&mut self, task: impl FnOnce(Client) -> F) {
-        self.is_busy();
-        self.tasks.spawn_on(task(self.client.clone()), &self.runtime);
-    }
-
-    fn record(&mut self, pod: PodRef, is_warning: bool, reason: &str, action: &'static str, note: String) {
-        self.recorder.record(Event { pod, is_warning, reason: reason.into(), action, note });
-    }
-
-    /// Patches a pod through its status route. A patch that has not been sent yet is replaced.
-    pub fn patch(&mut self, pod: PodRef, patch: Value) {
-        if self.patches.lock().insert(pod.uid.clone(), patch).is_some() {
-            return;
-        }
-        let (patches, room) = (self.patches.clone(), self.room.clone());
-        self.spawn(|client| async move {
-            let path = pod_path(&pod.namespace, &pod.name) + "/status";
-            loop {
-                let turn = room.acquire().await;
-                let Some(patch) = patches.lock().remove(&pod.uid) else { return };
-                let error = match client.send(Method::PATCH, &path, Some(&patch)).await {
-                    // After a conflict the scheduler sees the newer version, and asks again.
-                    Err(error) if !matches!(error.code, Some(404 | 409)) => error,
-                    _ => return,
-                };
-                drop(turn);
-                tracing::warn!(pod = pod.to_string(), %error, "the pod's status could not be written");
-                if !error.is_transient() {
-                    return;
-                }
-                // Nothing else would ask again before the pod's next attempt, which may be minutes away.
-                match patches.lock().entry(pod.uid.clone()) {
-                    Entry::Vacant(entry) => entry.insert(patch),
-                    Entry::Occupied(_) => return,
-                };
-                error.pause(TRIES).await;
-            }
-        });
+        self.set_bindings_in_flight(0);
+        self.recording
     }
 
     pub fn perform(&mut self, action: Action) {
         match action {
             Action::Bind { ticket, pod, resource_version, node, labels, annotations } => {
-                self.spawn(|client| async move {
-                    let outcome = client.bind(&pod, resource_version, &node, labels, annotations).await;
-                    client.inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
-                })
+                let inbox = self.inbox.clone();
+                let binding = Binding { client: self.client.clone(), inbox: inbox.clone(), pod, node, annotations };
+                self.spawn(async move {
+                    let outcome = binding.run(resource_version, &labels).await;
+                    inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
+                });
             }
-            Action::Write { ticket, writes } => self.spawn(|client| async move {
-                for write in writes {
-                    if let Err(error) = client.send(Method::PATCH, &write.path, Some(&write.patch)).await {
-                        let message = format!("running PreBind plugin \"VolumeBinding\": {error}");
-                        return client.inbox.run(move |scheduler| scheduler.write_failed(ticket, message));
-                    }
-                }
-            }),
+            Action::Write { ticket, writes } => self.write_before_binding(ticket, writes),
             Action::Evict { preemptor, node, victims } => {
-                for mut victim in victims {
-                    tracing::info!(pod = victim.to_string(), by = preemptor.to_string(), node, "preempting");
-                    victim.scheduler = preemptor.scheduler.clone();
-                    let note = format!("Preempted by pod {} on node {node}", preemptor.uid);
-                    self.record(victim.clone(), false, "Preempted", "Preempting", note);
-                    let (preemptor, room) = (preemptor.clone(), self.room.clone());
-                    self.spawn(|client| async move {
-                        let _turn = room.acquire().await;
-                        if let Err(error) = client.evict(&victim, &preemptor.scheduler).await
-                            && error.code != Some(404)
-                        {
-                            tracing::warn!(pod = victim.to_string(), %error, "a victim could not be evicted");
-                            client.inbox.run(move |scheduler| scheduler.eviction_failed(&victim.uid, &preemptor.uid));
-                        }
-                    });
+                for victim in victims {
+                    self.evict(victim, preemptor.clone(), &node);
                 }
             }
             Action::Status { pod, resource_version, condition, is_transition, nominated_node } => {
-                let mut condition = json!({"type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message});
-                if is_transition {
-                    condition["lastTransitionTime"] = format!("{:.0}", jiff::Timestamp::now()).into();
-                }
-                // The version keeps a late write from marking a bound pod as unschedulable.
+                let condition = unscheduled_condition(&pod, &condition, is_transition);
                 let status = json!({"conditions": [condition], "nominatedNodeName": nominated_node});
+                // The version keeps a late write from marking a bound pod as unschedulable.
                 self.patch(pod, json!({"metadata": {"resourceVersion": resource_version}, "status": status}));
             }
             Action::Scheduled { pod, node } => {
                 tracing::debug!(pod = pod.to_string(), node, "bound");
                 let note = format!("Successfully assigned {pod} to {node}");
-                self.record(pod, false, "Scheduled", "Binding", note);
+                self.recorder.record(Event::on_pod(pod, "Binding", "Scheduled", note));
             }
             Action::Failed { pod, message, .. } => {
                 tracing::debug!(pod = pod.to_string(), "not placed: {message}");
-                self.record(pod, true, "FailedScheduling", "Scheduling", message);
+                let event = Event::on_pod(pod, "Scheduling", "FailedScheduling", message);
+                self.recorder.record_unless_repeat(event.warning());
             }
-            Action::Gated { pod, message, .. } => tracing::debug!(pod = pod.to_string(), "gated: {message}"),
+            Action::Gated { pod, plugin, message, is_news } => {
+                tracing::debug!(pod = pod.to_string(), "gated: {message}");
+                // For `spec.schedulingGates` the API server has set a condition that says so.
+                if is_news && plugin != "SchedulingGates" {
+                    let note = format!("Held back by plugin {plugin}: {message}");
+                    self.recorder.record_unless_repeat(Event::on_pod(pod, "Scheduling", "SchedulingGated", note));
+                }
+            }
             Action::Event { pod, is_warning, reason, note } => {
-                self.record(pod, is_warning, &reason, "Scheduling", note)
+                let event = Event::on_pod(pod, "Scheduling", &reason, note);
+                self.recorder.record_unless_repeat(if is_warning { event.warning() } else { event });
             }
-            Action::NodeWarning { name, note, .. } => tracing::warn!(node = name, "{note}"),
+            Action::NodeWarning { name, uid, reason, note } => {
+                self.recorder.record_unless_repeat(Event::on_node(name, uid, &reason, note).warning());
+            }
             Action::Report { .. } => {}
         }
     }
+
+    /// Patches a pod through its status route. A patch that has not been sent yet is replaced.
+    pub fn patch(&mut self, pod: PodRef, patch: Value) {
+        let needs_task = self.patches.set(&pod, patch);
+        if !needs_task {
+            return;
+        }
+        let client = self.client.clone();
+        let patches = self.patches.clone();
+        let write_slots = self.write_slots.clone();
+        self.spawn(async move { patches.send(&client, &pod, &write_slots).await });
+    }
+
+    fn write_before_binding(&mut self, ticket: Ticket, writes: Vec<Write>) {
+        let client = self.client.clone();
+        let inbox = self.inbox.clone();
+        self.spawn_in_slot(async move {
+            for write in writes {
+                if let Err(error) = client.send(Method::PATCH, &write.path, Some(&write.patch)).await {
+                    let message = format!("running PreBind plugin \"VolumeBinding\": {error}");
+                    inbox.run(move |scheduler| scheduler.write_failed(ticket, message));
+                    return;
+                }
+            }
+        });
+    }
+
+    fn evict(&mut self, victim: PodRef, preemptor: PodRef, node: &str) {
+        tracing::info!(pod = victim.to_string(), by = preemptor.to_string(), node, "preempting");
+        let note = format!("Preempted by pod {} on node {node}", preemptor.uid);
+        // The event comes from the preemptor's scheduler, whichever placed the victim.
+        let victim = PodRef { scheduler: preemptor.scheduler, ..victim };
+        let client = self.client.clone();
+        let inbox = self.inbox.clone();
+        let recorder = self.recorder.clone();
+        self.spawn_in_slot(async move {
+            match pod::evict(&client, &victim).await {
+                Ok(()) => recorder.record_unless_repeat(Event::on_pod(victim, "Preempting", "Preempted", note)),
+                // It went by itself.
+                Err(error) if error.is_not_found() => {}
+                Err(error) => {
+                    tracing::warn!(pod = victim.to_string(), %error, "a victim could not be evicted");
+                    inbox.run(move |scheduler| scheduler.eviction_failed(&victim.uid, &preemptor.uid));
+                }
+            }
+        });
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.forget_finished_tasks();
+        self.tasks.spawn_on(task, &self.runtime);
+    }
+
+    fn spawn_in_slot(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let write_slots = self.write_slots.clone();
+        self.spawn(async move {
+            let _slot = write_slots.acquire().await;
+            task.await;
+        });
+    }
+
+    fn forget_finished_tasks(&mut self) {
+        while self.tasks.try_join_next().is_some() {}
+    }
+}
+
+fn unscheduled_condition(pod: &PodRef, condition: &ScheduledCondition, is_transition: bool) -> Value {
+    let mut condition = json!({
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": condition.reason,
+        "message": condition.message,
+        "observedGeneration": pod.generation,
+    });
+    if is_transition {
+        condition["lastTransitionTime"] = identity::time().into();
+    }
+    condition
 }

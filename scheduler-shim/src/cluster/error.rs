@@ -1,0 +1,72 @@
+//! A request that failed, and when to send it again.
+
+use std::time::Duration;
+
+use berth_scheduler::text::printable;
+use serde_json::Value;
+
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    /// `None` if there was no reply.
+    pub code: Option<u16>,
+    message: String,
+    retry_after: Duration,
+}
+
+impl ApiError {
+    pub fn transport(error: impl Into<anyhow::Error>) -> Self {
+        let message = printable(&format!("{:#}", error.into()), 1024);
+        Self { code: None, message, retry_after: Duration::ZERO }
+    }
+
+    /// From a `Status` object.
+    pub fn status(code: u16, body: &[u8]) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let message = match status["message"].as_str() {
+            Some(message) => printable(message, 1024),
+            None => format!("the API server answered {code}"),
+        };
+        Self { code: Some(code), message, retry_after: Duration::ZERO }
+    }
+
+    pub fn with_retry_after(self, delay: Duration) -> Self {
+        Self { retry_after: delay.min(MAX_RETRY_AFTER), ..self }
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.code, None | Some(401 | 408 | 429 | 500..))
+    }
+
+    /// Whether the request may have taken effect all the same.
+    pub fn may_have_landed(&self) -> bool {
+        matches!(self.code, None | Some(500..))
+    }
+
+    /// Whether the API server itself did not answer, so that it may yet carry the request out.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self.code, None | Some(502 | 504))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(404)
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+
+    /// Waits before try number `tries + 1`.
+    pub async fn back_off(&self, tries: u32) {
+        let backoff = Duration::from_millis(50 << tries.min(6));
+        let jitter = 0.5 + fastrand::f64();
+        tokio::time::sleep(self.retry_after + backoff.mul_f64(jitter)).await;
+    }
+}

@@ -1,0 +1,15 @@
+//! Who wrote a Lease or an event, and when.
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// Now, in whole seconds, as `Time` demands.
+pub fn time() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+/// Now, with microseconds, as `MicroTime` demands.
+pub fn micro_time() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
