@@ -95,7 +95,9 @@ impl Api {
 
     /// Creates many objects, several at a time and so in no exact order.
     pub fn create_all(&self, manifests: &[Value]) {
-        Self::concurrently(manifests, |manifest| drop(self.create(manifest)));
+        Self::concurrently(manifests, |manifest| {
+            self.create(manifest);
+        });
     }
 
     pub fn delete_all(&self, manifests: &[Value]) {
@@ -164,6 +166,14 @@ impl Api {
                 it["type"] == "PodScheduled" && it["message"].as_str().is_some_and(|it| it.contains(text))
             };
             pod["status"]["conditions"].as_array()?.iter().find(is_it).cloned()
+        })
+    }
+
+    /// Waits for an event with this reason about a pod, and gives it.
+    #[track_caller]
+    pub fn wait_event(&self, pod: &Value, reason: &str) -> Value {
+        wait_for(&format!("a {reason} event about {}", Self::path(pod)), || {
+            self.events(pod).into_iter().find(|event| event["reason"] == reason)
         })
     }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub use self::api::Api;
-pub use self::certificates::certificates;
+pub use self::certificates::{certificates, renew_client_certificate};
 pub use self::control_plane::ControlPlane;
 pub use self::shim::{Shim, config, simulate};
 

@@ -89,6 +89,26 @@ fn a_pod_is_bound_only_after_its_claims() {
     let event = wait_for("an event", || api.events(&with_device).pop());
     assert!(event["reason"] == "FailedScheduling" && event["message"].as_str().unwrap().contains(why), "{event}");
     assert_eq!(cached(shim, "assumed_pods"), 0);
+
+    writes_to_claims_take_turns(api, proxy, shim);
+}
+
+fn writes_to_claims_take_turns(api: &Api, proxy: &Proxy, shim: &Shim) {
+    const WRITES: &str = "PATCH /persistentvolumeclaims/many-";
+    const LIMIT: usize = 16;
+    const PODS: usize = LIMIT + 4;
+    proxy.inject(WRITES, Fault::Hold, ALWAYS);
+    api.create(&node("large", PODS as u32));
+    for number in 0..PODS {
+        create_user(api, &format!("many-{number}"), "made");
+    }
+    wait_cached(shim, "assumed_pods", PODS);
+    proxy.wait_held(LIMIT);
+    // It is sent after all those writes would have been, and does not wait for them.
+    api.wait_bound(&api.create(&pod("behind-many", 0)));
+    assert_eq!(proxy.seen(WRITES).len(), LIMIT);
+    proxy.lift(WRITES);
+    wait_until("the other writes", || proxy.answers(WRITES) == [200; PODS]);
 }
 
 fn a_volume_that_exists_is_claimed(api: &Api, proxy: &Proxy, shim: &Shim, volume: &Value) {

@@ -5,12 +5,7 @@ use berth_tests::{Api, ControlPlane, Shim, Value, json, wait_for, wait_until};
 use rustix::process::Signal;
 
 use crate::proxy::{ALWAYS, BINDS, Fault, LEASES, Proxy};
-use crate::{assert_settles, clear, config, nodes, pods, wait_cached};
-
-/// A lease that expires soon after its holder stops renewing it.
-fn short_lease() -> Value {
-    json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "250ms"})
-}
+use crate::{assert_settles, clear, config, config_with, leads, lease, nodes, pods, short_lease, wait_cached};
 
 /// A lease that changes hands only if its holder gives it up.
 fn long_lease() -> Value {
@@ -25,10 +20,6 @@ fn replica(plane: &ControlPlane, election: Value) -> (Shim, Proxy) {
     (Shim::start("run", &proxy.kubeconfig, &config), proxy)
 }
 
-fn leads(shim: &Shim) -> bool {
-    shim.metric("leader_election_master_status", &[]) == 1.0
-}
-
 #[track_caller]
 fn elect(shim: &Shim, proxy: &Proxy) {
     proxy.lift(LEASES);
@@ -36,8 +27,7 @@ fn elect(shim: &Shim, proxy: &Proxy) {
 }
 
 fn holder(api: &Api) -> Value {
-    api.call("GET", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/berth", None)["spec"]["holderIdentity"]
-        .take()
+    lease(api, "berth")["holderIdentity"].take()
 }
 
 #[test]
@@ -145,6 +135,33 @@ fn a_leader_that_is_paused_or_cut_off_binds_nothing_more_and_returns_as_a_standb
     assert_settles(api, &new);
     assert_settles(api, &old);
     assert!(!leads(&old) && old_proxy.seen("POST /high/binding").is_empty());
+}
+
+#[test]
+fn a_leader_whose_scheduling_thread_is_stuck_is_not_live_and_gives_up_its_lease() {
+    let plane = ControlPlane::start();
+    let api = &plane.api;
+    api.create(&node("only", 1));
+    let mut config = config_with("gatekeeper", json!({"timeout": "1h"}));
+    config["leaderElection"] = short_lease();
+    let stuck = Shim::start("run", &plane.file("kubeconfig"), &config);
+    wait_until("it to lead", || leads(&stuck));
+    let (standby, standby_proxy) = replica(&plane, long_lease());
+
+    let mut endless = pod("endless", 1000);
+    endless["metadata"]["labels"] = json!({"spin": ""});
+    api.create(&endless);
+    wait_until("the lease to be released", || holder(api) == "");
+    for route in ["/livez", "/readyz"] {
+        let (status, body) = stuck.get(route);
+        assert!(status == 503 && body.contains("the scheduling thread has made no progress"), "{route}: {body}");
+    }
+    assert!(!leads(&stuck));
+    assert_eq!(holder(api), "", "it took the lease again");
+
+    elect(&standby, &standby_proxy);
+    api.wait_bound(&endless);
+    assert_eq!(standby.get("/livez").0, 200, "an idle thread is not stuck");
 }
 
 #[test]

@@ -5,31 +5,65 @@
 
 mod access;
 mod claims;
+mod connecting;
 mod leaders;
+mod memory;
+mod network;
+mod pool;
 mod proxy;
+mod reports;
 mod watches;
 mod writes;
 
 use std::path::Path;
+use std::process::Command;
 
 use berth_tests::objects::{assert_no_node_overfilled, node, pod};
-use berth_tests::{Api, Shim, Value, json, wait_until};
+use berth_tests::{Api, Shim, Value, dist, json, precompile, wait_until};
 use tempfile::TempDir;
 
-/// Short backoffs, and no election unless a test sets one up.
 fn config() -> Value {
-    let mut config = berth_tests::config(&[]);
+    quick(berth_tests::config(&[]))
+}
+
+/// With one of the test plugins.
+fn config_with(plugin: &str, args: Value) -> Value {
+    let file = dist(&format!("test-plugins/{plugin}.wasm"));
+    precompile(&file);
+    quick(berth_tests::config(&[(plugin, &file, args)]))
+}
+
+/// Short backoffs, and no election unless a test sets one up.
+fn quick(mut config: Value) -> Value {
     config["podMaxBackoffSeconds"] = 1.into();
     config["leaderElection"] = json!({"leaderElect": false});
     config
 }
 
+/// A lease that expires soon after its holder stops renewing it.
+fn short_lease() -> Value {
+    json!({"leaseDuration": "5s", "renewDeadline": "4s", "retryPeriod": "250ms"})
+}
+
+fn leads(shim: &Shim) -> bool {
+    shim.metric("leader_election_master_status", &[]) == 1.0
+}
+
+/// The spec of a Lease.
+fn lease(api: &Api, name: &str) -> Value {
+    api.call("GET", &format!("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{name}"), None)["spec"].take()
+}
+
 /// Starts `run` without waiting for it to be ready.
 fn spawn(kubeconfig: &Path, config: &Value, flags: &[&str]) -> Shim {
+    spawn_as(Command::new(dist("bin/scheduler-shim")), kubeconfig, config, flags)
+}
+
+fn spawn_as(command: Command, kubeconfig: &Path, config: &Value, flags: &[&str]) -> Shim {
     let directory = TempDir::new().unwrap();
     std::fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
     let args = ["run", "--config=config.json", "--kubeconfig", kubeconfig.to_str().unwrap()];
-    Shim::spawn(directory, args.iter().chain(flags))
+    Shim::spawn_as(command, directory, args.iter().chain(flags))
 }
 
 /// Pods of one CPU each.

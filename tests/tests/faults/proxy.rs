@@ -1,17 +1,24 @@
-//! A loopback proxy that misbehaves on demand: plain HTTP towards the shim, TLS towards the API server.
+//! A loopback proxy between the shim and the API server, which misbehaves on demand.
 //!
 //! A rule's pattern is some words, all of which must occur in a *subject*: `METHOD PATH` for a
-//! request, and `EVENT PATH` for each event of a watch.
+//! request, and `EVENT PATH` for each event of a watch. Over TLS, a request's subject also has the
+//! [`fingerprint`] of the client's certificate.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::time::{Duration, Instant};
 
 use berth_tests::{Api, ControlPlane, json, wait_until};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
+use sha2::{Digest, Sha256};
 
 pub const ALWAYS: Range<usize> = 0..usize::MAX;
 pub const BINDS: &str = "POST /binding";
@@ -23,10 +30,14 @@ pub const RETRY_AFTER_SECONDS: u64 = 1;
 pub enum Fault {
     /// Answers with this status; in a watch, with an error event. A 429 has `Retry-After`.
     Refuse(u16),
+    /// Answers 200 with this body.
+    Answer(&'static str),
     /// Waits until the rule is replaced or lifted, whether or not the client does.
     Hold,
     /// Closes the connection, and passes nothing on.
     HangUp,
+    /// Passes nothing on, and says nothing until the client gives up.
+    Swallow,
     /// Passes a request on, and closes the connection in place of the reply.
     LoseReply,
     /// Sends half of an event and closes the connection.
@@ -44,8 +55,30 @@ struct Rule {
     matches: usize,
 }
 
+/// What befalls every request that no rule applies to.
+#[derive(Clone, Copy, Default)]
+pub struct Network {
+    /// Added to each round trip. An event of a watch travels one way, and so gets half.
+    pub latency: Duration,
+    /// Of every twenty requests, one is dropped in each of these ways in turn, and another gets 429.
+    pub drops: &'static [Fault],
+}
+
+impl Network {
+    fn fault_for(&self, request_number: usize) -> Option<Fault> {
+        match request_number % 20 {
+            _ if self.drops.is_empty() => None,
+            3 => Some(self.drops[request_number / 20 % self.drops.len()]),
+            13 => Some(Fault::Refuse(429)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Default)]
 struct State {
+    network: Network,
+    requests: usize,
     rules: BTreeMap<String, Rule>,
     seen: Vec<(String, Instant)>,
     /// Each request that was passed on, and the API server's status.
@@ -74,22 +107,72 @@ pub fn kubeconfig(server: &str) -> String {
     config.to_string()
 }
 
+pub fn fingerprint(certificate: &[u8]) -> String {
+    hex::encode(Sha256::digest(certificate))
+}
+
+/// It demands a client certificate. The files are those of [`berth_tests::certificates`].
+fn tls_config(directory: &Path) -> Arc<ServerConfig> {
+    let certificate = |name| CertificateDer::from_pem_file(directory.join(name)).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate("ca.crt")).unwrap();
+    let provider = CryptoProvider::get_default().expect("the control plane's client installs one");
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
+    let key = PrivateKeyDer::from_pem_file(directory.join("server.key")).unwrap();
+    let config = ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
+    let config = config.with_client_cert_verifier(verifier);
+    Arc::new(config.with_single_cert(vec![certificate("server.crt")], key).unwrap())
+}
+
 fn status(code: u16) -> serde_json::Value {
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": format!("injected {code}")})
 }
 
-fn reply(client: &mut TcpStream, code: u16, body: &[u8]) -> io::Result<()> {
+fn reply(client: &mut impl Write, code: u16, body: &[u8]) -> io::Result<()> {
     let retry = if code == 429 { format!("Retry-After: {RETRY_AFTER_SECONDS}\r\n") } else { String::new() };
     let head = format!("HTTP/1.1 {code} -\r\n{retry}Content-Length: {}\r\n\r\n", body.len());
     client.write_all(&[head.as_bytes(), body].concat())
 }
 
-fn chunk(client: &mut TcpStream, data: &[u8]) -> io::Result<()> {
+fn chunk(client: &mut impl Write, data: &[u8]) -> io::Result<()> {
     client.write_all(&[format!("{:x}\r\n", data.len()).as_bytes(), data, b"\r\n"].concat())
+}
+
+/// The lines, each `delay` after its own arrival.
+fn delayed(lines: impl BufRead + Send + 'static, delay: Duration) -> impl Iterator<Item = io::Result<String>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        for line in lines.lines() {
+            let has_failed = line.is_err();
+            if sender.send((Instant::now() + delay, line)).is_err() || has_failed {
+                break;
+            }
+        }
+    });
+    receiver.into_iter().map(|(due, line)| {
+        std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        line
+    })
 }
 
 impl Proxy {
     pub fn start(plane: &ControlPlane) -> Self {
+        Self::listen(plane, None)
+    }
+
+    /// Its kubeconfig names the client's certificate and key in `directory`.
+    pub fn start_tls(plane: &ControlPlane, directory: &Path) -> Self {
+        let proxy = Self::listen(plane, Some(tls_config(directory)));
+        let text = std::fs::read_to_string(&proxy.kubeconfig).unwrap().replace("http://", "https://");
+        let mut config: serde_json::Value = serde_json::from_str(&text).unwrap();
+        config["clusters"][0]["cluster"]["certificate-authority"] = json!(directory.join("ca.crt"));
+        config["users"][0]["user"] =
+            json!({"client-certificate": directory.join("client.crt"), "client-key": directory.join("client.key")});
+        std::fs::write(&proxy.kubeconfig, config.to_string()).unwrap();
+        proxy
+    }
+
+    fn listen(plane: &ControlPlane, tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let path = plane.file(&format!("proxy-{}.kubeconfig", address.port()));
@@ -99,10 +182,20 @@ impl Proxy {
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let server = server.clone();
-                std::thread::spawn(move || server.serve(client));
+                let tls = tls.clone();
+                std::thread::spawn(move || server.accept(client, tls));
             }
         });
         proxy
+    }
+
+    pub fn set_network(&self, network: Network) {
+        self.state.0.lock().unwrap().network = network;
+    }
+
+    /// How many requests have arrived.
+    pub fn requests(&self) -> usize {
+        self.state.0.lock().unwrap().requests
     }
 
     /// Sets the pattern's rule, for these of its coming matches. What it held meets the new rule.
@@ -163,10 +256,28 @@ impl Proxy {
         }
     }
 
-    /// Returning closes the connection.
-    fn serve(&self, mut client: TcpStream) -> io::Result<()> {
+    fn network_fault(&self) -> Option<Fault> {
+        let mut state = self.state.0.lock().unwrap();
+        state.requests += 1;
+        state.network.fault_for(state.requests)
+    }
+
+    fn one_way_delay(&self) -> Duration {
+        self.state.0.lock().unwrap().network.latency / 2
+    }
+
+    fn accept(&self, mut client: TcpStream, tls: Option<Arc<ServerConfig>>) -> io::Result<()> {
         client.set_nodelay(true)?;
-        let mut reader = BufReader::new(client.try_clone()?);
+        let Some(tls) = tls else { return self.serve(client, "") };
+        let mut connection = ServerConnection::new(tls).unwrap();
+        connection.complete_io(&mut client)?;
+        let identity = fingerprint(&connection.peer_certificates().unwrap()[0]);
+        self.serve(StreamOwned::new(connection, client), &identity)
+    }
+
+    /// Returning closes the connection.
+    fn serve(&self, client: impl Read + Write, identity: &str) -> io::Result<()> {
+        let mut reader = BufReader::new(client);
         loop {
             let lines = reader.by_ref().lines().map_while(Result::ok);
             let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
@@ -176,15 +287,26 @@ impl Proxy {
             let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
             reader.read_exact(&mut body)?;
 
-            let subject = format!("{method} {path}");
-            let fault = self.fault_for(&subject);
+            let client = reader.get_mut();
+            let subject = format!("{method} {path} {identity}");
+            let network_fault = self.network_fault();
+            let fault = self.fault_for(&subject).or(network_fault);
+            let delay = self.one_way_delay();
+            if matches!(fault, Some(Fault::Refuse(_) | Fault::HangUp)) {
+                std::thread::sleep(2 * delay);
+            }
             match fault {
                 Some(Fault::Refuse(code)) => {
-                    reply(&mut client, code, status(code).to_string().as_bytes())?;
+                    reply(client, code, status(code).to_string().as_bytes())?;
+                    continue;
+                }
+                Some(Fault::Answer(body)) => {
+                    reply(client, 200, body.as_bytes())?;
                     continue;
                 }
                 Some(Fault::HangUp) => return Ok(()),
-                _ => {}
+                Some(Fault::Swallow) => continue,
+                _ => std::thread::sleep(delay),
             }
             // Small pages, so that a small cluster is listed as a large one is.
             let path = path.replace("limit=500", "limit=10");
@@ -192,21 +314,27 @@ impl Proxy {
             let response = self.upstream.open(method, &path, &headers, &body).map_err(io::Error::other)?;
             let (code, mut answer) = (response.status().as_u16(), response.into_body().into_reader());
             self.state.0.lock().unwrap().answered.push((subject, code));
+            std::thread::sleep(delay);
             if fault == Some(Fault::LoseReply) {
                 return Ok(());
             }
             if code == 200 && path.contains("watch=1") {
-                return self.stream(&mut client, &path, BufReader::new(answer));
+                return self.stream(client, &path, delayed(BufReader::new(answer), delay));
             }
             body.clear();
             answer.read_to_end(&mut body)?;
-            reply(&mut client, code, &body)?;
+            reply(client, code, &body)?;
         }
     }
 
-    fn stream(&self, client: &mut TcpStream, path: &str, events: impl BufRead) -> io::Result<()> {
+    fn stream(
+        &self,
+        client: &mut impl Write,
+        path: &str,
+        events: impl Iterator<Item = io::Result<String>>,
+    ) -> io::Result<()> {
         client.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")?;
-        for event in events.lines() {
+        for event in events {
             let event = event? + "\n";
             let (first, second) = event.as_bytes().split_at(event.len() / 2);
             // A bookmark comes when it will, and must not use up a rule's turn.

@@ -69,7 +69,9 @@ fn metrics_and_logs_parse_whatever_the_names() {
     api.create(&labelled_pod("release", "release"));
     api.wait_bound(&held);
     // One cycle in ten is timed by plugin.
-    (0..10).for_each(|number| drop(api.wait_bound(&api.create(&pod(&format!("web-{number}"), 0)))));
+    for number in 0..10 {
+        api.wait_bound(&api.create(&pod(&format!("web-{number}"), 0)));
+    }
     api.wait_unschedulable(&api.create(&labelled_pod("failing", "fail")), "100% broken");
     api.wait_unschedulable(&api.create(&pod("huge", 9000)), "Insufficient cpu");
 
@@ -160,5 +162,15 @@ fn explain_says_why_pending_and_why_there_and_changes_nothing() {
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8(output.stderr).unwrap().contains(error));
     }
+
+    let config_file = plane.file("config.json");
+    std::fs::write(&config_file, config(&[]).to_string()).unwrap();
+    let warns = |command: &mut Command| {
+        let output = command.output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stderr).unwrap().contains("the running scheduler may have other plugins")
+    };
+    assert!(warns(&mut explain("free")));
+    assert!(!warns(explain("free").arg("--config").arg(&config_file)));
     assert_eq!(state(), before);
 }
