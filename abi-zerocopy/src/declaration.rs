@@ -11,8 +11,10 @@ use std::fmt;
 
 use bitflags::Flags;
 
-use crate::{ABI_VERSION, Events, Hook, Hooks, Kind};
+use crate::hook::{Events, Hook, Hooks, Kind};
 
+/// The newest guest ABI. A host runs guests of this version and of every earlier one.
+pub const ABI_VERSION: u32 = 1;
 /// The custom section's name.
 pub const SECTION: &str = "berth";
 /// The most kinds that one plugin may read.
@@ -117,10 +119,10 @@ fn check(read: &Read) -> Result<(), String> {
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'.' || c == b'-')
     };
-    if !(read.api_version.splitn(2, '/').all(is_name)
+    let has_names = read.api_version.splitn(2, '/').all(is_name)
         && is_name(&read.kind.to_ascii_lowercase())
-        && is_name(&read.resource))
-    {
+        && is_name(&read.resource);
+    if !has_names {
         return Err("a `read` line needs an apiVersion, a kind and a lower-case plural resource".into());
     }
     if read.group().is_empty() && (read.resource == "secrets" || read.kind == "Secret") {
@@ -129,28 +131,43 @@ fn check(read: &Read) -> Result<(), String> {
     Ok(())
 }
 
-/// Writes a section at compile time. Call it with `N = 0` to learn the length, then with that.
-pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<'_>]) -> ([u8; N], usize) {
-    const fn put<const N: usize>(out: &mut ([u8; N], usize), words: &[&str]) {
-        let mut word = 0;
-        while word < words.len() {
-            let (bytes, mut at) = (words[word].as_bytes(), 0);
-            while at < bytes.len() {
-                if out.1 < N {
-                    out.0[out.1] = bytes[at];
-                }
-                (out.1, at) = (out.1 + 1, at + 1);
+/// Counts every byte that is put, and keeps the first `N`.
+struct Section<const N: usize> {
+    bytes: [u8; N],
+    len: usize,
+}
+
+impl<const N: usize> Section<N> {
+    const fn put(&mut self, text: &str) {
+        let mut at = 0;
+        while at < text.len() {
+            if self.len < N {
+                self.bytes[self.len] = text.as_bytes()[at];
             }
-            word += 1;
+            self.len += 1;
+            at += 1;
         }
     }
+
+    const fn put_line(&mut self, words: &[&str]) {
+        let mut at = 0;
+        while at < words.len() {
+            self.put(words[at]);
+            at += 1;
+            self.put(if at < words.len() { " " } else { "\n" });
+        }
+    }
+}
+
+/// Writes a section at compile time. Call it with `N = 0` to learn the length, then with that.
+pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<'_>]) -> ([u8; N], usize) {
     const { assert!(ABI_VERSION == 1) };
-    let mut out = ([0; N], 0);
-    put(&mut out, &["abi 1\n"]);
+    let mut section = Section { bytes: [0; N], len: 0 };
+    section.put_line(&["abi", "1"]);
     let mut at = 0;
     while at < Hook::ALL.len() {
         if hooks.contains(Hook::ALL[at]) {
-            put(&mut out, &["hook ", Hook::ALL[at].name(), "\n"]);
+            section.put_line(&["hook", Hook::ALL[at].name()]);
         }
         at += 1;
     }
@@ -158,16 +175,16 @@ pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<
     // No line means every event, those of later releases included.
     while at < Events::FLAGS.len() && !events.is_all() {
         if events.contains(*Events::FLAGS[at].value()) {
-            put(&mut out, &["event ", Events::FLAGS[at].name(), "\n"]);
+            section.put_line(&["event", Events::FLAGS[at].name()]);
         }
         at += 1;
     }
     at = 0;
     while at < reads.len() {
-        put(&mut out, &["read ", reads[at].api_version, " ", reads[at].kind, " ", reads[at].resource, "\n"]);
+        section.put_line(&["read", reads[at].api_version, reads[at].kind, reads[at].resource]);
         at += 1;
     }
-    out
+    (section.bytes, section.len)
 }
 
 #[cfg(test)]

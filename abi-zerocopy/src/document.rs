@@ -2,7 +2,7 @@
 
 use rkyv::{Archive, Serialize};
 
-use crate::Quantity;
+use crate::quantity::Quantity;
 
 #[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
 #[rkyv(serialize_bounds(__S: rkyv::ser::Writer + rkyv::ser::Allocator, __S::Error: rkyv::rancor::Source))]

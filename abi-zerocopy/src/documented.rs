@@ -4,12 +4,21 @@ use std::mem::offset_of;
 
 use bitflags::Flags;
 
+use crate::container::{self, hash};
 use crate::detail::{GroupKey, NodeDetail, PodDetail};
 use crate::document::{ArchivedField as Field, Document};
 use crate::frame::{Header, Tag};
 use crate::layout::*;
+use crate::region::ROOT;
 use crate::selector::Pair;
 use crate::*;
+
+// The layouts do not depend on what is held.
+type List = container::List<PodRow>;
+type Item = container::Item<PodRow>;
+type Map = container::Map<Kinds>;
+type Slot = container::Slot<Kinds>;
+type Entry = container::Entry<Kinds>;
 
 const PAGE: &str = include_str!("../../docs/abi.md");
 
@@ -88,14 +97,22 @@ fn every_number_is_as_documented() {
     }
     let documented = numbered(PAGE);
     let check = |number: usize, name: &str| assert!(documented.contains(&(number, name)), "{number} {name}");
-    Hook::ALL.iter().for_each(|hook| check(*hook as usize, hook.name()));
-    Code::ALL.iter().for_each(|code| check(*code as usize, code.name()));
-    Tag::ALL.iter().for_each(|tag| check(*tag as usize, tag.name()));
-    (0..6).map(PodState::decode).for_each(|state| check(state as usize, &format!("{state:?}")));
+    for hook in Hook::ALL {
+        check(*hook as usize, hook.name());
+    }
+    for code in Code::ALL {
+        check(*code as usize, code.name());
+    }
+    for tag in Tag::ALL {
+        check(*tag as usize, tag.name());
+    }
+    for state in (0..6).map(PodState::decode) {
+        check(state as usize, &format!("{state:?}"));
+    }
     assert!(Events::FLAGS.iter().all(|event| PAGE.contains(&format!("`{}`", event.name()))));
     assert!(PAGE.contains(&format!("`zone` gives `{:#010x}`", hash(b"zone"))));
     assert_eq!([NODE_PRESENT, NODE_UNSCHEDULABLE, NODE_TAINTED, NODE_HOST_PORTS], [1, 2, 4, 8]);
-    assert_eq!((ROOT.0, COLUMN_PAGE, Header::SIZE), (4096, 64, 256));
+    assert_eq!((ROOT.offset(), COLUMN_PAGE, Header::SIZE), (4096, 64, 256));
 }
 
 #[test]
@@ -106,7 +123,8 @@ fn rkyv_encodes_as_documented() {
             assert_eq!(bytes, [$(&$part[..]),*].concat());
         };
     }
-    let (word, short) = (i32::to_le_bytes, b"abc\xff\xff\xff\xff\xff");
+    let word = i32::to_le_bytes;
+    let short = b"abc\xff\xff\xff\xff\xff";
     check!(String::from("abc") => short);
     check!("x".repeat(8) => [b'x'; 8]);
     check!("x".repeat(68) => [b'x'; 68], word(1 << 8 | 0x80 | 4), word(-68));

@@ -1,7 +1,7 @@
 //! The call frame: what goes into a hook and what comes back.
 
-use crate::hook::numbered;
-use crate::{Hook, NodeId, PodId, StoreId};
+use crate::hook::{Hook, numbered};
+use crate::id::{NodeId, PodId, StoreId};
 
 /// The function that every guest exports. It takes the address of a [`Header`].
 pub const ENTRY_POINT: &str = "berth_call";
@@ -63,8 +63,18 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// A call with no pod, nodes or input.
     pub fn new(hook: Hook, cycle: u64) -> Self {
-        let (pod, store) = Default::default();
-        Self { hook, cycle, source_cycle: 0, now: 0, queued_at: 0, pod, other_pod: pod, store, nodes: &[], input: &[] }
+        Self {
+            hook,
+            cycle,
+            source_cycle: 0,
+            now: 0,
+            queued_at: 0,
+            pod: PodId::default(),
+            other_pod: PodId::default(),
+            store: StoreId::default(),
+            nodes: &[],
+            input: &[],
+        }
     }
 }
 
@@ -158,25 +168,37 @@ pub struct Truncated;
 
 /// Decodes records, ending after the first error.
 pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Truncated>> {
-    fn number(bytes: &mut &[u8]) -> Option<u32> {
-        let (first, rest) = bytes.split_first_chunk()?;
-        *bytes = rest;
-        Some(u32::from_le_bytes(*first))
-    }
-    fn record<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
-        let mut record = Record { tag: Tag::from_number(number(bytes)?), fields: [&[]; 3] };
-        for index in 0..number(bytes)? as usize {
-            let len = number(bytes)?;
-            let field = bytes.split_off(..len as usize)?;
-            if let Some(slot) = record.fields.get_mut(index) {
-                *slot = field;
-            }
-        }
-        Some(record)
-    }
     std::iter::from_fn(move || {
-        (!bytes.is_empty()).then(|| record(&mut bytes).ok_or(Truncated).inspect_err(|_| bytes = &[]))
+        if bytes.is_empty() {
+            return None;
+        }
+        let record = take_record(&mut bytes);
+        if record.is_none() {
+            bytes = &[];
+        }
+        Some(record.ok_or(Truncated))
     })
+}
+
+#[inline]
+fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    let (first, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(u32::from_le_bytes(*first))
+}
+
+fn take_record<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+    let tag = Tag::from_number(take_number(bytes)?);
+    let field_count = take_number(bytes)?;
+    let mut record = Record { tag, fields: [&[]; 3] };
+    for index in 0..field_count as usize {
+        let len = take_number(bytes)?;
+        let field = bytes.split_off(..len as usize)?;
+        if let Some(slot) = record.fields.get_mut(index) {
+            *slot = field;
+        }
+    }
+    Some(record)
 }
 
 #[cfg(test)]

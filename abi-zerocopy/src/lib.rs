@@ -6,7 +6,7 @@
 //! ```text
 //! Root ─┬─ nodes ──── NodeRow ─┬─ NodeDetail (rkyv)   labels, taints, annotations
 //!       │                      └─ pods ── PodRow ── PodDetail (rkyv)
-//!       ├─ label columns, images, pod groups, affinity terms     indexes over the above
+//!       ├─ label columns, images, same-label pods, terms         indexes over the above
 //!       └─ kinds ──── objects ─── Value (rkyv)        any field of any declared kind
 //! ```
 //!
@@ -17,15 +17,18 @@
 compile_error!("the snapshot is little-endian, as WebAssembly is");
 
 mod byte_enum;
+mod container;
 pub mod declaration;
 mod detail;
 mod document;
 #[cfg(test)]
 mod documented;
 pub mod frame;
+mod handle;
 mod hook;
 #[cfg(feature = "host")]
 pub mod host;
+mod id;
 mod layout;
 mod quantity;
 mod region;
@@ -33,19 +36,17 @@ mod selector;
 mod text;
 mod view;
 
+pub use declaration::ABI_VERSION;
 pub use detail::{
     AffinityKind, AffinityTerm, Amount, Claim, Container, ContainerKind, Disk, HostPort, Owner, Phase, Qos,
     SpreadConstraint, Taint, TaintEffect, Toleration,
 };
 pub use document::Value;
 pub use hook::{Code, Events, Hook, Hooks, Kind};
-pub use layout::{NodeId, PodId, PodState, StoreId};
+pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
     is_qualified_name,
 };
 pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};
-
-/// The newest guest ABI. A host runs guests of this version and of every earlier one.
-pub const ABI_VERSION: u32 = 1;

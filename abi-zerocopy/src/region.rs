@@ -1,46 +1,65 @@
 //! Turning handles into references: the only way that anything reads the snapshot.
 //!
 //! Everything here rests on one invariant, which `host` upholds: a handle found in a live record is
-//! null or names a live record of its type. Null names a page of zeros, and zeros are a valid
-//! value of every record type: empty, except that a string reads as eight NULs. The areas that a
-//! guest has not been given are zeros too.
+//! null or names a live record of its type, and the length stored beside it is that of its array.
+//! Null names a page of zeros, and so do the handles into areas that a guest has not been given.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 
-use crate::Cluster;
-use crate::layout::Entry;
+use rkyv::string::ArchivedString;
+use rkyv::vec::ArchivedVec;
 
-/// The offset of a `T` from the start of the snapshot.
-#[repr(transparent)]
-pub(crate) struct Handle<T>(pub u32, PhantomData<fn() -> T>);
+use crate::container::{Entry, Item, List, Map, Schema, Slot, hash};
+use crate::detail::{AffinityTerm, GroupKey, NodeDetail, PodDetail};
+use crate::document::ArchivedDocument;
+use crate::handle::Handle;
+use crate::layout::{ColumnPage, Columns, KindMaps, NodeRow, PodRow, Root};
 
-impl<T> Handle<T> {
-    pub const NULL: Self = Self::at(0);
+// SAFETY: the host writes the root there before anything reads. The first page is left as zeros.
+pub(crate) const ROOT: Handle<Root> = unsafe { Handle::at(4096) };
 
-    #[inline]
-    pub const fn at(offset: u32) -> Self {
-        Self(offset, PhantomData)
-    }
+/// A type that a handle may be read as.
+///
+/// # Safety
+/// It is no larger than the zero page, and all zeros are a valid value of it.
+pub(crate) unsafe trait Record {}
 
-    #[inline]
-    pub fn is_null(self) -> bool {
-        self.0 == 0
-    }
+macro_rules! records {
+    ($([$($generics:tt)*] $type:ty,)*) => {$(
+        // SAFETY: each is made of integers, handles, enums that have a 0, and rkyv's strings, vecs and
+        // options. Zeros read as empty, except that a string reads as eight NULs.
+        unsafe impl<$($generics)*> Record for $type {}
+    )*};
 }
 
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
+records! {
+    [] u8,
+    [] Root,
+    [] NodeRow,
+    [] PodRow,
+    [] KindMaps,
+    [] ColumnPage,
+    [] NodeDetail,
+    [] PodDetail,
+    [] GroupKey,
+    [] AffinityTerm,
+    [] ArchivedDocument,
+    [] ArchivedString,
+    [T] ArchivedVec<T>,
+    [T] Handle<T>,
+    [T] List<T>,
+    [T] Item<T>,
+    [S: Schema] Map<S>,
+    [S: Schema] Slot<S>,
+    [S: Schema] Entry<S>,
 }
 
-impl<T> Copy for Handle<T> {}
-
-impl<T> Default for Handle<T> {
-    fn default() -> Self {
-        Self::NULL
-    }
+/// Where the pages of one label's column are.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Column {
+    pages: Handle<Handle<ColumnPage>>,
+    len: u32,
 }
 
 /// A snapshot that nobody writes to during `'a`.
@@ -64,47 +83,100 @@ impl<'a> Region<'a> {
     }
 
     #[inline]
-    pub fn get<T>(self, handle: Handle<T>) -> &'a T {
+    pub fn get<T: Record>(self, handle: Handle<T>) -> &'a T {
+        // SAFETY: the module's invariant, and `Record` for a handle that leads to zeros.
+        unsafe { &*self.base.wrapping_add(handle.offset() as usize).cast() }
+    }
+
+    /// # Safety
+    /// `len` values lie at `first`.
+    #[inline]
+    unsafe fn slice<T: Record>(self, first: Handle<T>, len: u32) -> &'a [T] {
+        // SAFETY: passed on to the caller.
+        unsafe { std::slice::from_raw_parts(self.base.wrapping_add(first.offset() as usize).cast(), len as usize) }
+    }
+
+    #[inline]
+    pub fn root(self) -> &'a Root {
+        self.get(ROOT)
+    }
+
+    #[inline]
+    pub fn items<T>(self, list: Handle<List<T>>) -> &'a [Item<T>]
+    where
+        T: 'a,
+    {
+        let list = self.get(list);
         // SAFETY: the module's invariant.
-        unsafe { &*self.base.wrapping_add(handle.0 as usize).cast() }
+        unsafe { self.slice(list.items, list.len) }
     }
 
     #[inline]
-    pub fn slice<T>(self, first: Handle<T>, len: u32) -> &'a [T] {
-        // SAFETY: the module's invariant; callers pass the length stored beside the handle.
-        unsafe { std::slice::from_raw_parts(self.base.wrapping_add(first.0 as usize).cast(), len as usize) }
+    pub fn slots<S: Schema>(self, map: Handle<Map<S>>) -> &'a [Slot<S>] {
+        let map = self.get(map);
+        // SAFETY: the module's invariant.
+        unsafe { self.slice(map.slots, map.capacity) }
     }
 
-    /// The key that follows a map's entry.
+    pub fn column(self, entry: Handle<Entry<Columns>>) -> Column {
+        let entry = self.get(entry);
+        Column { pages: entry.link, len: entry.number as u32 }
+    }
+
+    /// A column stays where it is until the root's generation changes.
     #[inline]
-    pub fn key(self, entry: Handle<Entry>) -> &'a [u8] {
-        self.slice(Handle::at(entry.0 + size_of::<Entry>() as u32), self.get(entry).key_len)
+    pub fn pages(self, column: Column) -> &'a [Handle<ColumnPage>] {
+        // SAFETY: the module's invariant, as both fields come from one entry.
+        unsafe { self.slice(column.pages, column.len) }
+    }
+
+    /// The bytes of the key that follows a map's entry.
+    #[inline]
+    pub fn key<S: Schema>(self, entry: Handle<Entry<S>>) -> &'a [u8] {
+        let start = entry.offset() + size_of::<Entry<S>>() as u32;
+        // SAFETY: an entry is allocated together with its `key_len` bytes.
+        unsafe { self.slice(Handle::at(start), self.get(entry).key_len) }
     }
 
     /// The key of an entry in a map whose keys are text.
     #[inline]
-    pub fn text(self, entry: Handle<Entry>) -> &'a str {
-        // SAFETY: the host fills such maps from `str` alone.
+    pub fn text<S: Schema<Key = str>>(self, entry: Handle<Entry<S>>) -> &'a str {
+        // SAFETY: the host can insert only a key of the schema's type.
         unsafe { std::str::from_utf8_unchecked(self.key(entry)) }
     }
 
-    /// The key of an entry in a map whose keys are rkyv records, which end in their root.
+    /// The key of an entry in a map whose keys are rkyv records.
     #[inline]
-    pub fn record<T>(self, entry: Handle<Entry>) -> &'a T {
-        let end = entry.0 + size_of::<Entry>() as u32 + self.get(entry).key_len;
-        self.get(Handle::at(end - size_of::<T>() as u32))
+    pub fn record<S: Schema<Key: Record + Sized>>(self, entry: Handle<Entry<S>>) -> &'a S::Key {
+        let end = entry.offset() + size_of::<Entry<S>>() as u32 + self.get(entry).key_len;
+        // SAFETY: the host can insert only a key of the schema's type, and a record ends in its root.
+        self.get(unsafe { Handle::at(end - size_of::<S::Key>() as u32) })
     }
-}
 
-impl Cluster<'_> {
-    /// The snapshot that the host mapped at `base`.
-    ///
-    /// # Safety
-    /// `base` comes from the current call's frame, and the result does not outlive that call.
-    #[doc(hidden)]
-    #[inline]
-    pub unsafe fn mapped_at(base: *const u8) -> Self {
-        // SAFETY: passed on to the caller.
-        Self(unsafe { Region::new(base) })
+    pub fn entries<S: Schema>(self, map: Handle<Map<S>>) -> impl Iterator<Item = Handle<Entry<S>>> + use<'a, S> {
+        self.slots(map).iter().map(|slot| slot.entry).filter(|entry| !entry.is_null())
+    }
+
+    pub fn find<S: Schema>(self, map: Handle<Map<S>>, key: &[u8]) -> Option<Handle<Entry<S>>> {
+        let slots = self.slots(map);
+        let mask = slots.len().checked_sub(1)?;
+        let hash = hash(key);
+        let mut at = hash as usize & mask;
+        // A map is never more than half full, so an empty slot ends the search.
+        while !slots[at].entry.is_null() {
+            if slots[at].hash == hash && self.key(slots[at].entry) == key {
+                return Some(slots[at].entry);
+            }
+            at = (at + 1) & mask;
+        }
+        None
+    }
+
+    /// The list filed under `key`, empty if there is none.
+    pub fn filed<S: Schema<Key = str>>(self, map: Handle<Map<S>>, key: &str) -> &'a [Item<S::Listed>] {
+        match self.find(map, key.as_bytes()) {
+            Some(entry) => self.items(self.get(entry).list),
+            None => &[],
+        }
     }
 }

@@ -7,7 +7,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let decoded = Vec::from_iter(records(bytes));
     assert!(decoded.len() <= bytes.len().div_ceil(8));
     assert!(decoded.iter().rev().skip(1).all(Result::is_ok));
-    let (mut known, mut again) = (Vec::new(), Vec::new());
+    let mut known = Vec::new();
+    let mut again = Vec::new();
     for record in decoded.into_iter().flatten() {
         if let Some(tag) = record.tag {
             put_record(&mut again, tag, &record.fields);

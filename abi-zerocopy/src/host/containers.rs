@@ -1,15 +1,17 @@
 //! Changing the snapshot's lists and maps.
 
-use super::arena::{Area, Arena};
-use crate::layout::{Entry, Item, List, Map, Slot, hash};
-use crate::region::Handle;
+use super::allocator::Area;
+use super::arena::{Arena, Encoded};
+use crate::container::{Entry, Item, List, Map, Schema, Slot, hash};
+use crate::handle::Handle;
+use crate::region::Record;
 
 impl Arena {
     /// Counts `handle` once more. A null list is created; the result replaces `list`.
     #[must_use]
-    pub fn list_add(&mut self, area: Area, list: Handle<List>, handle: u32) -> Handle<List> {
+    pub fn list_add<T: Copy>(&mut self, area: Area, list: Handle<List<T>>, handle: Handle<T>) -> Handle<List<T>> {
         let list = if list.is_null() { self.allocate(area, 1) } else { list };
-        let mut header = *self.region().get(list);
+        let mut header = *self.get(list);
         match self.region().items(list).binary_search_by_key(&handle, |item| item.handle) {
             Ok(at) => self.slice_mut(header.items, header.len)[at].count += 1,
             Err(at) => {
@@ -30,64 +32,77 @@ impl Arena {
 
     /// Counts `handle` once less. An emptied list is released; the result replaces `list`.
     #[must_use]
-    pub fn list_remove(&mut self, list: Handle<List>, handle: u32) -> Handle<List> {
+    pub fn list_remove<T: Copy>(&mut self, list: Handle<List<T>>, handle: Handle<T>) -> Handle<List<T>> {
         let Ok(at) = self.region().items(list).binary_search_by_key(&handle, |item| item.handle) else {
             return list;
         };
-        let header = *self.region().get(list);
+        let header = *self.get(list);
         let items = self.slice_mut(header.items, header.len);
         items[at].count -= 1;
-        if items[at].count == 0 {
-            items.copy_within(at + 1.., at);
-            self.get_mut(list).len -= 1;
-            if header.len == 1 {
-                self.release_list(list);
-                return Handle::NULL;
-            }
+        if items[at].count > 0 {
+            return list;
         }
+        if header.len == 1 {
+            self.release_list(list);
+            return Handle::NULL;
+        }
+        items.copy_within(at + 1.., at);
+        self.get_mut(list).len -= 1;
         list
     }
 
-    pub fn release_list(&mut self, list: Handle<List>) {
-        let header = *self.region().get(list);
+    pub fn release_list<T: Copy>(&mut self, list: Handle<List<T>>) {
+        let header = *self.get(list);
         self.release(header.items, header.capacity);
         self.release(list, 1);
     }
 
-    pub fn reallocate<T: Copy>(&mut self, area: Area, old: Handle<T>, len: u32, capacity: u32) -> Handle<T> {
-        let (values, new) = (self.region().slice(old, len).to_vec(), self.allocate(area, capacity));
+    /// Moves an array of `len` values into one of `capacity`.
+    pub fn reallocate<T: Record + Copy>(&mut self, area: Area, old: Handle<T>, len: u32, capacity: u32) -> Handle<T> {
+        let values = self.slice_mut(old, len).to_vec();
+        let new = self.allocate(area, capacity);
         self.slice_mut(new, len).copy_from_slice(&values);
         self.release(old, len);
         new
     }
 
     /// The entry for `key`, created with zeros if there is none.
-    pub fn entry(&mut self, map: Handle<Map>, key: &[u8]) -> Handle<Entry> {
-        if let Some(entry) = self.region().find(map, key) {
+    pub fn entry<S: Schema>(&mut self, map: Handle<Map<S>>, key: &(impl Encoded<S::Key> + ?Sized)) -> Handle<Entry<S>> {
+        if let Some(entry) = self.region().find(map, key.bytes()) {
             return entry;
         }
-        let (area, old) = (self.area_of(map), *self.region().get(map));
-        if old.len * 2 >= old.capacity {
-            let slots = self.region().slots(map).to_vec();
-            let capacity = (old.capacity * 2).max(8);
-            *self.get_mut(map) = Map { slots: self.allocate(area, capacity), capacity, len: 0 };
-            slots.into_iter().filter(|slot| !slot.entry.is_null()).for_each(|slot| self.put_slot(map, slot));
-            self.release(old.slots, old.capacity);
+        let header = self.get(map);
+        if header.len * 2 >= header.capacity {
+            self.grow(map);
         }
-        let len = (size_of::<Entry>() + key.len()) as u32;
-        let start = self.allocate::<u8>(area, len);
-        self.slice_mut(start, len)[size_of::<Entry>()..].copy_from_slice(key);
-        let entry = Handle::<Entry>::at(start.0);
-        self.get_mut(entry).key_len = key.len() as u32;
-        self.put_slot(map, Slot { hash: hash(key), entry });
+        let entry = self.put_entry(self.area_of(map), key);
+        self.put_slot(map, Slot { hash: hash(key.bytes()), entry });
         entry
     }
 
-    fn put_slot(&mut self, map: Handle<Map>, slot: Slot) {
-        let header = self.get_mut(map);
-        header.len += 1;
-        let Map { slots, capacity, .. } = *header;
-        let (slots, mask) = (self.slice_mut(slots, capacity), capacity as usize - 1);
+    fn grow<S: Schema>(&mut self, map: Handle<Map<S>>) {
+        let old = *self.get(map);
+        let old_slots = self.region().slots(map).to_vec();
+        let capacity = (old.capacity * 2).max(8);
+        let slots = self.allocate(self.area_of(map), capacity);
+        *self.get_mut(map) = Map { slots, capacity, len: 0 };
+        for slot in old_slots {
+            if !slot.entry.is_null() {
+                self.put_slot(map, slot);
+            }
+        }
+        self.release(old.slots, old.capacity);
+    }
+
+    fn slots_mut<S: Schema>(&mut self, map: Handle<Map<S>>) -> &mut [Slot<S>] {
+        let header = *self.get(map);
+        self.slice_mut(header.slots, header.capacity)
+    }
+
+    fn put_slot<S: Schema>(&mut self, map: Handle<Map<S>>, slot: Slot<S>) {
+        self.get_mut(map).len += 1;
+        let slots = self.slots_mut(map);
+        let mask = slots.len() - 1;
         let mut at = slot.hash as usize & mask;
         while !slots[at].entry.is_null() {
             at = (at + 1) & mask;
@@ -96,62 +111,93 @@ impl Arena {
     }
 
     /// Releases an entry of `map`. What its fields point at is the caller's to release.
-    pub fn remove_entry(&mut self, map: Handle<Map>, entry: Handle<Entry>) {
-        let key = self.region().key(entry);
-        let (start, len) = (hash(key) as usize, (size_of::<Entry>() + key.len()) as u32);
-        let header = self.get_mut(map);
-        header.len -= 1;
-        let Map { slots, capacity, .. } = *header;
-        let (slots, mask) = (self.slice_mut(slots, capacity), capacity as usize - 1);
-        let mut hole = start & mask;
-        while slots[hole].entry.0 != entry.0 {
+    pub fn remove_entry<S: Schema>(&mut self, map: Handle<Map<S>>, entry: Handle<Entry<S>>) {
+        let hash = hash(self.region().key(entry));
+        self.get_mut(map).len -= 1;
+        let slots = self.slots_mut(map);
+        let mask = slots.len() - 1;
+        let mut hole = hash as usize & mask;
+        while slots[hole].entry != entry {
             hole = (hole + 1) & mask;
         }
         // Shift later slots back, so that lookups need no tombstones.
         let mut at = (hole + 1) & mask;
         while !slots[at].entry.is_null() {
-            if at.wrapping_sub(slots[at].hash as usize) & mask >= at.wrapping_sub(hole) & mask {
+            let past_its_home = at.wrapping_sub(slots[at].hash as usize) & mask;
+            let past_the_hole = at.wrapping_sub(hole) & mask;
+            if past_its_home >= past_the_hole {
                 slots[hole] = slots[at];
                 hole = at;
             }
             at = (at + 1) & mask;
         }
-        slots[hole] = Slot::default();
-        self.release(Handle::<u8>::at(entry.0), len);
+        slots[hole] = Slot { hash: 0, entry: Handle::NULL };
+        self.release_entry(entry);
+    }
+
+    /// Releases a map with its entries and their lists. What they link to is the caller's to release.
+    pub fn release_map<S: Schema>(&mut self, map: Handle<Map<S>>) {
+        let entries: Vec<_> = self.region().entries(map).collect();
+        for entry in entries {
+            self.release_list(self.get(entry).list);
+            self.release_entry(entry);
+        }
+        let header = *self.get(map);
+        self.release(header.slots, header.capacity);
+        self.release(map, 1);
+    }
+
+    /// Releases the record that each entry links to, and then the map.
+    pub fn release_map_of_records<S: Schema<Link: Record>>(&mut self, map: Handle<Map<S>>) {
+        let records: Vec<_> = self.region().entries(map).map(|entry| self.get(entry).link).collect();
+        for record in records {
+            self.release_record(record);
+        }
+        self.release_map(map);
     }
 
     /// Takes a counted use of the entry for `key`.
-    pub fn acquire(&mut self, map: Handle<Map>, key: &[u8]) -> Handle<Entry> {
+    pub fn acquire<S: Schema>(
+        &mut self,
+        map: Handle<Map<S>>,
+        key: &(impl Encoded<S::Key> + ?Sized),
+    ) -> Handle<Entry<S>> {
         let entry = self.entry(map, key);
         self.get_mut(entry).uses += 1;
         entry
     }
 
     /// Gives a use back, and removes the entry with its last.
-    pub fn relinquish(&mut self, map: Handle<Map>, entry: Handle<Entry>) {
+    pub fn relinquish<S: Schema>(&mut self, map: Handle<Map<S>>, entry: Handle<Entry<S>>) {
         self.get_mut(entry).uses -= 1;
-        if self.region().get(entry).uses == 0 {
+        if self.get(entry).uses == 0 {
             self.remove_entry(map, entry);
         }
     }
 
-    pub fn entry_add(&mut self, entry: Handle<Entry>, handle: u32) {
-        self.get_mut(entry).list = self.list_add(self.area_of(entry), self.region().get(entry).list, handle);
+    pub fn has_one_use<S: Schema>(&self, entry: Handle<Entry<S>>) -> bool {
+        self.get(entry).uses == 1
     }
 
-    pub fn entry_remove(&mut self, entry: Handle<Entry>, handle: u32) {
-        self.get_mut(entry).list = self.list_remove(self.region().get(entry).list, handle);
+    pub fn entry_add<S: Schema>(&mut self, entry: Handle<Entry<S>>, handle: Handle<S::Listed>) {
+        let list = self.list_add(self.area_of(entry), self.get(entry).list, handle);
+        self.get_mut(entry).list = list;
+    }
+
+    pub fn entry_remove<S: Schema>(&mut self, entry: Handle<Entry<S>>, handle: Handle<S::Listed>) {
+        let list = self.list_remove(self.get(entry).list, handle);
+        self.get_mut(entry).list = list;
     }
 
     /// Adds `handle` to the list under `key`.
-    pub fn file_under(&mut self, map: Handle<Map>, key: &[u8], handle: u32) {
+    pub fn file_under<S: Schema<Key = str>>(&mut self, map: Handle<Map<S>>, key: &str, handle: Handle<S::Listed>) {
         let entry = self.acquire(map, key);
         self.entry_add(entry, handle);
     }
 
     /// The inverse of [`file_under`](Self::file_under).
-    pub fn unfile(&mut self, map: Handle<Map>, key: &[u8], handle: u32) {
-        if let Some(entry) = self.region().find(map, key) {
+    pub fn unfile<S: Schema<Key = str>>(&mut self, map: Handle<Map<S>>, key: &str, handle: Handle<S::Listed>) {
+        if let Some(entry) = self.region().find(map, key.as_bytes()) {
             self.entry_remove(entry, handle);
             self.relinquish(map, entry);
         }

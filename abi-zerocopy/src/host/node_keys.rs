@@ -1,6 +1,6 @@
 //! Naming a node across changes to the snapshot.
 
-use crate::layout::NodeId;
+use crate::id::NodeId;
 
 /// Names one node until it is removed, and from then on no node, not even a new one of its name.
 ///

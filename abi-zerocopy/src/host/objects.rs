@@ -1,13 +1,13 @@
 //! Writing whole objects of declared kinds.
 
-use rkyv::vec::ArchivedVec;
-
-use super::arena::Area;
-use super::{Document, Full, Snapshot, archive, unique_number};
-use crate::Kind;
-use crate::document::ArchivedDocument;
-use crate::layout::{KindMaps, pair_key};
-use crate::region::Handle;
+use super::manifest::Document;
+use super::room::Full;
+use super::snapshot::{Snapshot, is_same_kind};
+use super::unique::unique_number;
+use crate::container::{Entry, pair_key};
+use crate::handle::Handle;
+use crate::hook::Kind;
+use crate::layout::{KindMaps, Kinds};
 
 impl Snapshot {
     /// Adds or replaces an object, and tells whether that changed anything.
@@ -18,64 +18,89 @@ impl Snapshot {
         name: &str,
         document: &Document,
     ) -> Result<bool, Full> {
-        self.begin_update()?;
-        let maps = self.kind_maps(kind);
-        let entry = self.arena.entry(maps.objects, &pair_key(namespace, name));
-        let old = Handle::<ArchivedDocument>::at(self.arena.region().get(entry).link);
-        if self.arena.record_bytes(old) == document.0.as_slice() {
+        let key = pair_key(namespace, name);
+        let mut maps = self.kind_maps(kind);
+        let entries = self.room_for_entries(maps.objects, 1) + self.room_for_entries(maps.namespaces, 1);
+        self.begin_update(document.0.len() + 2 * key.len() + entries)?;
+        if maps.objects.is_null() {
+            maps = self.add_kind(kind);
+        }
+
+        let entry = self.arena.entry(maps.objects, key.as_str());
+        let old = self.arena.get(entry).link;
+        if self.arena.holds(old, document) {
             return Ok(false);
         }
         if old.is_null() {
-            self.arena.file_under(maps.namespaces, namespace.as_bytes(), entry.0);
+            self.arena.file_under(maps.namespaces, namespace, entry);
         }
         self.arena.release_record(old);
-        let document = self.put_document(kind, Some(document));
+        let new = self.arena.put_record(self.arena.area_of(entry), document);
         let entry = self.arena.get_mut(entry);
-        (entry.link, entry.number) = (document.0, unique_number() as i64);
+        entry.link = new;
+        entry.number = unique_number() as i64;
         Ok(true)
     }
 
     /// Removes an object, and tells whether there was one.
     pub fn remove_object(&mut self, kind: Kind<'_>, namespace: &str, name: &str) -> bool {
         let maps = self.kind_maps(kind);
-        let Some(entry) = self.arena.region().find(maps.objects, &pair_key(namespace, name)) else { return false };
-        self.arena.release_record(Handle::<ArchivedDocument>::at(self.arena.region().get(entry).link));
-        self.arena.unfile(maps.namespaces, namespace.as_bytes(), entry.0);
+        let Some(entry) = self.arena.region().find(maps.objects, pair_key(namespace, name).as_bytes()) else {
+            return false;
+        };
+        self.arena.release_record(self.arena.get(entry).link);
+        self.arena.unfile(maps.namespaces, namespace, entry);
         self.arena.remove_entry(maps.objects, entry);
         true
     }
 
-    pub(super) fn put_document(&mut self, kind: Kind<'_>, document: Option<&Document>) -> Handle<ArchivedDocument> {
-        let Some(document) = document else { return Handle::NULL };
-        let area = self.kind_area(kind);
-        self.arena.put_record(area, &document.0)
-    }
-
-    pub(super) fn put_protobuf(&mut self, bytes: Option<&[u8]>) -> Handle<ArchivedVec<u8>> {
-        bytes.map(|bytes| self.put_bytes(Area::Protobuf, bytes)).unwrap_or_default()
-    }
-
-    pub(super) fn put_bytes(&mut self, area: Area, bytes: &[u8]) -> Handle<ArchivedVec<u8>> {
-        self.arena.put_record(area, &archive(&bytes.to_vec()))
-    }
-
-    fn kind_area(&mut self, kind: Kind<'_>) -> Area {
-        let known = self.kinds.iter().position(|known| known.0 == kind.api_version && known.1 == kind.kind);
-        Area::Kind(known.unwrap_or_else(|| {
-            self.kinds.push((kind.api_version.into(), kind.kind.into()));
-            self.kinds.len() - 1
-        }) as u32)
-    }
-
-    fn kind_maps(&mut self, kind: Kind<'_>) -> KindMaps {
-        let entry = self.arena.entry(self.root().kinds, &pair_key(kind.api_version, kind.kind));
-        if self.arena.region().get(entry).link == 0 {
-            let area = self.kind_area(kind);
-            let maps = self.arena.allocate(area, 1);
-            *self.arena.get_mut(maps) =
-                KindMaps { objects: self.arena.allocate(area, 1), namespaces: self.arena.allocate(area, 1) };
-            self.arena.get_mut(entry).link = maps.0;
+    /// Frees the memory of a kind that no plugin reads any more, and tells whether it had objects.
+    /// Nodes and pods lose only their documents.
+    pub fn remove_kind(&mut self, kind: Kind<'_>) -> bool {
+        self.drop_views();
+        let mut had_objects = self.remove_objects(kind);
+        if is_same_kind(kind, Kind::NODE) {
+            had_objects |= self.remove_node_documents();
+        } else if is_same_kind(kind, Kind::POD) {
+            had_objects |= self.remove_pod_documents();
         }
-        *self.arena.region().get(Handle::at(self.arena.region().get(entry).link))
+        self.arena.reclaim();
+        had_objects
+    }
+
+    fn remove_objects(&mut self, kind: Kind<'_>) -> bool {
+        let Some(entry) = self.find_kind(kind) else {
+            return false;
+        };
+        let link = self.arena.get(entry).link;
+        let maps = *self.arena.get(link);
+        let had_objects = self.arena.get(maps.objects).len > 0;
+        self.arena.release_map_of_records(maps.objects);
+        self.arena.release_map(maps.namespaces);
+        self.arena.release(link, 1);
+        self.arena.remove_entry(self.root().kinds, entry);
+        had_objects
+    }
+
+    fn find_kind(&self, kind: Kind<'_>) -> Option<Handle<Entry<Kinds>>> {
+        self.arena.region().find(self.root().kinds, pair_key(kind.api_version, kind.kind).as_bytes())
+    }
+
+    /// Null maps, which read as empty, if the kind has not been added.
+    fn kind_maps(&self, kind: Kind<'_>) -> KindMaps {
+        match self.find_kind(kind) {
+            Some(entry) => *self.arena.get(self.arena.get(entry).link),
+            None => KindMaps::default(),
+        }
+    }
+
+    fn add_kind(&mut self, kind: Kind<'_>) -> KindMaps {
+        let area = self.kind_area(kind);
+        let link = self.arena.allocate(area, 1);
+        let maps = KindMaps { objects: self.arena.allocate(area, 1), namespaces: self.arena.allocate(area, 1) };
+        *self.arena.get_mut(link) = maps;
+        let entry = self.arena.entry(self.root().kinds, pair_key(kind.api_version, kind.kind).as_str());
+        self.arena.get_mut(entry).link = link;
+        maps
     }
 }

@@ -1,17 +1,14 @@
-use std::num::NonZeroU32;
+//! What can be read of a node.
 
-use crate::detail::NodeDetail;
-use crate::layout::{COLUMN_PAGE, NODE_HOST_PORTS, NODE_PRESENT, NODE_TAINTED, NODE_UNSCHEDULABLE, NodeRow};
-use crate::region::{Handle, Region};
-use crate::{Cluster, Image, Labels, NodeId, Pod, Resources, Taint, Value};
-
-/// A node. In Filter it may be a view with some pods added or removed, and totals to match.
-#[derive(Clone, Copy)]
-pub struct Node<'a> {
-    pub(crate) cluster: Cluster<'a>,
-    pub(crate) row: &'a NodeRow,
-    pub(crate) id: NodeId,
-}
+use super::image::Image;
+use super::label::{LabelKey, LabelValue};
+use super::resources::Resources;
+use super::types::{Node, Pod};
+use crate::detail::{NodeDetail, Taint};
+use crate::document::Value;
+use crate::id::NodeId;
+use crate::layout::{NODE_HOST_PORTS, NODE_PRESENT, NODE_TAINTED, NODE_UNSCHEDULABLE};
+use crate::selector::Labels;
 
 impl<'a> Node<'a> {
     #[inline]
@@ -62,20 +59,17 @@ impl<'a> Node<'a> {
         self.labels().get(key)
     }
 
-    /// One label's value, by a key from [`Cluster::label_key`].
+    /// One label's value, by a key from [`Cluster::label_key`](crate::Cluster::label_key).
     #[inline]
     pub fn label_of(&self, key: &LabelKey) -> Option<&'a str> {
-        self.value_of(key).map(|value| self.cluster.0.text(Handle::at(value.0.get())))
+        let value = key.value_at(self.cluster.0, self.row.index);
+        (!value.is_null()).then(|| self.cluster.0.text(value))
     }
 
     /// One label's value as a number to compare or hash.
     #[inline]
     pub fn value_of(&self, key: &LabelKey) -> Option<LabelValue> {
-        let region = self.cluster.0;
-        let (pages, len) =
-            if key.generation == region.root().generation { key.column } else { column(region, &key.name) };
-        let page = *region.slice(pages, len).get((self.row.index / COLUMN_PAGE) as usize)?;
-        LabelValue::new(region.get(page)[(self.row.index % COLUMN_PAGE) as usize])
+        LabelValue::new(key.value_at(self.cluster.0, self.row.index))
     }
 
     /// The annotations.
@@ -154,7 +148,7 @@ impl<'a> Node<'a> {
     /// Its images, once per name.
     pub fn images(&self) -> impl ExactSizeIterator<Item = Image<'a>> + use<'a> {
         let cluster = self.cluster;
-        cluster.0.items(self.row.images).iter().map(move |item| Image { cluster, entry: Handle::at(item.handle) })
+        cluster.0.items(self.row.images).iter().map(move |item| Image { cluster, entry: item.handle })
     }
 
     /// The whole object; null unless the plugin declares [`Kind::NODE`](crate::Kind::NODE).
@@ -165,45 +159,5 @@ impl<'a> Node<'a> {
     #[doc(hidden)]
     pub fn protobuf(&self) -> &'a [u8] {
         self.cluster.0.get(self.row.protobuf)
-    }
-}
-
-type Column = (Handle<Handle<[u32; COLUMN_PAGE as usize]>>, u32);
-
-#[cold]
-fn column(region: Region<'_>, key: &str) -> Column {
-    let entry = region.get(region.find(region.root().columns, key.as_bytes()).unwrap_or_default());
-    (Handle::at(entry.link), entry.number as u32)
-}
-
-/// A node label's key, resolved against one [`Cluster::node_generation`]. It stays correct in later
-/// ones, but is no longer fast there, so make it in PreFilter or PreScore.
-#[derive(Clone, Default)]
-pub struct LabelKey {
-    name: Box<str>,
-    generation: u64,
-    column: Column,
-}
-
-impl LabelKey {
-    pub(crate) fn new(region: Region<'_>, name: &str) -> Self {
-        Self { name: name.into(), generation: region.root().generation, column: column(region, name) }
-    }
-
-    /// The key's text.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-/// Stands for a node label's text: within one [`Cluster::node_generation`], two are equal exactly
-/// when the texts are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct LabelValue(NonZeroU32);
-
-impl LabelValue {
-    #[inline]
-    pub(crate) fn new(handle: u32) -> Option<Self> {
-        NonZeroU32::new(handle).map(Self)
     }
 }

@@ -1,14 +1,16 @@
-use rkyv::vec::ArchivedVec;
+//! Objects of declared kinds, and a plugin's store.
 
-use crate::Value;
-use crate::layout::{Entry, KindMaps, Map, pair_key};
-use crate::region::{Handle, Region};
+use crate::container::{Entry, Map, pair_key};
+use crate::document::Value;
+use crate::handle::Handle;
+use crate::layout::{KindMaps, ObjectsByName, StoredValues};
+use crate::region::Region;
 
 /// The objects of one kind.
 #[derive(Clone, Copy)]
 pub struct Objects<'a> {
-    pub(crate) region: Region<'a>,
-    pub(crate) maps: &'a KindMaps,
+    pub(super) region: Region<'a>,
+    pub(super) maps: &'a KindMaps,
 }
 
 impl<'a> Objects<'a> {
@@ -17,7 +19,7 @@ impl<'a> Objects<'a> {
         if self.is_empty() {
             return None;
         }
-        let entry = self.region.find(self.maps.objects, &pair_key(namespace, name))?;
+        let entry = self.region.find(self.maps.objects, pair_key(namespace, name).as_bytes())?;
         Some(Object { region: self.region, entry })
     }
 
@@ -28,8 +30,8 @@ impl<'a> Objects<'a> {
 
     /// The objects of one namespace, in no particular order.
     pub fn in_namespace(self, namespace: &str) -> impl ExactSizeIterator<Item = Object<'a>> + use<'a> {
-        let items = self.region.filed(self.maps.namespaces, namespace.as_bytes());
-        items.iter().map(move |item| Object { region: self.region, entry: Handle::at(item.handle) })
+        let items = self.region.filed(self.maps.namespaces, namespace);
+        items.iter().map(move |item| Object { region: self.region, entry: item.handle })
     }
 
     /// Whether there are none.
@@ -42,7 +44,7 @@ impl<'a> Objects<'a> {
 #[derive(Clone, Copy)]
 pub struct Object<'a> {
     region: Region<'a>,
-    entry: Handle<Entry>,
+    entry: Handle<Entry<ObjectsByName>>,
 }
 
 impl<'a> Object<'a> {
@@ -67,20 +69,20 @@ impl<'a> Object<'a> {
 
     /// The whole object, less `metadata.managedFields`.
     pub fn document(&self) -> Value<'a> {
-        Value(self.region.get(Handle::at(self.region.get(self.entry).link)))
+        Value(self.region.get(self.region.get(self.entry).link))
     }
 }
 
 /// What the host keeps for one plugin across cycles, instances and reloads, but not restarts.
 #[derive(Clone, Copy)]
 pub struct Store<'a> {
-    pub(crate) region: Region<'a>,
-    pub(crate) map: Handle<Map>,
+    pub(super) region: Region<'a>,
+    pub(super) map: Handle<Map<StoredValues>>,
 }
 
 impl<'a> Store<'a> {
-    fn value(self, entry: Handle<Entry>) -> &'a [u8] {
-        self.region.get::<ArchivedVec<u8>>(Handle::at(self.region.get(entry).link))
+    fn value(self, entry: Handle<Entry<StoredValues>>) -> &'a [u8] {
+        self.region.get(self.region.get(entry).link).as_slice()
     }
 
     /// The value for `key`.

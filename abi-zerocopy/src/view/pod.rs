@@ -1,17 +1,14 @@
-use crate::detail::PodDetail;
-use crate::layout::PodRow;
-use crate::{
-    AffinityTerm, Amount, Claim, Cluster, Container, Disk, HostPort, Labels, Node, NodeId, NodeSelectorTerm, Owner,
-    Phase, PodId, PodState, Qos, Resources, SpreadConstraint, Taint, Toleration, Value,
-};
+//! What can be read of a pod.
 
-/// A pod. Times are milliseconds since the Unix epoch.
-#[derive(Clone, Copy)]
-pub struct Pod<'a> {
-    pub(crate) cluster: Cluster<'a>,
-    pub(crate) row: &'a PodRow,
-    pub(crate) id: PodId,
-}
+use super::resources::Resources;
+use super::types::{Node, Pod};
+use crate::detail::{
+    AffinityTerm, Amount, Claim, Container, Disk, HostPort, Owner, Phase, PodDetail, Qos, SpreadConstraint, Taint,
+    Toleration,
+};
+use crate::document::Value;
+use crate::id::{NodeId, PodId, PodState};
+use crate::selector::{Labels, NodeSelectorTerm};
 
 /// Defines accessors that borrow a field of the pod's record.
 macro_rules! borrowed {
@@ -22,7 +19,7 @@ macro_rules! borrowed {
 
 impl<'a> Pod<'a> {
     #[inline]
-    pub(crate) fn detail(&self) -> &'a PodDetail {
+    fn detail(&self) -> &'a PodDetail {
         self.cluster.0.get(self.row.detail)
     }
 
@@ -154,7 +151,7 @@ impl<'a> Pod<'a> {
 
     /// The node that it is placed on, or finished on.
     pub fn node(&self) -> Option<Node<'a>> {
-        (!self.row.node.is_null()).then(|| self.cluster.node_at(NodeId(self.row.node.0)))
+        (!self.row.node.is_null()).then(|| self.cluster.node_at(NodeId(self.row.node)))
     }
 
     /// When it was created; 0 if a manifest does not say.
@@ -172,8 +169,8 @@ impl<'a> Pod<'a> {
         Some(self.detail().started_at.into()).filter(|time| *time != 0)
     }
 
-    /// The whole object, less `metadata.managedFields`. It is there for the pod being placed; for
-    /// other pods, declare [`Kind::POD`](crate::Kind::POD).
+    /// The whole object, less `metadata.managedFields`. It is there for the pod that the hook is
+    /// asked about. For any other pod it is null, unless the plugin declares [`Kind::POD`](crate::Kind::POD).
     pub fn document(&self) -> Value<'a> {
         let own = self.row.cycle_document;
         Value(self.cluster.0.get(if own.is_null() { self.row.document } else { own }))

@@ -43,7 +43,8 @@ fn node(cluster: Cluster, node: Node) -> String {
     let taints = Vec::from_iter(node.taints().iter().map(|taint| (taint.key(), taint.value(), taint.effect())));
     let totals = [node.allocatable(), node.requested(), node.non_zero_requested()].map(amounts);
     let images = sorted(node.images().map(|image| (image.name(), image.size())));
-    let (pods, whole) = ((names(node.pods()), names(node.finished_pods())), (json(node.document()), node.protobuf()));
+    let pods = (names(node.pods()), names(node.finished_pods()));
+    let whole = (json(node.document()), node.protobuf());
     format!("{} {:?}", node.name(), (flags, labels, taints, totals, images, pods, whole))
 }
 
@@ -54,7 +55,8 @@ fn pod(cluster: Cluster, pod: Pod) -> String {
         let requirement = &term.selector().unwrap().requirements()[0];
         (requirement.key(), Vec::from_iter(requirement.values()), placements(nodes))
     }));
-    let (on, whole) = (pod.node().map(|it| node(cluster, it)), (json(pod.document()), pod.protobuf()));
+    let on = pod.node().map(|it| node(cluster, it));
+    let whole = (json(pod.document()), pod.protobuf());
     format!("{} {:?}", pod.uid(), (state, pairs(pod.labels()), holds, terms, on, whole))
 }
 

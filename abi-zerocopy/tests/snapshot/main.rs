@@ -2,15 +2,23 @@
 
 mod describe;
 mod events;
+mod full;
 mod manifests;
+mod mapped;
+mod memory;
 mod model;
 mod node_keys;
+mod privacy;
 mod properties;
 mod requests;
 mod stores;
 
-use berth_abi::host::{NodeRecord, PodRecord};
+use berth_abi::host::{Document, NodeRecord, PodRecord};
 use serde_json::Value;
+
+fn document(manifest: &Value) -> Document {
+    Document::parse(&manifest.to_string()).unwrap()
+}
 
 fn node(manifest: &Value) -> NodeRecord {
     NodeRecord::parse(&manifest.to_string()).unwrap()
@@ -26,7 +34,9 @@ fn patched(base: &Value, patch: &Value) -> Value {
     let mut merged = base.as_object().cloned().unwrap_or_default();
     for (key, value) in fields {
         let old = merged.remove(key).unwrap_or_default();
-        merged.extend((!value.is_null()).then(|| (key.clone(), patched(&old, value))));
+        if !value.is_null() {
+            merged.insert(key.clone(), patched(&old, value));
+        }
     }
     merged.into()
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
+use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Kind, PodId, PodState};
 use fastrand::Rng;
 use serde_json::{Value, json};
+
+use crate::document;
 
 pub const KINDS: [Kind; 2] =
     [Kind::new("v1", "Service", "services"), Kind::new("apps/v1", "ReplicaSet", "replicasets")];
@@ -30,7 +32,7 @@ pub struct ModelNode {
     is_cordoned: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ModelPod {
     pub id: PodId,
     pub labels: Labels,
@@ -49,10 +51,6 @@ pub struct ModelPod {
 
 pub fn pod_name(number: usize) -> (&'static str, String) {
     (NAMESPACES[number % 2], format!("pod-{}", number / 2))
-}
-
-fn document(manifest: &Value) -> Document {
-    Document::parse(&manifest.to_string()).unwrap()
 }
 
 fn some<T: Copy>(rng: &mut Rng, all: &[T]) -> Vec<T> {
@@ -79,7 +77,8 @@ impl ModelNode {
             },
         });
         let mut record = crate::node(&manifest);
-        (record.document, record.protobuf) = (Some(document(&manifest)), Some(vec![1; self.cpu as usize]));
+        record.document = Some(document(&manifest));
+        record.protobuf = Some(vec![1; self.cpu as usize]);
         record
     }
 }
@@ -126,7 +125,8 @@ impl ModelPod {
             "status": {"phase": self.phase},
         });
         let mut record = crate::pod(&manifest);
-        (record.document, record.protobuf) = (Some(document(&manifest)), Some(vec![2; self.cpu as usize]));
+        record.document = Some(document(&manifest));
+        record.protobuf = Some(vec![2; self.cpu as usize]);
         record
     }
 
@@ -149,7 +149,8 @@ impl ModelPod {
             _ => {}
         }
         if matches!(self.state(), PodState::Bound | PodState::Finished) {
-            (self.assumed, self.is_waiting) = (None, false);
+            self.assumed = None;
+            self.is_waiting = false;
         }
     }
 }
@@ -169,13 +170,22 @@ pub struct World {
 impl World {
     pub fn new(nodes: usize) -> Self {
         let node_names = (0..nodes).map(|number| format!("node-{number}")).collect();
-        let (nodes, pods, objects, store, absent) = Default::default();
-        Self { snapshot: Snapshot::new().unwrap(), node_names, nodes, pods, objects, store, absent }
+        Self {
+            snapshot: Snapshot::new().unwrap(),
+            node_names,
+            nodes: BTreeMap::new(),
+            pods: BTreeMap::new(),
+            objects: BTreeMap::new(),
+            store: BTreeMap::new(),
+            absent: Vec::new(),
+        }
     }
 
     pub fn step(&mut self, rng: &mut Rng) {
-        let (node, number) = (rng.choice(&self.node_names).unwrap().clone(), rng.usize(..PODS));
-        let (snapshot, len) = (&mut self.snapshot, rng.usize(..300));
+        let node = rng.choice(&self.node_names).unwrap().clone();
+        let number = rng.usize(..PODS);
+        let snapshot = &mut self.snapshot;
+        let len = rng.usize(..300);
         let object = (rng.usize(..2), rng.choice(NAMESPACES).unwrap(), format!("object-{}", rng.u8(..8)));
         match (rng.u8(..24), self.pods.get_mut(&number)) {
             (0..4, _) => self.set_node(rng, node),
@@ -190,31 +200,22 @@ impl World {
                 assert_eq!(removed, self.objects.remove(&object).is_some());
             }
             (7, _) => {
-                let (store, value) = (snapshot.store("store"), rng.bool().then(|| vec![rng.u8(..); len]));
+                let store = snapshot.store("store");
+                let value = rng.bool().then(|| vec![rng.u8(..); len]);
                 snapshot.write_store(store, &object.2, value.as_deref()).unwrap();
                 self.store.remove(&object.2);
                 self.store.extend(value.map(|value| (object.2, value)));
             }
-            (8, _) => self.absent.drain(..).for_each(|pod| snapshot.release_pod(pod)),
+            (8, _) => {
+                for pod in self.absent.drain(..) {
+                    snapshot.release_pod(pod);
+                }
+            }
             (_, None) => {
-                let (id, labels, claims, terms, bound, assumed) = Default::default();
-                let (cpu, gpus, has_port, is_terminating, is_waiting) = Default::default();
-                let phase = "Pending";
-                let mut pod = ModelPod {
-                    id,
-                    labels,
-                    cpu,
-                    gpus,
-                    has_port,
-                    claims,
-                    terms,
-                    is_terminating,
-                    phase,
-                    bound,
-                    assumed,
-                    is_waiting,
-                };
-                (0..rng.u8(..12)).for_each(|_| pod.change(rng, node.clone()));
+                let mut pod = ModelPod { phase: "Pending", ..ModelPod::default() };
+                for _ in 0..rng.u8(..12) {
+                    pod.change(rng, node.clone());
+                }
                 pod.id = snapshot.add_pod(&pod.record(number)).unwrap();
                 self.pods.insert(number, pod);
             }
@@ -246,7 +247,8 @@ impl World {
     }
 
     pub fn set_node(&mut self, rng: &mut Rng, name: String) {
-        let (labels, images) = (labels(rng), some(rng, &IMAGES));
+        let labels = labels(rng);
+        let images = some(rng, &IMAGES);
         let mut node =
             ModelNode { labels, images, cpu: rng.i64(0..8), is_tainted: rng.bool(), is_cordoned: rng.bool() };
         if let Some(old) = self.nodes.get(&name).filter(|_| rng.bool()) {
@@ -264,7 +266,9 @@ impl World {
         }
         for (number, pod) in &self.pods {
             let id = snapshot.add_pod(&pod.record(*number)).unwrap();
-            pod.assumed.iter().for_each(|node| snapshot.assume(id, node, NOW));
+            if let Some(node) = &pod.assumed {
+                snapshot.assume(id, node, NOW);
+            }
             snapshot.set_waiting(id, pod.is_waiting);
         }
         for ((kind, namespace, name), value) in &self.objects {
@@ -275,11 +279,18 @@ impl World {
 
     /// Deletes everything.
     pub fn clear(&mut self) {
-        let (store, snapshot) = (self.snapshot.store("store"), &mut self.snapshot);
+        let store = self.snapshot.store("store");
+        let snapshot = &mut self.snapshot;
         let pods = std::mem::take(&mut self.pods).into_values().map(|pod| pod.id);
-        std::mem::take(&mut self.nodes).keys().for_each(|name| assert!(snapshot.remove_node(name)));
-        pods.chain(self.absent.drain(..)).for_each(|pod| snapshot.release_pod(pod));
-        std::mem::take(&mut self.store).keys().for_each(|key| snapshot.write_store(store, key, None).unwrap());
+        for name in std::mem::take(&mut self.nodes).keys() {
+            assert!(snapshot.remove_node(name));
+        }
+        for pod in pods.chain(self.absent.drain(..)) {
+            snapshot.release_pod(pod);
+        }
+        for key in std::mem::take(&mut self.store).keys() {
+            snapshot.write_store(store, key, None).unwrap();
+        }
         for (kind, namespace, name) in std::mem::take(&mut self.objects).into_keys() {
             assert!(snapshot.remove_object(KINDS[kind], namespace, &name));
         }

@@ -14,12 +14,15 @@ use crate::model::{CLAIMS, GPU, IMAGES, KEYS, KINDS, ModelPod, NAMESPACES, VALUE
 fn explore(mut check: impl FnMut(&mut World, &mut Rng)) {
     for seed in 0..10 {
         println!("seed {seed}");
-        let (rng, mut world) = (&mut Rng::with_seed(seed), World::new(if seed < 2 { 140 } else { 4 }));
+        let rng = &mut Rng::with_seed(seed);
+        let mut world = World::new(if seed < 2 { 140 } else { 4 });
         for name in world.node_names.clone().into_iter().skip(4) {
             world.set_node(rng, name);
         }
         for _ in 0..15 {
-            (0..50).for_each(|_| world.step(rng));
+            for _ in 0..50 {
+                world.step(rng);
+            }
             check(&mut world, rng);
         }
     }
@@ -30,14 +33,17 @@ fn any_sequence_of_updates_shows_what_a_rebuild_shows() {
     explore(|world, _| {
         let [updated, rebuilt] =
             [&world.snapshot, &world.rebuild()].map(|it| describe::cluster(it.cluster(), &world.node_names));
-        updated.iter().zip(&rebuilt).for_each(|(updated, rebuilt)| assert_eq!(updated, rebuilt));
+        for (updated, rebuilt) in updated.iter().zip(&rebuilt) {
+            assert_eq!(updated, rebuilt);
+        }
         assert_eq!(updated.len(), rebuilt.len());
     });
 }
 
 fn assert_holds(node: Node, pods: &[&ModelPod]) {
     assert_eq!(sorted(node.pods().map(|pod| pod.id())), sorted(pods.iter().map(|pod| pod.id)));
-    let (requested, count) = (node.requested(), pods.len() as i64);
+    let requested = node.requested();
+    let count = pods.len() as i64;
     assert_eq!((requested.pods, requested.memory, node.non_zero_requested().memory), (count, 0, count * (200 << 20)));
     assert_eq!(requested.cpu_millis, pods.iter().map(|pod| pod.cpu).sum::<i64>());
     assert_eq!(requested.get(GPU), pods.iter().map(|pod| pod.gpus).sum::<i64>());
@@ -70,7 +76,8 @@ fn nodes_and_their_totals_agree_with_a_plain_model() {
             assert_eq!(node.is_present(), expected.is_some());
             assert_eq!(node.allocatable().cpu_millis, expected.map_or(0, |node| node.cpu * 1000));
             for key in KEYS {
-                let (column, value) = (cluster.label_key(key), expected.and_then(|node| node.labels.get(key).copied()));
+                let column = cluster.label_key(key);
+                let value = expected.and_then(|node| node.labels.get(key).copied());
                 assert_eq!((node.label(key), node.label_of(&column)), (value, value));
                 assert_eq!(node.value_of(&column), value.and_then(|value| cluster.label_value(value)));
             }
@@ -85,7 +92,8 @@ fn nodes_and_their_totals_agree_with_a_plain_model() {
 fn indexes_agree_with_a_plain_model() {
     explore(|world, _| {
         let store = world.snapshot.store("store");
-        let (cluster, world) = (world.snapshot.cluster(), &*world);
+        let cluster = world.snapshot.cluster();
+        let world = &*world;
         let those = |wanted: &dyn Fn(&str, &ModelPod) -> bool| {
             let all = world.pods.iter().map(|(number, pod)| (pod_name(*number), pod));
             sorted(all.filter(|(name, pod)| wanted(name.0, pod)).map(|(name, _)| name))
@@ -151,7 +159,8 @@ fn a_view_adds_and_removes_pods_and_leaves_its_node_alone() {
 
 #[test]
 fn the_generation_changes_with_all_that_a_plugin_may_cache_by_it() {
-    let (rng, mut world) = (&mut Rng::with_seed(1), World::new(12));
+    let rng = &mut Rng::with_seed(1);
+    let mut world = World::new(12);
     let cached = |world: &World| {
         let cluster = world.snapshot.cluster();
         let columns = KEYS.map(|key| cluster.label_key(key));
@@ -176,7 +185,9 @@ fn churn_does_not_grow_memory() {
             world.step(rng);
             let first = world.snapshot.cluster().nodes().next().map(|node| node.id());
             let pods = Vec::from_iter(world.pods.values().take(3).map(|pod| pod.id));
-            first.map(|node| world.snapshot.view(node, &pods, &[]));
+            if let Some(node) = first {
+                world.snapshot.view(node, &pods, &[]);
+            }
         }
         world.clear();
         (world.snapshot.segments(), world.snapshot.live_bytes(), world.snapshot.cluster().node_indexes())
@@ -189,7 +200,8 @@ fn churn_does_not_grow_memory() {
 
 #[test]
 fn ever_new_names_and_sizes_reuse_the_space_of_old_ones() {
-    let (mut snapshot, mut usage) = (Snapshot::new().unwrap(), Vec::new());
+    let mut snapshot = Snapshot::new().unwrap();
+    let mut usage = Vec::new();
     for number in 0..2000 {
         let name = format!("name-{number:04}");
         let metadata =

@@ -8,7 +8,9 @@ use berth_abi::host::{MAX_STORE_BYTES, MAX_STORE_VALUE, SEGMENT, Snapshot};
 #[test]
 fn a_store_refuses_writes_past_its_limits_and_recovers() {
     let mut snapshot = Snapshot::new().unwrap();
-    let (store, other, value) = (snapshot.store("a"), snapshot.store("b"), vec![0; MAX_STORE_VALUE - 3]);
+    let store = snapshot.store("a");
+    let other = snapshot.store("b");
+    let value = vec![0; MAX_STORE_VALUE - 3];
     assert!(snapshot.write_store(store, "four", Some(&value)).is_err());
     let written =
         (0..999).take_while(|n| snapshot.write_store(store, &format!("{n:03}"), Some(&value)).is_ok()).count();
@@ -21,13 +23,16 @@ fn a_store_refuses_writes_past_its_limits_and_recovers() {
 
 #[test]
 fn values_of_ever_new_sizes_take_bounded_room_and_none_is_lost() {
-    let (mut snapshot, mut model) = (Snapshot::new().unwrap(), BTreeMap::new());
-    let (store, other) = (snapshot.store("a"), snapshot.store("b"));
+    let mut snapshot = Snapshot::new().unwrap();
+    let mut model = BTreeMap::new();
+    let store = snapshot.store("a");
+    let other = snapshot.store("b");
     let mut len = 8 << 10;
     while len < MAX_STORE_VALUE - 99 {
         // Each round leaves a key behind, and the neighbour keeps the segments from being adjacent.
         for number in 0..(MAX_STORE_BYTES * 3 / 4 / MAX_STORE_VALUE) {
-            let (key, value) = (if number == 0 { len } else { number }.to_string(), vec![number as u8; len]);
+            let key = if number == 0 { len } else { number }.to_string();
+            let value = vec![number as u8; len];
             snapshot.write_store(store, &key, Some(&value)).unwrap();
             model.insert(key, value);
         }
@@ -42,12 +47,15 @@ fn values_of_ever_new_sizes_take_bounded_room_and_none_is_lost() {
 
 #[test]
 fn a_new_store_gets_the_room_of_a_released_one_and_none_of_its_contents() {
-    let (mut snapshot, mut usage) = (Snapshot::new().unwrap(), Vec::new());
+    let mut snapshot = Snapshot::new().unwrap();
+    let mut usage = Vec::new();
     for round in 0..3 {
         let store = snapshot.store(&format!("name-{round}"));
         assert_eq!(snapshot.cluster().store_at(store).iter().count(), 0);
         // Enough keys for a table of several segments.
-        (0..70_000).for_each(|number| snapshot.write_store(store, &number.to_string(), Some(&[1; 99])).unwrap());
+        for number in 0..70_000 {
+            snapshot.write_store(store, &number.to_string(), Some(&[1; 99])).unwrap();
+        }
         assert_eq!(snapshot.cluster().store_at(store).get("69999"), Some(&[1; 99][..]));
         snapshot.release_store(store);
         usage.push((store, snapshot.segments(), snapshot.live_bytes()));

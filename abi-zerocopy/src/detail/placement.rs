@@ -1,0 +1,133 @@
+//! The rules for where a pod may go.
+
+use rkyv::{Archive, Serialize};
+
+use super::accessors::{accessors, read_by_value};
+use crate::byte_enum::byte_enum;
+use crate::selector::{LabelSelector, OwnedSelector};
+use crate::text::same;
+
+read_by_value!(TaintEffect => TaintEffect, AffinityKind => AffinityKind);
+
+byte_enum! {
+    /// What a taint does to pods that do not tolerate it.
+    TaintEffect { NoSchedule, PreferNoSchedule, NoExecute }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[cfg_attr(feature = "host", derive(serde::Deserialize))]
+#[rkyv(archived = Taint, derive(PartialEq))]
+/// A node's taint.
+pub struct TaintData {
+    pub(crate) key: String,
+    #[cfg_attr(feature = "host", serde(default))]
+    pub(crate) value: String,
+    pub(crate) effect: TaintEffect,
+}
+
+accessors!(Taint {
+    /// The key.
+    key: &str,
+    /// The value, which may be empty.
+    value: &str,
+    /// The effect.
+    effect: TaintEffect,
+});
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Toleration)]
+/// A pod's toleration.
+pub struct TolerationData {
+    pub(crate) key: String,
+    pub(crate) value: String,
+    pub(crate) effect: Option<TaintEffect>,
+    pub(crate) any_value: bool,
+}
+
+impl Toleration {
+    /// Whether it tolerates a taint with this key, value and effect.
+    #[inline]
+    pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {
+        self.effect.as_ref().is_none_or(|own| *own == effect)
+            && (self.key.is_empty() || same(&self.key, key))
+            && (self.any_value || same(&self.value, value))
+    }
+}
+
+byte_enum! {
+    /// The list that an [`AffinityTerm`] comes from.
+    AffinityKind { RequiredAffinity, RequiredAntiAffinity, PreferredAffinity, PreferredAntiAffinity }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = AffinityTerm, derive(PartialEq))]
+/// A term of inter-pod affinity or anti-affinity.
+pub struct AffinityTermData {
+    pub(crate) topology_key: String,
+    pub(crate) namespaces: Vec<String>,
+    pub(crate) namespace_selector: Option<OwnedSelector>,
+    pub(crate) selector: Option<OwnedSelector>,
+    pub(crate) weight: i32,
+    pub(crate) kind: AffinityKind,
+}
+
+accessors!(AffinityTerm {
+    /// The node label that defines a domain.
+    topology_key: &str,
+    /// The weight of a preferred term; 0 for a required one.
+    weight: i32,
+    /// The list that it comes from.
+    kind: AffinityKind,
+});
+
+impl AffinityTerm {
+    /// The namespaces named, or the pod's own when the term has neither names nor a selector.
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(|namespace| namespace.as_str())
+    }
+
+    /// Selects further namespaces.
+    pub fn namespace_selector(&self) -> Option<&LabelSelector> {
+        self.namespace_selector.as_ref()
+    }
+
+    /// Selects pods, with `matchLabelKeys` and `mismatchLabelKeys` merged in. `None` selects none.
+    pub fn selector(&self) -> Option<&LabelSelector> {
+        self.selector.as_ref()
+    }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = SpreadConstraint)]
+/// A topology spread constraint.
+pub struct SpreadConstraintData {
+    pub(crate) topology_key: String,
+    pub(crate) selector: Option<OwnedSelector>,
+    pub(crate) max_skew: i32,
+    pub(crate) min_domains: i32,
+    pub(crate) is_required: bool,
+    pub(crate) honors_node_affinity: bool,
+    pub(crate) honors_taints: bool,
+}
+
+accessors!(SpreadConstraint {
+    /// The node label that defines a domain.
+    topology_key: &str,
+    /// `maxSkew`.
+    max_skew: i32,
+    /// `minDomains`, 1 when unset.
+    min_domains: i32,
+    /// Whether `whenUnsatisfiable` is `DoNotSchedule`.
+    is_required: bool,
+    /// Whether `nodeAffinityPolicy` is `Honor`.
+    honors_node_affinity: bool,
+    /// Whether `nodeTaintsPolicy` is `Honor`.
+    honors_taints: bool,
+});
+
+impl SpreadConstraint {
+    /// Selects pods, with `matchLabelKeys` merged in. `None` selects none.
+    pub fn selector(&self) -> Option<&LabelSelector> {
+        self.selector.as_ref()
+    }
+}

@@ -1,0 +1,163 @@
+//! What a pod is made of, and what it takes from a node.
+
+use rkyv::{Archive, Serialize};
+
+use super::accessors::{accessors, read_by_value};
+use crate::byte_enum::byte_enum;
+use crate::text::same;
+
+read_by_value!(ContainerKind => ContainerKind);
+
+#[derive(Archive, Serialize, Clone, Debug, PartialEq)]
+#[rkyv(archived = Amount, derive(PartialEq))]
+/// An amount of one resource.
+pub struct AmountData {
+    pub(crate) name: String,
+    pub(crate) value: i64,
+}
+
+accessors!(Amount {
+    /// The resource's name.
+    name: &str,
+    /// Millicores for `cpu`, otherwise whole units, rounded up.
+    value: i64,
+});
+
+impl Amount {
+    #[inline]
+    pub(crate) fn find(amounts: &[Self], name: &str) -> Option<i64> {
+        amounts.iter().find(|amount| same(amount.name(), name)).map(Self::value)
+    }
+}
+
+byte_enum! {
+    /// When a container runs.
+    ContainerKind {
+        /// One of `spec.containers`.
+        App,
+        /// An init container that runs to completion.
+        Init,
+        /// An init container that keeps running.
+        Sidecar,
+    }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Container)]
+/// A container of a pod.
+pub struct ContainerData {
+    pub(crate) name: String,
+    pub(crate) image: String,
+    pub(crate) requests: Vec<AmountData>,
+    pub(crate) limits: Vec<AmountData>,
+    pub(crate) kind: ContainerKind,
+}
+
+accessors!(Container {
+    /// The name.
+    name: &str,
+    /// The image, as written in the pod.
+    image: &str,
+    /// When it runs.
+    kind: ContainerKind,
+});
+
+impl Container {
+    /// Its requests, sorted by name.
+    pub fn requests(&self) -> &[Amount] {
+        &self.requests
+    }
+
+    /// Its limits, sorted by name.
+    pub fn limits(&self) -> &[Amount] {
+        &self.limits
+    }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = HostPort, derive(PartialEq))]
+/// A port that a pod holds on its node.
+pub struct HostPortData {
+    pub(crate) ip: String,
+    pub(crate) protocol: String,
+    pub(crate) port: i32,
+}
+
+accessors!(HostPort {
+    /// The address, `0.0.0.0` unless the pod names one.
+    ip: &str,
+    /// `TCP`, `UDP` or `SCTP`.
+    protocol: &str,
+    /// The port on the host.
+    port: i32,
+});
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Claim, derive(PartialEq))]
+/// A PersistentVolumeClaim that a pod mounts.
+pub struct ClaimData {
+    pub(crate) name: String,
+    pub(crate) is_ephemeral: bool,
+}
+
+accessors!(Claim {
+    /// The claim's name, in the pod's namespace.
+    name: &str,
+    /// Whether it stands for a generic ephemeral volume, which the pod must own.
+    is_ephemeral: bool,
+});
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Disk)]
+/// A disk that a pod names directly, through an in-tree volume source.
+pub struct DiskData {
+    pub(crate) source: String,
+    pub(crate) id: String,
+    pub(crate) is_read_only: bool,
+}
+
+accessors!(Disk {
+    /// The volume source's field name, such as `gcePersistentDisk`.
+    source: &str,
+    /// Identifies the disk within its source. An RBD image appears once per monitor.
+    id: &str,
+    /// Whether it is mounted read-only.
+    is_read_only: bool,
+});
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Owner)]
+/// A pod's controller.
+pub struct OwnerData {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) uid: String,
+}
+
+accessors!(Owner {
+    /// The controller's `apiVersion`.
+    api_version: &str,
+    /// The controller's kind.
+    kind: &str,
+    /// The controller's name.
+    name: &str,
+    /// The controller's UID.
+    uid: &str,
+});
+
+byte_enum! {
+    /// A pod's quality-of-service class.
+    Qos { BestEffort, Burstable, Guaranteed }
+}
+
+byte_enum! {
+    /// A pod's `status.phase`.
+    Phase { Pending, Running, Succeeded, Failed, Unknown }
+}
+
+impl Phase {
+    pub(crate) fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}

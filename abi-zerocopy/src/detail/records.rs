@@ -1,0 +1,82 @@
+//! The records that rows and entries lead to.
+
+use rkyv::{Archive, Serialize};
+
+use super::placement::*;
+use super::pod_parts::*;
+use crate::document::ArchivedDocument;
+use crate::selector::{LabelsData, NodeSelectorTerm, NodeSelectorTermData, Requirement};
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = PodDetail)]
+pub(crate) struct PodDetailData {
+    /// CPU in millicores, memory, ephemeral storage.
+    pub requests: [i64; 3],
+    /// CPU and memory with defaults for containers that name none, as a node adds them up.
+    pub non_zero_requests: [i64; 2],
+    /// The same as scoring sees it for the pod being placed; differs only with pod-level resources.
+    pub scoring_requests: [i64; 2],
+    pub created_at: i64,
+    pub started_at: i64,
+    pub scalar_requests: Vec<AmountData>,
+    pub overhead: Vec<AmountData>,
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub scheduler_name: String,
+    pub labels: LabelsData,
+    pub annotations: LabelsData,
+    pub containers: Vec<ContainerData>,
+    pub host_ports: Vec<HostPortData>,
+    pub tolerations: Vec<TolerationData>,
+    pub node_selector: LabelsData,
+    pub required_node_affinity: Option<Vec<NodeSelectorTermData>>,
+    pub preferred_node_affinity: Vec<NodeSelectorTermData>,
+    pub affinity_terms: Vec<AffinityTermData>,
+    pub spread_constraints: Vec<SpreadConstraintData>,
+    pub claims: Vec<ClaimData>,
+    pub disks: Vec<DiskData>,
+    pub scheduling_gates: Vec<String>,
+    pub owner: Option<OwnerData>,
+    pub node_name: String,
+    pub priority: i32,
+    pub qos: Qos,
+    pub phase: Phase,
+    pub terminating: bool,
+    pub may_preempt: bool,
+    pub resource_claims: bool,
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = NodeDetail)]
+pub(crate) struct NodeDetailData {
+    pub labels: LabelsData,
+    pub annotations: LabelsData,
+    pub taints: Vec<TaintData>,
+    /// Condition type to status.
+    pub conditions: LabelsData,
+    pub uid: String,
+}
+
+/// What the pods of one group have in common.
+#[derive(Archive, Serialize)]
+#[rkyv(archived = GroupKey)]
+pub(crate) struct GroupKeyData {
+    pub namespace: String,
+    pub labels: LabelsData,
+    pub terminating: bool,
+}
+
+// A Cargo feature of rkyv, turned on by any crate in the build, could change these.
+const _: () = {
+    use std::mem::offset_of;
+    assert!(size_of::<PodDetail>() == 288 && align_of::<PodDetail>() == 8);
+    assert!(offset_of!(PodDetail, name) == 88 && offset_of!(PodDetail, priority) == 272);
+    assert!(size_of::<NodeDetail>() == 40 && size_of::<GroupKey>() == 20);
+    assert!(size_of::<Amount>() == 16 && size_of::<Taint>() == 20 && size_of::<Toleration>() == 20);
+    assert!(size_of::<Container>() == 36 && size_of::<HostPort>() == 20);
+    assert!(size_of::<AffinityTerm>() == 48 && size_of::<SpreadConstraint>() == 32);
+    assert!(size_of::<Claim>() == 12 && size_of::<Disk>() == 20 && size_of::<Owner>() == 32);
+    assert!(size_of::<Requirement>() == 20 && size_of::<NodeSelectorTerm>() == 20);
+    assert!(size_of::<ArchivedDocument>() == 16);
+};
