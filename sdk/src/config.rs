@@ -1,3 +1,5 @@
+//! Reading `guestConfig`.
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,11 +13,18 @@ pub struct NoConfig {}
 /// `guestConfig` is JSON, plain text or absent; the plugin's type decides which it takes.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let text = String::from_utf8_lossy(bytes);
-    let json = if text.trim().is_empty() { "{}" } else { &text };
-    let as_json = serde_json::from_str::<Value>(json)
-        .map_err(|error| format!("it is not JSON ({error}); write it as a mapping"))
-        .and_then(|value| serde_path_to_error::deserialize(value).map_err(|error| error.to_string()));
-    as_json.or_else(|error| T::deserialize(Value::String(text.into_owned())).map_err(|_| error))
+    match parse_json(&text) {
+        Ok(config) => Ok(config),
+        // If the type takes no text either, the error about JSON is the useful one.
+        Err(error) => T::deserialize(Value::String(text.into_owned())).map_err(|_| error),
+    }
+}
+
+fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let json = if text.trim().is_empty() { "{}" } else { text };
+    let value: Value =
+        serde_json::from_str(json).map_err(|error| format!("it is not JSON ({error}); write it as a mapping"))?;
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
+//! What a hook is given.
+
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::time::Duration;
 
-use berth_abi::NodeId;
 use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
-
-use crate::{Cluster, Node, Pod, Store};
+use berth_abi::{Cluster, Node, NodeId, Pod, Store};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,17 @@ pub enum Level {
     Debug,
 }
 
+impl Level {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warn => "warn",
+            Self::Info => "info",
+            Self::Debug => "debug",
+        }
+    }
+}
+
 /// The type of a Kubernetes event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -25,10 +36,22 @@ pub enum EventType {
     Warning,
 }
 
+impl EventType {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Normal => "Normal",
+            Self::Warning => "Warning",
+        }
+    }
+}
+
 /// One call of a hook: what it can read, and what it can ask of the host.
 ///
-/// Requests take effect, in order, when the hook returns. Times are milliseconds since the Unix
-/// epoch, and virtual in `simulate`.
+/// Requests take effect in order when the hook returns, and not at all if it traps. One call returns
+/// at most 1 MiB of requests and reasons. Passing a limit is a [failure](crate::Plugin#failure), unless
+/// the method says otherwise. Control characters in any text are escaped.
+///
+/// Times are milliseconds since the Unix epoch, and virtual in `simulate`.
 pub struct Cycle<'a> {
     pub(crate) pod: Pod<'a>,
     pub(crate) cluster: Cluster<'a>,
@@ -69,26 +92,28 @@ impl<'a> Cycle<'a> {
         self.output.borrow().len() < MAX_OUTPUT / 4
     }
 
-    /// Writes to the scheduler's log. Lines past the host's rate limit are dropped.
+    /// Writes to the scheduler's log. Past 200 lines a second from one plugin, the rest are dropped.
     pub fn log(&self, level: Level, text: impl Display) {
         if self.has_spare_room() {
-            self.put(Tag::Log, &[["error", "warn", "info", "debug"][level as usize], &format!("{text:.4096}")]);
+            self.put(Tag::Log, &[level.name(), &format!("{text:.4096}")]);
         }
     }
 
-    /// Records an event on the pod. `reason` is one word, such as `ZoneChosen`.
+    /// Records an event on the pod, or in `simulate` a log line. `reason` is one word, such as `ZoneChosen`.
+    /// Past 16 events from one plugin in one cycle, the rest are dropped.
     pub fn event(&self, kind: EventType, reason: &str, text: impl Display) {
         if self.has_spare_room() {
-            self.put(Tag::Event, &[["Normal", "Warning"][kind as usize], reason, &format!("{text:.1024}")]);
+            self.put(Tag::Event, &[kind.name(), reason, &format!("{text:.1024}")]);
         }
     }
 
-    /// This plugin's store, as it was when the hook began.
+    /// This plugin's store, as it was when the hook began. Plugins of one name share it. It outlasts
+    /// cycles, instances and reloads, and is lost at a restart.
     pub fn store(&self) -> Store<'a> {
         self.cluster.store_at(self.call.store)
     }
 
-    /// Sets a key of the store, which holds 16 MiB, and 64 KiB a key. Dry runs cannot write.
+    /// Sets a key of the store, which holds 16 MiB, and 64 KiB a key with its value. Dry runs cannot write.
     pub fn store_set(&self, key: &str, value: &[u8]) {
         frame::put_record(&mut self.output.borrow_mut(), Tag::StoreSet, &[key.as_bytes(), value]);
     }
@@ -98,38 +123,50 @@ impl<'a> Cycle<'a> {
         self.put(Tag::StoreRemove, &[key]);
     }
 
-    /// Leaves a note for the hooks that follow in this cycle, of any plugin.
+    /// Leaves a note for the hooks that follow in this cycle, of any plugin. A cycle's notes, labels
+    /// and annotations may come to 256 KiB.
     pub fn leave_note(&self, key: &str, value: &[u8]) {
         frame::put_record(&mut self.output.borrow_mut(), Tag::Note, &[key.as_bytes(), value]);
     }
 
     /// The latest note that the plugin named `author` left under `key`.
     pub fn note(&self, author: &str, key: &str) -> Option<&'a [u8]> {
-        let notes = frame::records(self.call.input).flatten().filter(|record| record.tag == Some(Tag::Note));
-        let found = notes.filter(|note| note.fields[0] == key.as_bytes() && note.fields[2] == author.as_bytes());
-        found.last().map(|note| note.fields[1])
+        let mut latest = None;
+        for record in frame::records(self.call.input).flatten() {
+            let [its_key, value, its_author] = record.fields;
+            if record.tag == Some(Tag::Note) && its_key == key.as_bytes() && its_author == author.as_bytes() {
+                latest = Some(value);
+            }
+        }
+        latest
     }
 
-    /// Asks for a label on the pod, written with its binding.
+    /// From PreFilter to Bind: asks for a label on the pod, written when it is bound. An invalid one
+    /// fails the binding. It counts towards the [limit on notes](Self::leave_note).
     pub fn label_pod(&self, key: &str, value: &str) {
         self.put(Tag::Label, &[key, value]);
     }
 
-    /// Asks for an annotation on the pod, written with its binding.
+    /// As [`label_pod`](Self::label_pod), for an annotation.
     pub fn annotate_pod(&self, key: &str, value: &str) {
         self.put(Tag::Annotation, &[key, value]);
     }
 
     /// From PreFilter: only the nodes so named can fit. An empty list sets no limit.
     pub fn limit_to_nodes<'n>(&self, names: impl IntoIterator<Item = &'n str>) {
-        names.into_iter().for_each(|name| self.put(Tag::NodeName, &[name]));
+        for name in names {
+            self.put(Tag::NodeName, &[name]);
+        }
     }
 
-    /// From PostFilter: hold room for the pod on `node`, and evict `victims` from it. Each must
-    /// be on that node and of lower priority.
+    /// From PostFilter: hold room for the pod on `node`, and if the hook succeeds evict `victims`.
+    /// Each must be on that node and of lower priority, and the pod must be one that
+    /// [may preempt](Pod::may_preempt).
     pub fn nominate<'p>(&self, node: &str, victims: impl IntoIterator<Item = Pod<'p>>) {
         self.put(Tag::Nominate, &[node]);
-        victims.into_iter().for_each(|victim| self.put(Tag::Evict, &[victim.uid()]));
+        for victim in victims {
+            self.put(Tag::Evict, &[victim.uid()]);
+        }
     }
 
     /// Ends this plugin's hold on a waiting pod.
@@ -142,12 +179,13 @@ impl<'a> Cycle<'a> {
         self.put(Tag::Reject, &[pod.uid(), reason]);
     }
 
-    /// Has a queued pod tried now, whatever its backoff.
+    /// Has a queued pod tried now, whatever its backoff, though at most once in 50 ms.
     pub fn activate(&self, pod: Pod) {
         self.put(Tag::Activate, &[pod.uid()]);
     }
 
-    /// If this attempt is rejected, try again after `delay` even if nothing changes.
+    /// If this attempt is rejected, try again after `delay` even if nothing changes. It does not
+    /// shorten the pod's backoff, and `simulate` ignores it.
     pub fn retry_after(&self, delay: Duration) {
         if self.has_spare_room() {
             self.put(Tag::RetryAfter, &[&delay.as_millis().to_string()]);

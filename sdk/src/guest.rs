@@ -6,9 +6,10 @@ use std::slice;
 
 pub use berth_abi::frame::Header;
 use berth_abi::frame::{self, Call, Tag};
+use berth_abi::{Cluster, Code, Hook};
 
+use crate::plugin::Plugin;
 use crate::runner::{self, Dispatch, Runner};
-use crate::{Cluster, Code, Hook, Plugin};
 
 thread_local! {
     static HEADER: Cell<*mut Header> = const { Cell::new(std::ptr::null_mut()) };
@@ -27,16 +28,14 @@ pub unsafe fn serve<P: Plugin>(header: *mut Header) {
     // SAFETY: passed on to the caller.
     let frame = unsafe { *header };
     let Some(hook) = Hook::from_number(frame.hook) else { return };
-    // SAFETY: the host gives aligned, disjoint ranges outside the guest's heap, and a snapshot
-    // that stays unchanged for the call. None of these borrows outlives it.
-    let (cluster, nodes, results, input) = unsafe {
-        (
-            Cluster::mapped_at(frame.snapshot as _),
-            slice::from_raw_parts(frame.nodes as _, frame.node_count as usize),
-            slice::from_raw_parts_mut(frame.results as _, frame.node_count as usize),
-            slice::from_raw_parts(frame.input as _, frame.input_len as usize),
-        )
-    };
+    // SAFETY: the snapshot stays unchanged for the call, which none of these four borrows outlives.
+    let cluster = unsafe { Cluster::mapped_at(frame.snapshot as _) };
+    // SAFETY: the host gives aligned, disjoint ranges outside the guest's heap.
+    let nodes = unsafe { slice::from_raw_parts(frame.nodes as _, frame.node_count as usize) };
+    // SAFETY: as above.
+    let results = unsafe { slice::from_raw_parts_mut(frame.results as _, frame.node_count as usize) };
+    // SAFETY: as above.
+    let input = unsafe { slice::from_raw_parts(frame.input as _, frame.input_len as usize) };
     let Header { cycle, source_cycle, now, queued_at, pod, other_pod, store, .. } = frame;
     let call = Call { hook, cycle, source_cycle, now, queued_at, pod, other_pod, store, nodes, input };
     let mut output = OUTPUT.take();
@@ -70,8 +69,10 @@ fn configure<P: Plugin>(slot: &mut Option<Box<dyn Dispatch>>, call: &Call, outpu
 fn reply(status: i32, values: [i64; 4], output: &[u8]) {
     // SAFETY: `serve` set it for this call, and holds no reference to it.
     let header = unsafe { &mut *HEADER.get() };
+    header.status = status;
+    header.values = values;
     // A length past the capacity tells the host that the output did not fit.
-    (header.status, header.values, header.output_len) = (status, values, output.len() as u32);
+    header.output_len = output.len() as u32;
     if header.output_len <= header.output_capacity {
         // SAFETY: the host set that many bytes aside, outside the guest's heap.
         unsafe { slice::from_raw_parts_mut(header.output as *mut u8, output.len()) }.copy_from_slice(output);

@@ -20,6 +20,7 @@
 //! ```
 //!
 //! Build it as a `cdylib` for `wasm32-unknown-unknown`, and test it natively with [`testing`].
+//! [`Plugin`] has each hook's contract, with an example, and [`Cycle`] what a hook can ask of the host.
 #![warn(missing_docs)]
 
 mod config;
@@ -28,8 +29,10 @@ mod cycle;
 #[doc(hidden)]
 pub mod guest;
 mod plugin;
+mod reasons;
 #[doc(hidden)]
 pub mod runner;
+mod score;
 mod status;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -44,12 +47,25 @@ pub use berth_abi::{
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;
 pub use cycle::{Cycle, EventType, Level, Nodes};
-pub use plugin::{MAX_NODE_SCORE, Plugin, normalize};
+pub use plugin::Plugin;
+pub use score::{MAX_NODE_SCORE, normalize};
 pub use status::{Reason, Status};
 
 /// The former name of [`SameLabelPods`], which has nothing to do with Kubernetes' PodGroup.
+///
+/// ```
+/// # use berth_sdk::{Cluster, PodGroup};
+/// fn web_pods(cluster: Cluster) -> usize {
+///     cluster.pod_groups_labelled("app", "web").map(|group: PodGroup| group.pods().len()).sum()
+/// }
+/// # fn groups(cluster: Cluster) -> Vec<PodGroup> { cluster.pod_groups().collect() }
+/// ```
 #[deprecated(note = "renamed to `SameLabelPods`")]
 pub type PodGroup<'a> = SameLabelPods<'a>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reading-the-cluster.md")]
+struct ReadingTheCluster;
 
 /// Makes this module the plugin `$plugin`, one marked `#[plugin(library)]`. A module holds one.
 #[macro_export]

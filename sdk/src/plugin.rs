@@ -1,122 +1,249 @@
+//! The hooks, each with its contract. Their examples are in `hook_examples/`.
+
+use berth_abi::{Code, Events, Hooks, Kind, Node, Pod};
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Cycle, Events, Hooks, Kind, Node, Nodes, Pod, Status};
-
-/// The highest score that a node may end up with.
-pub const MAX_NODE_SCORE: i64 = 100;
+use crate::cycle::{Cycle, Nodes};
+use crate::status::Status;
 
 /// A scheduler plugin. Implement the hooks that you need under [`#[plugin]`](macro@crate::plugin);
-/// the others are never called. `docs/hooks.md` has each hook's contract.
+/// the others are never called. They are kube-scheduler's extension points, with its statuses.
+///
+/// One attempt to place one pod is a *cycle*, and it starts with a fresh [`State`](Self::State).
+///
+/// ```text
+/// PreEnqueue ─ QueueSort ─ queue ─ PreFilter ─ Filter ─┬─ PreScore ─ Score ─ Reserve ─ Permit ─ PreBind ─ Bind ─ PostBind
+///                                            no node fits                       └────────┴────────┴───────┴─ Unreserve
+///                                                      └─ PostFilter
+/// ```
+///
+/// At each hook, plugins run one at a time, in the order of the profile. The cluster does not change
+/// while a node is being chosen. From Permit on, other pods' cycles come in between.
 ///
 /// Several instances may serve one plugin, and any may be replaced, so `self` is at most a cache.
 /// What must outlive a cycle goes in [`Cycle::store`].
+///
+/// # Statuses
+///
+/// Every hook that returns a status may return [`Status::SUCCESS`] or [`Status::error`], and each
+/// lists what else. To *reject* is to return [`Status::unschedulable`], where evicting pods might
+/// help, or [`Status::unresolvable`], where it would not. Any other status is a [failure](#failure).
+///
+/// # Retries
+///
+/// A rejected pod is retried when one of these happens, though it may first wait out its backoff:
+///
+/// - a change listed in [`EVENTS`](Self::EVENTS) of a plugin that rejected it, or a change to an
+///   object of a kind in that plugin's [`READS`](Self::READS);
+/// - a node is added, unless PreEnqueue rejected the pod;
+/// - five minutes pass, or the delay given to [`Cycle::retry_after`].
+///
+/// An edit to the pod, [`Cycle::activate`] and a reload retry it without backoff.
+///
+/// # Dry runs
+///
+/// To ask about a node with other pods on it, Berth clones the state, calls
+/// [`remove_pod`](Self::remove_pod) or [`add_pod`](Self::add_pod) on the clone for each difference, and
+/// calls [`filter`](Self::filter) with the node as it would be. [`Cycle::cluster`] stays as it really
+/// is. Of a dry run's requests, only [`Cycle::log`] is honoured. Dry runs serve two purposes:
+///
+/// - **Nominated pods.** A node must fit both without and with the pods of equal or higher priority
+///   that are nominated to it.
+/// - **Preemption.** On each node rejected as `unschedulable`, `DefaultPreemption` removes all pods of
+///   lower priority and gives back as many as it can.
+///
+/// # Failure
+///
+/// A hook fails if it returns an error or an illegal status or score, panics, traps, or passes a limit
+/// of [`Cycle`], its `memoryLimit` or its `timeout`. The timeout covers all nodes. The dry runs of one
+/// phase share it too: no further call starts once it is used up, and preemption chooses among the
+/// nodes found so far.
+///
+/// | `onFailure` | The pod |
+/// | --- | --- |
+/// | `reject` | Gets `running Filter plugin "NAME": CAUSE`, and is retried after backoff |
+/// | `ignore` | Goes on without the plugin for the rest of the cycle, Unreserve excepted |
+///
+/// A panic, trap or timeout destroys the instance and every state in it. Pods that were waiting with
+/// state there are unreserved and retried. After repeated faults the plugin is *backed off*, and its
+/// calls fail at once for a while; `docs/operations.md` says when and for how long.
 #[allow(unused_variables)]
 pub trait Plugin: Sized + 'static {
     /// `guestConfig`.
     type Config: DeserializeOwned;
-    /// What one attempt to place one pod remembers between hooks. A dry run works on a clone.
+    /// What one cycle remembers between hooks. A [dry run](#dry-runs) works on a clone, so put no
+    /// shared mutable data in it, such as `Rc<RefCell<_>>`.
     type State: Default + Clone + 'static;
 
     /// The kinds that it reads, beyond the typed fields of nodes and pods. A change to any such
     /// object retries the pods that it rejected.
     const READS: &'static [Kind<'static>] = &[];
-    /// The changes to nodes and pods that retry the pods that it rejected.
+    /// The changes to nodes and pods that retry the pods that it rejected: its queueing hints.
     const EVENTS: Events = Events::all();
     #[doc(hidden)]
     const HOOKS: Hooks;
 
     /// Makes an instance. An error refuses the config, with that text.
+    ///
+    #[doc = include_str!("hook_examples/new.md")]
     fn new(config: Self::Config) -> Result<Self, String>;
 
-    /// Whether the pod may enter the queue.
+    /// Whether the pod may enter the queue. It runs before each attempt, with no state.
+    ///
+    /// A rejection keeps the pod out of the queue until it is [retried](#retries).
+    ///
+    #[doc = include_str!("hook_examples/pre_enqueue.md")]
     fn pre_enqueue(&self, cycle: &Cycle) -> Status {
         Status::SUCCESS
     }
 
-    /// The pod's place in the queue: the smallest key goes first. The default order is
-    /// `[-priority, queued_at, 0, 0]`.
+    /// The pod's place in the queue: the smallest key goes first. It runs after PreEnqueue, with no
+    /// state. The default order is `[-priority, queued_at, 0, 0]`.
+    ///
+    /// A profile has one queue order. A plugin with this hook replaces `PrioritySort`; of two such
+    /// plugins, disable one under `queueSort`. All profiles share one queue, so their keys should compare.
+    ///
+    #[doc = include_str!("hook_examples/sort_key.md")]
     fn sort_key(&self, cycle: &Cycle) -> [i64; 4] {
         [-i64::from(cycle.pod().priority()), cycle.queued_at(), 0, 0]
     }
 
-    /// Work done once per pod. [`Status::SKIP`] skips Filter.
+    /// Work done once per cycle, before any node is filtered. [`Cycle::limit_to_nodes`] narrows the search.
+    ///
+    /// A rejection rules out every node. [`Status::SKIP`] spares this plugin's Filter, AddPod and RemovePod.
+    ///
+    #[doc = include_str!("hook_examples/pre_filter.md")]
     fn pre_filter(&self, cycle: &Cycle, state: &mut Self::State) -> Status {
         Status::SUCCESS
     }
 
-    /// Whether the pod fits the node.
+    /// Whether the pod fits the node. It runs for each node that earlier plugins passed, and in
+    /// [dry runs](#dry-runs).
+    ///
+    /// A rejection rules out the node. Preemption tries only the nodes rejected as
+    /// [`unschedulable`](Status::unschedulable).
+    ///
+    #[doc = include_str!("hook_examples/filter.md")]
     fn filter(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Status {
         Status::SUCCESS
     }
 
-    /// In a dry run, update the state as if `pod` were on `node`.
+    /// In a [dry run](#dry-runs), updates the state as if `pod` were on `node`. It may not reject.
+    ///
+    /// A plugin that counts pods in PreFilter needs both this and [`remove_pod`](Self::remove_pod). One
+    /// that reads only the node given to Filter needs neither.
+    ///
+    #[doc = include_str!("hook_examples/add_pod.md")]
     fn add_pod(&self, cycle: &Cycle, state: &mut Self::State, pod: Pod, node: Node) -> Status {
         Status::SUCCESS
     }
 
-    /// In a dry run, update the state as if `pod` had left `node`.
+    /// In a [dry run](#dry-runs), updates the state as if `pod` had left `node`. It may not reject.
+    ///
+    /// Without it, a plugin that counts pods in PreFilter never sees that evicting one would help.
+    ///
+    #[doc = include_str!("hook_examples/remove_pod.md")]
     fn remove_pod(&self, cycle: &Cycle, state: &mut Self::State, pod: Pod, node: Node) -> Status {
         Status::SUCCESS
     }
 
-    /// No node fits; `codes` has each one's verdict. Success, usually after [`Cycle::nominate`],
-    /// ends the phase, and `Unschedulable` passes to the next plugin.
+    /// Makes room when no node fits. `codes` has the verdict on each of `nodes`, in the same order.
+    ///
+    /// Plugins run until one succeeds, usually after [`Cycle::nominate`]; `DefaultPreemption` is the first.
+    /// [`Status::unschedulable`] asks the next plugin, and [`Status::unresolvable`] ends the phase.
+    /// A failure here is added to the reasons for which the pod did not fit.
+    ///
+    #[doc = include_str!("hook_examples/post_filter.md")]
     fn post_filter(&self, cycle: &Cycle, state: &mut Self::State, nodes: Nodes, codes: &[Code]) -> Status {
         Status::unschedulable("")
     }
 
-    /// Work done once before scoring the feasible nodes. [`Status::SKIP`] skips Score.
+    /// Work done once before scoring, with the feasible nodes. When there is only one, PreScore and
+    /// Score run only for `explain`.
+    ///
+    /// [`Status::SKIP`] spares this plugin's Score. It may not reject.
+    ///
+    #[doc = include_str!("hook_examples/pre_score.md")]
     fn pre_score(&self, cycle: &Cycle, state: &mut Self::State, nodes: Nodes) -> Status {
         Status::SUCCESS
     }
 
-    /// How good the node is. After normalising it must lie in `0..=100`.
+    /// How good a feasible node is. After [`normalize_score`](Self::normalize_score) it must lie in
+    /// `0..=100`. Any `Err` is a [failure](#failure).
+    ///
+    /// The node with the highest sum of score times weight wins, and ties go to the first.
+    ///
+    #[doc = include_str!("hook_examples/score.md")]
     fn score(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Result<i64, Status> {
         Ok(0)
     }
 
-    /// Rescales the scores, which are in the order of `nodes`. See [`normalize`].
+    /// Rescales the scores, which are in the order of `nodes`, into `0..=100`. It runs once, after
+    /// [`score`](Self::score) has seen every node, and may not reject. [`normalize`](crate::normalize)
+    /// does it as kube-scheduler's plugins do.
+    ///
+    #[doc = include_str!("hook_examples/normalize_score.md")]
     fn normalize_score(&self, cycle: &Cycle, state: &Self::State, nodes: Nodes, scores: &mut [i64]) -> Status {
         Status::SUCCESS
     }
 
-    /// The pod has been assumed on `node`.
+    /// The pod has been *assumed* on `node`: it counts there from now on, though it is not yet bound.
+    ///
+    /// A rejection takes it off the node again, through [`unreserve`](Self::unreserve).
+    ///
+    #[doc = include_str!("hook_examples/reserve.md")]
     fn reserve(&self, cycle: &Cycle, state: &mut Self::State, node: &str) -> Status {
         Status::SUCCESS
     }
 
-    /// The pod will not be bound after all. Reserve may not have run, and after a trap the state
-    /// is the default one.
+    /// An assumed pod will not be bound after all. Plugins run in reverse order.
+    ///
+    /// It follows a rejection, a failure, a timeout, a refused binding, preemption, the deletion of the
+    /// pod or its node, and the loss of the Lease. The pod and the node's name can still be read after
+    /// either is deleted.
+    ///
+    /// It runs for every plugin, even one whose Reserve was not reached, so it must be safe with nothing
+    /// to undo. If a fault has destroyed the instance, `state` is the default one. A failure here is only logged.
+    ///
+    #[doc = include_str!("hook_examples/unreserve.md")]
     fn unreserve(&self, cycle: &Cycle, state: &mut Self::State, node: &str) {}
 
-    /// Lets the pod go on to binding, rejects it, or holds it with [`Status::wait`].
+    /// Lets the pod go on to binding, rejects it, or holds it. It runs after every plugin's Reserve.
+    ///
+    /// [`Status::wait`] holds the pod on its node, for at most 15 minutes. Other cycles see it there, and
+    /// in [`Cluster::waiting_pods`](crate::Cluster::waiting_pods). It goes on once every plugin that holds
+    /// it has called [`Cycle::allow`]. One [`Cycle::reject`], or the first timeout, unreserves it.
+    ///
+    /// A waiting pod keeps its state but no instance, so thousands can wait. In `simulate`, a wait takes
+    /// no real time.
+    ///
+    #[doc = include_str!("hook_examples/permit.md")]
     fn permit(&self, cycle: &Cycle, state: &mut Self::State, node: &str) -> Status {
         Status::SUCCESS
     }
 
-    /// The last chance to refuse, or to label the pod.
+    /// A last check before binding. It runs when no plugin holds the pod any more, so the cluster may
+    /// have changed since Filter.
+    ///
+    /// A rejection unreserves the pod.
+    ///
+    #[doc = include_str!("hook_examples/pre_bind.md")]
     fn pre_bind(&self, cycle: &Cycle, state: &mut Self::State, node: &str) -> Status {
         Status::SUCCESS
     }
 
-    /// Success has the host bind the pod, and [`Status::SKIP`] asks the next plugin.
+    /// Decides that the pod is to be bound. Plugins run until one succeeds, and Berth then writes the
+    /// binding; `DefaultBinder` is the last.
+    ///
+    /// [`Status::SKIP`] asks the next plugin. A rejection unreserves the pod.
+    ///
+    #[doc = include_str!("hook_examples/bind.md")]
     fn bind(&self, cycle: &Cycle, state: &mut Self::State, node: &str) -> Status {
         Status::SKIP
     }
 
-    /// The pod is bound.
+    /// The binding has been accepted, and the cycle ends. A failure here is only logged.
+    ///
+    #[doc = include_str!("hook_examples/post_bind.md")]
     fn post_bind(&self, cycle: &Cycle, state: &mut Self::State, node: &str) {}
-}
-
-/// kube-scheduler's default normalisation: the highest score becomes 100, or with `reverse` 0.
-pub fn normalize(scores: &mut [i64], reverse: bool) {
-    let highest = scores.iter().copied().max().unwrap_or(0);
-    // Scores repeat, and division is slow.
-    let mut last = (0, 0);
-    for score in scores {
-        if highest > 0 && *score != last.0 {
-            last = (*score, score.saturating_mul(MAX_NODE_SCORE) / highest);
-        }
-        *score = if reverse { MAX_NODE_SCORE - last.1 } else { last.1 };
-    }
 }

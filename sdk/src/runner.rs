@@ -3,10 +3,15 @@
 
 use std::cell::RefCell;
 
-use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
+use berth_abi::frame::{self, Call, Tag};
+use berth_abi::{Cluster, Code, Hook};
 use rustc_hash::FxHashMap;
 
-use crate::{Cluster, Code, Cycle, Hook, Nodes, Plugin, Status, config};
+use crate::config;
+use crate::cycle::{Cycle, Nodes};
+use crate::plugin::Plugin;
+use crate::reasons::{Hints, Reasons};
+use crate::status::Status;
 
 /// A plugin instance of any type.
 pub trait Dispatch {
@@ -28,7 +33,8 @@ impl<P: Plugin> Runner<P> {
 
     /// Hooks that the plugin lacks are tested with constants, so that their code is left out.
     fn hook(&mut self, cycle: &Cycle, results: &mut [i32], reasons: &mut Reasons, values: &mut [i64; 4]) -> Status {
-        let (call, plugin) = (cycle.call, &self.plugin);
+        let call = cycle.call;
+        let plugin = &self.plugin;
         match call.hook {
             Hook::Fork => {
                 let copy = self.states.get(&call.source_cycle).cloned().unwrap_or_default();
@@ -58,7 +64,8 @@ impl<P: Plugin> Runner<P> {
             Hook::RemovePod => plugin.remove_pod(cycle, state, other_pod(), first_node()),
             Hook::PostFilter if P::HOOKS.contains(Hook::PostFilter) => {
                 let code = |verdict: &i32| Code::from_number(frame::split_verdict(*verdict).0).unwrap_or(Code::Error);
-                plugin.post_filter(cycle, state, nodes, &Vec::from_iter(results.iter().map(code)))
+                let codes: Vec<Code> = results.iter().map(code).collect();
+                plugin.post_filter(cycle, state, nodes, &codes)
             }
             Hook::PreScore => plugin.pre_score(cycle, state, nodes),
             Hook::Score if P::HOOKS.contains(Hook::Score) => {
@@ -86,13 +93,13 @@ impl<P: Plugin> Dispatch for Runner<P> {
     fn call(&mut self, cluster: Cluster, call: &Call, results: &mut [i32], output: &mut Vec<u8>) -> (i32, [i64; 4]) {
         let cell = RefCell::new(std::mem::take(output));
         let cycle = Cycle { pod: cluster.pod_at(call.pod), cluster, call, output: &cell };
-        let (mut reasons, mut values) =
-            (Reasons { output: &cell, recent: Vec::new(), numbers: <_>::default() }, [0; 4]);
+        let mut reasons = Reasons::new(&cell);
+        let mut values = [0; 4];
         let status = self.hook(&cycle, results, &mut reasons, &mut values);
         if status.code() == Code::Wait {
             values[0] = status.wait_millis.into();
         }
-        let verdict = if status.is_success() { 0 } else { reasons.add(status) };
+        let verdict = if status.is_success() { 0 } else { reasons.verdict(status) };
         *output = cell.take();
         (verdict, values)
     }
@@ -113,7 +120,7 @@ fn filter<P: Plugin>(
     results: &mut [i32],
     reasons: &mut Reasons,
 ) -> Status {
-    let mut hints = [0; 256];
+    let mut hints: Hints = [0; 256];
     for (node, result) in nodes.iter().zip(results) {
         let status = plugin.filter(cycle, state, node);
         *result = match status.code() {
@@ -145,58 +152,4 @@ fn score<P: Plugin>(
         *result = (*score).try_into().unwrap_or(i32::MAX);
     }
     status
-}
-
-/// Writes each distinct reason once.
-struct Reasons<'a> {
-    output: &'a RefCell<Vec<u8>>,
-    /// Holding the statuses keeps their addresses from being reused for other text.
-    recent: Vec<(Status, i32)>,
-    numbers: FxHashMap<String, u32>,
-}
-
-#[inline(always)]
-fn is_same(one: &Status, other: &Status) -> bool {
-    std::ptr::eq(one.reason(), other.reason()) && one.code() == other.code()
-}
-
-impl Reasons<'_> {
-    /// `hints` maps a hash of a reason's address to its place in `recent`. A search there would
-    /// cost a mispredicted branch for most rejected nodes.
-    #[inline(always)]
-    fn hinted_verdict(&mut self, status: Status, hints: &mut [u8; 256]) -> i32 {
-        let hint = &mut hints[((status.reason().as_ptr() as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize];
-        match self.recent.get(usize::from(*hint)) {
-            Some((known, verdict)) if is_same(known, &status) => *verdict,
-            _ => self.verdict(status, hint),
-        }
-    }
-
-    #[cold]
-    fn verdict(&mut self, status: Status, hint: &mut u8) -> i32 {
-        let Some(place) = self.recent.iter().position(|(known, _)| is_same(known, &status)) else {
-            return self.add(status);
-        };
-        *hint = place as u8;
-        self.recent[place].1
-    }
-
-    fn add(&mut self, status: Status) -> i32 {
-        let (reason, output) = (status.reason(), &mut self.output.borrow_mut());
-        let reason = &reason[..reason.floor_char_boundary(4096)];
-        let number = match self.numbers.get(reason) {
-            Some(number) => *number,
-            None if reason.is_empty() || output.len() > MAX_OUTPUT / 2 => 0,
-            None => {
-                frame::put_record(output, Tag::Reason, &[reason.as_bytes()]);
-                self.numbers.insert(reason.into(), self.numbers.len() as u32 + 1);
-                self.numbers.len() as u32
-            }
-        };
-        let verdict = frame::verdict(status.code() as u32, number);
-        if self.recent.len() < 8 {
-            self.recent.push((status, verdict));
-        }
-        verdict
-    }
 }

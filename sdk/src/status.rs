@@ -1,8 +1,10 @@
+//! What a hook answers.
+
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::Code;
+use berth_abi::Code;
 
 /// A hook's answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +75,8 @@ impl Status {
 /// Why a pod does not fit. Each line counts as one reason in the pod's message.
 ///
 /// Nodes are tallied by equal text, so leave node names and changing numbers out. A `&'static str`
-/// costs nothing, and a clone allocates nothing: format other text once, in PreFilter.
+/// costs nothing, and a clone allocates nothing: format other text once, in PreFilter. The host cuts
+/// a reason to 32 lines of 1 KiB.
 #[derive(Clone)]
 pub struct Reason(Text);
 

@@ -1,0 +1,243 @@
+//! Driving one plugin through its hooks.
+
+use std::collections::HashMap;
+
+use berth_abi::frame::{self, Call, Reply, Tag};
+use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
+use berth_abi::{Cluster, Code, Hook, Kind, NodeId, PodId, StoreId};
+use serde_json::Value as Json;
+
+use super::attempt::Attempt;
+use super::reply::{request, status, status_of, text, texts};
+use crate::plugin::Plugin;
+use crate::runner::{Dispatch, Runner};
+use crate::status::Status;
+
+/// One plugin and a cluster.
+pub struct Harness<P: Plugin> {
+    runner: Runner<P>,
+    snapshot: Snapshot,
+    store: StoreId,
+    pods: HashMap<String, PodId>,
+    /// Of each pod that has been attempted.
+    documents: HashMap<PodId, Document>,
+    cycles: u64,
+    now: i64,
+    requests: Vec<Vec<String>>,
+}
+
+fn key(manifest: &Json) -> (&str, &str) {
+    let field = |name| manifest["metadata"][name].as_str().unwrap_or_default();
+    (field("namespace"), field("name"))
+}
+
+fn pod_key(manifest: &Json) -> String {
+    let (namespace, name) = key(manifest);
+    format!("{}/{name}", if namespace.is_empty() { "default" } else { namespace })
+}
+
+impl<P: Plugin> Harness<P> {
+    /// An empty cluster, and the plugin with this `guestConfig`, or its reason for refusing it.
+    pub fn new(config: &Json) -> Result<Self, String> {
+        let config = config.as_str().map_or_else(|| config.to_string(), str::to_owned);
+        let mut snapshot = Snapshot::new().map_err(|error| error.to_string())?;
+        let store = snapshot.store("test");
+        let runner = Runner::new(config.as_bytes())?;
+        Ok(Self {
+            runner,
+            snapshot,
+            store,
+            pods: HashMap::new(),
+            documents: HashMap::new(),
+            cycles: 0,
+            now: 0,
+            requests: Vec::new(),
+        })
+    }
+
+    /// The cluster.
+    pub fn cluster(&self) -> Cluster<'_> {
+        self.snapshot.cluster()
+    }
+
+    /// Sets what [`Cycle::now`](crate::Cycle::now) gives. It starts at 0.
+    pub fn set_time(&mut self, now: i64) {
+        self.now = now;
+    }
+
+    fn declared(manifest: &Json) -> Option<Kind<'static>> {
+        P::READS.iter().copied().find(|kind| manifest["kind"] == kind.kind())
+    }
+
+    /// Adds or replaces an object. As in a scheduler, kinds that are not declared are left out.
+    pub fn apply(&mut self, manifest: &Json) {
+        let json = manifest.to_string();
+        let document = Self::declared(manifest).map(|_| Document::parse(&json).unwrap());
+        if manifest["kind"] == "Node" {
+            let mut node = NodeRecord::parse(&json).unwrap();
+            node.document = document;
+            self.snapshot.set_node(&node).unwrap();
+        } else if manifest["kind"] == "Pod" {
+            let mut pod = PodRecord::parse(&json).unwrap();
+            pod.document = document;
+            if let Some(id) = self.pods.get(&pod_key(manifest)) {
+                self.snapshot.update_pod(*id, &pod).unwrap();
+            } else {
+                let id = self.snapshot.add_pod(&pod).unwrap();
+                self.pods.insert(pod_key(manifest), id);
+            }
+        } else if let Some((kind, document)) = Self::declared(manifest).zip(document) {
+            let (namespace, name) = key(manifest);
+            self.snapshot.set_object(kind, namespace, name, &document).unwrap();
+        }
+    }
+
+    /// Deletes the object with this manifest's kind and name.
+    pub fn delete(&mut self, manifest: &Json) {
+        let (namespace, name) = key(manifest);
+        if manifest["kind"] == "Node" {
+            self.snapshot.remove_node(name);
+        } else if manifest["kind"] == "Pod" {
+            self.snapshot.remove_pod(self.pods.remove(&pod_key(manifest)).expect("the pod was applied"));
+        } else if let Some(kind) = Self::declared(manifest) {
+            self.snapshot.remove_object(kind, namespace, name);
+        }
+    }
+
+    /// Applies a pod and starts a cycle for it: PreFilter, Filter, PreScore and Score.
+    pub fn attempt(&mut self, pod: &Json) -> Attempt {
+        self.apply(pod);
+        self.cycles += 1;
+        let mut attempt = Attempt::new(self.cycles, self.pod_id(pod));
+        self.documents.insert(attempt.pod, Document::parse(&pod.to_string()).unwrap());
+        let feasible = self.find_feasible(&mut attempt);
+        if P::HOOKS.contains(Hook::Score) && !feasible.is_empty() {
+            self.score(&mut attempt, &feasible);
+        }
+        attempt
+    }
+
+    fn find_feasible(&mut self, attempt: &mut Attempt) -> Vec<NodeId> {
+        let reply = self.call(attempt.call(Hook::PreFilter, &[]));
+        let pre_filter = status(&reply);
+        let limit = texts(&reply, Tag::NodeName);
+        attempt.skips_filter = pre_filter.code() == Code::Skip;
+        let mut feasible = Vec::new();
+        for id in self.node_ids() {
+            let name = self.cluster().node_at(id).name().to_owned();
+            let status = match pre_filter.code() {
+                Code::Success if limit.is_empty() || limit.contains(&name) => {
+                    self.filter(attempt.call(Hook::Filter, &[id]))
+                }
+                Code::Success => Status::unresolvable("node(s) didn't satisfy plugin(s)"),
+                Code::Skip => Status::SUCCESS,
+                _ => pre_filter.clone(),
+            };
+            if status.is_success() {
+                feasible.push(id);
+            }
+            attempt.statuses.insert(name, status);
+        }
+        feasible
+    }
+
+    fn score(&mut self, attempt: &mut Attempt, feasible: &[NodeId]) {
+        let reply = self.call(attempt.call(Hook::PreScore, feasible));
+        if reply.status == Code::Skip as i32 {
+            return;
+        }
+        assert_eq!(status(&reply), Status::SUCCESS, "PreScore failed");
+        let reply = self.call(attempt.call(Hook::Score, feasible));
+        assert_eq!(status(&reply), Status::SUCCESS, "Score failed");
+        for (id, score) in feasible.iter().zip(reply.results) {
+            assert!((0..=100).contains(&score), "the score {score} is outside 0..=100");
+            attempt.scores.insert(self.cluster().node_at(*id).name().into(), score.into());
+        }
+    }
+
+    /// Filter's verdict on `node` with some applied pods added and others removed, as preemption
+    /// asks for it.
+    pub fn dry_run(&mut self, attempt: &Attempt, node: &str, added: &[&Json], removed: &[&Json]) -> Status {
+        if attempt.skips_filter {
+            return Status::SUCCESS;
+        }
+        let added: Vec<PodId> = added.iter().map(|pod| self.pod_id(pod)).collect();
+        let removed: Vec<PodId> = removed.iter().map(|pod| self.pod_id(pod)).collect();
+        let node = self.cluster().node(node).expect("the node was applied").id();
+        let view = [self.snapshot.view(node, &added, &removed)];
+        self.cycles += 1;
+        let fork = Call { cycle: self.cycles, source_cycle: attempt.cycle, ..attempt.call(Hook::Fork, &view) };
+        self.call(fork);
+        for other_pod in removed {
+            self.call(Call { hook: Hook::RemovePod, other_pod, ..fork });
+        }
+        for other_pod in added {
+            self.call(Call { hook: Hook::AddPod, other_pod, ..fork });
+        }
+        self.filter(Call { hook: Hook::Filter, ..fork })
+    }
+
+    /// Runs one more hook of the attempt. Reserve assumes the pod on `node`, a Permit that waits
+    /// makes it a waiting pod, PreBind ends the wait, and Unreserve forgets the pod. PostFilter gets
+    /// every node, each as `Unschedulable`. Hooks before Reserve ignore `node`.
+    pub fn run(&mut self, attempt: &Attempt, hook: Hook, node: &str) -> Status {
+        match hook {
+            Hook::Reserve => self.snapshot.assume(attempt.pod, node, self.now),
+            Hook::PreBind | Hook::Unreserve => self.snapshot.set_waiting(attempt.pod, false),
+            _ => {}
+        }
+        let mut input = Vec::new();
+        frame::put_record(&mut input, Tag::NodeName, &[node.as_bytes()]);
+        let nodes = self.node_ids();
+        let reply = self.call(Call { input: &input, ..attempt.call(hook, &nodes) });
+        let status = status(&reply);
+        self.snapshot.set_waiting(attempt.pod, status.code() == Code::Wait);
+        if hook == Hook::Unreserve {
+            self.snapshot.forget(attempt.pod);
+        }
+        status
+    }
+
+    /// The attempt's pod's place in the queue.
+    pub fn sort_key(&mut self, attempt: &Attempt) -> [i64; 4] {
+        self.call(attempt.call(Hook::QueueSort, &[])).values
+    }
+
+    /// What the plugin has asked of the host since the last time, each as a record's name and its
+    /// fields, such as `["Allow", "default/web"]`. Store writes have been applied.
+    pub fn take_requests(&mut self) -> Vec<Vec<String>> {
+        std::mem::take(&mut self.requests)
+    }
+
+    fn pod_id(&self, manifest: &Json) -> PodId {
+        *self.pods.get(&pod_key(manifest)).expect("the pod was applied")
+    }
+
+    fn node_ids(&self) -> Vec<NodeId> {
+        self.cluster().nodes().map(|node| node.id()).collect()
+    }
+
+    fn filter(&mut self, call: Call) -> Status {
+        let reply = self.call(call);
+        status_of(&reply, if reply.status == 0 { reply.results[0] } else { reply.status })
+    }
+
+    fn call(&mut self, call: Call) -> Reply {
+        // As in a scheduler, only the pod that the plugin is asked about is shown whole.
+        self.snapshot.set_cycle_document(call.pod, self.documents.get(&call.pod));
+        let call = Call { now: self.now, queued_at: self.now, store: self.store, ..call };
+        let mut results = vec![Code::Unschedulable as i32; call.nodes.len()];
+        let mut output = Vec::new();
+        let (status, values) = self.runner.call(self.snapshot.cluster(), &call, &mut results, &mut output);
+        for record in frame::records(&output).flatten() {
+            let [key, value, _] = record.fields;
+            match record.tag {
+                Some(Tag::StoreSet) => self.snapshot.write_store(self.store, &text(key), Some(value)).unwrap(),
+                Some(Tag::StoreRemove) => self.snapshot.write_store(self.store, &text(key), None).unwrap(),
+                Some(Tag::Reason) | None => {}
+                Some(tag) => self.requests.push(request(tag, &record)),
+            }
+        }
+        Reply { status, values, results, output }
+    }
+}
