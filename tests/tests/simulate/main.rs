@@ -1,6 +1,8 @@
 //! `simulate`, through the built program.
 
 mod files;
+mod newer_kubernetes;
+mod odd_pods;
 mod output;
 mod recorded;
 

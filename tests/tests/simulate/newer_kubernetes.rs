@@ -1,0 +1,53 @@
+//! Fields that Kubernetes added after 1.34, and that decide placement.
+
+use berth_tests::objects::{node, pod};
+
+use crate::*;
+
+fn placed(objects: &[Value]) -> String {
+    Desk::new().with_objects("in.json", objects).placed("in.json")
+}
+
+/// Why the only pending pod has no node.
+#[track_caller]
+fn message(objects: &[Value]) -> String {
+    let output = Desk::new().with_objects("in.json", objects).json("in.json");
+    let [pod] = items(&output["pods"]) else { panic!("{output}") };
+    assert_eq!(pod["node"], Value::Null, "{output}");
+    pod["message"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_pod_that_is_shrinking_at_pod_level_still_holds_its_old_amount() {
+    let mut shrinking = pod("shrinking", 100);
+    shrinking["spec"]["nodeName"] = "n1".into();
+    shrinking["spec"]["resources"] = json!({"requests": {"cpu": "1"}});
+    shrinking["status"] = json!({"allocatedResources": {"cpu": "1"}, "resources": {"requests": {"cpu": "3"}}});
+    assert_eq!(placed(&[node("n1", 4), shrinking, pod("large", 2000), pod("small", 1000)]), "large=- small=n1");
+}
+
+#[test]
+fn a_pod_waits_for_a_csi_driver_that_asks_for_it() {
+    let driver = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": "disks"},
+        "spec": {"preventPodSchedulingIfMissing": true},
+    });
+    let class = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"},
+        "provisioner": "disks", "volumeBindingMode": "WaitForFirstConsumer",
+    });
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "default"},
+        "spec": {"storageClassName": "late", "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    let mut web = pod("web", 100);
+    web["spec"]["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let mut objects = vec![node("n1", 8), node("n2", 1), driver, class, claim, web];
+    assert!(message(&objects).contains("2 disks CSI driver is not installed on the node"));
+
+    objects.push(json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": "n2"},
+        "spec": {"drivers": [{"name": "disks", "nodeID": "n2"}]},
+    }));
+    assert_eq!(placed(&objects), "web=n2");
+}
