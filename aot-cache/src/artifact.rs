@@ -4,6 +4,9 @@
 //! "BERTHAOT" | header length, u32 LE | header, JSON | code | SHA-256 of all that precedes
 //! ```
 
+use std::env::consts::{ARCH, OS};
+
+use berth_module::REWRITE_VERSION;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -12,8 +15,7 @@ const MAGIC: &[u8; 8] = b"BERTHAOT";
 /// Everything about this build that shapes compiled code. `aot` asserts Wasmer's version, and the
 /// settings named here are the ones that it uses.
 pub fn compiler_version() -> String {
-    let (arch, os, rewrite) = (std::env::consts::ARCH, std::env::consts::OS, berth_module::REWRITE_VERSION);
-    format!("wasmer-7.4.2 llvm-22 O3 canonical-nans rewrite-{rewrite} {arch}-{os}")
+    format!("wasmer-7.4.2 llvm-22 O3 canonical-nans rewrite-{REWRITE_VERSION} {ARCH}-{OS}")
 }
 
 /// What an artifact was made from.
@@ -60,8 +62,8 @@ pub(crate) fn encode(header: &Header, code: &[u8]) -> Vec<u8> {
 
 impl Artifact {
     /// Crate-private, so that every `Artifact` comes from a trusted cache.
-    pub(crate) fn decode(bytes: Vec<u8>) -> Result<Self, Damage> {
-        let (header, code) = Header::split(&bytes)?;
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Damage> {
+        let (header, code) = Header::split(bytes)?;
         Ok(Self { header, code: code.to_vec() })
     }
 
@@ -78,9 +80,13 @@ impl Header {
     /// Checks a file's bytes, and gives its header and its code.
     pub fn split(bytes: &[u8]) -> Result<(Self, &[u8]), Damage> {
         let (body, checksum) = bytes.split_last_chunk::<32>().ok_or(Damage::NotAnArtifact)?;
-        let (len, rest) = body.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(Damage::NotAnArtifact)?;
+        let rest = body.strip_prefix(MAGIC).ok_or(Damage::NotAnArtifact)?;
+        let (len, rest) = rest.split_first_chunk().ok_or(Damage::NotAnArtifact)?;
         let (header, code) = rest.split_at_checked(u32::from_le_bytes(*len) as usize).ok_or(Damage::Checksum)?;
         let header = serde_json::from_slice(header).map_err(|_| Damage::Checksum)?;
-        if Sha256::digest(body)[..] == *checksum { Ok((header, code)) } else { Err(Damage::Checksum) }
+        if Sha256::digest(body)[..] != *checksum {
+            return Err(Damage::Checksum);
+        }
+        Ok((header, code))
     }
 }

@@ -105,6 +105,49 @@ fn prune_removes_only_what_is_of_no_use() {
 }
 
 #[test]
+fn prune_removes_downloads_that_are_damaged_or_asked_for() {
+    let folder = Folder::new();
+    let cache = folder.cache();
+    let module = fs::read(folder.path("sample.wasm")).unwrap();
+    let file = |url: &str| folder.path(&format!("cache/download-{}.wasm", berth_module::digest(url.as_bytes())));
+    let kept = || Vec::from_iter(["new", "old", "cut", "shared"].into_iter().filter(|url| file(url).exists()));
+    for url in ["new", "old", "shared"] {
+        cache.put_download(url, &module).unwrap();
+    }
+    cache.put_download("cut", &module[..20]).unwrap();
+    fs::File::open(file("old")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    fs::set_permissions(file("shared"), fs::Permissions::from_mode(0o666)).unwrap();
+    fs::write(folder.path("cache/download-mine.wasm"), "").unwrap();
+
+    folder.aot("prune --all --dry-run", 0, &["would remove 4 files"]);
+    assert_eq!(kept().len(), 4);
+    folder.aot("prune", 0, &["removed 2 files"]);
+    assert_eq!(kept(), ["new", "old"]);
+    folder.aot("prune --older-than 1d", 0, &["removed 1 file"]);
+    assert_eq!(kept(), ["new"]);
+    folder.aot("prune --all", 0, &["removed 1 file"]);
+    assert!(kept().is_empty() && folder.path("cache/download-mine.wasm").exists());
+}
+
+/// Its code could run past a deadline.
+#[test]
+fn an_artifact_of_the_first_rewrite_is_listed_rebuilt_and_pruned() {
+    let folder = Folder::new();
+    let module = berth_module::digest(&fs::read(folder.path("sample.wasm")).unwrap());
+    let compiler = format!("wasmer-7.4.2 llvm-22 O3 canonical-nans rewrite-1 {}-linux", std::env::consts::ARCH);
+    let cpu = berth_aot_cache::Cpu::PORTABLE.name().into();
+    let old = folder.cache().put(&Header { module, name: "sample".into(), compiler, cpu }, b"old code").unwrap();
+
+    folder.aot("list", 0, &["sample", "other compiler"]);
+    folder.aot("verify", 0, &["1 sound, 0 damaged"]);
+    folder.aot("inspect sample.wasm", 0, &["not compiled"]);
+    folder.aot("compile sample.wasm", 0, &["sample: compiled for"]);
+    folder.aot("prune", 0, &["removed 1 file"]);
+    assert!(!old.exists());
+    folder.aot("inspect sample.wasm", 0, &["compiled for"]);
+}
+
+#[test]
 fn bad_usage_and_bad_input_exit_with_2() {
     let folder = Folder::new();
     fs::write(folder.path("page.wasm"), "<html>").unwrap();

@@ -9,19 +9,31 @@ use std::time::Instant;
 use berth_aot_cache::Cache;
 use parking_lot::Mutex;
 
-use crate::Plugin;
+use crate::plugin::Plugin;
 
 /// A running `aot`. Dropping it stops the child.
 pub struct Compilation {
-    slot: Arc<Mutex<Slot>>,
-    /// The plugins to switch over, until `aot` has ended.
-    waiting: Arc<Mutex<Option<Vec<Weak<Plugin>>>>>,
+    job: Arc<Job>,
 }
 
-enum Slot {
+/// What a [`Compilation`] shares with its thread.
+struct Job {
+    child: Mutex<ChildState>,
+    /// The plugins to switch over, until `aot` has ended.
+    waiting: Mutex<Option<Vec<Weak<Plugin>>>>,
+}
+
+enum ChildState {
     Starting,
     Running(Child),
     Ended,
+}
+
+#[derive(PartialEq)]
+enum Outcome {
+    Done,
+    /// Nothing needs the artifact any more.
+    Cancelled,
 }
 
 impl Compilation {
@@ -32,73 +44,103 @@ impl Compilation {
         let mut command = Command::new(aot);
         command.args(["compile", "-", &format!("--background={name}"), "--cache-dir"]).arg(cache.directory());
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let slot = Arc::new(Mutex::new(Slot::Starting));
-        let waiting = Arc::new(Mutex::new(Some(vec![Arc::downgrade(plugin)])));
-        let (shared, module, plugins, cache) =
-            (slot.clone(), plugin.module().bytes().to_vec(), waiting.clone(), cache.clone());
-        // The child ends with the thread that started it, so this thread does both.
+
+        let job = Arc::new(Job {
+            child: Mutex::new(ChildState::Starting),
+            waiting: Mutex::new(Some(vec![Arc::downgrade(plugin)])),
+        });
+        let compilation = Self { job: job.clone() };
+        let module = plugin.module().bytes().to_vec();
+        let cache = cache.clone();
+        // The child ends with the thread that started it, so this thread also waits for it.
         let spawned = std::thread::Builder::new().name("aot".into()).spawn(move || {
             let started = Instant::now();
-            let (done, plugins) = (compile(command, &module, &shared), plugins.lock().take().unwrap_or_default());
-            let switch_all = || plugins.iter().try_fold(false, |any, plugin| Ok(switch(plugin, &cache)? || any));
-            match done.and_then(|done| if done { switch_all() } else { Ok(false) }) {
-                Ok(true) => {
-                    tracing::info!(plugin = name, seconds = started.elapsed().as_secs(), "now running compiled")
+            match job.run(command, &module, &cache) {
+                Ok(Outcome::Done) => {
+                    tracing::info!(plugin = name, seconds = started.elapsed().as_secs(), "now running compiled");
                 }
-                Ok(false) => {}
+                Ok(Outcome::Cancelled) => {}
                 Err(error) => tracing::warn!(plugin = name, %error, "aot failed, so the plugin stays interpreted"),
             }
         });
         if let Err(error) = spawned {
             tracing::warn!(%error, "aot could not be started, so the plugin stays interpreted");
         }
-        Self { slot, waiting }
+        compilation
     }
 
     /// Has another plugin of the same module switched over too. Gives `false` if it is too late.
     pub fn join(&self, plugin: &Arc<Plugin>) -> bool {
-        self.waiting.lock().as_mut().map(|waiting| waiting.push(Arc::downgrade(plugin))).is_some()
-    }
-}
-
-/// Gives `false` if it was called off.
-fn compile(mut command: Command, module: &[u8], slot: &Mutex<Slot>) -> io::Result<bool> {
-    let (stdin, stderr) = {
-        let mut slot = slot.lock();
-        if matches!(*slot, Slot::Ended) {
-            return Ok(false);
-        }
-        let mut child = command.spawn()?;
-        let pipes = (child.stdin.take(), child.stderr.take());
-        *slot = Slot::Running(child);
-        pipes
-    };
-    // If the child ends early, its own message says more than the broken pipe.
-    let _ = stdin.map(|mut stdin| stdin.write_all(module));
-    let mut messages = Vec::new();
-    let _ = stderr.map(|mut stderr| stderr.read_to_end(&mut messages));
-    let Slot::Running(mut child) = std::mem::replace(&mut *slot.lock(), Slot::Ended) else { return Ok(false) };
-    let (status, messages) = (child.wait()?, String::from_utf8_lossy(&messages));
-    if status.success() {
-        Ok(true)
-    } else {
-        Err(io::Error::other(format!("{status}: {}", messages.lines().last().unwrap_or_default())))
-    }
-}
-
-fn switch(plugin: &Weak<Plugin>, cache: &Cache) -> io::Result<bool> {
-    match plugin.upgrade().map(|plugin| plugin.switch_to_compiled(cache)).transpose().map_err(io::Error::other)? {
-        Some(false) => {
-            Err(io::Error::other("it left no artifact that this build can load; are the two of one release?"))
-        }
-        switched => Ok(switched.is_some()),
+        let mut waiting = self.job.waiting.lock();
+        let Some(plugins) = waiting.as_mut() else { return false };
+        plugins.push(Arc::downgrade(plugin));
+        true
     }
 }
 
 impl Drop for Compilation {
     fn drop(&mut self) {
-        if let Slot::Running(mut child) = std::mem::replace(&mut *self.slot.lock(), Slot::Ended) {
-            let _ = child.kill().and_then(|()| child.wait());
+        if let Some(mut child) = self.job.take_child()
+            && child.kill().is_ok()
+        {
+            let _ = child.wait();
+        }
+    }
+}
+
+impl Job {
+    fn run(&self, command: Command, module: &[u8], cache: &Cache) -> io::Result<Outcome> {
+        let compiled = self.compile(command, module);
+        let plugins = self.waiting.lock().take().unwrap_or_default();
+        if compiled? == Outcome::Cancelled {
+            return Ok(Outcome::Cancelled);
+        }
+        let mut outcome = Outcome::Cancelled;
+        for plugin in plugins.iter().filter_map(Weak::upgrade) {
+            if !plugin.switch_to_compiled(cache).map_err(io::Error::other)? {
+                return Err(io::Error::other(
+                    "it left no artifact that this build can load; are the two of one release?",
+                ));
+            }
+            outcome = Outcome::Done;
+        }
+        Ok(outcome)
+    }
+
+    fn compile(&self, mut command: Command, module: &[u8]) -> io::Result<Outcome> {
+        let mut state = self.child.lock();
+        if matches!(*state, ChildState::Ended) {
+            return Ok(Outcome::Cancelled);
+        }
+        let mut child = command.spawn()?;
+        let stdin = child.stdin.take();
+        let stderr = child.stderr.take();
+        *state = ChildState::Running(child);
+        drop(state);
+
+        // If the child ends early, its own message says more than the broken pipe.
+        if let Some(mut stdin) = stdin {
+            let _ = stdin.write_all(module);
+        }
+        let mut messages = Vec::new();
+        if let Some(mut stderr) = stderr {
+            let _ = stderr.read_to_end(&mut messages);
+        }
+
+        let Some(mut child) = self.take_child() else { return Ok(Outcome::Cancelled) };
+        let status = child.wait()?;
+        if !status.success() {
+            let messages = String::from_utf8_lossy(&messages);
+            return Err(io::Error::other(format!("{status}: {}", messages.lines().last().unwrap_or_default())));
+        }
+        Ok(Outcome::Done)
+    }
+
+    /// After this, no child is started.
+    fn take_child(&self) -> Option<Child> {
+        match std::mem::replace(&mut *self.child.lock(), ChildState::Ended) {
+            ChildState::Running(child) => Some(child),
+            ChildState::Starting | ChildState::Ended => None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs plugins.
 //!
 //! ```text
-//! Plugin ── Pool (one per tier) ── Lease ── Guest (Berth's ABI, or the peer's) ── Sandbox (wasmi or Wasmer)
+//! Plugin ── Pool (one per tier) ── Lease ── Guest (Berth's or the protobuf ABI) ── Sandbox (wasmi or Wasmer)
 //! ```
 //!
 //! A [`Plugin`] serves from the interpreter until its artifact is in the cache. A cycle takes a
@@ -9,16 +9,19 @@
 //! progress. Replies are the guest's own words: the caller validates them.
 
 mod background;
+mod berth_guest;
 mod fault;
 mod guest;
 mod plugin;
 mod pool;
 mod protobuf_abi;
 mod sandbox;
+mod settings;
 
 pub use berth_module::Tier;
 
 pub use self::background::Compilation;
 pub use self::fault::Fault;
-pub use self::plugin::{Plugin, Settings};
+pub use self::plugin::Plugin;
 pub use self::pool::{Lease, PoolUse};
+pub use self::settings::Settings;

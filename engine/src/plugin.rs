@@ -6,45 +6,11 @@ use berth_aot_cache::Cache;
 use berth_module::{Abi, Module, Tier};
 use parking_lot::Mutex;
 
+use crate::fault::Fault;
 use crate::pool::{Lease, Pool, PoolUse};
+use crate::protobuf_abi;
 use crate::sandbox::Program;
-use crate::{Fault, protobuf_abi};
-
-/// How to run one plugin.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// For the log.
-    pub name: String,
-    /// `guestConfig`.
-    pub config: String,
-    /// For one hook over all its nodes. By default 1 s, or 10 s for a guest of the peer's ABI.
-    pub timeout: Option<Duration>,
-    /// The guest's own memory, in bytes; 128 MiB by default.
-    pub memory_limit: usize,
-    /// The peer's `logSeverity`.
-    pub log_severity: i32,
-    /// The peer's WASI arguments.
-    pub args: Vec<String>,
-}
-
-impl Settings {
-    pub fn new(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            config: String::new(),
-            timeout: None,
-            memory_limit: 128 << 20,
-            log_severity: 0,
-            args: Vec::new(),
-        }
-    }
-
-    pub(crate) fn timeout_for(&self, abi: Abi) -> Duration {
-        let default = Duration::from_secs(if abi == Abi::Protobuf { 10 } else { 1 });
-        self.timeout.unwrap_or(default).min(Duration::from_secs(3600))
-    }
-}
+use crate::settings::Settings;
 
 /// A loaded plugin.
 pub struct Plugin {
@@ -57,12 +23,15 @@ pub struct Plugin {
 impl Plugin {
     /// Starts the plugin, compiled if `cache` has its artifact and otherwise interpreted.
     pub fn load(module: Module, settings: Settings, cache: Option<&Cache>) -> Result<Self, Fault> {
-        let (module, settings) = (Arc::new(module), Arc::new(settings));
+        let module = Arc::new(module);
+        let settings = Arc::new(settings);
         if module.abi() == Abi::Protobuf {
             protobuf_abi::check_imports(&module)?;
         }
-        let program = cache.and_then(|cache| compiled(&module, &settings, cache));
-        let program = program.map_or_else(|| Program::interpreted(&module), Ok)?;
+        let program = match cache.and_then(|cache| compiled(&module, &settings, cache)) {
+            Some(program) => program,
+            None => Program::interpreted(&module)?,
+        };
         let declaration = match module.abi() {
             Abi::Berth => module.declaration().clone(),
             Abi::Protobuf => protobuf_abi::declaration(&program, &module, &settings)?,
@@ -75,7 +44,9 @@ impl Plugin {
     pub fn switch_to_compiled(&self, cache: &Cache) -> Result<bool, Fault> {
         let Some(program) = compiled(&self.module, &self.settings, cache) else { return Ok(false) };
         let pool = Pool::new(program, self.module.clone(), self.settings.clone())?;
-        let _old = std::mem::replace(&mut *self.pool.lock(), pool);
+        let interpreted = std::mem::replace(&mut *self.pool.lock(), pool);
+        // Freeing its instances takes a while, so it is done outside the lock.
+        drop(interpreted);
         Ok(true)
     }
 
@@ -98,7 +69,7 @@ impl Plugin {
         self.settings.timeout_for(self.module.abi())
     }
 
-    /// What it implements, reads and is woken by.
+    /// Its hooks, the kinds that it reads, and the cluster events that requeue its pods.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration
     }
@@ -115,6 +86,12 @@ impl Plugin {
 
 /// An artifact that will not load is a miss.
 fn compiled(module: &Module, settings: &Settings, cache: &Cache) -> Option<Program> {
-    let program = Program::compiled(&cache.best(module.digest())?);
-    program.inspect_err(|error| tracing::warn!(plugin = settings.name, %error, "its artifact is not used")).ok()
+    let artifact = cache.best(module.digest())?;
+    match Program::compiled(&artifact) {
+        Ok(program) => Some(program),
+        Err(error) => {
+            tracing::warn!(plugin = settings.name, %error, "its artifact is not used");
+            None
+        }
+    }
 }

@@ -10,22 +10,23 @@ use berth_module::{Abi, Module, Tier};
 use crossbeam::queue::ArrayQueue;
 use parking_lot::Mutex;
 
-use crate::guest::{BerthGuest, Guest};
+use crate::berth_guest::BerthGuest;
+use crate::fault::Fault;
+use crate::guest::Guest;
 use crate::protobuf_abi::ProtobufGuest;
 use crate::sandbox::{Program, Sandbox};
-use crate::{Fault, Settings};
+use crate::settings::Settings;
 
-/// Each takes 8 GiB of address space. Only the peer's guests, which hold one per pod, come near.
+/// Each takes 8 GiB of address space. Only guests of the protobuf ABI, which hold one per pod, come near.
 const MAX_INSTANCES: usize = 1024;
 /// Enough for the pods whose bindings are in flight.
-const IDLE_PEER_INSTANCES: usize = 128;
-/// Starting a language's runtime may take longer than any hook should.
-pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(2);
+const IDLE_PROTOBUF_INSTANCES: usize = 128;
 
 pub(crate) struct Pool {
     program: Program,
     module: Arc<Module>,
     settings: Arc<Settings>,
+    timeout: Duration,
     idle: ArrayQueue<Arc<Instance>>,
     live: Arc<AtomicUsize>,
 }
@@ -35,6 +36,12 @@ struct Instance {
     guest: Mutex<Option<Box<dyn Guest>>>,
     is_lost: AtomicBool,
     live: Arc<AtomicUsize>,
+}
+
+impl Instance {
+    fn is_lost(&self) -> bool {
+        self.is_lost.load(Ordering::Relaxed)
+    }
 }
 
 impl Drop for Instance {
@@ -53,9 +60,13 @@ pub struct PoolUse {
 impl Pool {
     /// Starts one instance, so that a bad module or config is refused now.
     pub fn new(program: Program, module: Arc<Module>, settings: Arc<Settings>) -> Result<Arc<Self>, Fault> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let idle = ArrayQueue::new(if module.abi() == Abi::Protobuf { IDLE_PEER_INSTANCES } else { cores });
-        let pool = Arc::new(Self { program, module, settings, idle, live: Arc::default() });
+        let most_idle = match module.abi() {
+            Abi::Berth => std::thread::available_parallelism().map_or(1, usize::from),
+            Abi::Protobuf => IDLE_PROTOBUF_INSTANCES,
+        };
+        let timeout = settings.timeout_for(module.abi());
+        let idle = ArrayQueue::new(most_idle);
+        let pool = Arc::new(Self { program, module, settings, timeout, idle, live: Arc::default() });
         pool.lease()?;
         Ok(pool)
     }
@@ -70,21 +81,33 @@ impl Pool {
     }
 
     pub fn lease(self: &Arc<Self>) -> Result<Lease, Fault> {
-        let idle = std::iter::from_fn(|| self.idle.pop()).find(|instance| !instance.is_lost.load(Ordering::Relaxed));
-        Ok(Lease { instance: idle.map_or_else(|| self.instantiate(), Ok)?, pool: self.clone(), is_exclusive: true })
+        let instance = match self.take_idle() {
+            Some(instance) => instance,
+            None => self.instantiate()?,
+        };
+        Ok(Lease { instance, pool: self.clone(), is_exclusive: true })
+    }
+
+    /// An idle instance may have been lost by a cycle that shared it.
+    fn take_idle(&self) -> Option<Arc<Instance>> {
+        loop {
+            let instance = self.idle.pop()?;
+            if !instance.is_lost() {
+                return Some(instance);
+            }
+        }
     }
 
     fn instantiate(&self) -> Result<Arc<Instance>, Fault> {
         if self.live.load(Ordering::Relaxed) >= MAX_INSTANCES {
             return Err(Fault::sandbox(format!("{MAX_INSTANCES} of its instances are in use")));
         }
-        let (module, settings) = (self.module.clone(), &self.settings);
-        let timeout = settings.timeout_for(module.abi());
-        let sandbox = Sandbox::new(&self.program, &module, settings.memory_limit, timeout)?;
-        let deadline = Instant::now() + timeout.max(START_TIMEOUT);
-        let guest: Box<dyn Guest> = match module.abi() {
-            Abi::Berth => Box::new(BerthGuest::start(sandbox, module, &settings.config, deadline)?),
-            Abi::Protobuf => Box::new(ProtobufGuest::start(sandbox, module, settings.clone(), deadline)?),
+        let abi = self.module.abi();
+        let sandbox = Sandbox::new(&self.program, &self.module, self.settings.memory_limit, self.timeout)?;
+        let deadline = self.settings.start_deadline(abi);
+        let guest: Box<dyn Guest> = match abi {
+            Abi::Berth => Box::new(BerthGuest::start(sandbox, self.module.clone(), &self.settings.config, deadline)?),
+            Abi::Protobuf => Box::new(ProtobufGuest::start(sandbox, &self.module, self.settings.clone(), deadline)?),
         };
         self.live.fetch_add(1, Ordering::Relaxed);
         Ok(Arc::new(Instance { guest: Mutex::new(Some(guest)), is_lost: false.into(), live: self.live.clone() }))
@@ -101,19 +124,23 @@ pub struct Lease {
 impl Lease {
     /// Runs one hook under the plugin's timeout. For PostFilter, fill `reply.results` first.
     pub fn call(&self, snapshot: &Snapshot, call: &Call, reply: &mut Reply) -> Result<(), Fault> {
-        (reply.status, reply.values) = Default::default();
+        reply.status = 0;
+        reply.values = Default::default();
         reply.output.clear();
         reply.results.resize(call.nodes.len(), 0);
-        let mut guest = self.instance.guest.lock();
-        let deadline = Instant::now() + self.pool.settings.timeout_for(self.pool.module.abi());
-        guest.as_mut().ok_or(Fault::Lost)?.call(snapshot, call, reply, deadline).inspect_err(|_| {
-            *guest = None;
+
+        let mut slot = self.instance.guest.lock();
+        let guest = slot.as_mut().ok_or(Fault::Lost)?;
+        let outcome = guest.call(snapshot, call, reply, Instant::now() + self.pool.timeout);
+        if outcome.is_err() {
+            *slot = None;
             self.instance.is_lost.store(true, Ordering::Relaxed);
-        })
+        }
+        outcome
     }
 
     /// Lets other cycles use the instance while this one waits or binds. Its state stays there.
-    /// A guest of the peer's ABI holds one pod's state, so it is kept.
+    /// A guest of the protobuf ABI holds one pod's state, so it is kept.
     pub fn share(&mut self) {
         if self.pool.module.abi() == Abi::Berth {
             self.give_back();
@@ -122,7 +149,7 @@ impl Lease {
 
     /// Whether a fault has taken the instance, and this cycle's state with it.
     pub fn is_lost(&self) -> bool {
-        self.instance.is_lost.load(Ordering::Relaxed)
+        self.instance.is_lost()
     }
 
     pub fn tier(&self) -> Tier {
@@ -130,10 +157,11 @@ impl Lease {
     }
 
     fn give_back(&mut self) {
-        if std::mem::take(&mut self.is_exclusive) && !self.is_lost() {
+        if self.is_exclusive && !self.is_lost() {
             // A full pool lets the instance go with its last cycle.
             let _ = self.pool.idle.push(self.instance.clone());
         }
+        self.is_exclusive = false;
     }
 }
 

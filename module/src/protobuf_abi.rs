@@ -4,39 +4,50 @@ use berth_abi::declaration::Declaration;
 use berth_abi::{Events, Hook, Hooks};
 use wasmparser::{FuncType, ValType};
 
-use crate::{InvalidModule, refuse};
+use crate::error::{InvalidModule, refuse};
 
 const STATUS: &[ValType] = &[ValType::I32];
 const PAIR: &[ValType] = &[ValType::I64];
 
-/// Each export, its results, its hook, and the export without which the peer never calls it.
-const EXPORTS: [(&str, &[ValType], Option<Hook>, &str); 15] = [
-    ("enqueue", &[], None, "enqueue"),
-    ("prefilter", STATUS, Some(Hook::PreFilter), "prefilter"),
-    ("filter", STATUS, Some(Hook::Filter), "filter"),
-    ("addpod", STATUS, Some(Hook::AddPod), "addpod"),
-    ("removepod", STATUS, Some(Hook::RemovePod), "removepod"),
-    ("postfilter", PAIR, Some(Hook::PostFilter), "filter"),
-    ("prescore", STATUS, Some(Hook::PreScore), "score"),
-    ("score", PAIR, Some(Hook::Score), "score"),
-    ("normalizescore", STATUS, None, "score"),
-    ("reserve", STATUS, Some(Hook::Reserve), "reserve"),
-    ("unreserve", &[], Some(Hook::Unreserve), "unreserve"),
-    ("permit", PAIR, Some(Hook::Permit), "permit"),
-    ("prebind", STATUS, Some(Hook::PreBind), "bind"),
-    ("bind", STATUS, Some(Hook::Bind), "bind"),
-    ("postbind", &[], Some(Hook::PostBind), "bind"),
+struct Export {
+    name: &'static str,
+    results: &'static [ValType],
+    hook: Option<Hook>,
+    /// The export without which kube-scheduler-wasm-extension never calls this one.
+    needs: &'static str,
+}
+
+const EXPORTS: [Export; 15] = [
+    Export { name: "enqueue", results: &[], hook: None, needs: "enqueue" },
+    Export { name: "prefilter", results: STATUS, hook: Some(Hook::PreFilter), needs: "prefilter" },
+    Export { name: "filter", results: STATUS, hook: Some(Hook::Filter), needs: "filter" },
+    Export { name: "addpod", results: STATUS, hook: Some(Hook::AddPod), needs: "addpod" },
+    Export { name: "removepod", results: STATUS, hook: Some(Hook::RemovePod), needs: "removepod" },
+    Export { name: "postfilter", results: PAIR, hook: Some(Hook::PostFilter), needs: "filter" },
+    Export { name: "prescore", results: STATUS, hook: Some(Hook::PreScore), needs: "score" },
+    Export { name: "score", results: PAIR, hook: Some(Hook::Score), needs: "score" },
+    Export { name: "normalizescore", results: STATUS, hook: None, needs: "score" },
+    Export { name: "reserve", results: STATUS, hook: Some(Hook::Reserve), needs: "reserve" },
+    Export { name: "unreserve", results: &[], hook: Some(Hook::Unreserve), needs: "unreserve" },
+    Export { name: "permit", results: PAIR, hook: Some(Hook::Permit), needs: "permit" },
+    Export { name: "prebind", results: STATUS, hook: Some(Hook::PreBind), needs: "bind" },
+    Export { name: "bind", results: STATUS, hook: Some(Hook::Bind), needs: "bind" },
+    Export { name: "postbind", results: &[], hook: Some(Hook::PostBind), needs: "bind" },
 ];
 
 pub(crate) fn declaration(exports: &[(String, FuncType)]) -> Result<Declaration, InvalidModule> {
     let find = |name: &str| exports.iter().find(|(export, _)| export == name).map(|(_, signature)| signature);
     let mut hooks = Hooks::NONE;
-    for (name, results, hook, needs) in EXPORTS {
+    for Export { name, results, hook, needs } in EXPORTS {
         let Some(signature) = find(name) else { continue };
         if !signature.params().is_empty() || signature.results() != results {
             return refuse(format!("its export `{name}` has the wrong signature for kube-scheduler-wasm-extension"));
         }
-        hooks = hook.filter(|_| find(needs).is_some()).map_or(hooks, |hook| hooks.with(hook));
+        if let Some(hook) = hook
+            && find(needs).is_some()
+        {
+            hooks = hooks.with(hook);
+        }
     }
     if hooks == Hooks::NONE {
         return refuse(

@@ -55,6 +55,7 @@ refuses! {
     a_64_bit_memory: plugin("(memory i64 1)") => "memory64",
     a_huge_memory: plugin("(memory 16385)") => "1 GiB",
     huge_tables: plugin("(memory 1) (table 600000 funcref) (table 600000 funcref)") => "tables hold more",
+    a_large_table_written_many_times: plugin(&format!("(memory 1) (table 1000000 funcref) {}", "(elem (i32.const 0))".repeat(5))) => "element segments",
     a_huge_function: with_huge_function() => "4 MiB",
     tail_calls: plugin("(memory 1) (func $f (return_call $f))") => "tail calls",
     exceptions: plugin("(memory 1) (tag)") => "exceptions",
@@ -117,7 +118,10 @@ fn the_rewrite_gives_valid_modules() {
 #[test]
 fn the_compiled_rewrite_changes_only_with_its_version() {
     // One per version, from 1. Append to it: cached artifacts were made by the earlier ones.
-    const DIGESTS: &[&str] = &["a62da3a4e03769aebac8f1a0c681ea3e8af0290a12b3ae2c6c0cfb353735a501"];
+    const DIGESTS: &[&str] = &[
+        "a62da3a4e03769aebac8f1a0c681ea3e8af0290a12b3ae2c6c0cfb353735a501",
+        "272d7463fa7fcf29d6671debd6e4f6e16951913c3e903c714eb7f090284157c8",
+    ];
     let actual = digest(&sample().prepare(Tier::Compiled).unwrap());
     assert_eq!(DIGESTS.len(), REWRITE_VERSION as usize, "append {actual}");
     assert_eq!(DIGESTS.last(), Some(&&*actual), "the rewrite changed: raise REWRITE_VERSION and append the digest");

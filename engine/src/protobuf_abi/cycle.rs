@@ -7,8 +7,8 @@
 use berth_abi::frame::Call;
 use berth_abi::{Hook, PodId};
 
-use super::session::Session;
-use crate::Fault;
+use super::session::{Returned, Session};
+use crate::fault::Fault;
 
 #[derive(Default)]
 pub struct Cycle {
@@ -44,7 +44,8 @@ impl Change {
         let inputs = &mut session.context.inputs;
         inputs.target_pod = inputs.cluster.map(|cluster| cluster.pod_at(self.pod));
         inputs.node_name.clone_from(&self.node);
-        Ok(matches!(session.try_run(if self.is_added { "addpod" } else { "removepod" })?, Some((_, 0))))
+        let export = if self.is_added { "addpod" } else { "removepod" };
+        Ok(session.try_run(export)?.is_some_and(Returned::is_success))
     }
 }
 
@@ -68,13 +69,13 @@ impl Cycle {
         let Some(at) = self.dry_runs.iter().position(|run| run.id == id) else { return Ok(()) };
         let inputs = &mut session.context.inputs;
         inputs.pod = inputs.cluster.zip(self.pod).map(|(cluster, pod)| cluster.pod_at(pod));
-        session.context.output.is_muted = true;
+        session.context.output.set_muted(true);
         for change in self.dry_runs.remove(at).changes.iter().rev() {
             if self.pod.is_none() || self.has_lost_nodes || !change.inverse().make(session)? {
                 self.pod = None;
                 break;
             }
-            self.has_lost_nodes = session.context.has_listed_nodes;
+            self.has_lost_nodes = session.context.has_listed_nodes();
         }
         Ok(())
     }
@@ -83,10 +84,12 @@ impl Cycle {
     pub fn prepare(&mut self, call: &Call, session: &mut Session) -> Result<(), Fault> {
         let finds_nodes =
             matches!(call.hook, Hook::Filter | Hook::AddPod | Hook::RemovePod | Hook::PreScore | Hook::Score);
-        if call.hook == Hook::PreFilter || self.pod == Some(call.pod) && !(finds_nodes && self.has_lost_nodes) {
+        let misses_nodes = finds_nodes && self.has_lost_nodes;
+        let is_ready = self.pod == Some(call.pod) && !misses_nodes;
+        if is_ready || call.hook == Hook::PreFilter {
             return Ok(());
         }
-        session.context.output.is_muted = true;
+        session.context.output.set_muted(true);
         session.context.inputs.node_name.clear();
         session.run("prefilter")?;
         for change in self.dry_runs.iter().flat_map(|run| &run.changes) {
@@ -95,8 +98,9 @@ impl Cycle {
         if self.has_prescored && call.hook == Hook::Score {
             session.run("prescore")?;
         }
-        session.context.output.is_muted = false;
-        (self.pod, self.has_lost_nodes) = (Some(call.pod), false);
+        session.context.output.set_muted(false);
+        self.pod = Some(call.pod);
+        self.has_lost_nodes = false;
         Ok(())
     }
 
@@ -104,9 +108,13 @@ impl Cycle {
     pub fn record(&mut self, call: &Call, succeeded: bool, session: &Session) {
         match call.hook {
             // If these two list the nodes, repeating them would not help.
-            Hook::PreFilter => (self.pod, self.has_prescored, self.has_lost_nodes) = (Some(call.pod), false, false),
+            Hook::PreFilter => {
+                self.pod = Some(call.pod);
+                self.has_prescored = false;
+                self.has_lost_nodes = false;
+            }
             Hook::PreScore => self.has_prescored = true,
-            _ => self.has_lost_nodes |= session.context.has_listed_nodes,
+            _ => self.has_lost_nodes |= session.context.has_listed_nodes(),
         }
         if succeeded
             && matches!(call.hook, Hook::AddPod | Hook::RemovePod)
@@ -116,9 +124,10 @@ impl Cycle {
             let change = Change { is_added: call.hook == Hook::AddPod, pod: call.other_pod, node };
             // Preemption puts most victims back, which leaves nothing to undo.
             let inverse = change.inverse();
-            match run.changes.iter().position(|earlier| *earlier == inverse) {
-                Some(at) => _ = run.changes.remove(at),
-                None => run.changes.push(change),
+            if let Some(at) = run.changes.iter().position(|earlier| *earlier == inverse) {
+                run.changes.remove(at);
+            } else {
+                run.changes.push(change);
             }
         }
     }

@@ -7,38 +7,67 @@ use super::heap::pair;
 
 const POD: u32 = 0;
 const NODE: u32 = 1;
+const PERSISTENT_VOLUME: u32 = 2;
+const PERSISTENT_VOLUME_CLAIM: u32 = 3;
 const RESOURCE_CLAIM: u32 = 5;
+const STORAGE_CLASS: u32 = 6;
+const CSI_NODE: u32 = 7;
+const CSI_DRIVER: u32 = 8;
+const CSI_STORAGE_CAPACITY: u32 = 9;
 const ANY: u32 = 10;
-const DEFAULT: [u32; 6] = [POD, NODE, 2, 3, 6, 7];
+const DEFAULT: [u32; 6] = [POD, NODE, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, STORAGE_CLASS, CSI_NODE];
 
 const ADD: u32 = 1;
 const DELETE: u32 = 2;
-const UPDATE: u32 = 60;
+const UPDATE_NODE_ALLOCATABLE: u32 = 4;
+const UPDATE_NODE_LABEL: u32 = 8;
+const UPDATE_NODE_TAINT: u32 = 16;
+const UPDATE_NODE_CONDITION: u32 = 32;
+const UPDATE: u32 = UPDATE_NODE_ALLOCATABLE | UPDATE_NODE_LABEL | UPDATE_NODE_TAINT | UPDATE_NODE_CONDITION;
 const ALL: u32 = ADD | DELETE | UPDATE;
 
 /// Number 4, PodSchedulingContext, is no longer in Kubernetes.
 const KINDS: [(u32, Kind); 7] = [
-    (2, Kind::new("v1", "PersistentVolume", "persistentvolumes")),
-    (3, Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims")),
+    (PERSISTENT_VOLUME, Kind::new("v1", "PersistentVolume", "persistentvolumes")),
+    (PERSISTENT_VOLUME_CLAIM, Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims")),
     (RESOURCE_CLAIM, Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims")),
-    (6, Kind::new("storage.k8s.io/v1", "StorageClass", "storageclasses")),
-    (7, Kind::new("storage.k8s.io/v1", "CSINode", "csinodes")),
-    (8, Kind::new("storage.k8s.io/v1", "CSIDriver", "csidrivers")),
-    (9, Kind::new("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities")),
+    (STORAGE_CLASS, Kind::new("storage.k8s.io/v1", "StorageClass", "storageclasses")),
+    (CSI_NODE, Kind::new("storage.k8s.io/v1", "CSINode", "csinodes")),
+    (CSI_DRIVER, Kind::new("storage.k8s.io/v1", "CSIDriver", "csidrivers")),
+    (CSI_STORAGE_CAPACITY, Kind::new("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities")),
 ];
+
+/// One event that a guest registers.
+struct ClusterEvent {
+    resource: u32,
+    actions: u32,
+}
+
+/// All the actions that are registered for a resource.
+fn actions_on(resource: u32, registered: &[ClusterEvent]) -> u32 {
+    // Not every cluster serves ResourceClaims, so they are watched only when asked for by name.
+    let takes_wildcard = resource != RESOURCE_CLAIM;
+    let mut actions = 0;
+    for event in registered {
+        if event.resource == resource || (event.resource == ANY && takes_wildcard) {
+            actions |= event.actions & ALL;
+        }
+    }
+    actions
+}
 
 /// Sets `events` and `reads` from records of a resource and a mask of actions.
 pub fn declare(records: &[u8], declaration: &mut Declaration) {
-    let mut registered = Vec::from_iter(records.as_chunks().0.iter().copied().map(pair));
-    if registered.is_empty() {
-        registered.extend(DEFAULT.map(|resource| (resource, ALL)));
+    let mut registered = Vec::new();
+    for record in records.as_chunks().0 {
+        let (resource, actions) = pair(*record);
+        registered.push(ClusterEvent { resource, actions });
     }
-    let actions = |wanted: u32| {
-        // Not every cluster serves ResourceClaims, so they are watched only when asked for by name.
-        let matches = |resource| resource == wanted || resource == ANY && wanted != RESOURCE_CLAIM;
-        registered.iter().filter(|(resource, _)| matches(*resource)).fold(0, |all, (_, mask)| all | mask & ALL)
-    };
-    let (pod, node) = (actions(POD), actions(NODE));
+    if registered.is_empty() {
+        registered.extend(DEFAULT.map(|resource| ClusterEvent { resource, actions: ALL }));
+    }
+    let pod = actions_on(POD, &registered);
+    let node = actions_on(NODE, &registered);
     let pod_added = Events::POD_PENDING | Events::POD_PLACED;
     let table = [
         (pod & ADD != 0, pod_added),
@@ -46,14 +75,17 @@ pub fn declare(records: &[u8], declaration: &mut Declaration) {
         (pod & UPDATE != 0, pod_added | Events::POD_CHANGED | Events::POD_REMOVED),
         (node & ADD != 0, Events::NODE_ADDED),
         (node & DELETE != 0, Events::NODE_DELETED),
-        (node & 4 != 0, Events::NODE_ALLOCATABLE),
-        (node & 8 != 0, Events::NODE_LABELS),
-        (node & 16 != 0, Events::NODE_TAINTS),
-        (node & 32 != 0, Events::NODE_STATUS),
+        (node & UPDATE_NODE_ALLOCATABLE != 0, Events::NODE_ALLOCATABLE),
+        (node & UPDATE_NODE_LABEL != 0, Events::NODE_LABELS),
+        (node & UPDATE_NODE_TAINT != 0, Events::NODE_TAINTS),
+        (node & UPDATE_NODE_CONDITION != 0, Events::NODE_STATUS),
         // The guest SDK's `Update` predates this action.
         (node & UPDATE == UPDATE, Events::NODE_ANNOTATIONS),
     ];
     declaration.events = table.into_iter().filter_map(|(is_wanted, events)| is_wanted.then_some(events)).collect();
-    declaration.reads =
-        KINDS.into_iter().filter(|(resource, _)| actions(*resource) != 0).map(|(_, kind)| kind.into()).collect();
+    declaration.reads = KINDS
+        .into_iter()
+        .filter(|(resource, _)| actions_on(*resource, &registered) != 0)
+        .map(|(_, kind)| kind.into())
+        .collect();
 }

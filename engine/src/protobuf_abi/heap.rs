@@ -1,6 +1,6 @@
 //! The one checked door to a guest's memory.
 
-use crate::Fault;
+use crate::fault::Fault;
 
 pub struct Heap<'a>(&'a mut [u8]);
 

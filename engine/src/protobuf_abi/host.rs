@@ -4,16 +4,18 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use berth_abi::frame::MAX_OUTPUT;
+use berth_abi::host::protobuf::encode_node_list;
 use berth_abi::{Cluster, Node, NodeId, Pod};
+use berth_module::Module;
 use serde_json::{Map, Value, json};
 
 use super::heap::Heap;
-use super::imports::{Function, Getter, Outcome};
+use super::imports::{self, Function, Getter, Outcome};
 use super::output::{MAX_TEXT, Output};
 use super::wasi::Wasi;
+use crate::fault::Fault;
 use crate::sandbox::Host;
-use crate::{Fault, Settings};
-use berth_abi::host::protobuf::encode_node_list;
+use crate::settings::Settings;
 
 /// The longest name, with a score and JSON's punctuation.
 const BYTES_PER_SCORE: usize = 300;
@@ -22,9 +24,16 @@ const MAX_NAME: usize = 1024;
 
 /// What lasts as long as the instance.
 pub struct Process {
-    pub functions: Vec<Function>,
-    pub settings: Arc<Settings>,
-    pub wasi: Wasi,
+    /// What each import does, in the module's order.
+    functions: Vec<Function>,
+    settings: Arc<Settings>,
+    wasi: Wasi,
+}
+
+impl Process {
+    pub fn new(module: &Module, settings: Arc<Settings>) -> Result<Self, Fault> {
+        Ok(Self { functions: imports::resolve(module.imports())?, settings, wasi: Wasi::default() })
+    }
 }
 
 /// What the getters answer from. At start-up it is empty.
@@ -45,11 +54,10 @@ pub struct Inputs<'a> {
 
 /// What lasts for one hook, over all its nodes.
 pub struct Context<'a> {
-    pub process: &'a mut Process,
     pub inputs: Inputs<'a>,
     pub output: Output,
-    /// Whether the last export asked for the node list.
-    pub has_listed_nodes: bool,
+    process: &'a mut Process,
+    has_listed_nodes: bool,
     outcomes: [Vec<u8>; Outcome::COUNT],
     node_list: Option<Vec<u8>>,
 }
@@ -61,7 +69,10 @@ impl<'a> Inputs<'a> {
     }
 
     fn node(&self, name: &[u8]) -> Option<Node<'a>> {
-        self.cluster.filter(|_| name.len() <= MAX_NAME)?.node(str::from_utf8(name).ok()?)
+        if name.len() > MAX_NAME {
+            return None;
+        }
+        self.cluster?.node(str::from_utf8(name).ok()?)
     }
 
     fn waiting_pod(&self, uid: &[u8]) -> Option<Pod<'a>> {
@@ -75,20 +86,38 @@ impl<'a> Inputs<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(process: &'a mut Process, inputs: Inputs<'a>) -> Self {
-        let (output, outcomes) = Default::default();
-        Self { process, inputs, output, has_listed_nodes: false, outcomes, node_list: None }
+        Self {
+            inputs,
+            output: Output::default(),
+            process,
+            has_listed_nodes: false,
+            outcomes: Default::default(),
+            node_list: None,
+        }
     }
 
     /// Forgets what the last export left.
     pub fn begin_export(&mut self) {
-        self.outcomes.iter_mut().for_each(Vec::clear);
-        self.process.wasi.output.clear();
+        for outcome in &mut self.outcomes {
+            outcome.clear();
+        }
+        self.process.wasi.clear_printed();
         self.has_listed_nodes = false;
     }
 
     /// What the last export set, which is empty if it set nothing.
     pub fn outcome(&self, outcome: Outcome) -> &[u8] {
         &self.outcomes[outcome as usize]
+    }
+
+    /// Whether the last export asked for the node list.
+    pub fn has_listed_nodes(&self) -> bool {
+        self.has_listed_nodes
+    }
+
+    /// The end of what the last export printed.
+    pub fn printed(&self) -> &[u8] {
+        self.process.wasi.printed()
     }
 
     fn get(&mut self, getter: Getter) -> Cow<'_, [u8]> {
@@ -101,7 +130,8 @@ impl<'a> Context<'a> {
             Getter::CurrentPod => pod(inputs.pod),
             Getter::TargetPod => pod(inputs.target_pod),
             Getter::CurrentNodeName => inputs.node_name.as_bytes().into(),
-            Getter::FilteredNodeList => json(inputs.node_names().take_while(|_| inputs.are_feasible).collect()),
+            Getter::FilteredNodeList if inputs.are_feasible => json(inputs.node_names().collect()),
+            Getter::FilteredNodeList => json(json!([])),
             Getter::NodeToStatusMap => json(inputs.by_name(&inputs.codes)),
             Getter::NodeScoreList => json(inputs.by_name(&inputs.scores)),
             Getter::NodeList => {
@@ -126,16 +156,14 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// A line with a bad pointer is dropped, as the peer drops it.
+    /// A line with a bad pointer is dropped, as kube-scheduler-wasm-extension drops it.
     fn log(&mut self, [severity, message, len, pairs, pairs_len]: [u32; 5], heap: &mut Heap) -> Result<(), Fault> {
         if (severity as i32) < self.process.settings.log_severity {
             return Ok(());
         }
-        let message = heap.read(message, len.min(MAX_TEXT as u32)).map(<[u8]>::to_vec);
-        match (message, heap.read(pairs, pairs_len)) {
-            (Ok(message), Ok(pairs)) => self.output.log(severity as i32, &message, pairs),
-            _ => Ok(()),
-        }
+        let Ok(message) = heap.read(message, len.min(MAX_TEXT as u32)).map(<[u8]>::to_vec) else { return Ok(()) };
+        let Ok(pairs) = heap.read(pairs, pairs_len) else { return Ok(()) };
+        self.output.log(severity as i32, &message, pairs)
     }
 }
 
@@ -148,8 +176,10 @@ impl Host for Context<'_> {
     fn call(&mut self, import: usize, arguments: &[i64], heap: &mut [u8]) -> Result<i64, Fault> {
         // No function here reads a 64-bit argument, or a sixth.
         let arguments: [u32; 5] = std::array::from_fn(|at| arguments.get(at).map_or(0, |value| *value as u32));
-        let ([pointer, len, buffer, limit, _], heap) = (arguments, &mut Heap::new(heap));
-        match *self.process.functions.get(import).ok_or_else(|| Fault::sandbox("an import is not linked"))? {
+        let [pointer, len, buffer, limit, _] = arguments;
+        let heap = &mut Heap::new(heap);
+        let function = self.process.functions.get(import).ok_or_else(|| Fault::sandbox("an import is not linked"))?;
+        match *function {
             Function::Get(getter) => return heap.offer(pointer, len, &self.get(getter)),
             Function::Node => {
                 let node = self.inputs.node(heap.read(pointer, len)?);
@@ -171,10 +201,14 @@ impl Host for Context<'_> {
             Function::RejectWaitingPod => {
                 let pod = self.inputs.waiting_pod(heap.read(pointer, len)?);
                 heap.write(buffer, &u64::from(pod.is_some()).to_le_bytes())?;
-                pod.map(|pod| self.output.reject(pod.uid())).transpose()?;
+                if let Some(pod) = pod {
+                    self.output.reject(pod.uid())?;
+                }
             }
             Function::GetWaitingPod => match self.inputs.waiting_pod(heap.read(pointer, len)?) {
-                Some(pod) => _ = heap.offer(buffer, limit, pod.protobuf())?,
+                Some(pod) => {
+                    heap.offer(buffer, limit, pod.protobuf())?;
+                }
                 None => heap.write(buffer, &[0; 8])?,
             },
         }

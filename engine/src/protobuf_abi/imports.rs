@@ -3,7 +3,7 @@
 use berth_module::{FuncType, Import, ValType};
 
 use super::wasi;
-use crate::Fault;
+use crate::fault::Fault;
 
 const API: &str = "k8s.io/api";
 const SCHEDULER: &str = "k8s.io/scheduler";
@@ -104,12 +104,17 @@ pub fn resolve(imports: &[Import]) -> Result<Vec<Function>, Fault> {
                 .into(),
         ));
     }
-    let resolve = |Import { module, name, signature }: &Import| {
-        let refuse = |why: &str| Fault::Protocol(format!("it imports {module:?} {name:?}{why}"));
-        let (function, expected) =
-            find(module, name).ok_or_else(|| refuse(", which kube-scheduler-wasm-extension does not have"))?;
-        let expected = parse(expected);
-        if *signature == expected { Ok(function) } else { Err(refuse(&format!(" as {signature}, not as {expected}"))) }
+    imports.iter().map(resolve_one).collect()
+}
+
+fn resolve_one(Import { module, name, signature }: &Import) -> Result<Function, Fault> {
+    let refuse = |why: &str| Err(Fault::Protocol(format!("it imports {module:?} {name:?}{why}")));
+    let Some((function, expected)) = find(module, name) else {
+        return refuse(", which kube-scheduler-wasm-extension does not have");
     };
-    imports.iter().map(resolve).collect()
+    let expected = parse(expected);
+    if *signature != expected {
+        return refuse(&format!(" as {signature}, not as {expected}"));
+    }
+    Ok(function)
 }

@@ -8,7 +8,7 @@ use berth_abi::frame::{self, MAX_OUTPUT, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use crate::Fault;
+use crate::fault::Fault;
 
 /// For a reason or a log line.
 pub const MAX_TEXT: usize = 4096;
@@ -18,8 +18,11 @@ const MAX_EVENT_JSON: usize = 64 << 10;
 pub fn text(bytes: &[u8], limit: usize) -> Cow<'_, str> {
     let bytes = &bytes[..bytes.len().min(limit)];
     // A character that the cut split is dropped, not replaced.
-    let split = str::from_utf8(bytes).err().filter(|error| error.error_len().is_none());
-    String::from_utf8_lossy(&bytes[..split.map_or(bytes.len(), |error| error.valid_up_to())])
+    let end = match str::from_utf8(bytes) {
+        Err(error) if error.error_len().is_none() => error.valid_up_to(),
+        _ => bytes.len(),
+    };
+    String::from_utf8_lossy(&bytes[..end])
 }
 
 /// The items of a list in which each ends in a NUL.
@@ -49,8 +52,7 @@ pub struct Output {
     records: Vec<u8>,
     reasons: FxHashMap<String, u32>,
     rejected: FxHashSet<String>,
-    /// Set during calls that the host makes of its own accord, which must leave no trace.
-    pub is_muted: bool,
+    is_muted: bool,
 }
 
 impl Output {
@@ -62,14 +64,21 @@ impl Output {
         Ok(())
     }
 
-    pub fn into_records(self) -> Vec<u8> {
-        self.records
+    pub fn records(&self) -> &[u8] {
+        &self.records
+    }
+
+    /// Calls that the host makes of its own accord must leave no trace.
+    pub fn set_muted(&mut self, is_muted: bool) {
+        self.is_muted = is_muted;
     }
 
     /// Writes each distinct reason once.
     pub fn verdict(&mut self, code: Code, reason: &str) -> Result<i32, Fault> {
+        if code == Code::Success || reason.is_empty() {
+            return Ok(frame::verdict(code as u32, 0));
+        }
         let number = match self.reasons.get(reason) {
-            _ if code == Code::Success || reason.is_empty() => 0,
             Some(number) => *number,
             // An error ends the call, so there is room for its reason.
             None if self.records.len() > MAX_OUTPUT / 2 && code != Code::Error => 0,
@@ -119,7 +128,8 @@ impl Output {
         {
             note = format!("{kind} {name}: {note}");
         }
-        let (reason, note) = (text(event.reason.as_bytes(), 128), text(note.as_bytes(), 1024));
+        let reason = text(event.reason.as_bytes(), 128);
+        let note = text(note.as_bytes(), 1024);
         self.put(Tag::Event, &[kind.as_bytes(), reason.as_bytes(), note.as_bytes()])
     }
 

@@ -3,51 +3,76 @@
 use std::time::Instant;
 
 use berth_abi::Code;
-use berth_module::{Abi, Module};
+use berth_module::Module;
 
-use super::host::Context;
+use super::host::{Context, Inputs, Process};
 use super::imports::Outcome;
 use super::output::{MAX_TEXT, text};
-use crate::Fault;
+use crate::fault::Fault;
 use crate::sandbox::Sandbox;
 
 /// kube-scheduler's Pending, a rejection that preemption cannot help with.
 const PENDING: u32 = 6;
 
 pub struct Session<'a> {
-    pub sandbox: &'a mut Sandbox,
     pub context: Context<'a>,
-    pub deadline: Instant,
+    sandbox: &'a mut Sandbox,
+    deadline: Instant,
 }
 
-impl Session<'_> {
+/// An export's result, in its two halves.
+#[derive(Clone, Copy, Default)]
+pub struct Returned {
+    /// A score, Permit's timeout or PostFilter's nominating mode.
+    pub value: u32,
+    pub status: u32,
+}
+
+impl Returned {
+    pub fn is_success(self) -> bool {
+        self.status == 0
+    }
+
+    /// `permit` alone puts its status in the high half.
+    pub fn with_halves_swapped(self) -> Self {
+        Self { value: self.status, status: self.value }
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn new(sandbox: &'a mut Sandbox, process: &'a mut Process, inputs: Inputs<'a>, deadline: Instant) -> Self {
+        Self { context: Context::new(process, inputs), sandbox, deadline }
+    }
+
     /// Runs the start functions, where a guest reads its config and registers its hooks.
     pub fn start(&mut self, module: &Module) -> Result<(), Fault> {
-        let started = self.sandbox.start(module, &mut self.context, self.deadline);
-        let started = started.and_then(|()| match module.export("_start") {
-            Some(_) => self.sandbox.invoke("_start", &mut self.context, self.deadline).map(drop),
-            None => Ok(()),
-        });
-        match started {
+        match self.run_start_functions(module) {
             // A WASI command exits when `main` returns, and its exports still work.
             Ok(()) | Err(Fault::Exit(0)) => Ok(()),
-            Err(fault) => Err(self.last_words(fault)),
+            Err(fault) => Err(self.explain(fault)),
         }
     }
 
-    /// Gives the high and low halves of the export's result, or `None` if there is no such export.
-    pub fn try_run(&mut self, export: &str) -> Result<Option<(u32, u32)>, Fault> {
-        // The sandbox looks at the clock only in exports that run long, and many short ones add up.
-        if Instant::now() > self.deadline {
-            return Err(Fault::Timeout(self.context.process.settings.timeout_for(Abi::Protobuf)));
+    fn run_start_functions(&mut self, module: &Module) -> Result<(), Fault> {
+        self.sandbox.start(module, &mut self.context, self.deadline)?;
+        if module.export("_start").is_some() {
+            self.sandbox.invoke("_start", &mut self.context, self.deadline)?;
         }
+        Ok(())
+    }
+
+    /// Gives `None` if there is no such export.
+    pub fn try_run(&mut self, export: &str) -> Result<Option<Returned>, Fault> {
         self.context.begin_export();
-        let result = self.sandbox.invoke(export, &mut self.context, self.deadline);
-        Ok(result.map_err(|fault| self.last_words(fault))?.map(|value| ((value >> 32) as u32, value as u32)))
+        match self.sandbox.invoke(export, &mut self.context, self.deadline) {
+            Ok(Some(result)) => Ok(Some(Returned { value: (result >> 32) as u32, status: result as u32 })),
+            Ok(None) => Ok(None),
+            Err(fault) => Err(self.explain(fault)),
+        }
     }
 
     /// An export that is missing succeeds.
-    pub fn run(&mut self, export: &str) -> Result<(u32, u32), Fault> {
+    pub fn run(&mut self, export: &str) -> Result<Returned, Fault> {
         Ok(self.try_run(export)?.unwrap_or_default())
     }
 
@@ -61,10 +86,10 @@ impl Session<'_> {
     }
 
     /// A guest prints why it is about to trap or exit.
-    fn last_words(&self, fault: Fault) -> Fault {
-        let words = String::from_utf8_lossy(&self.context.process.wasi.output);
+    fn explain(&self, fault: Fault) -> Fault {
+        let printed = String::from_utf8_lossy(self.context.printed());
         match fault {
-            Fault::Trap(_) | Fault::Exit(_) if !words.trim().is_empty() => Fault::Panic(words.trim().into()),
+            Fault::Trap(_) | Fault::Exit(_) if !printed.trim().is_empty() => Fault::Panic(printed.trim().into()),
             fault => fault,
         }
     }

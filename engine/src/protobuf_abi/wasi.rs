@@ -2,19 +2,25 @@
 //! every instance.
 
 use super::heap::{Heap, pair};
-use crate::Fault;
+use crate::fault::Fault;
 
+const SUCCESS: u16 = 0;
 const EBADF: u16 = 8;
 const EINVAL: u16 = 28;
 const ENOSYS: u16 = 52;
 
-/// 2022-01-01, where the peer's clock starts too.
+/// 2022-01-01, where kube-scheduler-wasm-extension's clock starts too.
 const EPOCH_NANOS: u64 = 1_640_995_200_000_000_000;
 const TICK_NANOS: u64 = 1_000_000;
 /// The deadline is not checked inside an import, so none may take long.
 const MAX_VECTORS: u32 = 1024;
 const MAX_RANDOM_BYTES: u32 = 1 << 20;
 const KEPT_OUTPUT: usize = 4096;
+
+const REALTIME_CLOCK: u32 = 0;
+const MONOTONIC_CLOCK: u32 = 1;
+const STDOUT: u32 = 1;
+const STDERR: u32 = 2;
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -72,71 +78,82 @@ pub struct Wasi {
     nanos: u64,
     random: u64,
     /// The end of what the running export wrote to standard output and standard error.
-    pub output: Vec<u8>,
+    printed: Vec<u8>,
 }
 
 impl Wasi {
+    pub fn printed(&self) -> &[u8] {
+        &self.printed
+    }
+
+    pub fn clear_printed(&mut self) {
+        self.printed.clear();
+    }
+
     /// Gives an error number.
     pub fn call(
         &mut self,
         function: Function,
-        [a, b, c, d, _]: [u32; 5],
+        arguments: [u32; 5],
         args: &[String],
         heap: &mut Heap,
     ) -> Result<u16, Fault> {
-        match function {
-            Function::Args => {
-                let (mut pointers, mut text) = (Vec::new(), Vec::new());
-                for arg in args {
-                    pointers.extend(b.wrapping_add(text.len() as u32).to_le_bytes());
-                    text.extend(arg.bytes().chain([0]));
-                }
-                heap.write(a, &pointers)?;
-                heap.write(b, &text)?;
-            }
-            Function::ArgsSizes => {
-                heap.write(a, &(args.len() as u32).to_le_bytes())?;
-                heap.write(b, &(args.iter().map(|arg| arg.len() + 1).sum::<usize>() as u32).to_le_bytes())?;
-            }
-            Function::EnvironSizes => {
-                heap.write(a, &[0; 4])?;
-                heap.write(b, &[0; 4])?;
-            }
-            Function::ClockResolution | Function::ClockTime if a > 1 => return Ok(EINVAL),
-            Function::ClockResolution => heap.write(b, &TICK_NANOS.to_le_bytes())?,
-            Function::ClockTime => {
-                // Go's runtime refuses a monotonic time of zero.
-                let start = if a == 0 { EPOCH_NANOS } else { TICK_NANOS };
-                heap.write(c, &start.saturating_add(self.nanos).to_le_bytes())?;
-                self.nanos = self.nanos.saturating_add(TICK_NANOS);
-            }
-            Function::Random if b > MAX_RANDOM_BYTES => return Ok(EINVAL),
-            Function::Random => {
-                for chunk in heap.at(a, b as usize)?.chunks_mut(8) {
-                    chunk.copy_from_slice(&self.next_random().to_le_bytes()[..chunk.len()]);
-                }
-            }
-            Function::Write if !matches!(a, 1 | 2) => return Ok(EBADF),
-            Function::Write if c > MAX_VECTORS => return Ok(EINVAL),
-            Function::Write => {
-                let mut written = 0_u32;
-                for vector in heap.read(b, c * 8)?.as_chunks().0.to_vec() {
-                    let (pointer, len) = pair(vector);
-                    self.keep(heap.read(pointer, len)?);
-                    written = written.saturating_add(len);
-                }
-                heap.write(d, &written.to_le_bytes())?;
-            }
-            Function::Exit => return Err(Fault::Exit(a as i32)),
-            Function::Answer(number) => return Ok(number),
+        match (function, arguments) {
+            (Function::Args, [pointers, text, ..]) => write_args(args, pointers, text, heap),
+            (Function::ArgsSizes, [count, size, ..]) => write_sizes(args, count, size, heap),
+            (Function::EnvironSizes, [count, size, ..]) => write_sizes(&[], count, size, heap),
+            (Function::ClockResolution, [clock, result, ..]) => clock_resolution(clock, result, heap),
+            (Function::ClockTime, [clock, _precision, result, ..]) => self.clock_time(clock, result, heap),
+            (Function::Random, [buffer, len, ..]) => self.fill_random(buffer, len, heap),
+            (Function::Write, [file, vectors, count, result, _]) => self.write(file, vectors, count, result, heap),
+            (Function::Exit, [status, ..]) => Err(Fault::Exit(status as i32)),
+            (Function::Answer(number), _) => Ok(number),
         }
-        Ok(0)
+    }
+
+    fn clock_time(&mut self, clock: u32, result: u32, heap: &mut Heap) -> Result<u16, Fault> {
+        let start = match clock {
+            REALTIME_CLOCK => EPOCH_NANOS,
+            // Go's runtime refuses a monotonic time of zero.
+            MONOTONIC_CLOCK => TICK_NANOS,
+            _ => return Ok(EINVAL),
+        };
+        heap.write(result, &start.saturating_add(self.nanos).to_le_bytes())?;
+        self.nanos = self.nanos.saturating_add(TICK_NANOS);
+        Ok(SUCCESS)
+    }
+
+    fn fill_random(&mut self, buffer: u32, len: u32, heap: &mut Heap) -> Result<u16, Fault> {
+        if len > MAX_RANDOM_BYTES {
+            return Ok(EINVAL);
+        }
+        for chunk in heap.at(buffer, len as usize)?.chunks_mut(8) {
+            chunk.copy_from_slice(&self.next_random().to_le_bytes()[..chunk.len()]);
+        }
+        Ok(SUCCESS)
+    }
+
+    fn write(&mut self, file: u32, vectors: u32, count: u32, result: u32, heap: &mut Heap) -> Result<u16, Fault> {
+        if !matches!(file, STDOUT | STDERR) {
+            return Ok(EBADF);
+        }
+        if count > MAX_VECTORS {
+            return Ok(EINVAL);
+        }
+        let mut written = 0_u32;
+        for vector in heap.read(vectors, count * 8)?.as_chunks().0.to_vec() {
+            let (pointer, len) = pair(vector);
+            self.keep(heap.read(pointer, len)?);
+            written = written.saturating_add(len);
+        }
+        heap.write(result, &written.to_le_bytes())?;
+        Ok(SUCCESS)
     }
 
     /// A panic's message comes last, so the start is what goes.
     fn keep(&mut self, bytes: &[u8]) {
-        self.output.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT_OUTPUT)..]);
-        self.output.drain(..self.output.len().saturating_sub(KEPT_OUTPUT));
+        self.printed.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT_OUTPUT)..]);
+        self.printed.drain(..self.printed.len().saturating_sub(KEPT_OUTPUT));
     }
 
     /// SplitMix64.
@@ -146,4 +163,33 @@ impl Wasi {
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ mixed >> 31
     }
+}
+
+fn write_args(args: &[String], pointers_at: u32, text_at: u32, heap: &mut Heap) -> Result<u16, Fault> {
+    let mut pointers = Vec::new();
+    let mut text = Vec::new();
+    for arg in args {
+        pointers.extend(text_at.wrapping_add(text.len() as u32).to_le_bytes());
+        text.extend(arg.bytes());
+        text.push(0);
+    }
+    heap.write(pointers_at, &pointers)?;
+    heap.write(text_at, &text)?;
+    Ok(SUCCESS)
+}
+
+/// How many strings there are, and their size with a NUL after each.
+fn write_sizes(strings: &[String], count_at: u32, size_at: u32, heap: &mut Heap) -> Result<u16, Fault> {
+    let size: usize = strings.iter().map(|string| string.len() + 1).sum();
+    heap.write(count_at, &(strings.len() as u32).to_le_bytes())?;
+    heap.write(size_at, &(size as u32).to_le_bytes())?;
+    Ok(SUCCESS)
+}
+
+fn clock_resolution(clock: u32, result: u32, heap: &mut Heap) -> Result<u16, Fault> {
+    if !matches!(clock, REALTIME_CLOCK | MONOTONIC_CLOCK) {
+        return Ok(EINVAL);
+    }
+    heap.write(result, &TICK_NANOS.to_le_bytes())?;
+    Ok(SUCCESS)
 }

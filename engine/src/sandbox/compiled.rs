@@ -5,25 +5,33 @@ use std::time::{Duration, Instant};
 
 use berth_abi::frame::ENTRY_POINT;
 use berth_aot_cache::Artifact;
-use berth_module::{MAX_HEAP, Module, PAGE, ValType, names};
+use berth_module::{Module, PAGE, Refusal, names};
 use rustix::mm::MprotectFlags;
 use wasmer::sys::NativeEngineExt;
 use wasmer::{
-    Engine, Function, FunctionEnv, FunctionEnvMut, Imports, MemoryType, RuntimeError, Store, TypedFunction, Value,
+    Engine, Function, FunctionEnv, FunctionEnvMut, Imports, MemoryType, RuntimeError, Store, Type, TypedFunction, Value,
 };
 
-use super::Vm;
-use super::host::{Host, HostSlot, Stop};
-use super::memory::{Layout, Memory};
+use super::host::{self, HasHostSlot, Host, HostSlot, Stop};
+use super::layout::{Layout, POLL_PAGE};
+use super::memory::Memory;
+use super::vm::Vm;
 use super::watchdog::Alarm;
-use crate::Fault;
+use crate::fault::Fault;
 
-/// Code is freed only with its engine, so each artifact has its own.
-pub fn load(artifact: &Artifact) -> Result<(Engine, wasmer::Module), Fault> {
-    let engine = Engine::headless();
-    // SAFETY: an `Artifact` is this compiler's output, from a file that no other user can write.
-    let module = unsafe { wasmer::Module::deserialize(&engine, artifact.code()) }.map_err(Fault::sandbox)?;
-    Ok((engine, module))
+pub struct Code {
+    /// Code is freed only with its engine, so each artifact has its own.
+    engine: Engine,
+    module: wasmer::Module,
+}
+
+impl Code {
+    pub fn load(artifact: &Artifact) -> Result<Self, Fault> {
+        let engine = Engine::headless();
+        // SAFETY: an `Artifact` is this compiler's output, from a file that no other user can write.
+        let module = unsafe { wasmer::Module::deserialize(&engine, artifact.code()) }.map_err(Fault::sandbox)?;
+        Ok(Self { engine, module })
+    }
 }
 
 pub struct Instance {
@@ -32,97 +40,68 @@ pub struct Instance {
     view: Memory,
     layout: Layout,
     entry: Option<TypedFunction<u32, ()>>,
-    refused: Option<wasmer::Global>,
+    refused: wasmer::Global,
     exports: wasmer::Exports,
     memory: wasmer::Memory,
-    state: (Store, FunctionEnv<HostSlot>),
+    slot: FunctionEnv<HostSlot>,
+    store: Store,
 }
 
 // SAFETY: the store's raw pointers are to what it owns, its host data and closures are `Send`, it has
 // no `on_called` callback, and Wasmer keeps thread-local state only for the length of a call.
 unsafe impl Send for Instance {}
 
-fn integer(value: &Value) -> i64 {
-    value.i64().or(value.i32().map(i64::from)).unwrap_or(0)
-}
-
-fn trapped(error: RuntimeError) -> Stop {
-    Stop::Fault(Fault::Trap(error.message()))
-}
-
 impl Instance {
-    pub fn new(
-        engine: &Engine,
-        code: &wasmer::Module,
-        module: &Module,
-        layout: Layout,
-        timeout: Duration,
-    ) -> Result<Self, Fault> {
-        let mut store = Store::new(engine.clone());
-        let memory = wasmer::Memory::new(&mut store, MemoryType::new(module.initial_pages(), None, false))
-            .map_err(Fault::sandbox)?;
-        let (mut imports, slot) = (Imports::new(), FunctionEnv::new(&mut store, HostSlot::default()));
-        imports.define(names::MEMORY.0, names::MEMORY.1, memory.clone());
-        for wanted in code.imports().functions() {
-            let known = module.imports().iter().enumerate();
-            let Some((index, import)) =
-                known.into_iter().find(|(_, it)| it.module == wanted.module() && it.name == wanted.name())
-            else {
-                continue;
-            };
-            let (memory, result) = (memory.clone(), import.signature.results().first().copied());
-            let function = move |mut env: FunctionEnvMut<HostSlot>, arguments: &[Value]| {
-                let (slot, store) = env.data_and_store_mut();
-                let view = memory.view(&store);
-                // SAFETY: the guest is suspended in this call, and nothing else reads its memory.
-                let heap = unsafe { view.data_unchecked_mut() }.get_mut(..layout.heap).unwrap_or_default();
-                let value = slot.call(index, &Vec::from_iter(arguments.iter().map(integer)), heap);
-                let value = value.ok_or_else(|| RuntimeError::new("stopped by the host"))?;
-                Ok(Vec::from_iter(
-                    result.map(|kind| if kind == ValType::I64 { Value::I64(value) } else { Value::I32(value as i32) }),
-                ))
-            };
-            imports.define(
-                wanted.module(),
-                wanted.name(),
-                Function::new_with_env(&mut store, &slot, wanted.ty(), function),
-            );
-        }
-        let exports = wasmer::Instance::new(&mut store, code, &imports).map_err(Fault::sandbox)?.exports;
+    pub fn new(code: &Code, module: &Module, layout: Layout, timeout: Duration) -> Result<Self, Fault> {
+        let mut store = Store::new(code.engine.clone());
+        let memory_type = MemoryType::new(module.initial_pages(), None, false);
+        let memory = wasmer::Memory::new(&mut store, memory_type).map_err(Fault::sandbox)?;
+        let slot = FunctionEnv::new(&mut store, HostSlot::default());
 
+        let mut imports = Imports::new();
+        imports.define(names::MEMORY.0, names::MEMORY.1, memory.clone());
+        for wanted in code.module.imports().functions() {
+            let Some(index) = host::import_index(module, wanted.module(), wanted.name()) else { continue };
+            let result = wanted.ty().results().first().copied();
+            let import = Import { index, result, memory: memory.clone(), layout };
+            let body = move |env: FunctionEnvMut<HostSlot>, arguments: &[Value]| import.call(env, arguments);
+            let function = Function::new_with_env(&mut store, &slot, wanted.ty(), body);
+            imports.define(wanted.module(), wanted.name(), function);
+        }
+        let exports = wasmer::Instance::new(&mut store, &code.module, &imports).map_err(Fault::sandbox)?.exports;
+        let entry = exports.get_typed_function(&store, ENTRY_POINT).ok();
+        let refused = exports.get_global(names::REFUSED).map_err(Fault::sandbox)?.clone();
+
+        let base = memory.view(&store).data_ptr();
         // SAFETY: Wasmer reserves a memory's whole address space, and never moves it. It lives in
-        // `store`, which outlives both the view and the alarm.
-        let (view, page) = unsafe {
-            let mut view =
-                Memory::new(memory.view(&store).data_ptr(), module.initial_pages()).map_err(Fault::sandbox)?;
-            let page = view.poll_page().map_err(Fault::sandbox)?;
-            (view, page)
-        };
-        Ok(Self {
-            alarm: Alarm::new(page, timeout).map_err(Fault::sandbox)?,
-            entry: exports.get_typed_function(&store, ENTRY_POINT).ok(),
-            refused: exports.get_global(names::REFUSED).ok().cloned(),
-            state: (store, slot),
-            view,
-            layout,
-            exports,
-            memory,
-        })
+        // `store`, which outlives the view.
+        let mut view = unsafe { Memory::new(base, module.initial_pages()) }.map_err(Fault::sandbox)?;
+        // SAFETY: `store` also outlives the alarm, which owns the page.
+        let poll_page = unsafe { view.poll_page() }.map_err(Fault::sandbox)?;
+        let alarm = Alarm::new(poll_page, timeout).map_err(Fault::sandbox)?;
+        Ok(Self { alarm, view, layout, entry, refused, exports, memory, slot, store })
+    }
+}
+
+impl HasHostSlot for Instance {
+    fn host_slot(&mut self) -> &mut HostSlot {
+        self.slot.as_mut(&mut self.store)
     }
 }
 
 impl Vm for Instance {
     fn grow_to(&mut self, bytes: usize) -> Result<(), Fault> {
         let size = self.view.size();
-        if bytes > size {
-            self.memory.grow(&mut self.state.0, ((bytes - size) / PAGE) as u32).map_err(Fault::sandbox)?;
-            // SAFETY: it has just been grown.
-            unsafe { self.view.set_size(bytes) };
-            // Growing made it all writable.
-            if size <= MAX_HEAP && bytes > MAX_HEAP {
-                self.view.protect(self.layout.heap..MAX_HEAP, MprotectFlags::empty()).map_err(Fault::sandbox)?;
-                self.view.protect(MAX_HEAP..MAX_HEAP + PAGE, MprotectFlags::READ).map_err(Fault::sandbox)?;
-            }
+        if bytes <= size {
+            return Ok(());
+        }
+        self.memory.grow(&mut self.store, ((bytes - size) / PAGE) as u32).map_err(Fault::sandbox)?;
+        // SAFETY: it has just been grown.
+        unsafe { self.view.set_size(bytes) };
+        // Growing made it all writable.
+        if (size..bytes).contains(&POLL_PAGE.start) {
+            self.view.protect(self.layout.heap()..POLL_PAGE.start, MprotectFlags::empty()).map_err(Fault::sandbox)?;
+            self.view.protect(POLL_PAGE, MprotectFlags::READ).map_err(Fault::sandbox)?;
         }
         Ok(())
     }
@@ -131,28 +110,76 @@ impl Vm for Instance {
         &mut self.view
     }
 
-    fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32> {
-        let (global, store) = (self.exports.get_global(name).ok()?, &mut self.state.0);
-        value.map(|value| global.set(store, value.into())).transpose().ok()?;
-        global.get(store).i32()
+    fn set_global(&mut self, name: &str, value: i32) -> Result<(), Fault> {
+        let global = self.exports.get_global(name).map_err(Fault::sandbox)?;
+        global.set(&mut self.store, Value::I32(value)).map_err(Fault::sandbox)
+    }
+
+    fn refusal(&mut self) -> Option<Refusal> {
+        Refusal::from_number(self.refused.get(&mut self.store).i32()?)
     }
 
     fn clear_refusal(&mut self) {
-        let _ = self.refused.as_ref().map(|global| global.set(&mut self.state.0, Value::I32(0)));
+        // It is a mutable i32, so this cannot fail.
+        let _ = self.refused.set(&mut self.store, Value::I32(0));
     }
 
     fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {
         let entry = self.entry.as_ref().ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
         self.alarm.arm(deadline);
-        let result = entry.call(&mut self.state.0, header);
-        if self.alarm.disarm() { Err(Stop::Deadline) } else { result.map_err(trapped) }
+        let result = entry.call(&mut self.store, header);
+        let has_rung = self.alarm.disarm();
+        if has_rung {
+            return Err(Stop::Deadline);
+        }
+        result.map_err(trapped)
     }
 
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {
-        let Ok(function) = self.exports.get_function(export) else { return Ok(None) };
+        let Ok(function) = self.exports.get_function(export).cloned() else { return Ok(None) };
         self.alarm.arm(deadline);
-        let call = |(store, _): &mut (Store, _)| function.call(store, &[]).map_err(trapped);
-        let result = HostSlot::lend(&mut self.state, |(store, slot)| slot.as_mut(store), host, deadline, call);
-        if self.alarm.disarm() { Err(Stop::Deadline) } else { Ok(Some(result?.first().map_or(0, integer))) }
+        let results = host::lend(self, host, deadline, |this| function.call(&mut this.store, &[]).map_err(trapped));
+        let has_rung = self.alarm.disarm();
+        if has_rung {
+            return Err(Stop::Deadline);
+        }
+        Ok(Some(results?.first().map_or(0, integer)))
     }
+}
+
+/// One imported function of one instance.
+struct Import {
+    index: usize,
+    result: Option<Type>,
+    memory: wasmer::Memory,
+    layout: Layout,
+}
+
+impl Import {
+    fn call(&self, mut env: FunctionEnvMut<HostSlot>, arguments: &[Value]) -> Result<Vec<Value>, RuntimeError> {
+        let (slot, store) = env.data_and_store_mut();
+        let view = self.memory.view(&store);
+        // SAFETY: the guest is suspended in this call, and nothing else reads its memory.
+        let bytes = unsafe { view.data_unchecked_mut() };
+        let heap = bytes.get_mut(..self.layout.heap()).unwrap_or_default();
+        let arguments = Vec::from_iter(arguments.iter().map(integer));
+        let value = slot.call(self.index, &arguments, heap).ok_or_else(|| RuntimeError::new("stopped by the host"))?;
+        Ok(match self.result {
+            None => Vec::new(),
+            Some(Type::I64) => vec![Value::I64(value)],
+            Some(_) => vec![Value::I32(value as i32)],
+        })
+    }
+}
+
+fn integer(value: &Value) -> i64 {
+    match *value {
+        Value::I32(value) => value.into(),
+        Value::I64(value) => value,
+        _ => 0,
+    }
+}
+
+fn trapped(error: RuntimeError) -> Stop {
+    Stop::Fault(Fault::Trap(error.message()))
 }

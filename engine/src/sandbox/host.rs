@@ -4,7 +4,9 @@
 use std::ptr::NonNull;
 use std::time::Instant;
 
-use crate::Fault;
+use berth_module::Module;
+
+use crate::fault::Fault;
 
 /// What a guest's imports do.
 pub trait Host {
@@ -19,50 +21,78 @@ pub enum Stop {
     Fault(Fault),
 }
 
+/// The index by which [`Host::call`] knows an import.
+pub fn import_index(module: &Module, from: &str, name: &str) -> Option<usize> {
+    module.imports().iter().position(|import| import.module == from && import.name == name)
+}
+
 /// Kept in an instance's store.
 #[derive(Default)]
 pub struct HostSlot {
-    lent: Option<(NonNull<dyn Host>, Instant)>,
+    loan: Option<Loan>,
+    /// Why an import stopped the guest.
     stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy)]
+struct Loan {
+    host: NonNull<dyn Host>,
+    deadline: Instant,
 }
 
 // SAFETY: the pointer is set only during `lend`, which runs on one thread.
 unsafe impl Send for HostSlot {}
 
-impl HostSlot {
-    /// Runs `body` with `host` in the slot that `slot` finds. If an import stopped the guest, that
-    /// is the error.
-    pub fn lend<S, T>(
-        store: &mut S,
-        slot: fn(&mut S) -> &mut Self,
-        host: &mut dyn Host,
-        deadline: Instant,
-        body: impl FnOnce(&mut S) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
-        struct Lent<'a, S>(&'a mut S, fn(&mut S) -> &mut HostSlot);
-        impl<S> Drop for Lent<'_, S> {
-            fn drop(&mut self) {
-                self.1(self.0).lent = None;
-            }
-        }
-        // SAFETY: only the lifetime changes, and `Lent` clears the pointer before the borrow ends.
-        let host = unsafe { std::mem::transmute::<NonNull<dyn Host + '_>, NonNull<dyn Host>>(NonNull::from(host)) };
-        slot(store).lent = Some((host, deadline));
-        let lent = Lent(store, slot);
-        let result = body(lent.0);
-        slot(lent.0).stop.take().map_or(result, Err)
-    }
+/// An instance of either tier.
+pub trait HasHostSlot {
+    /// The same one every time.
+    fn host_slot(&mut self) -> &mut HostSlot;
+}
 
+/// Ends a loan, even in a panic.
+struct LoanGuard<'a, I: HasHostSlot>(&'a mut I);
+
+impl<I: HasHostSlot> Drop for LoanGuard<'_, I> {
+    fn drop(&mut self) {
+        self.0.host_slot().loan = None;
+    }
+}
+
+/// Runs `body` with `host` in the instance's slot. If an import stopped the guest, that is the error.
+pub fn lend<I: HasHostSlot, T>(
+    instance: &mut I,
+    host: &mut dyn Host,
+    deadline: Instant,
+    body: impl FnOnce(&mut I) -> Result<T, Stop>,
+) -> Result<T, Stop> {
+    // SAFETY: only the lifetime changes, and the guard clears the pointer before the borrow ends.
+    let host = unsafe { std::mem::transmute::<NonNull<dyn Host + '_>, NonNull<dyn Host>>(NonNull::from(host)) };
+    instance.host_slot().loan = Some(Loan { host, deadline });
+    let guard = LoanGuard(instance);
+    let result = body(guard.0);
+    match guard.0.host_slot().stop.take() {
+        Some(stop) => Err(stop),
+        None => result,
+    }
+}
+
+impl HostSlot {
     /// `None` means that the guest must trap.
     pub fn call(&mut self, import: usize, arguments: &[i64], heap: &mut [u8]) -> Option<i64> {
-        let (mut host, deadline) = self.lent?;
-        // Code with no loop has no poll, and can still make a great many calls.
-        let result = if Instant::now() > deadline {
-            Err(Stop::Deadline)
-        } else {
-            // SAFETY: `lend` holds the exclusive borrow, and imports do not call back into the guest.
-            unsafe { host.as_mut() }.call(import, arguments, heap).map_err(Stop::Fault)
-        };
-        result.map_err(|stop| self.stop = Some(stop)).ok()
+        let mut loan = self.loan?;
+        // Polls are placed as if a call were short, which one to an import need not be.
+        if Instant::now() > loan.deadline {
+            self.stop = Some(Stop::Deadline);
+            return None;
+        }
+        // SAFETY: `lend` holds the exclusive borrow, and imports do not call back into the guest.
+        let host = unsafe { loan.host.as_mut() };
+        match host.call(import, arguments, heap) {
+            Ok(value) => Some(value),
+            Err(fault) => {
+                self.stop = Some(Stop::Fault(fault));
+                None
+            }
+        }
     }
 }

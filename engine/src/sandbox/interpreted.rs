@@ -4,43 +4,69 @@
 use std::time::Instant;
 
 use berth_abi::frame::ENTRY_POINT;
-use berth_module::{Module, PAGE, Tier, ValType, names};
+use berth_module::{Module, PAGE, Refusal, Tier, names};
 use memmap2::{MmapMut, MmapOptions};
 use wasmi::{
-    Caller, CompilationMode, Config, CustomFuelCosts, Engine, ExternType, Func, Linker, MemoryType, ResumableCall,
-    Store, Val,
+    Caller, CompilationMode, Config, CustomFuelCosts, Engine, ExternType, Func, Linker, MemoryType, OperatorCost,
+    ResumableCall, Store, Val, ValType,
 };
 
-use super::Vm;
-use super::host::{Host, HostSlot, Stop};
-use super::memory::{ADDRESS_SPACE, Layout, Memory};
-use crate::Fault;
+use super::host::{self, HasHostSlot, Host, HostSlot, Stop};
+use super::layout::{ADDRESS_SPACE, Layout};
+use super::memory::Memory;
+use super::vm::Vm;
+use crate::fault::Fault;
 
-/// Well under a millisecond between looks at the clock.
-const FUEL_SLICE: u64 = 100_000;
-/// Small enough to stay in the processor's cache while it is zeroed over and over.
-const GROW_STEP: usize = 2 << 20;
+/// A poll pays for the instructions up to the next one, each of which costs about 1.
+const POLL_FUEL: u8 = u8::MAX;
+/// Usually well under a millisecond between looks at the clock.
+const FUEL_SLICE: u64 = 512 * POLL_FUEL as u64;
+/// A branch costs 1 however many values it carries, so beyond this many, slices are made smaller.
+const USUAL_SIGNATURE_WIDTH: usize = 16;
 /// A larger module's functions are translated when first called, which brings its first decision
 /// forward but counts against that call's deadline.
-const LAZY_BYTES: usize = 512 << 10;
+const MAX_EAGER_MODULE_BYTES: usize = 512 << 10;
+/// Translating a function cannot be interrupted, so a module with a larger one is translated at load.
+const MAX_LAZY_FUNCTION_BYTES: usize = 256 << 10;
+/// Small enough to stay in the processor's cache while it is zeroed over and over.
+const GROW_STEP: usize = 2 << 20;
 
-pub fn load(module: &Module) -> Result<wasmi::Module, Fault> {
-    let mut config = Config::default();
-    let mode = if module.bytes().len() > LAZY_BYTES { CompilationMode::Lazy } else { CompilationMode::Eager };
-    // Translation is free, because running out of fuel in the middle of it could not be resumed.
-    let costs =
-        CustomFuelCosts { bytes_copied_per_fuel: 64, fuel_per_bytes_translated: 0, fuel_per_bytes_validated: 0 };
-    config.consume_fuel(true).fuel_cost(costs).compilation_mode(mode);
-    // The depth is near Wasmer's 1 MiB stack.
-    config.set_max_recursion_depth(16_384).set_max_stack_height(8 << 20);
-    wasmi::Module::new(&Engine::new(&config), module.prepare(Tier::Interpreted).map_err(Fault::sandbox)?)
-        .map_err(Fault::sandbox)
+pub struct Code {
+    module: wasmi::Module,
+    fuel_slice: u64,
+}
+
+impl Code {
+    pub fn load(module: &Module) -> Result<Self, Fault> {
+        let slowdown = module.widest_signature().div_ceil(USUAL_SIGNATURE_WIDTH).max(1);
+        let is_lazy = module.bytes().len() > MAX_EAGER_MODULE_BYTES
+            && module.largest_function() * slowdown <= MAX_LAZY_FUNCTION_BYTES;
+
+        let mut config = Config::default();
+        config.compilation_mode(if is_lazy { CompilationMode::Lazy } else { CompilationMode::Eager });
+        config.consume_fuel(true);
+        // The rewrite writes a poll as `nop`.
+        config.operator_cost(OperatorCost { nop: POLL_FUEL, ..OperatorCost::default() });
+        // Polls pay for translation: a call that runs out of fuel in translating its export cannot be resumed.
+        config.fuel_cost(CustomFuelCosts {
+            bytes_copied_per_fuel: 64,
+            fuel_per_bytes_translated: 0,
+            fuel_per_bytes_validated: 0,
+        });
+        // The depth is near Wasmer's 1 MiB stack.
+        config.set_max_recursion_depth(16_384).set_max_stack_height(8 << 20);
+
+        let prepared = module.prepare(Tier::Interpreted).map_err(Fault::sandbox)?;
+        let module = wasmi::Module::new(&Engine::new(&config), prepared).map_err(Fault::sandbox)?;
+        Ok(Self { module, fuel_slice: FUEL_SLICE / slowdown as u64 })
+    }
 }
 
 pub struct Instance {
     view: Memory,
+    fuel_slice: u64,
     entry: Option<Func>,
-    refused: Option<wasmi::Global>,
+    refused: wasmi::Global,
     instance: wasmi::Instance,
     memory: wasmi::Memory,
     store: Store<HostSlot>,
@@ -48,71 +74,57 @@ pub struct Instance {
     _reservation: MmapMut,
 }
 
-fn integer(value: &Val) -> i64 {
-    value.i64().or(value.i32().map(i64::from)).unwrap_or(0)
-}
+impl Instance {
+    pub fn new(code: &Code, module: &Module, layout: Layout) -> Result<Self, Fault> {
+        let mut reservation =
+            MmapOptions::new().len(ADDRESS_SPACE + GROW_STEP).no_reserve_swap().map_anon().map_err(Fault::sandbox)?;
+        let base = reservation.as_mut_ptr().map_addr(|address| address.next_multiple_of(GROW_STEP));
+        // SAFETY: aligning kept the range inside the reservation, which outlives the view. The view
+        // is used only while the guest is not running.
+        let view = unsafe { Memory::new(base, module.initial_pages()) }.map_err(Fault::sandbox)?;
+        // SAFETY: the same range, and the reservation outlives the store too.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(base, ADDRESS_SPACE) };
 
-fn run(
-    store: &mut Store<HostSlot>,
-    function: Func,
-    arguments: &[Val],
-    results: &mut [Val],
-    deadline: Instant,
-) -> Result<(), Stop> {
-    let trapped = |error: &wasmi::Error| Stop::Fault(Fault::Trap(error.to_string()));
-    store.set_fuel(FUEL_SLICE).map_err(|error| trapped(&error))?;
-    let mut call = function.call_resumable(&mut *store, arguments, results);
-    loop {
-        match call.map_err(|error| trapped(&error))? {
-            ResumableCall::Finished => return Ok(()),
-            ResumableCall::HostTrap(call) => return Err(trapped(call.host_error())),
-            ResumableCall::OutOfFuel(_) if Instant::now() > deadline => return Err(Stop::Deadline),
-            ResumableCall::OutOfFuel(paused) => {
-                store.set_fuel(paused.required_fuel().max(FUEL_SLICE)).map_err(|error| trapped(&error))?;
-                call = paused.resume(&mut *store, results);
+        let mut store = Store::new(code.module.engine(), HostSlot::default());
+        let memory_type = MemoryType::new(module.initial_pages(), None);
+        let memory = wasmi::Memory::new_static(&mut store, memory_type, bytes).map_err(Fault::sandbox)?;
+        let linker = link(&code.module, module, memory, layout)?;
+        let instance = linker.instantiate_and_start(&mut store, &code.module).map_err(Fault::sandbox)?;
+        Ok(Self {
+            view,
+            fuel_slice: code.fuel_slice,
+            entry: instance.get_func(&store, ENTRY_POINT),
+            refused: instance.get_global(&store, names::REFUSED).ok_or_else(|| no_global(names::REFUSED))?,
+            instance,
+            memory,
+            store,
+            _reservation: reservation,
+        })
+    }
+
+    /// Runs a slice of fuel at a time, and looks at the clock in between.
+    fn run(&mut self, function: Func, arguments: &[Val], results: &mut [Val], deadline: Instant) -> Result<(), Stop> {
+        let trapped = |error: &wasmi::Error| Stop::Fault(Fault::Trap(error.to_string()));
+        self.store.set_fuel(self.fuel_slice).map_err(|error| trapped(&error))?;
+        let mut call = function.call_resumable(&mut self.store, arguments, results);
+        loop {
+            let paused = match call.map_err(|error| trapped(&error))? {
+                ResumableCall::Finished => return Ok(()),
+                ResumableCall::HostTrap(call) => return Err(trapped(call.host_error())),
+                ResumableCall::OutOfFuel(paused) => paused,
+            };
+            if Instant::now() > deadline {
+                return Err(Stop::Deadline);
             }
+            self.store.set_fuel(paused.required_fuel().max(self.fuel_slice)).map_err(|error| trapped(&error))?;
+            call = paused.resume(&mut self.store, results);
         }
     }
 }
 
-impl Instance {
-    pub fn new(code: &wasmi::Module, module: &Module, layout: Layout) -> Result<Self, Fault> {
-        let mut reservation =
-            MmapOptions::new().len(ADDRESS_SPACE + GROW_STEP).no_reserve_swap().map_anon().map_err(Fault::sandbox)?;
-        let base = reservation.as_mut_ptr().map_addr(|address| address.next_multiple_of(GROW_STEP));
-        // SAFETY: aligning kept the range inside the reservation, which outlives the view and the
-        // store. The view is used only while the guest is not running.
-        let (view, bytes) = unsafe {
-            (
-                Memory::new(base, module.initial_pages()).map_err(Fault::sandbox)?,
-                std::slice::from_raw_parts_mut(base, ADDRESS_SPACE),
-            )
-        };
-        let mut store = Store::new(code.engine(), HostSlot::default());
-        let memory = wasmi::Memory::new_static(&mut store, MemoryType::new(module.initial_pages(), None), bytes)
-            .map_err(Fault::sandbox)?;
-
-        let mut linker = Linker::new(code.engine());
-        linker.allow_shadowing(true).define(names::MEMORY.0, names::MEMORY.1, memory).map_err(Fault::sandbox)?;
-        for wanted in code.imports() {
-            let known = module.imports().iter().enumerate();
-            let found = known.into_iter().find(|(_, it)| it.module == wanted.module() && it.name == wanted.name());
-            let (Some((index, import)), ExternType::Func(signature)) = (found, wanted.ty()) else { continue };
-            let is_wide = import.signature.results() == [ValType::I64];
-            let function = move |mut caller: Caller<HostSlot>, arguments: &[Val], results: &mut [Val]| {
-                let (bytes, slot) = memory.data_and_store_mut(&mut caller);
-                let heap = bytes.get_mut(..layout.heap).unwrap_or_default();
-                let value = slot.call(index, &Vec::from_iter(arguments.iter().map(integer)), heap);
-                let value = value.ok_or_else(|| wasmi::Error::new("stopped by the host"))?;
-                results.fill(if is_wide { Val::I64(value) } else { Val::I32(value as i32) });
-                Ok(())
-            };
-            linker.func_new(wanted.module(), wanted.name(), signature.clone(), function).map_err(Fault::sandbox)?;
-        }
-        let instance = linker.instantiate_and_start(&mut store, code).map_err(Fault::sandbox)?;
-        let entry = instance.get_func(&store, ENTRY_POINT);
-        let refused = instance.get_global(&store, names::REFUSED);
-        Ok(Self { view, entry, refused, instance, memory, store, _reservation: reservation })
+impl HasHostSlot for Instance {
+    fn host_slot(&mut self) -> &mut HostSlot {
+        self.store.data_mut()
     }
 }
 
@@ -136,27 +148,68 @@ impl Vm for Instance {
         &mut self.view
     }
 
-    fn global(&mut self, name: &str, value: Option<i32>) -> Option<i32> {
-        let global = self.instance.get_global(&self.store, name)?;
-        value.map(|value| global.set(&mut self.store, Val::I32(value))).transpose().ok()?;
-        global.get(&self.store).i32()
+    fn set_global(&mut self, name: &str, value: i32) -> Result<(), Fault> {
+        let global = self.instance.get_global(&self.store, name).ok_or_else(|| no_global(name))?;
+        global.set(&mut self.store, Val::I32(value)).map_err(Fault::sandbox)
+    }
+
+    fn refusal(&mut self) -> Option<Refusal> {
+        Refusal::from_number(self.refused.get(&self.store).i32()?)
     }
 
     fn clear_refusal(&mut self) {
-        let _ = self.refused.map(|global| global.set(&mut self.store, Val::I32(0)));
+        // It is a mutable i32, so this cannot fail.
+        let _ = self.refused.set(&mut self.store, Val::I32(0));
     }
 
     fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {
         let entry = self.entry.ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
-        run(&mut self.store, entry, &[Val::I32(header as i32)], &mut [], deadline)
+        self.run(entry, &[Val::I32(header as i32)], &mut [], deadline)
     }
 
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {
         let Some(function) = self.instance.get_func(&self.store, export) else { return Ok(None) };
         let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
-        HostSlot::lend(&mut self.store, Store::data_mut, host, deadline, |store| {
-            run(store, function, &[], &mut results, deadline)
-        })?;
+        host::lend(self, host, deadline, |this| this.run(function, &[], &mut results, deadline))?;
         Ok(Some(results.first().map_or(0, integer)))
     }
+}
+
+fn link(
+    code: &wasmi::Module,
+    module: &Module,
+    memory: wasmi::Memory,
+    layout: Layout,
+) -> Result<Linker<HostSlot>, Fault> {
+    let mut linker = Linker::new(code.engine());
+    // A module may import one function twice.
+    linker.allow_shadowing(true);
+    linker.define(names::MEMORY.0, names::MEMORY.1, memory).map_err(Fault::sandbox)?;
+    for wanted in code.imports() {
+        let ExternType::Func(signature) = wanted.ty() else { continue };
+        let Some(index) = host::import_index(module, wanted.module(), wanted.name()) else { continue };
+        let returns_i64 = signature.results() == [ValType::I64];
+        let function = move |mut caller: Caller<HostSlot>, arguments: &[Val], results: &mut [Val]| {
+            let (bytes, slot) = memory.data_and_store_mut(&mut caller);
+            let heap = bytes.get_mut(..layout.heap()).unwrap_or_default();
+            let arguments = Vec::from_iter(arguments.iter().map(integer));
+            let value = slot.call(index, &arguments, heap).ok_or_else(|| wasmi::Error::new("stopped by the host"))?;
+            results.fill(if returns_i64 { Val::I64(value) } else { Val::I32(value as i32) });
+            Ok(())
+        };
+        linker.func_new(wanted.module(), wanted.name(), signature.clone(), function).map_err(Fault::sandbox)?;
+    }
+    Ok(linker)
+}
+
+fn integer(value: &Val) -> i64 {
+    match *value {
+        Val::I32(value) => value.into(),
+        Val::I64(value) => value,
+        _ => 0,
+    }
+}
+
+fn no_global(name: &str) -> Fault {
+    Fault::sandbox(format!("it has no global {name}"))
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -16,7 +17,16 @@ struct Watched {
     /// Nanoseconds since the watchdog's epoch.
     deadline: Arc<AtomicU64>,
     page: PollPage,
+    /// How often the deadline is looked at.
     tick: Duration,
+}
+
+impl Watched {
+    /// Tells whether the deadline has passed, and if so marks it for `disarm` to see.
+    fn ring_if_due(&self, now: u64) -> bool {
+        let ring = |deadline| (deadline <= now || deadline == RUNG).then_some(RUNG);
+        self.deadline.fetch_update(Ordering::SeqCst, Ordering::SeqCst, ring).is_ok()
+    }
 }
 
 struct Watchdog {
@@ -27,8 +37,8 @@ struct Watchdog {
 
 static WATCHDOG: LazyLock<Watchdog> =
     LazyLock::new(|| Watchdog { epoch: Instant::now(), watched: Mutex::default(), changed: Condvar::new() });
-static THREAD: LazyLock<io::Result<()>> =
-    LazyLock::new(|| std::thread::Builder::new().name("watchdog".into()).spawn(|| WATCHDOG.run()).map(drop));
+static THREAD: LazyLock<io::Result<JoinHandle<()>>> =
+    LazyLock::new(|| std::thread::Builder::new().name("watchdog".into()).spawn(|| WATCHDOG.run()));
 
 impl Watchdog {
     fn stamp(&self, time: Instant) -> u64 {
@@ -39,10 +49,9 @@ impl Watchdog {
         let mut watched = self.watched.lock();
         loop {
             let now = self.stamp(Instant::now());
-            for Watched { deadline, page, .. } in watched.iter() {
-                let ring = |due| (due <= now || due == RUNG).then_some(RUNG);
-                if deadline.fetch_update(Ordering::SeqCst, Ordering::SeqCst, ring).is_ok()
-                    && let Err(error) = page.revoke()
+            for guest in watched.iter() {
+                if guest.ring_if_due(now)
+                    && let Err(error) = guest.page.revoke()
                 {
                     tracing::error!(%error, "a plugin could not be stopped; trying again");
                 }

@@ -1,7 +1,10 @@
 //! Every behaviour is checked in both tiers. The compiled one needs `make dist`.
 
 mod answers;
+mod bulk;
 mod containment;
+mod deadlines;
+mod generator;
 mod isolation;
 mod pools;
 mod support;

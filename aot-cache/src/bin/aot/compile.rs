@@ -13,7 +13,8 @@ use wasmer::sys::{CompilerConfig, CpuFeature, Features, NativeEngineExt, Target,
 use wasmer_compiler_llvm::LLVM;
 use wasmer_types::CompilationProgressCallback;
 
-use crate::{printable, read_module};
+use crate::input::read_module;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,16 +55,22 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
     let modules = args.plugins.iter().map(|path| read_module(path)).collect::<Result<Vec<_>, _>>()?;
     for (path, module) in args.plugins.iter().zip(modules) {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let (name, cpu) = (printable(args.background.as_deref().unwrap_or(&stem)), args.cpu.name());
+        let name = printable(args.background.as_deref().unwrap_or(&stem));
+        let cpu = args.cpu.name();
         if !args.force && cache.get(module.digest(), args.cpu).is_some() {
             writeln!(io::stdout(), "{name}: already cached for {cpu}")?;
             continue;
         }
         let started = Instant::now();
         let code = compile(&module, &name, args).with_context(|| format!("{name} could not be compiled"))?;
-        let header = Header { module: module.digest().into(), name, compiler: compiler_version(), cpu: cpu.into() };
+        let header = Header {
+            module: module.digest().into(),
+            name: name.clone(),
+            compiler: compiler_version(),
+            cpu: cpu.into(),
+        };
         let stored = cache.put(&header, &code)?;
-        let (name, seconds) = (header.name, started.elapsed().as_secs_f32());
+        let seconds = started.elapsed().as_secs_f32();
         writeln!(io::stdout(), "{name}: compiled for {cpu} in {seconds:.1} s, to {}", stored.display())?;
     }
     Ok(())
@@ -78,15 +85,7 @@ fn compile(module: &Module, name: &str, args: &Args) -> anyhow::Result<Vec<u8>> 
     let features = Features { threads: false, extended_const: true, ..Features::new() };
     let engine = <Engine as NativeEngineExt>::new(Box::new(llvm), Target::new(Triple::host(), cpu), features);
 
-    // LLVM cannot be interrupted inside a function, so the whole process gives up.
-    let (_running, finished) = mpsc::channel::<()>();
-    let (timeout, late) = (args.timeout, name.to_owned());
-    std::thread::spawn(move || {
-        if finished.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-            eprintln!("aot: {late} was not compiled within {}; see --timeout", humantime::format_duration(timeout));
-            std::process::exit(1);
-        }
-    });
+    let _timer = exit_after(args.timeout, name.to_owned());
     let compiled = engine.new_module_with_progress(&module.prepare(Tier::Compiled)?, progress(name.to_owned()));
     if io::stderr().is_terminal() {
         eprint!("\r\x1b[K");
@@ -94,11 +93,26 @@ fn compile(module: &Module, name: &str, args: &Args) -> anyhow::Result<Vec<u8>> 
     Ok(compiled?.serialize()?.into())
 }
 
+/// LLVM cannot be interrupted inside a function, so the whole process gives up. Dropping the result
+/// calls that off.
+fn exit_after(timeout: Duration, name: String) -> mpsc::Sender<()> {
+    let (running, finished) = mpsc::channel();
+    std::thread::spawn(move || {
+        if finished.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+            eprintln!("aot: {name} was not compiled within {}; see --timeout", humantime::format_duration(timeout));
+            std::process::exit(1);
+        }
+    });
+    running
+}
+
 /// One line that is redrawn on a terminal, or a line per quarter elsewhere.
 fn progress(name: String) -> CompilationProgressCallback {
-    let (shown, terminal) = (AtomicU64::new(0), io::stderr().is_terminal());
+    let shown = AtomicU64::new(0);
+    let terminal = io::stderr().is_terminal();
     CompilationProgressCallback::new(move |progress| {
-        let (done, all) = (progress.phase_step().unwrap_or(0), progress.phase_step_count().unwrap_or(1));
+        let done = progress.phase_step().unwrap_or(0);
+        let all = progress.phase_step_count().unwrap_or(1);
         let percent = done * 100 / all.max(1);
         let step = if terminal { percent } else { percent / 25 } + 1;
         if shown.fetch_max(step, Ordering::Relaxed) < step {

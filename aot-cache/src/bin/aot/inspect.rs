@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use berth_aot_cache::Cache;
 use berth_module::Abi;
 
-use crate::{printable, read_module};
+use crate::input::read_module;
+use crate::text::printable_path;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +31,7 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
             declaration.reads.iter().map(|read| format!("{} {} ({})", read.api_version, read.kind, read.resource));
         let events = declaration.events;
         let cached = cache.best(module.digest()).map(|artifact| format!("compiled for {}", artifact.header().cpu));
-        writeln!(out, "{}", printable(&path.to_string_lossy()))?;
+        writeln!(out, "{}", printable_path(path))?;
         for (field, value) in [
             ("sha256", module.digest().into()),
             ("size", format!("{} bytes", module.bytes().len())),
