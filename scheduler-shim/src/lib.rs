@@ -22,13 +22,3 @@ mod run;
 mod server;
 mod simulate;
 mod tls;
-
-impl server::Routes for extender::Verbs {
-    fn serves(&self, path: &str) -> bool {
-        matches!(path, "/filter" | "/prioritize" | "/preempt")
-    }
-
-    async fn answer(&self, request: http::Request<hyper::body::Incoming>, is_trusted: bool) -> server::Response {
-        extender::Verbs::answer(self, request, is_trusted).await
-    }
-}

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use berth_scheduler::text::printable;
 
 use crate::bad_input::BadInput;
 use crate::config::Config;
@@ -38,9 +37,7 @@ impl PluginArgs {
 
     fn load_after(&self, prepare: fn(&mut Loader, &Config)) -> anyhow::Result<(Loader, Loaded)> {
         let config = self.read_config().context(BadInput)?;
-        for warning in &config.warnings {
-            tracing::warn!("{}", printable(warning, 4096));
-        }
+        config.log_warnings();
         let mut loader = Loader::new(self.cache_dir.as_deref());
         prepare(&mut loader, &config);
         let loaded = loader.load(config).context(BadInput)?;

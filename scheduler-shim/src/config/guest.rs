@@ -1,15 +1,15 @@
 //! The `args` of a WebAssembly plugin.
 
-use std::fmt;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use berth_abi::Quantity;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::file::{GoDuration, typed};
+use super::document::typed;
+use super::duration::GoDuration;
+use super::source::Source;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct GuestConfig {
@@ -26,37 +26,6 @@ pub struct GuestConfig {
     pub log_severity: i32,
     /// For guests of the protobuf ABI: WASI's `argv`.
     pub args: Vec<String>,
-}
-
-/// Where a module comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    File(PathBuf),
-    /// An `http://` or `https://` URL.
-    Http(String),
-    /// A reference, without `oci://`.
-    Oci(String),
-}
-
-impl Source {
-    /// As it was written, with any password or token.
-    pub fn url(&self) -> String {
-        if let Self::Http(url) = self { url.clone() } else { self.to_string() }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(f),
-            // A login, or the query of a signed URL, must stay out of the log.
-            Self::Http(url) => match reqwest::Url::parse(url) {
-                Ok(url) => write!(f, "{}{}", url.origin().ascii_serialization(), url.path()),
-                Err(_) => f.write_str("an invalid URL"),
-            },
-            Self::Oci(reference) => write!(f, "oci://{reference}"),
-        }
-    }
 }
 
 /// What becomes of a pod when a plugin breaks.
@@ -105,14 +74,15 @@ impl GuestConfig {
         let mut fields = Map::new();
         for (key, value) in written {
             let name = CASELESS.into_iter().find(|name| name.eq_ignore_ascii_case(&key)).unwrap_or(&key);
-            ensure!(fields.insert(name.into(), value).is_none(), "{name} is given twice");
+            ensure!(!fields.contains_key(name), "{name} is given twice");
+            fields.insert(name.into(), value);
         }
         let args: Args = typed(fields)?;
         let url = args.guest_url.context("guestURL is missing, and no default plugin has this name")?;
         let timeout = args.timeout.map(|timeout| timeout.0);
         ensure!(timeout != Some(Duration::ZERO), "timeout: it must be greater than 0");
         Ok(Self {
-            source: source(&url)?,
+            source: Source::parse(&url)?,
             config: args.guest_config.map(text).unwrap_or_default(),
             sha256: args.sha256.as_deref().map(digest).transpose()?,
             timeout,
@@ -126,15 +96,6 @@ impl GuestConfig {
 
 fn text(value: Value) -> String {
     if let Value::String(text) = value { text } else { value.to_string() }
-}
-
-fn source(url: &str) -> Result<Source> {
-    Ok(match url.split_once("://").filter(|(_, rest)| !rest.is_empty()) {
-        Some(("file", path)) => Source::File(path.into()),
-        Some(("http" | "https", _)) => Source::Http(url.into()),
-        Some(("oci", reference)) => Source::Oci(reference.into()),
-        _ => bail!("guestURL: {url:?} is not like file://PATH, https://HOST/PATH or oci://REGISTRY/NAME:TAG"),
-    })
 }
 
 fn digest(text: &str) -> Result<String> {

@@ -1,6 +1,15 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
 use berth_abi::Hook;
 
-use super::*;
+use super::guest::{GuestConfig, OnFailure};
+use super::leader_election::LeaderElection;
+use super::plugin::PluginKind;
+use super::profile::ProfileConfig;
+use super::settings::{ClientConnection, Config};
+use super::source::Source;
 
 const HEADER: &str = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n";
 
@@ -32,7 +41,7 @@ fn guest(args: &str) -> Result<GuestConfig> {
 fn running(profile: &ProfileConfig, hook: Hook, implementing: &[&str]) -> String {
     let name = |index: usize| profile.plugins[index].name.as_str();
     let enabled = profile.enabled_at(hook, |index| implementing.contains(&name(index))).unwrap();
-    Vec::from_iter(enabled.into_iter().map(|(index, weight)| format!("{}:{weight}", name(index)))).join(" ")
+    Vec::from_iter(enabled.into_iter().map(|it| format!("{}:{}", name(it.plugin), it.weight))).join(" ")
 }
 
 #[track_caller]

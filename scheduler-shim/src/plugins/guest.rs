@@ -11,3 +11,15 @@ pub struct Guest {
     pub on_failure: OnFailure,
     pub(super) compilation: Option<Arc<Compilation>>,
 }
+
+impl Guest {
+    /// As in the config.
+    pub fn name(&self) -> &str {
+        &self.plugin.settings().name
+    }
+
+    /// The module's SHA-256, in hex.
+    pub fn digest(&self) -> &str {
+        self.plugin.module().digest()
+    }
+}

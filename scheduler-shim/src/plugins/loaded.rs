@@ -3,8 +3,9 @@
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use berth_abi::Hook;
 use berth_abi::host::Snapshot;
-use berth_scheduler::configuration::Configuration;
+use berth_scheduler::configuration::{Configuration, PluginIndex};
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::{Mode, Scheduler};
 
@@ -17,12 +18,41 @@ pub struct Loaded {
     /// What the scheduler runs.
     pub configuration: Configuration,
     /// In step with each profile's plugins; `None` for a default plugin.
-    pub guests_by_profile: Vec<Vec<Option<Arc<Guest>>>>,
+    pub(super) guests_by_profile: Vec<Vec<Option<Arc<Guest>>>>,
+}
+
+/// A WebAssembly plugin at one hook of one profile.
+pub struct EnabledGuest<'a> {
+    pub guest: &'a Guest,
+    pub weight: i64,
 }
 
 impl Loaded {
     pub fn guests(&self) -> impl Iterator<Item = &Arc<Guest>> {
         self.guests_by_profile.iter().flatten().flatten()
+    }
+
+    /// `profile` is a position in the config. A default plugin has no guest.
+    pub fn guest(&self, profile: usize, plugin: PluginIndex) -> Option<&Guest> {
+        self.guests_by_profile.get(profile)?.get(plugin)?.as_deref()
+    }
+
+    /// Those of every profile.
+    pub fn guests_at(&self, hook: Hook) -> Vec<EnabledGuest<'_>> {
+        let mut found = Vec::new();
+        for (position, profile) in self.configuration.profiles.iter().enumerate() {
+            for enabled in profile.at(hook) {
+                if let Some(guest) = self.guest(position, enabled.plugin) {
+                    found.push(EnabledGuest { guest, weight: enabled.weight });
+                }
+            }
+        }
+        found
+    }
+
+    /// Both must come from one loader, which keeps a guest that has not changed.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.config == other.config && self.guests().map(Arc::as_ptr).eq(other.guests().map(Arc::as_ptr))
     }
 
     /// A scheduler that runs these plugins on an empty cluster.

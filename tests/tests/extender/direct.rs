@@ -12,13 +12,13 @@ use crate::{gate, gatekeeper, labelled_node, stock_pod};
 
 const UNKNOWN: &str = "node(s) were not yet known to the extender";
 
-fn post(shim: &Shim, verb: &str, body: &[u8]) -> (u16, Value) {
+pub fn post(shim: &Shim, verb: &str, body: &[u8]) -> (u16, Value) {
     let request = ureq::post(format!("http://{}/{verb}", shim.address)).config().proxy(None);
     let mut response = request.http_status_as_error(false).build().send(body).unwrap();
     (response.status().as_u16(), serde_json::from_slice(&response.body_mut().read_to_vec().unwrap()).unwrap())
 }
 
-fn filter(shim: &Shim, pod: &Value, node: &str) -> Value {
+pub fn filter(shim: &Shim, pod: &Value, node: &str) -> Value {
     post(shim, "filter", json!({"Pod": pod, "NodeNames": [node]}).to_string().as_bytes()).1
 }
 

@@ -2,7 +2,9 @@
 
 mod direct;
 mod protobuf_abi;
+mod retries;
 mod scheduler;
+mod threads;
 
 use std::fs;
 use std::process::Command;

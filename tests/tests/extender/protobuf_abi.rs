@@ -11,7 +11,7 @@ use crate::{start_scheduler, stock_pod};
 
 /// It accepts the nodes whose protobuf holds its four-byte config, scores `nN` with ten times N,
 /// and claims to bind.
-const GUEST: &str = r#"(module
+pub const GUEST: &str = r#"(module
   (import "k8s.io/api" "node" (func $node (param i32 i32 i32 i32) (result i32)))
   (import "k8s.io/scheduler" "get_config" (func $config (param i32 i32) (result i32)))
   (import "k8s.io/scheduler" "currentNodeName" (func $name (param i32 i32) (result i32)))

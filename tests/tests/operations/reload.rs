@@ -26,6 +26,20 @@ fn swap(volume: &Path, revision: &str, config: &Value, plugin: &[u8]) {
     fs::rename(volume.join("..data_tmp"), volume.join("..data")).unwrap();
 }
 
+/// What the last reload logged of plugins, each as `MESSAGE NAME PREVIOUS-DIGEST DIGEST`.
+fn last_changes(shim: &Shim) -> Vec<String> {
+    const LIVE: &str = "the new config and plugins are live";
+    let applied = shim.metric("berth_reloads_total", &["applied"]) as usize;
+    wait_until("the reload to be logged", || shim.log().matches(LIVE).count() == applied);
+    let log = shim.log();
+    let lines = log.rsplit(LIVE).nth(1).unwrap().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let describe = |line: Value| {
+        assert_eq!(line["profile"], "berth");
+        ["message", "plugin", "previous_sha256", "sha256"].map(|field| line[field].as_str().unwrap_or("-")).join(" ")
+    };
+    lines.filter(|line| line["message"].as_str().unwrap().ends_with(" a plugin")).map(describe).collect()
+}
+
 #[test]
 fn changes_take_effect_live_and_bad_ones_are_refused() {
     let (plane, directory) = (ControlPlane::start(), TempDir::new().unwrap());
@@ -45,6 +59,8 @@ fn changes_take_effect_live_and_bad_ones_are_refused() {
     let rejected = api.create(&pod("rejected", 0));
     api.wait_unschedulable(&rejected, "2 closed today");
     set_config(&shim, &config(json!({"version": "3"})));
+    let digest = sha256(&bytes);
+    assert_eq!(last_changes(&shim), [format!("updating a plugin gatekeeper {digest} {digest}")]);
     assert_eq!(version_of(api, &rejected), "3");
     assert_eq!(version_of(api, &api.create(&labelled_pod("release", "release"))), "3");
     assert_eq!(version_of(api, &waiting), "1");
@@ -74,7 +90,10 @@ fn changes_take_effect_live_and_bad_ones_are_refused() {
     // Another plugin altogether, written in place under a new name.
     let other = fs::read(dist("plugins/node-number.wasm")).unwrap();
     set_config(&shim, &gatekeeper_config("renamed", Path::new("plugin.wasm"), json!({})));
+    let renaming = [format!("removing a plugin gatekeeper {digest} -"), format!("adding a plugin renamed - {digest}")];
+    assert_eq!(last_changes(&shim), renaming);
     reload(&shim, "applied", || fs::write(&plugin_file, &other).unwrap());
+    assert_eq!(last_changes(&shim), [format!("updating a plugin renamed {digest} {}", sha256(&other))]);
     assert_eq!(shim.metric("berth_plugin_info", &[&sha256(&other)]), 1.0);
     for number in [2, 2, 1, 1] {
         let numbered = api.create(&pod(&format!("web-{}-{number}", api.pods().len()), 0));
