@@ -11,14 +11,16 @@ FUZZ_SECONDS := 30
 # Programs, tests, benchmarks and Clippy all take these, so that each dependency is compiled once.
 WORKSPACE := --locked --release --workspace --features berth-aot-cache/compiler
 TEST := RUSTC_WORKSPACE_WRAPPER="$(CURDIR)/scripts/rustc-for-tests" $(CARGO) test $(WORKSPACE)
+# Many tests wait for a control plane, a lease or a backoff, so there are more threads than cores.
+RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
 # Cargo does not notice a change of wrapper, so plugins have a target directory that is never built without it.
 WASM_CARGO := RUSTC_WRAPPER="$(CURDIR)/template/.cargo/reproducible-rustc" $(CARGO)
 WASM := --locked --profile plugin --target wasm32-unknown-unknown --target-dir $(TARGET)/plugins
 WASM_DIR := $(TARGET)/plugins/wasm32-unknown-unknown/plugin
 
-.PHONY: demo dist toolchain programs shim aot plugins package new-plugin test-plugins bench-plugins build-tests \
-  run-tests test lint bench bench-cluster test-install fuzz clean
+.PHONY: demo dist toolchain programs shim aot plugins tarball package new-plugin test-plugins bench-plugins \
+  test-programs test-tools build-tests run-tests test lint bench bench-cluster test-install fuzz clean
 
 demo: dist
 	dist/bin/aot compile dist/plugins/node-number.wasm --cache-dir dist/cache
@@ -59,19 +61,28 @@ test-plugins: toolchain
 bench-plugins: toolchain
 	@$(call build-plugins,$(BENCH_PLUGINS),dist/test-plugins)
 
-package: dist
+tarball: programs plugins
 	$(TOOLS) scripts/package
+
+package: toolchain
+	@$(MAKE) --no-print-directory --jobs 2 tarball
 
 new-plugin:
 	@scripts/new-plugin "$(NAME)" $(if $(DIR),"$(DIR)")
 
-# After `dist`, because it leaves unoptimised programs in $(TARGET)/release.
-build-tests: package test-plugins bench-plugins
-	scripts/fetch-registry dist/test-tools
+# After `programs`, because it leaves unoptimised ones in $(TARGET)/release.
+test-programs: programs
 	$(TEST) --no-run
 
+test-tools:
+	scripts/fetch-registry dist/test-tools
+
+# Plugins and the tarball take one core each, so they are made beside the longer builds.
+build-tests: toolchain
+	@$(MAKE) --no-print-directory --jobs 3 tarball test-programs test-plugins bench-plugins test-tools
+
 run-tests:
-	$(TEST) --no-fail-fast $(ARGS)
+	RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(TEST) --no-fail-fast $(ARGS)
 
 test: build-tests
 	@$(MAKE) --no-print-directory run-tests
@@ -84,7 +95,7 @@ lint: toolchain
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
 	$(CARGO) clippy $(WORKSPACE) --all-targets -- -D warnings
-	$(CARGO) check --locked --release --workspace
+	$(CARGO) check --locked --release --workspace --bin scheduler-shim
 	CUSTOM_LIBFUZZER_PATH=/dev/null \
 	  $(CARGO) clippy --locked --release --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 

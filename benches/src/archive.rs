@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bench_copied::{Amounts, NodeRecord, Toleration, Wants, borrowed};
+use bench_copied::{Amounts, NodeRecord, PodNeeds, Toleration, borrowed};
 use berth_abi::Quantity;
 use rkyv::rancor::Error;
 
@@ -54,7 +54,7 @@ pub fn node(json: &str) -> Result<Vec<u8>> {
 
 pub fn pod(json: &str) -> Result<Vec<u8>> {
     let spec = serde_json::from_str::<Object>(json)?.spec;
-    let wants = Wants {
+    let needs = PodNeeds {
         selector: owned(spec.node_selector),
         tolerations: spec
             .tolerations
@@ -63,5 +63,5 @@ pub fn pod(json: &str) -> Result<Vec<u8>> {
             .collect(),
         requests: spec.containers.iter().try_fold(Amounts::default(), |sum, it| add(sum, &it.resources.requests))?,
     };
-    Ok(rkyv::to_bytes::<Error>(&wants)?.into_vec())
+    Ok(rkyv::to_bytes::<Error>(&needs)?.into_vec())
 }

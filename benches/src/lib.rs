@@ -2,8 +2,12 @@
 
 mod archive;
 pub mod objects;
+mod pass;
+mod products;
 mod strategy;
 mod world;
 
-pub use self::strategy::{Outcome, Pass, Products, Strategy};
+pub use self::pass::{Outcome, Pass};
+pub use self::products::Products;
+pub use self::strategy::Strategy;
 pub use self::world::{Form, Version, World};

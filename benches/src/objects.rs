@@ -1,5 +1,6 @@
 //! Generated manifests. Equal arguments give equal objects.
 
+use bench_copied::Amounts;
 use serde_json::{Value, json};
 
 const TIME: &str = "2025-06-02T03:04:05Z";
@@ -20,7 +21,11 @@ impl Size {
 
 fn merge(into: &mut Value, from: Value) {
     match from {
-        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| merge(&mut into[key], value)),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                merge(&mut into[key], value);
+            }
+        }
         other => *into = other,
     }
 }
@@ -50,7 +55,8 @@ pub fn node_name(index: usize) -> String {
 /// About two nodes in three fit the [`pod`], and each check rejects some. With `is_moved` the node
 /// is in the other pool, which changes its verdict.
 pub fn node(size: Size, index: usize, is_moved: bool) -> Value {
-    let (mut random, name) = (random(index), node_name(index));
+    let mut random = random(index);
+    let name = node_name(index);
     let pool = if (random.u8(..10) == 0) == is_moved { "general" } else { "batch" };
     let taints = match random.u8(..20) {
         0 => json!([{"key": "dedicated", "value": "gpu", "effect": "NoSchedule"}]),
@@ -59,7 +65,8 @@ pub fn node(size: Size, index: usize, is_moved: bool) -> Value {
         _ => json!([]),
     };
     let cores = 8 << random.u8(..3);
-    let (cpu, memory) = (format!("{}m", cores * 1000 - 90), format!("{}Ki", cores * 3_900_000));
+    let cpu = format!("{}m", cores * 1000 - 90);
+    let memory = format!("{}Ki", cores * 3_900_000);
     let resources = json!({"cpu": cpu, "memory": memory, "pods": if random.u8(..100) == 0 { "1" } else { "110" }});
     let mut node = json!({
         "apiVersion": "v1", "kind": "Node",
@@ -75,8 +82,9 @@ pub fn node(size: Size, index: usize, is_moved: bool) -> Value {
 }
 
 fn node_details(index: usize, cores: u32) -> Value {
-    let (name, zone, machine) =
-        (node_name(index), format!("west-1{}", ["a", "b", "c"][index % 3]), format!("standard-{cores}"));
+    let name = node_name(index);
+    let zone = format!("west-1{}", ["a", "b", "c"][index % 3]);
+    let machine = format!("standard-{cores}");
     let condition = |kind: &str, status: &str, reason: &str, message: &str| {
         json!({
             "type": kind, "status": status, "reason": reason, "message": message, "lastHeartbeatTime": TIME, "lastTransitionTime": TIME,
@@ -131,20 +139,21 @@ fn node_details(index: usize, cores: u32) -> Value {
     })
 }
 
-/// The one pod that a node starts with, of one of 100 apps, and its millicores and bytes.
-pub fn resident(index: usize) -> (Value, i64, i64) {
+/// The one pod that a node starts with, of one of 100 apps, and what it requests.
+pub fn resident(index: usize) -> (Value, Amounts) {
     let mut random = random(!index);
-    let (cpu, memory) = (random.i64(1..80) * 100, random.i64(1..31) << 30);
+    let cpu = random.i64(1..80) * 100;
+    let memory = random.i64(1..31) << 30;
     let requests = json!({"cpu": format!("{cpu}m"), "memory": memory.to_string()});
     let pod = json!({
         "metadata": {"name": format!("resident-{index}"), "namespace": "shop", "labels": {"app": format!("app-{}", index % 100)}},
         "spec": {"nodeName": node_name(index), "containers": [{"name": "main", "image": image(0), "resources": {"requests": requests}}]},
     });
-    (pod, cpu, memory)
+    (pod, Amounts { cpu, memory, pods: 1 })
 }
 
-/// What the [`pod`] requests, in millicores and bytes.
-pub const POD_REQUESTS: (i64, i64) = (2100, 8 << 30);
+/// What the [`pod`] requests.
+pub const POD_REQUESTS: Amounts = Amounts { cpu: 2100, memory: 8 << 30, pods: 1 };
 
 /// The pod to place, of the first app. With a node, it is the version that confirms its binding.
 pub fn pod(size: Size, node: Option<&str>) -> Value {

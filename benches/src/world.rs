@@ -50,7 +50,12 @@ impl Version {
 #[derive(Default)]
 pub(crate) struct Copies {
     pub pod: Vec<u8>,
-    pub nodes: Vec<(Amounts, Vec<u8>)>,
+    pub nodes: Vec<CopiedNode>,
+}
+
+pub(crate) struct CopiedNode {
+    pub requested: Amounts,
+    pub bytes: Vec<u8>,
 }
 
 pub struct World {
@@ -68,27 +73,29 @@ impl World {
         let mut world = Self { snapshot: Snapshot::new()?, nodes: Vec::new(), pod: None, copies: Default::default() };
         let copied = || forms.iter().copied().filter(|form| *form != Form::Snapshot);
         for index in 0..nodes {
-            let (node, (resident, cpu, memory)) =
-                (Version::node(&objects::node(size, index, false)), objects::resident(index));
+            let node = Version::node(&objects::node(size, index, false));
+            let (resident, requested) = objects::resident(index);
             world.update_node(Form::Snapshot, index, &node)?;
             world.snapshot.add_pod(&PodRecord::parse(&resident.to_string())?)?;
             for form in copied() {
-                world.copies[form as usize]
-                    .nodes
-                    .push((Amounts { cpu, memory, pods: 1 }, node.keep(form, archive::node)?));
+                let bytes = node.keep(form, archive::node)?;
+                world.copies[form as usize].nodes.push(CopiedNode { requested, bytes });
             }
         }
         let id = |index| Some(world.snapshot.cluster().node(&objects::node_name(index))?.id());
         world.nodes = (0..nodes).map(id).collect::<Option<_>>().context("a node is missing")?;
         let pod = Version::pod(&objects::pod(size, None));
-        copied().chain([Form::Snapshot]).try_for_each(|form| world.receive_pod(form, &pod))?;
+        for form in copied().chain([Form::Snapshot]) {
+            world.receive_pod(form, &pod)?;
+        }
         Ok(world)
     }
 
     pub fn update_node(&mut self, form: Form, index: usize, node: &Version) -> Result<()> {
-        match self.copies.get_mut(form as usize) {
-            Some(copies) => copies.nodes[index].1 = node.keep(form, archive::node)?,
-            None => _ = self.snapshot.set_node(&NodeRecord::parse(&node.json)?)?,
+        if let Some(copies) = self.copies.get_mut(form as usize) {
+            copies.nodes[index].bytes = node.keep(form, archive::node)?;
+        } else {
+            self.snapshot.set_node(&NodeRecord::parse(&node.json)?)?;
         }
         Ok(())
     }
@@ -99,8 +106,11 @@ impl World {
             copies.pod = pod.keep(form, archive::pod)?;
             return Ok(());
         }
-        self.pod.take().inspect(|old| self.snapshot.release_pod(*old));
-        let id = *self.pod.insert(self.snapshot.add_pod(&PodRecord::parse(&pod.json)?)?);
+        if let Some(old) = self.pod.take() {
+            self.snapshot.release_pod(old);
+        }
+        let id = self.snapshot.add_pod(&PodRecord::parse(&pod.json)?)?;
+        self.pod = Some(id);
         self.snapshot.set_cycle_document(id, Some(&Document::parse(&pod.json)?));
         Ok(())
     }
@@ -108,13 +118,14 @@ impl World {
     /// The pod is counted against a node, `bound` confirms that, and `next` takes the pod's place.
     pub fn bind(&mut self, form: Form, index: usize, bound: &Version, next: &Version) -> Result<()> {
         let count = |requested: &mut Amounts, pods: i64| {
-            let (cpu, memory) = (requested.cpu + pods * POD_REQUESTS.0, requested.memory + pods * POD_REQUESTS.1);
+            let cpu = requested.cpu + pods * POD_REQUESTS.cpu;
+            let memory = requested.memory + pods * POD_REQUESTS.memory;
             *std::hint::black_box(requested) = Amounts { cpu, memory, pods: requested.pods + pods };
         };
         if let Some(copies) = self.copies.get_mut(form as usize) {
-            count(&mut copies.nodes[index].0, 1);
+            count(&mut copies.nodes[index].requested, 1);
             copies.pod = bound.keep(form, archive::pod)?;
-            count(&mut copies.nodes[index].0, -1);
+            count(&mut copies.nodes[index].requested, -1);
         } else {
             let pod = self.pod.context("there is no pod")?;
             self.snapshot.assume(pod, &objects::node_name(index), 0);

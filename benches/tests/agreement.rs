@@ -9,17 +9,21 @@ const FORMS: [Form; 4] = [Form::Rkyv, Form::Protobuf, Form::Json, Form::Snapshot
 
 #[test]
 fn every_strategy_and_tier_gives_the_same_verdicts_and_scores_before_and_after_churn() {
-    let (products, mut passes) = (Products::open().unwrap(), Vec::new());
+    let products = Products::open().unwrap();
+    let mut passes = Vec::new();
     for strategy in Strategy::ALL {
-        passes.extend(
-            strategy.tiers().iter().map(|tier| (strategy, tier, Pass::new(&products, strategy, *tier).unwrap())),
-        );
+        for tier in strategy.tiers() {
+            passes.push((strategy, tier, Pass::new(&products, strategy, *tier).unwrap()));
+        }
     }
     let mut agreed = |world: &World| {
-        passes.iter_mut().for_each(|(.., pass)| pass.cycle(world, true).unwrap());
-        let native = passes[0].2.outcome();
-        passes.iter().for_each(|(strategy, tier, pass)| assert_eq!(pass.outcome(), native, "{strategy:?}, {tier:?}"));
-        native
+        let mut native = None;
+        for (strategy, tier, pass) in &mut passes {
+            pass.cycle(world, true).unwrap();
+            let native = native.get_or_insert_with(|| pass.outcome());
+            assert_eq!(pass.outcome(), *native, "{strategy:?}, {tier:?}");
+        }
+        native.unwrap()
     };
     for size in [Size::Small, Size::Realistic] {
         let mut world = World::new(size, 300, &FORMS).unwrap();

@@ -51,7 +51,9 @@ fn start_idle_extender() -> Arc<tiny_http::Server> {
 
 fn start_shim(plane: &ControlPlane, verb: &str) -> Shim {
     let plugins = ["node-number", "image-locality"].map(|name| (name, dist(&format!("plugins/{name}.wasm"))));
-    plugins.iter().for_each(|(_, path)| drop(precompile(path)));
+    for (_, path) in &plugins {
+        precompile(path);
+    }
     let mut config = config(&plugins.each_ref().map(|(name, path)| (*name, path.as_path(), json!({}))));
     // It is paused while the backlog is made, and kube-scheduler does not elect here either.
     config["leaderElection"] = json!({"leaderElect": false});
@@ -123,7 +125,9 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
-        self.idle_extender.iter().for_each(|server| server.unblock());
+        if let Some(server) = &self.idle_extender {
+            server.unblock();
+        }
         if let Some(api) = &self.stock_metrics {
             wait_until("kube-scheduler to exit", || api.raw("GET", "/livez", &[], &[]).is_err());
         }

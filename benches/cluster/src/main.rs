@@ -34,7 +34,8 @@ struct Args {
 
 fn main() {
     use Contender::{Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
-    let (args, plane) = (Args::parse(), ControlPlane::start());
+    let args = Args::parse();
+    let plane = ControlPlane::start();
     eprintln!("creating {} nodes", args.nodes);
     plane.api.create_all(&Vec::from_iter((0..args.nodes).map(workload::node)));
 

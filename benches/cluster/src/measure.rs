@@ -52,15 +52,10 @@ fn p99_attempt_millis(metrics: &str) -> f64 {
     let mut buckets = BTreeMap::<u64, f64>::new();
     for line in metrics.lines().filter(|line| line.starts_with("scheduler_scheduling_attempt_duration_seconds_bucket"))
     {
-        let bound: f64 = line
-            .split(['{', ',', '}'])
-            .find_map(|it| it.strip_prefix("le="))
-            .unwrap()
-            .trim_matches('"')
-            .parse()
-            .unwrap();
-        *buckets.entry((bound * 1000.0).round() as u64).or_default() +=
-            line.rsplit(' ').next().unwrap().parse::<f64>().unwrap();
+        let bound = line.split(['{', ',', '}']).find_map(|label| label.strip_prefix("le=")).unwrap();
+        let seconds: f64 = bound.trim_matches('"').parse().unwrap();
+        let count: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
+        *buckets.entry((seconds * 1000.0).round() as u64).or_default() += count;
     }
     let rank = buckets.values().last().unwrap() * 0.99;
     let (low, below) = buckets.iter().rfind(|(_, count)| **count < rank).unwrap_or((&0, &0.0));
@@ -95,10 +90,12 @@ pub fn drain(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> F
     let cpu_before = cpu_seconds(&processes);
     plane.api.create_all(backlog);
     sleep(Duration::from_millis(500));
-    let (api_before, started) = (cpu_seconds(&api_server), Instant::now());
+    let api_before = cpu_seconds(&api_server);
+    let started = Instant::now();
     running.signal(Signal::CONT);
     await_bindings(&plane.api, backlog, running.scheduler);
-    let (seconds, pods) = (started.elapsed().as_secs_f64(), backlog.len() as f64);
+    let seconds = started.elapsed().as_secs_f64();
+    let pods = backlog.len() as f64;
     let api_cpu = cpu_seconds(&api_server) - api_before;
     // Events are written after the bindings, and their cost counts.
     settle(&processes);

@@ -41,7 +41,9 @@ pub fn print(rows: &[Row]) {
     let [rate, cpu, memory]: [Figure; 3] = [|it| it.pods_per_second, |it| it.cpu_millis_per_pod, |it| it.pss_mib];
 
     println!("{:46} pods/s  CPU ms/pod  p99 ms  PSS MiB  API ms/pod", "scenario     scheduler");
-    rows.iter().for_each(|row| println!("{row}"));
+    for row in rows {
+        println!("{row}");
+    }
     println!();
     for (title, scenario, figure, above, below, target) in [
         ("CPU per pod, kube-scheduler on every node over Berth", Plain, cpu, StockAllNodes, Berth, 20.0),

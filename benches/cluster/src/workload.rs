@@ -14,10 +14,8 @@ fn image(number: usize) -> String {
 }
 
 pub fn node(number: usize) -> Value {
-    let (name, room) = (
-        format!("node-{number}"),
-        json!({"cpu": "32", "memory": "128Gi", "ephemeral-storage": "200Gi", "pods": "110"}),
-    );
+    let name = format!("node-{number}");
+    let room = json!({"cpu": "32", "memory": "128Gi", "ephemeral-storage": "200Gi", "pods": "110"});
     let image = |slot: usize| json!({"names": [image(number + slot * 7)], "sizeBytes": (100 + (number + slot * 7) % IMAGES * 20) << 20});
     json!({
         "apiVersion": "v1",

@@ -55,7 +55,8 @@ impl Admission {
             }
         }
         let defaults = this.priority_classes.iter().filter(|(_, class)| class.global_default);
-        this.default_priority_class = defaults.min_by_key(|(name, class)| (class.value, *name)).map(|it| it.0.clone());
+        let lowest = defaults.min_by_key(|(name, class)| (class.value, *name));
+        this.default_priority_class = lowest.map(|(name, _)| name.clone());
         Ok(this)
     }
 
@@ -97,7 +98,8 @@ impl Admission {
 
     fn prioritize(&self, pod: &mut Value) -> Result<()> {
         let has_priority = pod["spec"].get("priority").is_some();
-        if let (Some(name), false) = (&self.default_priority_class, has_priority)
+        if !has_priority
+            && let Some(name) = &self.default_priority_class
             && pod["spec"].get("priorityClassName").is_none_or(|name| name == "")
         {
             json::set(pod, &["spec"], "priorityClassName", &**name);

@@ -19,7 +19,11 @@ pub fn apply(kind: &str, tree: &mut Value) {
         "LimitRange" => &["/spec/limits"],
         _ => &[],
     };
-    quantities.iter().for_each(|pointer| tree.pointer_mut(pointer).into_iter().for_each(quote_numbers));
+    for pointer in quantities {
+        if let Some(quantities) = tree.pointer_mut(pointer) {
+            quote_numbers(quantities);
+        }
+    }
     match kind {
         "Pod" => pod(tree),
         "Node" if tree["status"].get("allocatable").is_none() => {
@@ -65,8 +69,16 @@ pub fn apply(kind: &str, tree: &mut Value) {
 fn quote_numbers(value: &mut Value) {
     match value {
         Value::Number(number) => *value = number.to_string().into(),
-        Value::Array(items) => items.iter_mut().for_each(quote_numbers),
-        Value::Object(fields) => fields.values_mut().for_each(quote_numbers),
+        Value::Array(items) => {
+            for item in items {
+                quote_numbers(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                quote_numbers(field);
+            }
+        }
         _ => {}
     }
 }
@@ -80,7 +92,9 @@ fn pod(pod: &mut Value) {
     let host_network = pod["spec"]["hostNetwork"] == true;
     for containers in CONTAINERS {
         for container in items_mut(pod, containers) {
-            container.get_mut("resources").into_iter().for_each(quote_numbers);
+            if let Some(resources) = container.get_mut("resources") {
+                quote_numbers(resources);
+            }
             let limits = container["resources"]["limits"].clone();
             default_all(container, &["resources", "requests"], &limits);
             for port in items_mut(container, "/ports") {
@@ -101,16 +115,21 @@ fn pod(pod: &mut Value) {
 pub fn check(kind: &str, tree: &Value) -> Result<()> {
     let spec = &tree["spec"];
     match kind {
-        "PersistentVolume" => check_quantities(&spec["capacity"], "spec.capacity"),
-        "PersistentVolumeClaim" => check_quantities(&spec["resources"], "spec.resources"),
+        "PersistentVolume" => check_quantities(&spec["capacity"], "spec.capacity")?,
+        "PersistentVolumeClaim" => check_quantities(&spec["resources"], "spec.resources")?,
         "CSIStorageCapacity" => {
-            ["capacity", "maximumVolumeSize"].into_iter().try_for_each(|key| check_quantities(&tree[key], key))
+            check_quantities(&tree["capacity"], "capacity")?;
+            check_quantities(&tree["maximumVolumeSize"], "maximumVolumeSize")?;
         }
-        "RuntimeClass" => check_quantities(&tree["overhead"], "overhead"),
-        "LimitRange" => items(&spec["limits"]).iter().enumerate().try_for_each(|(index, limit)| {
-            let check = |key| check_quantities(&limit[key], &format!("spec.limits[{index}].{key}"));
-            ["min", "max", "default", "defaultRequest"].into_iter().try_for_each(check)
-        }),
-        _ => Ok(()),
+        "RuntimeClass" => check_quantities(&tree["overhead"], "overhead")?,
+        "LimitRange" => {
+            for (index, limit) in items(&spec["limits"]).iter().enumerate() {
+                for key in ["min", "max", "default", "defaultRequest"] {
+                    check_quantities(&limit[key], &format!("spec.limits[{index}].{key}"))?;
+                }
+            }
+        }
+        _ => {}
     }
+    Ok(())
 }

@@ -69,10 +69,14 @@ pub fn check_quantities(value: &Value, field: &str) -> Result<()> {
     let written = match value {
         Value::Null => return Ok(()),
         Value::Object(all) => {
-            return all.iter().try_for_each(|(key, it)| check_quantities(it, &format!("{field}.{key}")));
+            for (key, quantity) in all {
+                check_quantities(quantity, &format!("{field}.{key}"))?;
+            }
+            return Ok(());
         }
         Value::String(written) => written.clone(),
         other => other.to_string(),
     };
-    written.parse::<Quantity>().map(drop).with_context(|| field.to_owned())
+    written.parse::<Quantity>().with_context(|| field.to_owned())?;
+    Ok(())
 }

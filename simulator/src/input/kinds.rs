@@ -1,4 +1,6 @@
-//! The built-in kinds that the reader knows by name.
+//! The built-in kinds that the reader knows by name, and those that the caller wants.
+
+use std::rc::Rc;
 
 /// The API version, its namespaced kinds and its cluster-scoped kinds.
 const KINDS: [(&str, &[&str], &[&str]); 11] = [
@@ -46,6 +48,10 @@ pub struct BuiltIn {
 }
 
 impl BuiltIn {
+    pub fn named(api_version: &str, kind: &str) -> Option<Self> {
+        Self::meant_by(api_version, kind).filter(|meant| meant.api_version == api_version && meant.kind == kind)
+    }
+
     /// The built-in kind that is meant, even if the case, number or version is wrong.
     pub fn meant_by(api_version: &str, written: &str) -> Option<Self> {
         let singular = written.strip_suffix('s').unwrap_or(written);
@@ -55,7 +61,8 @@ impl BuiltIn {
             Some(Self { api_version, kind, is_namespaced: namespaced.contains(&kind) })
         })?;
         // A custom resource may reuse the name, as Longhorn's Node does, but its group has a dot.
-        let (written_group, own_group) = (group(api_version), group(found.api_version));
+        let written_group = group(api_version);
+        let own_group = group(found.api_version);
         let is_padded =
             written_group.strip_suffix(".k8s.io").is_some_and(|short| short == own_group || short == "core");
         (!written_group.contains('.') || written_group == own_group || is_padded).then_some(found)
@@ -73,4 +80,24 @@ pub fn is_listed_in_full(api_version: &str) -> bool {
 
 pub fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+type Predicate = dyn Fn(&str, &str) -> bool;
+
+/// The kinds that are of use.
+#[derive(Clone)]
+pub struct Wanted(Rc<Predicate>);
+
+impl Wanted {
+    pub fn new(predicate: impl Fn(&str, &str) -> bool + 'static) -> Self {
+        Self(Rc::new(predicate))
+    }
+
+    pub fn includes(&self, api_version: &str, kind: &str) -> bool {
+        match (api_version, kind) {
+            ("v1", "Node" | "Pod") => true,
+            ("v1", "Secret") => false,
+            _ => self.0(api_version, kind),
+        }
+    }
 }

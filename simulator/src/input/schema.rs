@@ -41,7 +41,9 @@ fn read<T: DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) -> Resu
     let mut unknown = Vec::new();
     let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
     serde_path_to_error::deserialize::<_, T>(serde_ignored::Deserializer::new(tree, &mut note))?;
-    unknown.into_iter().for_each(|path| warn(format!("unknown field {path} is ignored")));
+    for path in unknown {
+        warn(format!("unknown field {path} is ignored"));
+    }
     Ok(())
 }
 

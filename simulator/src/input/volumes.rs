@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::defaults;
@@ -14,48 +14,28 @@ const CLAIM: &str = "PersistentVolumeClaim";
 const IS_DEFAULT: [&str; 2] =
     ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
 
-#[derive(Default)]
 pub struct Volumes {
     default_class: Option<String>,
-    /// The namespace and name of the new claim that asks for a volume, by the volume's name.
-    bindings: HashMap<String, (String, String)>,
+    /// The new claim that asks for a volume, by the volume's name.
+    bindings: HashMap<String, ClaimRef>,
+}
+
+#[derive(PartialEq)]
+struct ClaimRef {
+    namespace: String,
+    name: String,
+}
+
+impl ClaimRef {
+    /// Reads a `claimRef`, or a claim's `metadata`.
+    fn new(fields: &Value) -> Self {
+        Self { namespace: text(&fields["namespace"]).into(), name: text(&fields["name"]).into() }
+    }
 }
 
 impl Volumes {
     pub fn new(objects: &[Object]) -> Result<Self> {
-        let mut defaults = Vec::new();
-        for class in objects.iter().filter(|object| object.is("StorageClass")) {
-            let metadata = &class.tree()?["metadata"];
-            if IS_DEFAULT.iter().any(|key| metadata["annotations"][key] == "true") {
-                let age = (!class.is_applied, text(&metadata["creationTimestamp"]).to_owned());
-                defaults.push((Reverse(age), class.name.clone()));
-            }
-        }
-        // Of several, the newest counts.
-        let mut this = Self { default_class: defaults.into_iter().min().map(|(_, name)| name), ..Self::default() };
-
-        let mut free = HashSet::new();
-        let mut reserved = HashSet::new();
-        for volume in objects.iter().filter(|object| object.is("PersistentVolume")) {
-            match volume.tree()?["spec"].get("claimRef") {
-                Some(to) => {
-                    reserved.insert([&volume.name, text(&to["namespace"]), text(&to["name"])].map(String::from))
-                }
-                None => free.insert(&*volume.name),
-            };
-        }
-        for claim in objects.iter().filter(|object| object.is(CLAIM) && !object.is_applied) {
-            let tree = claim.tree()?;
-            let volume = text(&tree["spec"]["volumeName"]);
-            // A claim that states its phase is taken at its word.
-            if tree["status"].get("phase").is_none()
-                && (free.remove(volume)
-                    || reserved.contains(&[volume, &claim.namespace, &claim.name].map(String::from)))
-            {
-                this.bindings.insert(volume.into(), (claim.namespace.clone(), claim.name.clone()));
-            }
-        }
-        Ok(this)
+        Ok(Self { default_class: default_class(objects)?, bindings: bindings(objects)? })
     }
 
     /// Takes a new object of any kind.
@@ -64,7 +44,7 @@ impl Volumes {
             ("v1", CLAIM) => self.admit_claim(tree),
             ("v1", "PersistentVolume") => {
                 let claim = self.bindings.get(text(&tree["metadata"]["name"]));
-                if let Some((namespace, name)) = claim {
+                if let Some(ClaimRef { namespace, name }) = claim {
                     default(tree, &["spec"], "claimRef", json!({"kind": CLAIM, "namespace": namespace, "name": name}));
                 }
                 default(tree, &["status"], "phase", if claim.is_some() { "Bound" } else { "Available" });
@@ -75,10 +55,7 @@ impl Volumes {
 
     fn admit_claim(&self, claim: &mut Value) {
         let metadata = &claim["metadata"];
-        let is_bound = self
-            .bindings
-            .get(text(&claim["spec"]["volumeName"]))
-            .is_some_and(|(namespace, name)| metadata["namespace"] == **namespace && metadata["name"] == **name);
+        let is_bound = self.bindings.get(text(&claim["spec"]["volumeName"])) == Some(&ClaimRef::new(metadata));
         if let Some(class) = &self.default_class
             && metadata["annotations"].get("volume.beta.kubernetes.io/storage-class").is_none()
         {
@@ -89,6 +66,46 @@ impl Volumes {
         }
         default(claim, &["status"], "phase", if is_bound { "Bound" } else { "Pending" });
     }
+}
+
+/// Of several default classes, the newest counts.
+fn default_class(objects: &[Object]) -> Result<Option<String>> {
+    let mut defaults = Vec::new();
+    for class in objects.iter().filter(|object| object.is("StorageClass")) {
+        let metadata = &class.tree()?["metadata"];
+        if IS_DEFAULT.iter().any(|key| metadata["annotations"][key] == "true") {
+            let created = (!class.is_applied, text(&metadata["creationTimestamp"]).to_owned());
+            defaults.push((Reverse(created), class.name.clone()));
+        }
+    }
+    Ok(defaults.into_iter().min().map(|(_, name)| name))
+}
+
+/// Binds each new claim to the volume that it names, if that is free or is reserved for it.
+fn bindings(objects: &[Object]) -> Result<HashMap<String, ClaimRef>> {
+    let mut free = HashSet::new();
+    let mut reserved = HashMap::new();
+    for volume in objects.iter().filter(|object| object.is("PersistentVolume")) {
+        if let Some(claim) = volume.tree()?["spec"].get("claimRef") {
+            reserved.insert(&*volume.name, ClaimRef::new(claim));
+        } else {
+            free.insert(&*volume.name);
+        }
+    }
+    let mut bindings = HashMap::new();
+    for claim in objects.iter().filter(|object| object.is(CLAIM) && !object.is_applied) {
+        let tree = claim.tree()?;
+        // A claim that states its phase is taken at its word.
+        if tree["status"].get("phase").is_some() {
+            continue;
+        }
+        let volume = text(&tree["spec"]["volumeName"]);
+        let claim = ClaimRef::new(&tree["metadata"]);
+        if free.remove(volume) || reserved.get(volume) == Some(&claim) {
+            bindings.insert(volume.into(), claim);
+        }
+    }
+    Ok(bindings)
 }
 
 /// A claim from a StatefulSet's or an ephemeral volume's template.
@@ -108,17 +125,18 @@ pub fn ephemeral_claims(pod: &Value) -> Result<Vec<Value>> {
     if pod["apiVersion"] != "v1" || pod["kind"] != "Pod" {
         return Ok(Vec::new());
     }
-    let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
-    let volumes = items(&pod["spec"]["volumes"]).iter().filter(|volume| volume.get("ephemeral").is_some());
-    let claims = volumes.map(|volume| {
+    let namespace = text(&pod["metadata"]["namespace"]);
+    let name = text(&pod["metadata"]["name"]);
+    let mut claims = Vec::new();
+    for volume in items(&pod["spec"]["volumes"]).iter().filter(|volume| volume.get("ephemeral").is_some()) {
         let volume_name = text(&volume["name"]);
         let mut claim = claim(&volume["ephemeral"]["volumeClaimTemplate"], namespace, &format!("{name}-{volume_name}"))
-            .map_err(|error| error.context(format!("ephemeral volume {volume_name}")))?;
+            .with_context(|| format!("ephemeral volume {volume_name}"))?;
         // This is the UID that a record gives to a pod that has none.
         let uid = format!("{namespace}/{name}");
         let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid, "controller": true});
         set(&mut claim, &["metadata"], "ownerReferences", vec![owner]);
-        Ok(claim)
-    });
-    claims.collect()
+        claims.push(claim);
+    }
+    Ok(claims)
 }

@@ -33,6 +33,12 @@ fn the_unpacked_tarball_compiles_and_runs_a_plugin_with_no_toolchain() {
         assert_eq!(search.output().unwrap().stdout, b"0\n", "{} refers to the checkout", program.display());
     }
 
+    // The two programs are built together, and only aot may have the compiler in it.
+    for (program, has_llvm) in [(&aot, true), (&shim, false)] {
+        let search = Command::new("grep").args(["-qF", "LLVM ERROR"]).arg(program).status().unwrap();
+        assert_eq!(search.success(), has_llvm, "{}", program.display());
+    }
+
     let plugin = ["plugins/node-number.wasm", "--cache-dir", "cache"];
     assert!(run(bare(&aot).arg("compile").args(plugin)).contains("compiled for"));
     let mut simulate = bare(&shim);
@@ -51,6 +57,32 @@ fn the_unpacked_tarball_compiles_and_runs_a_plugin_with_no_toolchain() {
         assert!(index.lines().any(|line| line.starts_with(&format!("{name} "))), "{name} is not credited");
     }
     assert!(root.join("licenses/libmimalloc-sys").read_dir().unwrap().count() > 0);
+}
+
+/// Checks that a file names neither `directory` nor this machine's checkout, home or Cargo registry.
+#[track_caller]
+pub fn assert_holds_no_local_path(file: &Path, directory: &Path) {
+    let contents = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let directories = [directory.to_owned(), repository("")].into_iter().chain(home);
+    let local = directories.map(|path| path.join("").display().to_string());
+    // These also show a file that was built on another machine.
+    let anywhere = ["/registry/src/", "/git/checkouts/", "/lib/rustlib/", "/home/", "/tmp/"].map(String::from);
+    for path in local.chain(anywhere) {
+        assert!(!contents.contains(&path), "{} holds the path {path}", file.display());
+    }
+}
+
+#[test]
+fn no_shipped_or_committed_plugin_holds_its_builders_paths() {
+    let release = repository("tests/fixtures/release-0.1.0");
+    for directory in [berth_tests::dist("plugins"), release.join("plugins"), release.join("cache")] {
+        let files = Vec::from_iter(directory.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        assert!(!files.is_empty(), "{} is empty", directory.display());
+        for file in files {
+            assert_holds_no_local_path(&file, &directory);
+        }
+    }
 }
 
 #[test]

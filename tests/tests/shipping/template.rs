@@ -4,6 +4,7 @@ use std::process::Command;
 use berth_tests::{dist, repository, run};
 use tempfile::TempDir;
 
+use crate::package::assert_holds_no_local_path;
 use crate::{placements, refusal};
 
 fn new_plugin() -> Command {
@@ -29,7 +30,8 @@ fn a_new_plugin_outside_the_checkout_passes_its_tests_and_places_pods_as_the_gui
     std::os::unix::fs::symlink(&target, root.join("target")).unwrap();
     let cargo = |args: &str| {
         let mut command = Command::new(env!("CARGO"));
-        command.env("CARGO_TARGET_DIR", &target).env("CARGO_PROFILE_DEV_DEBUG", "line-tables-only");
+        command.env("CARGO_TARGET_DIR", &target).env("CARGO_PROFILE_DEV_DEBUG", "false");
+        command.env_remove("RUSTC_WORKSPACE_WRAPPER");
         run(command.current_dir(&root).args(args.split(' ')).arg("--offline"))
     };
     let build_and_simulate = |files: &[&str]| {
@@ -41,6 +43,7 @@ fn a_new_plugin_outside_the_checkout_passes_its_tests_and_places_pods_as_the_gui
         )
     };
     assert_eq!(build_and_simulate(&["cluster.yaml"]), ["shop=node-a", "report=node-b", "stray=-"]);
+    assert_holds_no_local_path(&root.join("target/wasm32-unknown-unknown/release/same_team.wasm"), &root);
 
     fs::write(root.join("src/lib.rs"), &guide("rust")[0]).unwrap();
     fs::write(root.join("analytics.yaml"), &guide("yaml")[0]).unwrap();

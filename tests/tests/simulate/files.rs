@@ -1,5 +1,8 @@
 //! Files as people save them, and what is refused.
 
+use std::io::{BufWriter, Write};
+use std::process::{Child, Stdio};
+
 use berth_tests::objects::{node, pod};
 
 use crate::*;
@@ -106,4 +109,62 @@ fn a_misspelt_field_is_warned_about_apart_from_the_result() {
     let desk = Desk::new().with_objects("in.json", &[node("a", 1), web]);
     assert_eq!(desk.placed("in.json"), "web=a");
     assert!(desk.run("in.json").err.contains("in.json: Pod default/web: unknown field spec.nodeSelecter"));
+}
+
+const JSON_ITEM: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}"#;
+const YAML_ITEM: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}";
+
+fn simulate_standard_input() -> Child {
+    let mut command = Command::new(dist("bin/scheduler-shim"));
+    command.args(["simulate", "-"]).env("BERTH_CACHE_DIR", repository("dist/test-cache"));
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn peak_memory_kib(child: &Child) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    peak.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+#[test]
+fn nothing_is_kept_of_a_kind_that_nothing_reads() {
+    let untyped_item = r#"{"metadata": {"name": "c"}},"#;
+    for (head, item, tail) in [
+        (r#"{"apiVersion": "v1", "items": ["#, format!("{JSON_ITEM},"), r#"null], "kind": "List"}"#),
+        (r#"{"apiVersion": "v1", "kind": "ConfigMapList", "items": ["#, untyped_item.into(), "null]}"),
+        ("[", format!("{JSON_ITEM},"), "null]"),
+        ("", format!("{JSON_ITEM}\n"), ""),
+        ("apiVersion: v1\nitems:\n", format!("- {YAML_ITEM}\n"), "kind: List"),
+        ("", format!("---\n{YAML_ITEM}\n"), ""),
+        // Each of these gets a warning.
+        ("", format!("{}\n", JSON_ITEM.replace("ConfigMap", "NoSuchKind")), ""),
+    ] {
+        let mut child = simulate_standard_input();
+        let mut input = child.stdin.take().unwrap();
+        // A pipe holds little, so the shim has read nearly all that has been written.
+        input.write_all(format!("{head}{}", item.repeat((2 << 20) / item.len())).as_bytes()).unwrap();
+        let before = peak_memory_kib(&child);
+        input.write_all(item.repeat(100_000).as_bytes()).unwrap();
+        let growth = peak_memory_kib(&child).saturating_sub(before);
+        input.write_all(tail.as_bytes()).unwrap();
+        drop(input);
+
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(growth < 6 << 10, "100,000 of {item} took {growth} KiB");
+    }
+}
+
+#[test]
+fn a_list_that_never_ends_is_refused_while_it_is_read() {
+    let mut child = simulate_standard_input();
+    let mut input = BufWriter::new(child.stdin.take().unwrap());
+    write!(input, "[").unwrap();
+    let written = (0..3_000_000).take_while(|_| write!(input, "{JSON_ITEM},").is_ok()).count();
+    drop(input);
+
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("a list has more than 2000000 items"));
+    assert!(written < 2_100_000, "it read {written} items");
 }

@@ -1,76 +1,9 @@
 //! The logic of `bench-mapped`, for a host that copies encoded objects into the guest. The config
 //! names the strategy. PreFilter's input is the pod, and the input of Filter and Score is a run of
-//! nodes, each as [`put_node`] writes it. This file is what the host shares with the guest.
+//! nodes, each as [`put_node`] writes it.
 
 #[cfg(target_arch = "wasm32")]
 mod guest;
+mod shared;
 
-use rkyv::{Archive, Deserialize, Serialize};
-
-/// Declares structs that borrow from JSON, and whose absent fields are empty.
-#[macro_export]
-macro_rules! borrowed {
-    ($($name:ident { $($field:ident: $type:ty),* })*) => {
-        $(#[derive(serde::Deserialize, Default)]
-        #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
-        struct $name<'a> { $($field: $type),* })*
-    };
-}
-
-/// Amounts of resources, with CPU in millicores.
-#[derive(Archive, Serialize, Deserialize, Clone, Copy, Default)]
-pub struct Amounts {
-    pub cpu: i64,
-    pub memory: i64,
-    pub pods: i64,
-}
-
-/// What is `None` matches anything.
-#[derive(Archive, Serialize, Deserialize)]
-pub struct Toleration {
-    pub key: Option<String>,
-    pub value: Option<String>,
-    pub effect: Option<String>,
-}
-
-impl Toleration {
-    /// From the fields of the Kubernetes type.
-    pub fn new(key: &str, operator: &str, value: &str, effect: &str) -> Self {
-        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-        Self { key: given(key), value: (operator != "Exists").then(|| value.to_owned()), effect: given(effect) }
-    }
-}
-
-/// What the logic needs of the pod. Every strategy decodes it once per cycle.
-#[derive(Archive, Serialize, Deserialize, Default)]
-pub struct Wants {
-    pub selector: Vec<(String, String)>,
-    pub tolerations: Vec<Toleration>,
-    pub requests: Amounts,
-}
-
-/// The typed fields that the mapped snapshot keeps of a node, already parsed.
-#[derive(Archive, Serialize)]
-pub struct NodeRecord {
-    pub name: String,
-    pub unschedulable: bool,
-    pub allocatable: Amounts,
-    pub labels: Vec<(String, String)>,
-    pub annotations: Vec<(String, String)>,
-    pub conditions: Vec<(String, String)>,
-    /// Key, value and effect.
-    pub taints: Vec<[String; 3]>,
-    pub images: Vec<(String, i64)>,
-}
-
-/// What precedes a node's bytes: four 64-bit numbers.
-pub const NODE_HEAD: usize = 32;
-
-/// Appends a node. Its requested totals travel beside it, so a bind encodes nothing again.
-pub fn put_node(out: &mut Vec<u8>, requested: Amounts, bytes: &[u8]) {
-    out.extend_from_slice(
-        [bytes.len() as i64, requested.cpu, requested.memory, requested.pods].map(i64::to_le_bytes).as_flattened(),
-    );
-    out.extend_from_slice(bytes);
-    out.resize(out.len().next_multiple_of(8), 0);
-}
+pub use self::shared::{Amounts, NODE_HEAD, NodeRecord, PodNeeds, Toleration, put_node};

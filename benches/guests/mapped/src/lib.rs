@@ -18,7 +18,8 @@ impl Plugin for Fit {
     type State = Wants;
 
     fn pre_filter(&self, cycle: &Cycle, wants: &mut Wants) -> Status {
-        let (cluster, pod) = (cycle.cluster(), cycle.pod());
+        let cluster = cycle.cluster();
+        let pod = cycle.pod();
         let selector =
             pod.node_selector().iter().map(|(key, value)| (cluster.label_key(key), cluster.label_value(value)));
         *wants = Wants { selector: selector.collect(), cpu: pod.requests().cpu_millis, memory: pod.requests().memory };
@@ -26,7 +27,8 @@ impl Plugin for Fit {
     }
 
     fn filter(&self, cycle: &Cycle, wants: &Wants, node: Node) -> Status {
-        let (allocatable, requested) = (node.allocatable(), node.requested());
+        let allocatable = node.allocatable();
+        let requested = node.requested();
         if node.is_unschedulable() {
             Status::unresolvable("node(s) were unschedulable")
         } else if !wants.selector.iter().all(|(key, value)| value.is_some() && node.value_of(key) == *value) {
@@ -49,7 +51,8 @@ impl Plugin for Fit {
     }
 
     fn score(&self, _: &Cycle, wants: &Wants, node: Node) -> Result<i64, Status> {
-        let (allocatable, requested) = (node.allocatable(), node.requested());
+        let allocatable = node.allocatable();
+        let requested = node.requested();
         let free = |all: i64, used: i64| if all > 0 { (all - used) * 100 / all } else { 0 };
         let cpu = free(allocatable.cpu_millis, requested.cpu_millis + wants.cpu);
         Ok((cpu + free(allocatable.memory, requested.memory + wants.memory)) / 2)

@@ -1,7 +1,7 @@
 //! The strategies as bars, on a logarithmic scale.
 
 use crate::report::{Cell, distinct, time};
-use crate::strategies::NODES;
+use crate::sizes::NODES;
 
 const LEFT: f64 = 230.0;
 const PLOT: f64 = 470.0;
@@ -29,7 +29,8 @@ pub fn draw(cells: &[Cell]) -> Option<String> {
     let shown = cells.iter().min_by_key(|cell| (cell.objects != "realistic", cell.nodes.abs_diff(NODES)))?;
     let cells = cells.iter().filter(|cell| (cell.objects, cell.nodes) == (shown.objects, shown.nodes));
     let powers = cells.clone().map(|cell| cell.nanos.log10().floor() as i32);
-    let (low, high) = (powers.clone().min()?, powers.max()? + 1);
+    let low = powers.clone().min()?;
+    let high = powers.max()? + 1;
     let width = |nanos: f64| (nanos.log10() - f64::from(low)) / f64::from(high - low) * PLOT;
     let strategies = distinct(cells.clone().map(|cell| cell.strategy));
     let bottom = TOP + strategies.len() * ROW;

@@ -1,21 +1,25 @@
 //! `make bench`: every serialization strategy on the same logic, and Berth's speed targets.
 
+mod bench;
+mod bind;
 mod chart;
+mod churn;
+mod cycle;
+mod pass;
+mod records;
 mod report;
+mod sizes;
 mod strategies;
-mod targets;
 mod timer;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use berth_benches::Products;
 use berth_benches::objects::Size;
 use clap::{Parser, ValueEnum};
 
-use self::report::Report;
-use self::timer::Timer;
+use self::bench::Bench;
 
 /// The scheduler's own allocator.
 #[global_allocator]
@@ -52,33 +56,30 @@ struct Args {
     out: PathBuf,
 }
 
-pub struct Bench {
-    products: Products,
-    timer: Timer,
-    report: Report,
-}
-
 fn main() -> Result<()> {
     let args = Args::parse();
     fs::create_dir_all(&args.out)?;
-    let mut bench = Bench { products: Products::open()?, timer: Timer::default(), report: Report::new() };
+    let mut bench = Bench::new()?;
     for part in Part::value_variants().iter().filter(|part| args.parts.is_empty() || args.parts.contains(part)) {
         match part {
-            Part::Strategies => bench.strategies(&args.objects, &args.nodes),
-            Part::Churn => bench.churn(),
-            Part::Pass => bench.pass(),
-            Part::Bind => bench.bind(),
-            Part::Cycle => bench.cycle(),
-            Part::Cold => bench.cold(),
-        }?;
-    }
-    print!("\n{}", bench.report);
-    let json = serde_json::to_string_pretty(&bench.report)? + "\n";
-    for (name, text) in [("strategies.json", Some(json)), ("strategies.svg", chart::draw(&bench.report.cycles))] {
-        if let Some(text) = text {
-            fs::write(args.out.join(name), text)?;
-            println!("Wrote {}", args.out.join(name).display());
+            Part::Strategies => strategies::measure(&mut bench, &args.objects, &args.nodes)?,
+            Part::Churn => churn::measure(&mut bench)?,
+            Part::Pass => pass::measure(&mut bench)?,
+            Part::Bind => bind::measure(&mut bench)?,
+            Part::Cycle => cycle::measure_growth(&mut bench)?,
+            Part::Cold => cycle::measure_cold_start(&mut bench)?,
         }
     }
+    print!("\n{}", bench.report);
+    write(&args.out.join("strategies.json"), &(serde_json::to_string_pretty(&bench.report)? + "\n"))?;
+    if let Some(chart) = chart::draw(&bench.report.cycles) {
+        write(&args.out.join("strategies.svg"), &chart)?;
+    }
+    Ok(())
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text)?;
+    println!("Wrote {}", path.display());
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::strategies::RATES;
+use crate::sizes::RATES;
 
 /// One cycle of Filter and Score.
 #[derive(Serialize)]
@@ -106,50 +106,57 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "Medians on {}\n", self.machine)?;
         for objects in distinct(self.cycles.iter().map(|cell| cell.objects)) {
-            let cells = self.cycles.iter().filter(|cell| cell.objects == objects);
-            let counts = distinct(cells.clone().map(|cell| format!("{} NODES", cell.nodes)));
-            row(f, &format!("ONE CYCLE, {} OBJECTS", objects.to_uppercase()), counts)?;
-            let mut lines = distinct(cells.clone().map(|cell| (cell.strategy, cell.tier)));
-            lines.sort_by_key(|(_, tier)| *tier);
-            for line in lines {
-                let times =
-                    cells.clone().filter(|cell| (cell.strategy, cell.tier) == line).map(|cell| time(cell.nanos));
-                row(f, &format!("{:34}{}", line.0, line.1), times)?;
-            }
-            writeln!(f)?;
+            self.write_cycles(f, objects)?;
         }
         if !self.churn.is_empty() {
-            let rates = RATES.map(|rate| format!("{rate} UPDATES"));
-            row(
-                f,
-                "CYCLE AND BIND, 5,000 REALISTIC, COMPILED",
-                rates.into_iter().chain(["AN UPDATE".into(), "A BIND".into()]),
-            )?;
-            for churn in &self.churn {
-                row(
-                    f,
-                    churn.strategy,
-                    churn.cycle_nanos.values().copied().chain([churn.update_nanos, churn.bind_nanos]).map(time),
-                )?;
-            }
-            writeln!(f)?;
+            self.write_churn(f)?;
         }
         if !self.ratios.is_empty() {
-            row(f, "RATIO, REALISTIC OBJECTS", ["OVER", "UNDER", "RATIO", "TARGET", "VERDICT"].map(String::from))?;
-            for Ratio { name, nanos: [over, under], ratio, target, met } in &self.ratios {
-                let target = match target {
-                    Some(Target::AtMost(limit)) => format!("<= {limit}"),
-                    Some(Target::AtLeast(limit)) => format!(">= {limit}"),
-                    None => "-".into(),
-                };
-                let verdict = met.map_or("-", |met| if met { "met" } else { "MISSED" });
-                row(f, name, [time(*over), time(*under), digits(*ratio), target, verdict.into()])?;
-            }
-            writeln!(f)?;
+            self.write_ratios(f)?;
         }
-        let per_node = self.node_name_filter_nanos_per_node;
-        per_node.map_or(Ok(()), |nanos| {
-            writeln!(f, "A compiled Filter that compares node names: {} per node\n", time(nanos))
-        })
+        if let Some(nanos) = self.node_name_filter_nanos_per_node {
+            writeln!(f, "A compiled Filter that compares node names: {} per node\n", time(nanos))?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    fn write_cycles(&self, f: &mut fmt::Formatter, objects: &str) -> fmt::Result {
+        let cells = self.cycles.iter().filter(|cell| cell.objects == objects);
+        let counts = distinct(cells.clone().map(|cell| format!("{} NODES", cell.nodes)));
+        row(f, &format!("ONE CYCLE, {} OBJECTS", objects.to_uppercase()), counts)?;
+        let mut lines = distinct(cells.clone().map(|cell| (cell.strategy, cell.tier)));
+        lines.sort_by_key(|(_, tier)| *tier);
+        for (strategy, tier) in lines {
+            let line = cells.clone().filter(|cell| cell.strategy == strategy && cell.tier == tier);
+            row(f, &format!("{strategy:34}{tier}"), line.map(|cell| time(cell.nanos)))?;
+        }
+        writeln!(f)
+    }
+
+    fn write_churn(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rates = RATES.map(|rate| format!("{rate} UPDATES"));
+        let titles = rates.into_iter().chain(["AN UPDATE".into(), "A BIND".into()]);
+        row(f, "CYCLE AND BIND, 5,000 REALISTIC, COMPILED", titles)?;
+        for churn in &self.churn {
+            let times = churn.cycle_nanos.values().copied().chain([churn.update_nanos, churn.bind_nanos]);
+            row(f, churn.strategy, times.map(time))?;
+        }
+        writeln!(f)
+    }
+
+    fn write_ratios(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        row(f, "RATIO, REALISTIC OBJECTS", ["OVER", "UNDER", "RATIO", "TARGET", "VERDICT"].map(String::from))?;
+        for Ratio { name, nanos: [over, under], ratio, target, met } in &self.ratios {
+            let target = match target {
+                Some(Target::AtMost(limit)) => format!("<= {limit}"),
+                Some(Target::AtLeast(limit)) => format!(">= {limit}"),
+                None => "-".into(),
+            };
+            let verdict = met.map_or("-", |met| if met { "met" } else { "MISSED" });
+            row(f, name, [time(*over), time(*under), digits(*ratio), target, verdict.into()])?;
+        }
+        writeln!(f)
     }
 }

@@ -20,7 +20,8 @@ pub type Work<'a> = &'a mut dyn FnMut() -> Result<Duration>;
 
 pub fn timed(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
     let started = Instant::now();
-    work().map(|()| started.elapsed())
+    work()?;
+    Ok(started.elapsed())
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -32,6 +33,11 @@ pub fn nanos(time: Duration) -> f64 {
     time.as_nanos() as f64
 }
 
+pub struct Median {
+    pub nanos: f64,
+    pub samples: usize,
+}
+
 pub struct Timer(Criterion);
 
 impl Default for Timer {
@@ -41,19 +47,20 @@ impl Default for Timer {
 }
 
 impl Timer {
-    /// The median, and how many samples it is of.
-    pub fn time(&mut self, name: &str, work: Work) -> Result<(f64, usize)> {
+    pub fn time(&mut self, name: &str, work: Work) -> Result<Median> {
         let first = work()?;
         let warm = if first > VERY_SLOW { first } else { work()? };
         if warm > SLOW {
             let times = if first > VERY_SLOW { vec![first] } else { vec![warm, work()?, work()?] };
-            let (samples, median) = (times.len(), median(times.into_iter().map(nanos).collect()));
+            let samples = times.len();
+            let median = median(times.into_iter().map(nanos).collect());
             println!("{name}\n{:24}time:   {} ({samples} samples)", "", crate::report::time(median));
-            return Ok((median, samples));
+            return Ok(Median { nanos: median, samples });
         }
 
         let (group, name) = name.split_once('/').unwrap_or(("", name));
-        let (mut group, mut means) = (self.0.benchmark_group(group), Vec::new());
+        let mut group = self.0.benchmark_group(group);
+        let mut means = Vec::new();
         group.sampling_mode(SamplingMode::Flat).measurement_time(MEASUREMENT.max(warm * 3 * SAMPLES as u32 / 2));
         group.bench_function(name, |bencher| {
             bencher.iter_custom(|iterations| {
@@ -64,14 +71,17 @@ impl Timer {
         });
         group.finish();
         // The earlier ones are the warm-up.
-        Ok((median(means.split_off(means.len() - SAMPLES)), SAMPLES))
+        Ok(Median { nanos: median(means.split_off(means.len() - SAMPLES)), samples: SAMPLES })
     }
 
     /// After criterion has timed each, the two take short turns. A shared machine's speed drifts by
     /// more than some targets allow, and this way the drift cancels in their ratio.
     pub fn compare(&mut self, mut sides: [(&str, Work); 2]) -> Result<[f64; 2]> {
-        sides.iter_mut().try_for_each(|(name, work)| self.time(name, work).map(drop))?;
-        let (mut turns, started) = (Vec::new(), Instant::now());
+        for (name, work) in &mut sides {
+            self.time(name, work)?;
+        }
+        let mut turns = Vec::new();
+        let started = Instant::now();
         while turns.len() < SAMPLES || started.elapsed() < COMPARISON {
             turns.push([turn(sides[0].1)?, turn(sides[1].1)?]);
         }
@@ -83,7 +93,8 @@ impl Timer {
 /// The first iteration only wins the CPU's caches back from the other side.
 fn turn(work: Work) -> Result<f64> {
     work()?;
-    let (mut times, started) = (Vec::new(), Instant::now());
+    let mut times = Vec::new();
+    let started = Instant::now();
     while times.is_empty() || started.elapsed() < TURN {
         times.push(nanos(work()?));
     }

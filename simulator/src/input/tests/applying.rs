@@ -1,6 +1,10 @@
-use berth_abi::host::PodRecord;
+use std::collections::HashSet;
 
-use super::*;
+use berth_abi::host::PodRecord;
+use serde_json::{Value, json};
+
+use super::support::*;
+use crate::input::json;
 
 fn workload(kind: &str, metadata: &str, spec: &str) -> String {
     let api_version = if kind.ends_with("Job") { "batch/v1" } else { "apps/v1" };

@@ -1,4 +1,7 @@
-use super::*;
+use serde_json::json;
+
+use super::support::*;
+use crate::input::read;
 
 const YAML: &str = "apiVersion: v1
 kind: Pod
@@ -114,17 +117,17 @@ fn copies_that_differ_are_refused_with_both_places() {
 fn directories_are_read_in_order_without_hidden_or_foreign_files() {
     let directory = tempfile::tempdir().unwrap();
     let paths = [directory.path().to_owned()];
-    assert_refused(read(&paths, &|_, _| false), "the directory has no .yaml");
+    assert_refused(read(&paths, |_, _| false), "the directory has no .yaml");
     for (file, name) in [("c.yml", "c"), ("b/x.json", "b"), ("a.yaml", "a"), (".git/d.yaml", "d"), ("e.txt", "e")] {
         let path = directory.path().join(file);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, pod(&format!("name: {name}, namespace: ns-{name}"), "")).unwrap();
     }
-    let input = read(&paths, &|_, _| true).unwrap();
+    let input = read(&paths, |_, _| true).unwrap();
     assert_eq!(input.names("Pod"), ["a", "b", "c"]);
     assert_eq!(input.names("Namespace"), ["ns-a", "ns-b", "ns-c"]);
     assert_eq!(input.get("ns-a")["metadata"]["labels"], json!({"kubernetes.io/metadata.name": "ns-a"}));
-    assert_refused(read(&[directory.path().join("gone.yaml")], &|_, _| true), "gone.yaml: No such file");
+    assert_refused(read(&[directory.path().join("gone.yaml")], |_, _| true), "gone.yaml: No such file");
 }
 
 #[test]
@@ -148,5 +151,33 @@ fn bombs_and_oversized_input_are_refused() {
 
     let sparse = tempfile::NamedTempFile::new().unwrap();
     sparse.as_file().set_len((2 << 30) + 1).unwrap();
-    assert_refused(read(&[sparse.path().into()], &|_, _| true), "larger than 2 GiB");
+    assert_refused(read(&[sparse.path().into()], |_, _| true), "larger than 2 GiB");
+}
+
+#[test]
+fn items_keep_their_order_and_numbers_whether_or_not_they_wait_for_the_lists_kind() {
+    let items = [
+        object("v1", "Node", "name: a", ""),
+        "{metadata: {name: b}}".into(),
+        object("v1", "ConfigMap", "name: skipped", ""),
+        object("v1", "Node", "name: c", ""),
+        "{metadata: {generateName: d-}}".into(),
+    ];
+    let items = format!("items: [{}]", items.join(", "));
+    for keys in [["apiVersion: v1", &items, "kind: NodeList"], ["kind: NodeList", "apiVersion: v1", &items]] {
+        assert_eq!(load(&[&keys.join("\n")]).names("Node"), ["a", "b", "c", "d-0"]);
+        assert_refused(try_load(&[&keys.join("\n").replace("generateName", "x")]), "Node (object 5): metadata.name");
+    }
+}
+
+#[test]
+fn a_cut_explains_the_fault_in_the_last_item() {
+    let cut = "apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    labels: {a: b}";
+    assert_refused(try_load(&[cut]), "is the file cut short?");
+}
+
+#[test]
+fn warnings_past_the_first_fifty_are_only_counted() {
+    let input = load(&["replicaCount: 3"; 60]);
+    assert_eq!(input.warnings[50..], ["and 10 more warnings"]);
 }

@@ -1,15 +1,15 @@
 //! rkyv, read in place without validation.
 
 use super::logic::{Format, Node};
-use crate::{Amounts, ArchivedNodeRecord, ArchivedWants, Wants};
+use crate::shared::{Amounts, ArchivedNodeRecord, ArchivedPodNeeds, PodNeeds};
 
 pub struct Rkyv;
 
 impl Format for Rkyv {
-    fn pod(bytes: &[u8]) -> Wants {
+    fn pod(bytes: &[u8]) -> PodNeeds {
         // SAFETY: the host archived this type, and the frame's input is aligned.
-        let archived = unsafe { rkyv::access_unchecked::<ArchivedWants>(bytes) };
-        rkyv::deserialize::<Wants, rkyv::rancor::Panic>(archived).unwrap()
+        let archived = unsafe { rkyv::access_unchecked::<ArchivedPodNeeds>(bytes) };
+        rkyv::deserialize::<PodNeeds, rkyv::rancor::Panic>(archived).unwrap()
     }
 
     fn node(bytes: &[u8]) -> impl Node {

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
 use super::logic::{self, Format};
-use crate::{Amounts, Toleration, Wants, borrowed};
+use crate::borrowed;
+use crate::shared::{Amounts, PodNeeds, Toleration};
 
 pub struct Json;
 
@@ -55,14 +56,15 @@ fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> T {
 }
 
 impl Format for Json {
-    fn pod(bytes: &[u8]) -> Wants {
-        let (spec, mut requests) = (parse::<Pod>(bytes).spec, Amounts::default());
+    fn pod(bytes: &[u8]) -> PodNeeds {
+        let spec = parse::<Pod>(bytes).spec;
+        let mut requests = Amounts::default();
         for (name, quantity) in spec.containers.iter().flat_map(|container| &container.resources.requests) {
             requests.add(name.as_bytes(), quantity.as_bytes());
         }
         let tolerations = spec.tolerations.iter().map(|it| Toleration::new(it.key, it.operator, it.value, it.effect));
         let selector = spec.node_selector.0.into_iter().map(|(key, value)| (key.into(), value.into()));
-        Wants { selector: selector.collect(), tolerations: tolerations.collect(), requests }
+        PodNeeds { selector: selector.collect(), tolerations: tolerations.collect(), requests }
     }
 
     fn node(bytes: &[u8]) -> impl logic::Node {
@@ -84,7 +86,8 @@ impl logic::Node for Node<'_> {
     }
 
     fn allocatable(&self) -> Amounts {
-        let (Resources { cpu, memory, pods }, mut all) = (&self.status.allocatable, Amounts::default());
+        let Resources { cpu, memory, pods } = &self.status.allocatable;
+        let mut all = Amounts::default();
         for (name, quantity) in [("cpu", cpu), ("memory", memory), ("pods", pods)] {
             all.add(name.as_bytes(), quantity.as_bytes());
         }

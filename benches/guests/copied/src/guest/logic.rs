@@ -3,7 +3,7 @@
 use berth_abi::frame::verdict;
 use berth_abi::{Code, Quantity};
 
-use crate::{Amounts, Toleration, Wants};
+use crate::shared::{Amounts, PodNeeds, Toleration};
 
 pub const REASONS: [&str; 6] = [
     "node(s) were unschedulable",
@@ -15,7 +15,7 @@ pub const REASONS: [&str; 6] = [
 ];
 
 pub trait Format {
-    fn pod(bytes: &[u8]) -> Wants;
+    fn pod(bytes: &[u8]) -> PodNeeds;
     fn node(bytes: &[u8]) -> impl Node;
 }
 
@@ -47,14 +47,15 @@ impl Toleration {
     }
 }
 
-pub fn filter(wants: &Wants, node: &impl Node, requested: Amounts) -> i32 {
+pub fn filter(needs: &PodNeeds, node: &impl Node, requested: Amounts) -> i32 {
     let repels = |taint: [&[u8]; 3]| {
-        taint[2] != b"PreferNoSchedule" && !wants.tolerations.iter().any(|own| own.tolerates(taint))
+        taint[2] != b"PreferNoSchedule" && !needs.tolerations.iter().any(|own| own.tolerates(taint))
     };
-    let (unresolvable, unschedulable) = (Code::UnschedulableAndUnresolvable as u32, Code::Unschedulable as u32);
+    let unresolvable = Code::UnschedulableAndUnresolvable as u32;
+    let unschedulable = Code::Unschedulable as u32;
     if node.is_unschedulable() {
         return verdict(unresolvable, 1);
-    } else if !wants.selector.iter().all(|(key, value)| node.label(key) == Some(value.as_bytes())) {
+    } else if !needs.selector.iter().all(|(key, value)| node.label(key) == Some(value.as_bytes())) {
         return verdict(unresolvable, 2);
     } else if node.taints().any(repels) {
         return verdict(unresolvable, 3);
@@ -62,18 +63,18 @@ pub fn filter(wants: &Wants, node: &impl Node, requested: Amounts) -> i32 {
     let allocatable = node.allocatable();
     if requested.pods >= allocatable.pods {
         verdict(unschedulable, 4)
-    } else if requested.cpu + wants.requests.cpu > allocatable.cpu {
+    } else if requested.cpu + needs.requests.cpu > allocatable.cpu {
         verdict(unschedulable, 5)
-    } else if requested.memory + wants.requests.memory > allocatable.memory {
+    } else if requested.memory + needs.requests.memory > allocatable.memory {
         verdict(unschedulable, 6)
     } else {
         0
     }
 }
 
-pub fn score(wants: &Wants, node: &impl Node, requested: Amounts) -> i32 {
+pub fn score(needs: &PodNeeds, node: &impl Node, requested: Amounts) -> i32 {
     let allocatable = node.allocatable();
     let free = |all: i64, used: i64| if all > 0 { (all - used) * 100 / all } else { 0 };
-    let cpu = free(allocatable.cpu, requested.cpu + wants.requests.cpu);
-    ((cpu + free(allocatable.memory, requested.memory + wants.requests.memory)) / 2) as i32
+    let cpu = free(allocatable.cpu, requested.cpu + needs.requests.cpu);
+    ((cpu + free(allocatable.memory, requested.memory + needs.requests.memory)) / 2) as i32
 }

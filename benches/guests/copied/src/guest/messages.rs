@@ -7,12 +7,12 @@ use prost::Message;
 
 use super::logic::{self, Format};
 use super::wire::Lazy;
-use crate::{Amounts, Wants};
+use crate::shared::{Amounts, PodNeeds};
 
 pub struct Whole;
 
 impl Format for Whole {
-    fn pod(bytes: &[u8]) -> Wants {
+    fn pod(bytes: &[u8]) -> PodNeeds {
         Lazy::pod(bytes)
     }
 
@@ -36,7 +36,9 @@ impl logic::Node for Node {
 
     fn allocatable(&self) -> Amounts {
         let mut all = Amounts::default();
-        self.status.allocatable.iter().for_each(|(name, quantity)| all.add(name.as_bytes(), quantity.text.as_bytes()));
+        for (name, quantity) in &self.status.allocatable {
+            all.add(name.as_bytes(), quantity.text.as_bytes());
+        }
         all
     }
 }

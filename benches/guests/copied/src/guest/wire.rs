@@ -2,7 +2,7 @@
 //! bytes to its field, by Kubernetes' numbers, and steps over the rest.
 
 use super::logic::{Format, Node};
-use crate::{Amounts, Toleration, Wants};
+use crate::shared::{Amounts, PodNeeds, Toleration};
 
 pub struct Lazy;
 
@@ -24,7 +24,8 @@ fn repeated(mut message: &[u8], number: usize) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         loop {
             let key = varint(&mut message).filter(|key| key >> 3 <= number)?;
-            let (start, len) = (message, varint(&mut message)?);
+            let start = message;
+            let len = varint(&mut message)?;
             let value = if key & 7 == 2 { message.split_off(..len)? } else { &start[..start.len() - message.len()] };
             if key >> 3 == number {
                 return Some(value);
@@ -42,15 +43,20 @@ fn text(message: &[u8], number: usize) -> &str {
 }
 
 fn add_resources(amounts: &mut Amounts, message: &[u8], number: usize) {
-    repeated(message, number).for_each(|entry| amounts.add(field(entry, 1), field(field(entry, 2), 1)));
+    for entry in repeated(message, number) {
+        amounts.add(field(entry, 1), field(field(entry, 2), 1));
+    }
 }
 
 impl Format for Lazy {
-    fn pod(bytes: &[u8]) -> Wants {
-        let (spec, mut requests) = (field(bytes, 2), Amounts::default());
-        repeated(spec, 2).for_each(|container| add_resources(&mut requests, field(container, 8), 2));
+    fn pod(bytes: &[u8]) -> PodNeeds {
+        let spec = field(bytes, 2);
+        let mut requests = Amounts::default();
+        for container in repeated(spec, 2) {
+            add_resources(&mut requests, field(container, 8), 2);
+        }
         let toleration = |it| Toleration::new(text(it, 1), text(it, 2), text(it, 3), text(it, 4));
-        Wants {
+        PodNeeds {
             selector: repeated(spec, 7).map(|entry| (text(entry, 1).into(), text(entry, 2).into())).collect(),
             tolerations: repeated(spec, 22).map(toleration).collect(),
             requests,

@@ -1,0 +1,119 @@
+//! Does to new objects what the API server and the controllers would.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::admission::Admission;
+use super::kinds::Wanted;
+use super::manifest::Manifest;
+use super::names::Names;
+use super::object::Object;
+use super::volumes::{self, Volumes};
+use super::warnings::Warnings;
+use super::workloads::{MAX_CREATED_BYTES, Plan, Workloads};
+use super::{defaults, schema};
+
+pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
+    let mut names = Names::assign(&mut objects)?;
+    let admission = Admission::new(&objects)?;
+    let volumes = Volumes::new(&objects)?;
+    let mut workloads = Workloads::new(&objects, &mut names)?;
+
+    let mut output = Output { wanted, volumes, names, manifests: Vec::with_capacity(objects.len()), created_bytes: 0 };
+    for object in objects {
+        let origin = object.origin();
+        let plan = workloads.take_plan(&object);
+        let mut warn = |text: String| warnings.push(format!("{origin}: {text}"));
+        output.add(object, plan, &admission, &mut warn).context(origin)?;
+    }
+    let mut manifests = output.manifests;
+    if wanted.includes("v1", "Namespace") {
+        manifests.extend(implied_namespaces(&manifests));
+    }
+    Ok(manifests)
+}
+
+struct Output<'a> {
+    wanted: &'a Wanted,
+    volumes: Volumes,
+    names: Names,
+    manifests: Vec<Manifest>,
+    created_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Creator {
+    User,
+    Controller,
+}
+
+impl Output<'_> {
+    fn add(
+        &mut self,
+        object: Object,
+        plan: Option<Plan>,
+        admission: &Admission,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<()> {
+        let origin = object.origin();
+        if !object.is_applied {
+            schema::check(&object, warn)?;
+        }
+        match plan {
+            Some(Plan::Expand(expansion)) => {
+                let mut emit = |part: &str, tree| self.create(&format!("{origin}{part}"), tree, Creator::Controller);
+                return expansion.run(&object, admission, &mut emit, warn);
+            }
+            Some(Plan::Warn(warning)) => warn(warning.into()),
+            None => {}
+        }
+        if !object.is_applied {
+            let mut tree = object.tree()?;
+            admission.admit(&mut tree, warn)?;
+            return self.create(&origin, tree, Creator::User);
+        }
+        if self.wanted.includes(&object.api_version, &object.kind) {
+            let Object { api_version, kind, namespace, name, json, .. } = object;
+            self.manifests.push(Manifest { origin, api_version, kind, namespace, name, json });
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, origin: &str, mut tree: Value, creator: Creator) -> Result<()> {
+        for claim in volumes::ephemeral_claims(&tree)? {
+            self.create(origin, claim, Creator::Controller)?;
+        }
+        self.volumes.admit(&mut tree);
+        let manifest = Manifest::new(origin.into(), &tree);
+        self.created_bytes += manifest.json.len();
+        ensure!(self.created_bytes <= MAX_CREATED_BYTES, "the new objects come to more than 2 GiB");
+
+        // A controller uses the claim that it finds.
+        let Manifest { api_version, kind, namespace, name, .. } = &manifest;
+        if creator == Creator::Controller && kind == "PersistentVolumeClaim" && !self.names.take(kind, namespace, name)
+        {
+            return Ok(());
+        }
+        if self.wanted.includes(api_version, kind) {
+            self.manifests.push(manifest);
+        }
+        Ok(())
+    }
+}
+
+/// A namespace selector can only match a namespace that exists.
+fn implied_namespaces(manifests: &[Manifest]) -> Vec<Manifest> {
+    let given = manifests.iter().filter(|manifest| manifest.is_core("Namespace"));
+    let mut known: HashSet<_> = given.map(|namespace| &namespace.name).collect();
+    let mut implied = Vec::new();
+    for pod in manifests.iter().filter(|manifest| manifest.is_core("Pod")) {
+        if known.insert(&pod.namespace) {
+            let mut tree = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": pod.namespace}});
+            defaults::apply("Namespace", &mut tree);
+            implied.push(Manifest::new(format!("{} (its namespace)", pod.origin), &tree));
+        }
+    }
+    implied
+}

@@ -1,0 +1,141 @@
+//! Tells objects from lists of them, at the top of a document and in any `items`.
+
+use std::cell::Cell;
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use super::list::List;
+use super::reader::Reader;
+use super::tree::{Checked, Tree, VALUE_BYTES};
+use crate::input::json::{Fields, text};
+use crate::input::picker::MAX_OBJECTS;
+
+/// Reads one document, and hands all that is in it to the picker.
+pub fn read<'de, D: Deserializer<'de>>(deserializer: D, reader: &mut Reader) -> Result<(), D::Error> {
+    let entry = EntrySeed { reader, list: List::default() }.deserialize(deserializer)?;
+    if let Some(tree) = entry.into_single(reader)? {
+        reader.picker.offer(tree);
+    }
+    Ok(())
+}
+
+/// A document, an item of a list, or the value of `items`.
+enum Entry {
+    Empty,
+    /// An object. Any other value stands for plain text.
+    Single(Value),
+    /// Those of its items that need not wait have gone to the picker.
+    List(List),
+}
+
+impl Entry {
+    /// Gives an object to the caller, but finishes a list.
+    fn into_single<E: de::Error>(self, reader: &mut Reader) -> Result<Option<Value>, E> {
+        match self {
+            Self::Empty => {}
+            Self::Single(tree) => return Ok(Some(tree)),
+            Self::List(list) => list.finish(&mut reader.picker).map_err(E::custom)?,
+        }
+        Ok(None)
+    }
+
+    /// What a mapping is, given its `items` and its other fields.
+    fn of_mapping<E: de::Error>(fields: Fields, items: Option<Self>) -> Result<Self, E> {
+        let is_list = fields.get("kind").map_or("", text).ends_with("List");
+        // A list has no name, so this is an object with a field of its own called `items`.
+        let is_named = !is_list && fields.get("metadata").is_some_and(|metadata| metadata["name"].is_string());
+        match items {
+            Some(Self::List(mut list)) if !is_named || list.holds_objects() => {
+                list.set_type(&fields);
+                Ok(Self::List(list))
+            }
+            Some(Self::Empty) if !is_named => Ok(Self::Empty),
+            Some(Self::Single(_)) if is_list => Err(E::custom("items: it must be a list (is a dash missing?)")),
+            _ if fields.is_empty() => Ok(Self::Empty),
+            _ => Ok(Self::Single(fields.into())),
+        }
+    }
+}
+
+struct EntrySeed<'a> {
+    reader: &'a mut Reader,
+    /// Takes the items, if the entry is a sequence. A bare one, as `jq .items` leaves it, is a list of no type.
+    list: List,
+}
+
+impl<'de> DeserializeSeed<'de> for EntrySeed<'_> {
+    type Value = Entry;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Entry, D::Error> {
+        self.reader.spend(VALUE_BYTES)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! plain_text {
+    ($($visit:ident($type:ty),)*) => {
+        $(fn $visit<E>(self, _: $type) -> Result<Entry, E> { Ok(Entry::Single(0.into())) })*
+    };
+}
+
+impl<'de> Visitor<'de> for EntrySeed<'_> {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a Kubernetes object")
+    }
+
+    plain_text!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str),);
+
+    fn visit_unit<E>(self) -> Result<Entry, E> {
+        Ok(Entry::Empty)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Entry, A::Error> {
+        let Self { reader, mut list } = self;
+        let mut count = 0;
+        while let Some(entry) = seq.next_element_seed(EntrySeed { reader, list: List::default() })? {
+            count += 1;
+            if count > MAX_OBJECTS {
+                return Err(de::Error::custom(format!("a list has more than {MAX_OBJECTS} items")));
+            }
+            if let Some(item) = entry.into_single(reader)? {
+                list.push(item, &mut reader.picker);
+            }
+        }
+        Ok(Entry::List(list))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entry, A::Error> {
+        let size = Cell::new(0);
+        let mut fields = Fields::new();
+        let mut items = None;
+        while let Some(key) = next_new_key(&mut map, &fields, items.is_some())? {
+            if key == "items" {
+                let mut list = List::default();
+                list.set_type(&fields);
+                items = Some(map.next_value_seed(EntrySeed { reader: self.reader, list })?);
+            } else {
+                Tree::new(&size).read_field(&mut map, key, &mut fields)?;
+            }
+        }
+        self.reader.spend(size.get())?;
+        Entry::of_mapping(fields, items)
+    }
+}
+
+/// Two objects run together may agree on any one key, so here even an equal repeat is wrong.
+fn next_new_key<'de, A: MapAccess<'de>>(
+    map: &mut A,
+    fields: &Fields,
+    has_items: bool,
+) -> Result<Option<String>, A::Error> {
+    let find_fault = |key: &String| {
+        let is_repeat = fields.contains_key(key) || (key == "items" && has_items);
+        is_repeat.then(|| format!("{key:?} is repeated (is a --- missing between two objects?)"))
+    };
+    map.next_key_seed(Checked { seed: PhantomData, find_fault })
+}

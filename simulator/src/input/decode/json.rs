@@ -1,0 +1,29 @@
+use std::io::{BufReader, Read};
+
+use anyhow::{Result, anyhow};
+
+use super::document;
+use super::reader::Reader;
+use crate::input::picker::Picker;
+
+/// Reads one document after another.
+pub fn read(text: impl Read, picker: Picker) -> Result<Picker> {
+    let mut reader = Reader::new(picker, usize::MAX);
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::with_capacity(1 << 16, text));
+    loop {
+        match parser.end() {
+            Ok(()) => return Ok(reader.picker),
+            Err(error) if error.is_io() => return Err(describe(error)),
+            // More text follows.
+            Err(_) => document::read(&mut parser, &mut reader).map_err(describe)?,
+        }
+        reader.picker.end_document()?;
+    }
+}
+
+fn describe(error: serde_json::Error) -> anyhow::Error {
+    // To JSON, a line of dashes is a number that goes wrong at the second one.
+    let is_dashes = error.column() == 2 && error.to_string().starts_with("invalid number");
+    let hint = if is_dashes { " (is it a ---? Remove it, or give the parts as separate files)" } else { "" };
+    anyhow!("invalid JSON: {error}{hint}")
+}

@@ -1,0 +1,81 @@
+//! The items of a list. kubectl prints a list's `kind` after them, so an item that needs it has to wait.
+
+use serde_json::Value;
+
+use crate::input::json::{self, Fields, text};
+use crate::input::picker::Picker;
+
+#[derive(Default)]
+pub struct List {
+    /// The list's own, as far as they have been read.
+    api_version: String,
+    kind: String,
+    /// A line of JSON for each item that waits, and for all after it, to keep their order. The line is empty if the
+    /// picker ignores the item.
+    waiting: String,
+    holds_objects: bool,
+    holds_object_without_kind: bool,
+}
+
+impl List {
+    /// Takes the list's type from its other fields.
+    pub fn set_type(&mut self, fields: &Fields) {
+        self.api_version = fields.get("apiVersion").map_or("", text).into();
+        self.kind = fields.get("kind").map_or("", text).into();
+    }
+
+    /// Whether any item has metadata. If none has, these may be an object's own `items`.
+    pub fn holds_objects(&self) -> bool {
+        self.holds_objects
+    }
+
+    pub fn push(&mut self, mut item: Value, picker: &mut Picker) {
+        let is_object = item.get("metadata").is_some();
+        self.holds_objects |= is_object;
+        self.holds_object_without_kind |= is_object && text(&item["kind"]).is_empty();
+        self.complete_type(&mut item);
+
+        let is_typed = !text(&item["apiVersion"]).is_empty() && !text(&item["kind"]).is_empty();
+        if is_object && is_typed && self.waiting.is_empty() {
+            picker.offer(item);
+            return;
+        }
+        if !(is_typed && picker.ignores(&item)) {
+            self.waiting += &item.to_string();
+        }
+        self.waiting.push('\n');
+    }
+
+    /// Hands over the items that waited.
+    pub fn finish(self, picker: &mut Picker) -> serde_json::Result<()> {
+        if self.kind.is_empty() && !self.api_version.is_empty() {
+            picker.refuse_list("a list has no kind (is the file cut short?)".into());
+            return Ok(());
+        }
+        if self.holds_object_without_kind && !self.kind.is_empty() && !self.kind.ends_with("List") {
+            let hint = "is it meant to be a list's kind, such as NodeList?";
+            picker.refuse_list(format!("the items of {:?} have no kind ({hint})", self.kind));
+            return Ok(());
+        }
+        for line in self.waiting.lines() {
+            if line.is_empty() {
+                picker.count();
+                continue;
+            }
+            let mut item = serde_json::from_str(line)?;
+            self.complete_type(&mut item);
+            picker.offer(item);
+        }
+        Ok(())
+    }
+
+    /// The items of a typed list, such as a `PodList`, need not repeat their type.
+    fn complete_type(&self, item: &mut Value) {
+        let Some(kind) = self.kind.strip_suffix("List").filter(|kind| !kind.is_empty()) else { return };
+        for (key, value) in [("apiVersion", &*self.api_version), ("kind", kind)] {
+            if item.get(key).is_none_or(|own| own == "") {
+                json::set(item, &[], key, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! From YAML or JSON to the picker. A list's items are handed over one at a time, as they are read.
+
+mod document;
+mod json;
+mod list;
+mod reader;
+mod tree;
+mod yaml;
+
+pub use self::json::read as json;
+pub use self::yaml::{NOT_TEXT, read as yaml};

@@ -1,0 +1,158 @@
+//! The values inside one object.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use crate::input::json::Fields;
+
+/// The most that one object may hold. etcd takes 1.5 MiB unless told otherwise.
+const MAX_OBJECT_BYTES: usize = 8 << 20;
+/// What a value counts for, beside its text.
+pub const VALUE_BYTES: usize = 4;
+/// The mappings in which the API server reads a key with no value as an empty string.
+const STRING_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
+
+/// Finds fault with a key or value while the parser is still on its line.
+pub struct Checked<S, F> {
+    pub seed: S,
+    pub find_fault: F,
+}
+
+impl<'de, S: DeserializeSeed<'de>, F: FnOnce(&S::Value) -> Option<String>> DeserializeSeed<'de> for Checked<S, F> {
+    type Value = S::Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
+        let value = self.seed.deserialize(deserializer)?;
+        match (self.find_fault)(&value) {
+            Some(fault) => Err(de::Error::custom(fault)),
+            None => Ok(value),
+        }
+    }
+}
+
+/// Builds a value as kubectl and the API server would read it, without nulls.
+#[derive(Clone, Copy)]
+pub struct Tree<'a> {
+    /// The size of the whole object so far.
+    used: &'a Cell<usize>,
+    of_strings: bool,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(used: &'a Cell<usize>) -> Self {
+        Self { used, of_strings: false }
+    }
+
+    fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
+        self.used.set(self.used.get().saturating_add(bytes));
+        if self.used.get() <= MAX_OBJECT_BYTES {
+            return Ok(());
+        }
+        Err(E::custom("an object is larger than 8 MiB, with any aliases expanded"))
+    }
+
+    pub fn read_field<'de, A: MapAccess<'de>>(
+        self,
+        map: &mut A,
+        key: String,
+        fields: &mut Fields,
+    ) -> Result<(), A::Error> {
+        self.spend(key.len())?;
+        let tree = Self { of_strings: STRING_MAPS.contains(&&*key), ..self };
+        // Templates often repeat a label, harmlessly.
+        let conflict = |value: &Value| {
+            let differs = fields.get(&key).is_some_and(|earlier| earlier != value);
+            differs.then(|| format!("{key:?} is given twice, with different values"))
+        };
+        let value = match map.next_value_seed(Checked { seed: tree, find_fault: conflict })? {
+            Value::Null if self.of_strings => Value::from(""),
+            Value::Null => return Ok(()),
+            value => value,
+        };
+        fields.insert(key, value);
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.spend(VALUE_BYTES)?;
+        // To kubectl, a commit hash like 1234e567 is too large for a number and so is text, which it
+        // prints unquoted. The YAML reader gives that text back only in its error.
+        deserializer.deserialize_any(self).or_else(|error| {
+            let message = error.to_string();
+            let rest = message.strip_prefix("non-finite float `").and_then(|rest| rest.split_once('`'));
+            rest.map(|(written, _)| written.into()).ok_or(error)
+        })
+    }
+}
+
+impl<'de> Visitor<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok((value as f64).into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok((value as f64).into())
+    }
+
+    /// kubectl sends `2.0` and `1e3` as integers.
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() })
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
+        self.spend(value.len())?;
+        Ok(value.into())
+    }
+
+    fn visit_string<E: de::Error>(self, value: String) -> Result<Value, E> {
+        self.spend(value.len())?;
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(Self::new(self.used))? {
+            if !item.is_null() {
+                items.push(item);
+            }
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut fields = Fields::new();
+        while let Some(key) = map.next_key()? {
+            self.read_field(&mut map, key, &mut fields)?;
+        }
+        Ok(fields.into())
+    }
+}

@@ -1,0 +1,35 @@
+use serde_json::Value;
+
+use super::json::{compact, text};
+
+/// An object as the API server would hold it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    /// The prefix of any error about it, such as `cluster.yaml: Pod default/web`.
+    pub origin: String,
+    pub api_version: String,
+    pub kind: String,
+    /// Empty if it is cluster-scoped.
+    pub namespace: String,
+    pub name: String,
+    /// Compact and defaulted, with no nulls and no `managedFields`.
+    pub json: String,
+}
+
+impl Manifest {
+    pub(super) fn new(origin: String, tree: &Value) -> Self {
+        Self {
+            origin,
+            api_version: text(&tree["apiVersion"]).into(),
+            kind: text(&tree["kind"]).into(),
+            namespace: text(&tree["metadata"]["namespace"]).into(),
+            name: text(&tree["metadata"]["name"]).into(),
+            json: compact(tree),
+        }
+    }
+
+    /// Whether it is of this kind of the core group, rather than a custom resource of the same name.
+    pub fn is_core(&self, kind: &str) -> bool {
+        self.api_version == "v1" && self.kind == kind
+    }
+}

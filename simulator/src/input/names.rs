@@ -1,0 +1,60 @@
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::object::Object;
+
+/// Identifies an object.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key {
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl Key {
+    pub fn new(kind: &str, namespace: &str, name: &str) -> Self {
+        Self { kind: kind.into(), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(object: &Object) -> Self {
+        Self::new(&object.kind, &object.namespace, &object.name)
+    }
+}
+
+/// The names in use, by kind and namespace.
+#[derive(Default)]
+pub struct Names {
+    taken: HashSet<Key>,
+    /// The next number to try after each prefix.
+    next: HashMap<Key, u64>,
+}
+
+impl Names {
+    /// Names the objects that have only a `generateName`.
+    pub fn assign(objects: &mut [Object]) -> Result<Self> {
+        let mut names = Self { taken: objects.iter().map(Key::of).collect(), next: HashMap::new() };
+        for object in objects.iter_mut().filter(|object| object.name.is_empty()) {
+            let name = names.generate(&object.kind, &object.namespace, &object.name_prefix()?);
+            object.set_name(name)?;
+        }
+        Ok(names)
+    }
+
+    /// Whether the name was free.
+    pub fn take(&mut self, kind: &str, namespace: &str, name: &str) -> bool {
+        self.taken.insert(Key::new(kind, namespace, name))
+    }
+
+    /// The prefix and the lowest free number, where the API server would draw random letters.
+    pub fn generate(&mut self, kind: &str, namespace: &str, prefix: &str) -> String {
+        let next = self.next.entry(Key::new(kind, namespace, prefix)).or_default();
+        loop {
+            let name = format!("{prefix}{next}");
+            *next += 1;
+            if self.taken.insert(Key::new(kind, namespace, &name)) {
+                return name;
+            }
+        }
+    }
+}

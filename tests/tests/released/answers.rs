@@ -1,0 +1,67 @@
+//! The release's built plugins, configs and command lines give the answers that they gave then.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use berth_tests::{dist, run};
+
+use crate::release::{self, LoneShim, Simulation};
+
+/// Compares the distinct lines that a plugin began with `=`. How often a pod is tried may change.
+#[track_caller]
+fn assert_says(simulation: &Simulation, name: &str) {
+    let released = fs::read_to_string(release::file(&format!("outputs/{name}.txt"))).unwrap();
+    let mut seen = BTreeSet::new();
+    let said = simulation.log.iter().filter(|line| line.starts_with('=') && seen.insert(*line));
+    let today = Vec::from_iter(said.map(|line| line.trim_end()));
+    for (today, released) in today.iter().zip(released.lines()) {
+        assert_eq!(*today, released);
+    }
+    assert_eq!(today.len(), released.lines().count(), "{today:#?}");
+}
+
+#[test]
+fn a_config_with_every_setting_gives_the_same_verdicts_and_scores() {
+    let args = "--explain --config inputs/shipped.config.yaml inputs/nodes.yaml inputs/shipped.yaml";
+    LoneShim::new().simulate(args).assert_prints("shipped");
+}
+
+#[test]
+fn a_comparison_lists_the_same_moves() {
+    let args = "--compare inputs/shipped.config.yaml inputs/nodes.yaml inputs/shipped.yaml";
+    LoneShim::new().simulate(args).assert_prints("compare");
+}
+
+#[test]
+fn gang_places_the_same_groups() {
+    let args = "--config inputs/gang.config.yaml inputs/nodes.yaml inputs/gang.yaml";
+    LoneShim::new().simulate(args).assert_prints("gang");
+}
+
+#[test]
+fn every_hook_is_called_and_its_requests_are_honoured() {
+    let simulation = LoneShim::new().simulate("--config inputs/probe.config.yaml inputs/nodes.yaml inputs/probe.yaml");
+    simulation.assert_prints("probe");
+    assert_says(&simulation, "probe");
+}
+
+#[test]
+fn a_plugin_reads_the_same_values_from_the_snapshot() {
+    let simulation = LoneShim::new().simulate("--config inputs/reader.config.yaml inputs/reader.yaml");
+    assert_says(&simulation, "reader");
+}
+
+#[test]
+fn every_command_keeps_its_flags() {
+    let released = fs::read_to_string(release::file("outputs/flags.txt")).unwrap();
+    for line in released.lines() {
+        let (command, flags) = line.split_once(':').unwrap();
+        let (program, verb) = command.split_once(' ').unwrap();
+        let help = run(Command::new(dist(&format!("bin/{program}"))).args([verb, "--help"]));
+        let words = BTreeSet::from_iter(help.split([' ', ',', '\n', '[', ']', '=']));
+        for flag in flags.split_whitespace() {
+            assert!(words.contains(flag), "{command} has lost {flag}");
+        }
+    }
+}
