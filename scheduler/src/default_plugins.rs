@@ -24,7 +24,7 @@ pub struct DefaultPlugin {
     make_spec: fn(name: &str, args: &str) -> anyhow::Result<PluginSpec>,
 }
 
-/// kube-scheduler 1.34's default plugins, in its order.
+/// kube-scheduler 1.34's default plugins, in its order, and one that later releases add.
 pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
     on_sdk::<plugins::SchedulingGates>("SchedulingGates", 0, &[PreEnqueue]),
     on_sdk::<plugins::PrioritySort>("PrioritySort", 0, &[QueueSort]),
@@ -54,6 +54,7 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
     on_sdk::<plugins::NodeResourcesBalancedAllocation>("NodeResourcesBalancedAllocation", 1, &[PreScore, Score]),
     on_sdk::<plugins::ImageLocality>("ImageLocality", 1, &[Score]),
     on_sdk::<plugins::DefaultBinder>("DefaultBinder", 0, &[Bind]),
+    on_sdk::<plugins::NodeDeclaredFeatures>("NodeDeclaredFeatures", 0, &[PreFilter, Filter]),
 ];
 
 const FILTER_AND_SCORE: &[Hook] = &[PreFilter, Filter, PreScore, Score];

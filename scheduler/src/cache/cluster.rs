@@ -58,6 +58,11 @@ impl Cache {
         self.snapshot.cluster()
     }
 
+    /// A cycle's writes cannot be refused, so none may begin unless this holds.
+    pub fn check_room(&mut self) -> Result<(), Full> {
+        if self.snapshot.has_room() { Ok(()) } else { Err(Full) }
+    }
+
     /// The key of every object of a kind.
     pub fn keys(&self, kind: &Read) -> Vec<String> {
         match kind.as_kind() {
@@ -95,6 +100,11 @@ impl Cache {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         let was_there = self.snapshot.remove_object(kind.as_kind(), namespace, name);
         if was_there { EventSet::of_kind(kind) } else { EventSet::NONE }
+    }
+
+    /// Frees a kind's objects, and the tables that held them.
+    pub fn remove_kind(&mut self, kind: &Read) {
+        self.snapshot.remove_kind(kind.as_kind());
     }
 
     pub fn refuse(&mut self, kind: &Read, reason: String) {

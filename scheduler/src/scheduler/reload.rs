@@ -55,6 +55,8 @@ impl Scheduler {
             return;
         }
         for kind in std::mem::take(&mut self.retired_kinds) {
+            self.cache.remove_kind(&kind);
+            // Those that could not be read are not in the cache.
             self.delete_all_but(&kind, &FxHashSet::default());
         }
         self.apply_postponed();

@@ -184,7 +184,9 @@ impl Scheduler {
         let unsupported = pending.unsupported.as_deref();
         let mut obstacle = unsupported.map(|reason| Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
         let mut document = None;
-        if profile.has_sandboxed_plugin_at(hooks) {
+        if let Err(full) = self.cache.check_room() {
+            obstacle = Some(Status::of_berth(Code::Error, format!("Berth cannot read the whole cluster: {full}")));
+        } else if profile.has_sandboxed_plugin_at(hooks) {
             match ingest::document(&Kind::POD.into(), &pending.manifest) {
                 Ok(whole) => document = Some(whole),
                 Err(error) => {

@@ -5,5 +5,6 @@ mod gang;
 mod hooks;
 mod live;
 mod preemption;
+mod queue;
 mod support;
 mod topology;
