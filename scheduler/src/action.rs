@@ -77,7 +77,7 @@ pub enum Action {
     Scheduled { pod: PodRef, node: String },
     /// An attempt failed: with an error if `is_error`, and otherwise because the pod does not fit.
     Failed { pod: PodRef, message: String, is_error: bool },
-    /// A PreEnqueue plugin keeps the pod out of the queue. `is_news` unless it said the same last time.
+    /// A PreEnqueue plugin keeps the pod out of the queue. `is_news` unless the same was reported lately.
     Gated { pod: PodRef, plugin: String, message: String, is_news: bool },
     /// An event on a pod.
     Event { pod: PodRef, is_warning: bool, reason: String, note: String },

@@ -21,9 +21,14 @@ pub(crate) struct PendingPod {
     pub sort_key: SortKey,
     pub attempts: u32,
     pub failures: Failures,
-    /// What the PreEnqueue plugin that keeps it out last said.
-    pub gate_message: Option<String>,
+    pub gate_report: Option<GateReport>,
     pub status: StatusSync,
+}
+
+/// What the pod's owner was last told of the PreEnqueue plugin that keeps it out.
+pub(crate) struct GateReport {
+    pub message: String,
+    pub made_at: Millis,
 }
 
 /// The bounds of a pod's backoff.

@@ -42,7 +42,7 @@ fn both_schedulers_bind_their_pods_and_a_burst_overfills_no_node() {
     assert_eq!([&event["type"], &event["reason"], &event["message"]], ["Warning", "FailedScheduling", message]);
 
     api.create(&node("spare", 8));
-    wait_until("the rest to be woken", || bound(api) == 455);
+    wait_until("the rest to be retried", || bound(api) == 455);
     wait_until("nothing to be assumed", || shim.metric("scheduler_cache_size", &["assumed_pods"]) == 0.0);
     assert_no_node_overfilled(api);
     assert!(shim.stop().success());

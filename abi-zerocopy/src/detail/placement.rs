@@ -4,7 +4,7 @@ use rkyv::{Archive, Serialize};
 
 use super::accessors::{accessors, read_by_value};
 use crate::byte_enum::byte_enum;
-use crate::selector::{LabelSelector, OwnedSelector};
+use crate::selector::{LabelSelector, OwnedSelector, tolerates_value};
 use crate::text::same;
 
 read_by_value!(TaintEffect => TaintEffect, AffinityKind => AffinityKind);
@@ -50,7 +50,7 @@ impl Toleration {
     pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {
         self.effect.as_ref().is_none_or(|own| *own == effect)
             && (self.key.is_empty() || same(&self.key, key))
-            && (self.any_value || same(&self.value, value))
+            && (self.any_value || tolerates_value(&self.value, value))
     }
 }
 

@@ -16,7 +16,7 @@ const COPIES_OF_DETAIL: usize = 3;
 
 /// The cluster does not fit the snapshot. The write has changed nothing, and may succeed after removals.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the cluster snapshot is full (2.5 GiB); split the cluster between schedulers, or declare fewer kinds")]
+#[error("the cluster snapshot is full (2.5 GiB); have plugins read fewer kinds, or delete finished pods")]
 pub struct Full;
 
 /// A document may be stored twice for a moment, while it sheds its annotations.

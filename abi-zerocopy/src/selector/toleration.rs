@@ -7,7 +7,6 @@ use crate::text::same;
 
 /// Whether a toleration with this stored value matches a taint's value.
 #[inline]
-#[expect(dead_code)]
 pub fn tolerates_value(stored: &str, taint_value: &str) -> bool {
     if stored.starts_with(['>', '<']) { compares(stored, taint_value) } else { same(stored, taint_value) }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use berth_abi::frame::MAX_OUTPUT;
-use berth_abi::host::protobuf::encode_node_list;
+use berth_abi::host::protobuf::{encode_node_list, encode_pod};
 use berth_abi::{Cluster, Node, NodeId, Pod};
 use berth_module::Module;
 use serde_json::{Map, Value, json};
@@ -21,6 +21,13 @@ use crate::settings::Settings;
 const BYTES_PER_SCORE: usize = 300;
 /// No name or UID is longer, and a longer one must not be hashed.
 const MAX_NAME: usize = 1024;
+
+/// A pod with its names and labels alone. The rest may hold secrets, such as `env`.
+fn identity_of(pod: Pod) -> Vec<u8> {
+    let labels: Map<String, Value> = pod.labels().iter().map(|(key, value)| (key.into(), value.into())).collect();
+    let metadata = json!({"name": pod.name(), "namespace": pod.namespace(), "uid": pod.uid(), "labels": labels});
+    encode_pod(&json!({"metadata": metadata}))
+}
 
 /// What lasts as long as the instance.
 pub struct Process {
@@ -207,7 +214,7 @@ impl Host for Context<'_> {
             }
             Function::GetWaitingPod => match self.inputs.waiting_pod(heap.read(pointer, len)?) {
                 Some(pod) => {
-                    heap.offer(buffer, limit, pod.protobuf())?;
+                    heap.offer(buffer, limit, &identity_of(pod))?;
                 }
                 None => heap.write(buffer, &[0; 8])?,
             },

@@ -80,7 +80,8 @@ fn events_get_a_valid_type_and_their_note_is_plain_text() {
 
 #[test]
 fn only_waiting_pods_are_found_and_rejected() {
-    let held = encode_pod(&pod("held"));
+    // Of another pod, a guest gets no spec.
+    let held = encode_pod(&serde_json::json!({"metadata": pod("held")["metadata"]}));
     let code = format!(
         "(call $waiting `uid-held` (call $buffer)) (call $dump (i32.const {}))
         (call $waiting `uid-web` (call $buffer)) (call $dump (i32.const 8))

@@ -36,7 +36,7 @@ pub struct Api {
     client: Arc<Mutex<kube::Client>>,
     host: Text,
     throttle: Option<Arc<Throttle>>,
-    pub metrics: Arc<Metrics>,
+    metrics: Arc<Metrics>,
     health: Arc<Health>,
 }
 

@@ -41,17 +41,17 @@ impl Clock {
 }
 
 pub struct Session {
-    pub scheduler: Scheduler,
-    pub api: Api,
-    pub runtime: Handle,
-    pub inbox: Inbox,
+    scheduler: Scheduler,
+    api: Api,
+    runtime: Handle,
+    inbox: Inbox,
     messages: Receiver<Message>,
     watches: Watches,
     clock: Clock,
     /// A term that has begun, for the driver to take.
     new_term: Option<Arc<Term>>,
     lease_refused: Option<String>,
-    pub is_stopping: bool,
+    is_stopping: bool,
     last_batch: Instant,
     last_logged_full: Option<Instant>,
 }

@@ -135,6 +135,10 @@ impl Writer {
         let client = self.client.clone();
         let inbox = self.inbox.clone();
         self.spawn_in_slot(async move {
+            // The pod may have been deleted or preempted while this waited for its slot.
+            if inbox.ask(move |scheduler| scheduler.is_binding(ticket)).await != Some(true) {
+                return;
+            }
             for write in writes {
                 if let Err(error) = client.send(Method::PATCH, &write.path, Some(&write.patch)).await {
                     let message = format!("running PreBind plugin \"VolumeBinding\": {error}");

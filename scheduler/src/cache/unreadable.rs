@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_abi::Events;
 use berth_abi::declaration::Read;
+use berth_abi::{Events, Kind};
 
 use crate::events::EventSet;
 use crate::ingest::{Change, Role, Unreadable};
@@ -78,6 +78,13 @@ impl UnreadableObjects {
             }
         }
         Events::POD_REMOVED.into()
+    }
+
+    pub fn get(&self, kind: Kind, key: &str) -> Option<&Unreadable> {
+        if self.objects.is_empty() {
+            return None;
+        }
+        self.objects.get(&ObjectId::new(&kind.into(), key))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,6 +5,7 @@ use berth_abi::{Code, Hook};
 
 use super::context::Framework;
 use super::cycle::PodEdits;
+use super::health::PodShape;
 use super::status::Status;
 use crate::action::Write;
 use crate::clock::Millis;
@@ -36,7 +37,20 @@ impl Framework<'_> {
         for plugin in self.profile.plugins().iter().filter_map(|plugin| plugin.sandboxed()) {
             plugin.borrow_mut().share_instance(self.cycle.id);
         }
+        if holds.is_ok() {
+            self.record_placement();
+        }
         holds
+    }
+
+    fn record_placement(&self) {
+        let mut shape = None;
+        for (plugin, state) in self.profile.plugins().iter().zip(&self.cycle.plugins) {
+            if plugin.sandbox.is_some() && !state.is_ignored {
+                let shape = *shape.get_or_insert_with(|| PodShape::of(self.pod()));
+                plugin.health.borrow_mut().record_placement(shape);
+            }
+        }
     }
 
     fn permit(&mut self) -> Result<Vec<Hold>, Status> {

@@ -2,7 +2,7 @@
 //!
 //! A fault casts suspicion on the pod and on pods that look like it, which then go last in the
 //! queue. If faults go on, the plugin is paused for those pods. It is paused for all only when it
-//! fails on many different pods in a row.
+//! fails on many different pods in a row, and even then not for those like a pod that it has passed.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
@@ -16,6 +16,7 @@ use crate::clock::{Millis, millis};
 const TOLERATED_FAULTS: u32 = 2;
 /// Past so many pods with one outline the pause covers the outline, and past so many outlines, every pod.
 const TOLERATED_VARIETY: usize = 8;
+const MAX_SOUND_OUTLINES: usize = 4096;
 const MAX_PAUSE: Millis = 60_000;
 const FORGET_AFTER: Millis = 5 * 60 * 1000;
 const SWEEP_INTERVAL: Millis = 10_000;
@@ -83,11 +84,11 @@ struct Streak {
 }
 
 impl Streak {
-    fn covers(&self, pod: PodShape) -> bool {
+    fn covers(&self, pod: PodShape, has_sound_outline: bool) -> bool {
         let faults_of_outline = self.faults_by_outline.get(&pod.outline).copied().unwrap_or(0);
         self.replicas.contains(&pod.replica)
             || faults_of_outline > TOLERATED_VARIETY
-            || self.faults_by_outline.len() > TOLERATED_VARIETY
+            || (self.faults_by_outline.len() > TOLERATED_VARIETY && !has_sound_outline)
     }
 
     fn extend(&mut self, pod: PodShape, now: Millis, cost: Duration) {
@@ -113,6 +114,8 @@ pub(super) struct Health {
     suspects: FxHashMap<u64, Suspect>,
     /// By hook, so that a sound PreFilter does not hide a Filter that always hangs.
     streaks: FxHashMap<Hook, Streak>,
+    /// Of the pods that it has seen through to a node, with no fault on their like since.
+    sound_outlines: FxHashSet<u64>,
     /// For the pods that it has failed on.
     offenders_paused_until: Millis,
     last_fault: String,
@@ -138,7 +141,15 @@ impl Health {
         }
     }
 
+    pub fn record_placement(&mut self, pod: PodShape) {
+        if self.sound_outlines.len() >= MAX_SOUND_OUTLINES {
+            self.sound_outlines.clear();
+        }
+        self.sound_outlines.insert(pod.outline);
+    }
+
     pub fn record_fault(&mut self, hook: Hook, pod: PodShape, now: Millis, cost: Duration, fault: &str) {
+        self.sound_outlines.remove(&pod.outline);
         if self.suspects.contains_key(&pod.own) {
             self.offenders_paused_until = end_of_pause(now, cost, 0);
         } else {
@@ -175,7 +186,8 @@ impl Health {
     pub fn paused_until(&self, hook: Hook, pod: PodShape, now: Millis) -> Option<Millis> {
         let cleans_up = matches!(hook, Hook::Unreserve | Hook::PostBind | Hook::Release);
         let applies = |failed: Hook| !cleans_up || failed == hook;
-        let streaks = self.streaks.iter().filter(|(failed, streak)| applies(**failed) && streak.covers(pod));
+        let is_sound = self.sound_outlines.contains(&pod.outline);
+        let streaks = self.streaks.iter().filter(|(failed, streak)| applies(**failed) && streak.covers(pod, is_sound));
         let mut until = streaks.map(|(_, streak)| streak.paused_until).max();
         if self.suspects.get(&pod.own).is_some_and(|suspect| applies(suspect.hook)) {
             until = until.max(Some(self.offenders_paused_until));

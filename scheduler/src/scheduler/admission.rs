@@ -9,10 +9,13 @@ use super::state::{Mode, NewCycle, Scheduler};
 use crate::action::Action;
 use crate::clock::Millis;
 use crate::framework::{Cycle, Status};
+use crate::pending::GateReport;
 use crate::queue::{AT_ONCE, QueuedPod, RejectedAt};
 
 /// Keeps two plugins that activate each other's pods from taking all the time.
 const MIN_RETRY: Millis = 50;
+/// Events expire, by default after an hour.
+const REPEAT_GATE_REPORT: Millis = 30 * 60 * 1000;
 /// After admitting pods for this long, the driver gets a turn.
 const MAX_BATCH: Duration = Duration::from_millis(50);
 
@@ -101,7 +104,7 @@ impl Scheduler {
             Ok(sort_key) => {
                 if let Some(pending) = self.pending.get_mut(&pod) {
                     pending.sort_key = *sort_key;
-                    pending.gate_message = None;
+                    pending.gate_report = None;
                 }
             }
             Err(status) if status.is_error() => {
@@ -120,10 +123,14 @@ impl Scheduler {
 
     fn gate(&mut self, cycle: &Cycle, status: &Status) {
         let pod = cycle.pod();
+        let now = self.now();
         let Some(pending) = self.pending.get_mut(&pod) else { return };
         let message = status.message();
-        let is_news = pending.gate_message.as_ref() != Some(&message);
-        pending.gate_message = Some(message.clone());
+        let is_known = |last: &GateReport| last.message == message && now - last.made_at < REPEAT_GATE_REPORT;
+        let is_news = !pending.gate_report.as_ref().is_some_and(is_known);
+        if is_news {
+            pending.gate_report = Some(GateReport { message: message.clone(), made_at: now });
+        }
         let plugin = status.plugin.map_or("", |plugin| cycle.profile().plugin_name(plugin)).to_owned();
         self.actions.push(Action::Gated { pod: self.cache.pod_ref(pod), plugin, message, is_news });
 

@@ -25,6 +25,11 @@ fn pre_bind_without_waiting(framework: &mut Framework) -> Result<PreBindOutcome,
 }
 
 impl Scheduler {
+    /// Whether the binding that a `Write` action was for still goes on.
+    pub fn is_binding(&self, ticket: Ticket) -> bool {
+        self.bindings.of_ticket(ticket).is_some()
+    }
+
     /// Takes a `Write` action's failure. If the binding has been sent since, only the reply was lost.
     pub fn write_failed(&mut self, ticket: Ticket, message: String) {
         if self.bindings.of_ticket(ticket).is_some() {
@@ -56,7 +61,7 @@ impl Scheduler {
         self.enqueue_all("LeaderChange");
         for pending in self.pending.values_mut() {
             pending.status.abandon_write();
-            pending.gate_message = None;
+            pending.gate_report = None;
         }
         self.cache.abandon_evictions();
         self.unreadable.report_again();
@@ -65,11 +70,8 @@ impl Scheduler {
     }
 
     /// Takes up one binding whose time or turn has come, and tells whether there was one.
-    pub(super) fn advance_binding(&mut self, has_room: bool) -> bool {
-        let mut next = self.bindings.pop_due(self.now());
-        if next.is_none() && has_room {
-            next = self.bindings.pop_permitted();
-        }
+    pub(super) fn advance_binding(&mut self) -> bool {
+        let next = self.bindings.pop_due(self.now()).or_else(|| self.bindings.pop_permitted());
         let Some(binding) = next else { return false };
         self.pre_bind(binding);
         true

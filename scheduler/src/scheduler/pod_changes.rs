@@ -51,7 +51,7 @@ impl Scheduler {
             sort_key: SortKey::by_priority(view.priority(), queued_at),
             attempts: 0,
             failures: Failures::default(),
-            gate_message: None,
+            gate_report: None,
             status: StatusSync::default(),
         };
         self.pending.insert(pod, pending);

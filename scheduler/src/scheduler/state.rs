@@ -55,6 +55,8 @@ pub struct Scheduler {
 
     pub(super) runtime: Runtime,
     pub(super) pacing: Pacing,
+    /// As the last step was told.
+    pub(super) max_in_flight: usize,
     pub(super) arrivals: u64,
     /// What has happened that the queue has yet to hear of.
     pub(super) new_events: EventSet,
@@ -96,6 +98,7 @@ impl Scheduler {
             bindings: Bindings::default(),
             runtime: Runtime::new(stopwatch, metrics, has_real_time),
             pacing: Pacing::default(),
+            max_in_flight: usize::MAX,
             arrivals: 0,
             new_events: EventSet::NONE,
             effects: Effects::default(),
@@ -186,6 +189,8 @@ impl Scheduler {
         let mut document = None;
         if let Err(full) = self.cache.check_room() {
             obstacle = Some(Status::of_berth(Code::Error, format!("Berth cannot read the whole cluster: {full}")));
+        } else if let Some(newer) = self.unreadable.get(Kind::POD, self.cache.cluster().pod_at(pod).uid()) {
+            obstacle = Some(Status::of_berth(Code::Error, newer.to_string()));
         } else if profile.has_sandboxed_plugin_at(hooks) {
             match ingest::document(&Kind::POD.into(), &pending.manifest) {
                 Ok(whole) => document = Some(whole),

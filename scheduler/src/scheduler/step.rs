@@ -10,12 +10,13 @@ use crate::framework::Suspicion;
 use crate::queue::AT_ONCE;
 
 impl Scheduler {
-    /// Does one piece of work, and tells whether there was any. No new attempt starts while
+    /// Does one piece of work, and tells whether there was any. No attempt or binding starts while
     /// `max_in_flight` bindings await the API server.
     pub fn step(&mut self, max_in_flight: usize) -> bool {
-        let has_room = self.bindings.in_flight() < max_in_flight;
+        self.max_in_flight = max_in_flight;
+        let has_room = self.has_room_in_flight();
         let has_worked = self.reject_expired()
-            || self.advance_binding(has_room)
+            || (has_room && self.advance_binding())
             || self.report_unreadable()
             || self.admit_due() == Admission::Unfinished
             || (has_room && self.attempt_next());
@@ -28,9 +29,13 @@ impl Scheduler {
     pub fn next_timer(&self) -> Option<Millis> {
         let rest_until = self.pacing.rest_until();
         let end_of_rest = (self.queue.has_hinted() && self.now() < rest_until).then_some(rest_until);
-        let timers =
-            [self.queue.next_timer(), self.waiting_pods.next_deadline(), self.bindings.next_poll(), end_of_rest];
+        let next_poll = self.bindings.next_poll().filter(|_| self.has_room_in_flight());
+        let timers = [self.queue.next_timer(), self.waiting_pods.next_deadline(), next_poll, end_of_rest];
         timers.into_iter().flatten().min()
+    }
+
+    fn has_room_in_flight(&self) -> bool {
+        self.bindings.in_flight() < self.max_in_flight
     }
 
     fn attempt_next(&mut self) -> bool {

@@ -5,14 +5,15 @@ use berth_abi::{Kind, PodState};
 
 use super::state::Scheduler;
 use crate::action::{Action, PodRef};
+use crate::bindings::Stage;
 use crate::ingest::{Change, Role, Unreadable};
 
 /// Of the events.
 const REASON: &str = "Unreadable";
 
 impl Scheduler {
-    /// Takes the object's last readable version out of the cache, unless it is a bound pod, whose
-    /// labels and affinity still count. `postponed` is applied when the snapshot has room.
+    /// Takes the object's last readable version out of the cache, unless it is a pod that is or may
+    /// be bound, which still counts. `postponed` is applied when the snapshot has room.
     pub(super) fn set_unreadable(&mut self, object: Unreadable, postponed: Option<Change>) {
         match &object.role {
             Role::BoundPod { node, .. } => {
@@ -23,11 +24,21 @@ impl Scheduler {
                 }
                 self.abort_bindings_on(node, &format!("node {node} has a pod that Berth cannot read"));
             }
+            Role::PendingPod { .. } if self.may_be_bound(&object.key) => {}
             Role::PendingPod { .. } | Role::IdlePod => self.delete_pod(&object.key),
             Role::Node => self.remove_node(&object.key, &object.to_string()),
             Role::Other => self.new_events |= self.cache.remove_object(&object.kind, &object.key),
         }
         self.new_events |= self.unreadable.insert(object, postponed);
+    }
+
+    /// Whether the API server has been asked to bind the pod, and has not refused.
+    fn may_be_bound(&self, uid: &str) -> bool {
+        let Some(pod) = self.pod_by_uid(uid) else { return false };
+        match self.bindings.get(pod) {
+            Some(binding) => binding.stage == Stage::Sent,
+            None => self.cache.state_of(pod) == PodState::Assumed,
+        }
     }
 
     /// The object can be read now, or is gone.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::admission::Admission;
+use super::defaults;
 use super::kinds::Wanted;
 use super::manifest::Manifest;
 use super::names::Names;
@@ -13,7 +14,6 @@ use super::object::Object;
 use super::volumes::{self, Volumes};
 use super::warnings::Warnings;
 use super::workloads::{MAX_CREATED_BYTES, Plan, Workloads};
-use super::{defaults, schema};
 
 pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
     let mut names = Names::assign(&mut objects)?;
@@ -58,8 +58,8 @@ impl Output<'_> {
         warn: &mut dyn FnMut(String),
     ) -> Result<()> {
         let origin = object.origin();
-        if !object.is_applied {
-            schema::check(&object, warn)?;
+        if !object.is_applied && object.is_built_in() {
+            berth_schema::check(&object.kind, &object.json, warn)?;
         }
         match plan {
             Some(Plan::Expand(expansion)) => {

@@ -18,7 +18,6 @@ mod names;
 mod object;
 mod picker;
 mod read;
-mod schema;
 mod templates;
 #[cfg(test)]
 mod tests;

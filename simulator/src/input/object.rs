@@ -72,6 +72,10 @@ impl Object {
         self.is_built_in && self.kind == kind
     }
 
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
     pub fn group(&self) -> &str {
         kinds::group(&self.api_version)
     }

@@ -64,7 +64,7 @@ fn recorded_unknown_and_broken_requests_are_all_answered() {
     for (index, labels) in labels.into_iter().enumerate() {
         api.create(&labelled_node(&format!("n{}", index + 1), labels));
     }
-    wait_for("the pod to be woken", || api.get(&early)["metadata"]["annotations"].get("berth/retry").cloned());
+    wait_for("the pod to be retried", || api.get(&early)["metadata"]["annotations"].get("berth/retry").cloned());
     wait_rejected(&shim, "n4");
 
     let (names, full) = (recorded(&shim, "filter-names"), recorded(&shim, "filter-full"));

@@ -80,6 +80,8 @@ struct State {
     network: Network,
     requests: usize,
     rules: BTreeMap<String, Rule>,
+    /// What is replaced, and by what, in all that the API server sends.
+    rewrites: BTreeMap<&'static str, &'static str>,
     seen: Vec<(String, Instant)>,
     /// Each request that was passed on, and the API server's status.
     answered: Vec<(String, u16)>,
@@ -204,6 +206,18 @@ impl Proxy {
         self.state.1.notify_all();
     }
 
+    /// Replaces this text in all that the API server sends.
+    pub fn rewrite(&self, from: &'static str, to: &'static str) {
+        self.state.0.lock().unwrap().rewrites.insert(from, to);
+    }
+
+    fn rewritten(&self, mut text: String) -> String {
+        for (from, to) in &self.state.0.lock().unwrap().rewrites {
+            text = text.replace(from, to);
+        }
+        text
+    }
+
     pub fn lift(&self, pattern: &str) {
         self.inject(pattern, Fault::Hold, 0..0);
     }
@@ -312,7 +326,8 @@ impl Proxy {
             let path = path.replace("limit=500", "limit=10");
             let headers = Vec::from_iter(header("content-type").map(|value| ("Content-Type", value)));
             let response = self.upstream.open(method, &path, &headers, &body).map_err(io::Error::other)?;
-            let (code, mut answer) = (response.status().as_u16(), response.into_body().into_reader());
+            let code = response.status().as_u16();
+            let answer = response.into_body().into_reader();
             self.state.0.lock().unwrap().answered.push((subject, code));
             std::thread::sleep(delay);
             if fault == Some(Fault::LoseReply) {
@@ -321,9 +336,7 @@ impl Proxy {
             if code == 200 && path.contains("watch=1") {
                 return self.stream(client, &path, delayed(BufReader::new(answer), delay));
             }
-            body.clear();
-            answer.read_to_end(&mut body)?;
-            reply(client, code, &body)?;
+            reply(client, code, self.rewritten(io::read_to_string(answer)?).as_bytes())?;
         }
     }
 
@@ -335,7 +348,7 @@ impl Proxy {
     ) -> io::Result<()> {
         client.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")?;
         for event in events {
-            let event = event? + "\n";
+            let event = self.rewritten(event?) + "\n";
             let (first, second) = event.as_bytes().split_at(event.len() / 2);
             // A bookmark comes when it will, and must not use up a rule's turn.
             let is_bookmark = event.starts_with(r#"{"type":"BOOKMARK""#);

@@ -1,5 +1,7 @@
 //! What the owners of pods and nodes are told, and that it is true.
 
+use std::path::Path;
+
 use berth_tests::objects::priority_class;
 use berth_tests::{Value, json, run, wait_for};
 
@@ -15,7 +17,7 @@ fn events_conditions_and_labels_say_what_happened() {
         ("labels", the_labels_of_a_failed_binding_are_taken_back),
         ("gated", a_pod_that_a_plugin_holds_back_has_an_event),
         ("many-labels", a_pod_with_very_many_labels_is_counted),
-        ("oversized", objects_that_cannot_be_read_are_neither_lost_nor_silent),
+        ("unreadable", objects_that_cannot_be_read_are_neither_lost_nor_silent),
     ]);
 }
 
@@ -120,12 +122,12 @@ fn a_pod_that_a_plugin_holds_back_has_an_event(pool: &Pool) {
 }
 
 /// It takes three of the node's four CPUs, so that a pod of four must wait until it has gone.
-fn assert_keeps_its_room(pool: &Pool, mut bound: Value) {
+fn assert_keeps_its_room(pool: &Pool, kubeconfig: &Path, mut bound: Value) {
     let api = &pool.plane.api;
     bound["spec"]["nodeName"] = pool.name.into();
     api.create(&pool.node(4));
     api.create(&bound);
-    let _shim = pool.start(&pool.plane.file("kubeconfig"), config());
+    let _shim = pool.start(kubeconfig, config());
     let next = api.create(&pool.pod("next", 4000));
     api.wait_unschedulable(&next, "0/1 nodes are available");
     api.delete(&bound);
@@ -137,34 +139,32 @@ fn a_pod_with_very_many_labels_is_counted(pool: &Pool) {
     for number in 0..20_001 {
         pod["metadata"]["labels"][format!("l{number}")] = "".into();
     }
-    assert_keeps_its_room(pool, pod);
+    assert_keeps_its_room(pool, &pool.plane.file("kubeconfig"), pod);
 }
 
-/// etcd holds it. The API server writes each character as six, which is more than Berth reads.
-fn oversized_text() -> Value {
-    "<".repeat(1_450_000).into()
-}
-
-fn oversized_pod(pool: &Pool, name: &str) -> Value {
+fn unreadable_pod(pool: &Pool, name: &str) -> Value {
     let mut pod = pool.pod(name, 3000);
-    pod["spec"]["containers"][0]["args"] = json!([oversized_text()]);
+    pod["metadata"]["labels"]["odd"] = "yes".into();
     pod
 }
 
 /// The first is found by the list, and the others by the watches.
 fn objects_that_cannot_be_read_are_neither_lost_nor_silent(pool: &Pool) {
-    const WHY: &str = "larger than";
+    const WHY: &str = "metadata.labels.odd";
     let api = &pool.plane.api;
-    assert_keeps_its_room(pool, oversized_pod(pool, "bound"));
+    // Berth reads all that this API server accepts, so the proxy plays a later one.
+    let proxy = Proxy::start(pool.plane);
+    proxy.rewrite(r#""odd":"yes""#, r#""odd":["yes"]"#);
+    assert_keeps_its_room(pool, &proxy.kubeconfig, unreadable_pod(pool, "bound"));
 
-    let _shim = pool.start(&pool.plane.file("kubeconfig"), config());
-    let pending = api.create(&oversized_pod(pool, "pending"));
+    let _shim = pool.start(&proxy.kubeconfig, config());
+    let pending = api.create(&unreadable_pod(pool, "pending"));
     assert!(api.wait_event(&pending, "FailedScheduling")["message"].as_str().unwrap().contains(WHY));
     api.wait_unschedulable(&pending, WHY);
     api.delete(&pending);
 
     let node = pool.node(4);
-    api.patch(&node, "/status", &json!({"status": {"nodeInfo": {"osImage": oversized_text()}}}));
+    api.patch(&node, "", &json!({"metadata": {"labels": {"odd": "yes"}}}));
     let events = described_events(pool, &node);
     assert!(events.contains("Warning") && events.contains(WHY), "{events}");
 }

@@ -75,9 +75,9 @@ fn a_burst_overcommits_no_zone_across_a_restart_and_room_returns_with_each_repor
     let settles_at = |shim: &berth_tests::Shim, placed: usize| {
         let count = || (bound(api), shim.metric("scheduler_pending_pods", &["unschedulable"]) as usize);
         wait_until(&format!("{placed} pods to be bound"), || {
-            let (bound, parked) = count();
+            let (bound, unschedulable) = count();
             assert!(bound <= placed, "{bound} pods are bound");
-            (bound, parked) == (placed, 20 - placed)
+            (bound, unschedulable) == (placed, 20 - placed)
         });
         wait_idle(shim);
         let pods = api.list("/api/v1/pods?fieldSelector=spec.nodeName%3Dworker");

@@ -27,6 +27,39 @@ fn a_pod_that_is_shrinking_at_pod_level_still_holds_its_old_amount() {
 }
 
 #[test]
+fn a_pod_in_a_scheduling_group_stays_pending_with_the_reason() {
+    let mut member = pod("member", 100);
+    member["spec"]["schedulingGroup"] = json!({"podGroupName": "job"});
+    assert!(message(&[node("n1", 4), member]).contains("Berth does not support spec.schedulingGroup"));
+}
+
+#[test]
+fn a_pod_goes_only_to_a_node_that_declares_the_features_that_it_uses() {
+    let mut web = pod("web", 100);
+    web["spec"]["containers"][0]["restartPolicyRules"] = json!([{"action": "RestartAllContainers"}]);
+    let mut objects = vec![node("n1", 8), web];
+    assert!(message(&objects).contains("1 node(s) didn't match Pod's required features"));
+
+    let mut newer = node("n2", 1);
+    newer["status"]["declaredFeatures"] = json!(["RestartAllContainersOnContainerExits"]);
+    objects.push(newer);
+    assert_eq!(placed(&objects), "web=n2");
+}
+
+#[test]
+fn a_toleration_can_compare_numbers() {
+    let mut tainted = node("n1", 4);
+    tainted["spec"]["taints"] = json!([{"key": "sla", "value": "950", "effect": "NoSchedule"}]);
+    let mut objects = vec![tainted];
+    for (name, operator, value) in [("above", "Gt", "900"), ("equal", "Gt", "950"), ("below", "Lt", "1000")] {
+        let mut pod = pod(name, 100);
+        pod["spec"]["tolerations"] = json!([{"key": "sla", "operator": operator, "value": value}]);
+        objects.push(pod);
+    }
+    assert_eq!(placed(&objects), "above=n1 equal=- below=n1");
+}
+
+#[test]
 fn a_pod_waits_for_a_csi_driver_that_asks_for_it() {
     let driver = json!({
         "apiVersion": "storage.k8s.io/v1", "kind": "CSIDriver", "metadata": {"name": "disks"},

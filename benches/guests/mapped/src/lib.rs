@@ -7,7 +7,7 @@ use berth_sdk::{Cycle, LabelKey, LabelValue, Node, Plugin, Status, TaintEffect, 
 pub struct Fit;
 
 #[derive(Clone, Default)]
-pub struct Wants {
+pub struct Needs {
     selector: Vec<(LabelKey, Option<LabelValue>)>,
     cpu: i64,
     memory: i64,
@@ -15,18 +15,18 @@ pub struct Wants {
 
 #[plugin]
 impl Plugin for Fit {
-    type State = Wants;
+    type State = Needs;
 
-    fn pre_filter(&self, cycle: &Cycle, wants: &mut Wants) -> Status {
+    fn pre_filter(&self, cycle: &Cycle, wants: &mut Needs) -> Status {
         let cluster = cycle.cluster();
         let pod = cycle.pod();
         let selector =
             pod.node_selector().iter().map(|(key, value)| (cluster.label_key(key), cluster.label_value(value)));
-        *wants = Wants { selector: selector.collect(), cpu: pod.requests().cpu_millis, memory: pod.requests().memory };
+        *wants = Needs { selector: selector.collect(), cpu: pod.requests().cpu_millis, memory: pod.requests().memory };
         Status::SUCCESS
     }
 
-    fn filter(&self, cycle: &Cycle, wants: &Wants, node: Node) -> Status {
+    fn filter(&self, cycle: &Cycle, wants: &Needs, node: Node) -> Status {
         let allocatable = node.allocatable();
         let requested = node.requested();
         if node.is_unschedulable() {
@@ -50,7 +50,7 @@ impl Plugin for Fit {
         }
     }
 
-    fn score(&self, _: &Cycle, wants: &Wants, node: Node) -> Result<i64, Status> {
+    fn score(&self, _: &Cycle, wants: &Needs, node: Node) -> Result<i64, Status> {
         let allocatable = node.allocatable();
         let requested = node.requested();
         let free = |all: i64, used: i64| if all > 0 { (all - used) * 100 / all } else { 0 };

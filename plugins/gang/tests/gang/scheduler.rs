@@ -65,7 +65,7 @@ impl Scheduler {
         };
         (pod.due, pod.tried_at, pod.retry_after) = (None, self.now, None);
         let (uid, attempt) = (uid.clone(), self.harness.attempt(&pod.manifest));
-        self.obey(&uid);
+        self.serve_requests(&uid);
         let cluster = self.harness.cluster();
         let (node, pod) = (cluster.node("node").unwrap(), cluster.pod("default", &uid["default/".len()..]).unwrap());
         let fits = node.requested().cpu_millis + pod.requests().cpu_millis <= node.allocatable().cpu_millis;
@@ -99,12 +99,12 @@ impl Scheduler {
 
     fn run(&mut self, uid: &str, attempt: &Attempt, hook: Hook) -> Code {
         let code = self.harness.run(attempt, hook, "node").code();
-        self.obey(uid);
+        self.serve_requests(uid);
         code
     }
 
     /// Unreserves each rejected pod before looking at the next request, the worst order for the plugin.
-    fn obey(&mut self, uid: &str) {
+    fn serve_requests(&mut self, uid: &str) {
         let mut has_freed = false;
         for request in self.harness.take_requests() {
             self.requests += 1;

@@ -48,6 +48,23 @@ fn a_plugin_that_hangs_on_all_kinds_of_pod_takes_a_small_share_of_the_time_and_r
 }
 
 #[test]
+fn many_different_pods_that_hang_a_plugin_do_not_pause_it_for_a_workload_that_it_has_placed() {
+    let mut world = World::new();
+    world.put(node("a", 4));
+    world.put(pod("first", 0));
+    world.run_for(0);
+    for number in 0..30 {
+        let labels = json!({"hang": "Filter", format!("kind-{number}"): "yes"});
+        world.put(with(pod(&format!("bad-{number}"), 0), "metadata.labels", labels));
+    }
+    world.run_for(20_000);
+    assert!(world.message_of("bad-29").contains("it is backed off"));
+    world.put(pod("second", 0));
+    world.run_for(millis(TIMEOUT));
+    assert_eq!(world.node_of("second"), Some("a"));
+}
+
+#[test]
 fn a_pod_on_which_a_plugin_failed_for_a_while_gets_its_turn_among_those_that_always_hang_it() {
     let mut world = World::new();
     world.put(node("a", 4));

@@ -46,6 +46,21 @@ fn a_pending_pod_says_why_once_and_is_placed_when_it_can_be_read() {
 }
 
 #[test]
+fn a_pod_whose_binding_is_on_its_way_keeps_its_room() {
+    let mut world = World::new();
+    world.put(node("a", 4));
+    world.put(pod("first", 3));
+    while world.deliver() || world.step() {}
+    assert_eq!(world.scheduler.in_flight(), 1);
+
+    world.put(unreadable(pod("first", 3)));
+    world.put(pod("second", 3));
+    while world.deliver() || world.step() {}
+    world.run_for(60_000);
+    assert_eq!([world.node_of("first"), world.node_of("second")], [Some("a"), None]);
+}
+
+#[test]
 fn a_node_gets_a_warning_and_no_pod_on_the_strength_of_an_earlier_version() {
     let mut world = World::new();
     world.put(node("a", 4));

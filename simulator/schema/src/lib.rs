@@ -1,5 +1,7 @@
 //! Checking a new object against its kind's schema, as `kubectl apply` would. A misspelt or
 //! misindented `nodeSelector` would otherwise change the result in silence.
+//!
+//! It is a crate of its own because optimising its generated code would take minutes.
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::{apps, batch, core, node, policy, scheduling, storage};
@@ -7,18 +9,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::json::text;
-use super::object::Object;
-
 /// How many values of the wrong type are reported for one object.
 const MAX_MISFITS: usize = 8;
 
-/// Unknown fields get a warning, because a later Kubernetes may know them.
-pub fn check(object: &Object, warn: &mut dyn FnMut(String)) -> Result<()> {
+/// Checks an object of a built-in kind. Unknown fields get a warning, because a later Kubernetes may know them.
+pub fn check(kind: &str, json: &str, warn: &mut dyn FnMut(String)) -> Result<()> {
     macro_rules! kinds {
         ($check:ident: $($group:ident::$kind:ident)*) => {
-            $(if object.is(stringify!($kind)) {
-                return $check::<$group::v1::$kind>(object.tree()?, warn);
+            $(if kind == stringify!($kind) {
+                return $check::<$group::v1::$kind>(serde_json::from_str(json)?, warn);
             })*
         };
     }
@@ -52,7 +51,7 @@ fn strictly<T: DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(String)) -> R
     if let Err(misfit) = read::<T>(&tree, warn) {
         bail!("{misfit}");
     }
-    let mode = text(&tree["volumeBindingMode"]);
+    let mode = tree["volumeBindingMode"].as_str().unwrap_or_default();
     ensure!(
         ["", "Immediate", "WaitForFirstConsumer"].contains(&mode),
         "volumeBindingMode: {mode:?} is neither Immediate nor WaitForFirstConsumer"
