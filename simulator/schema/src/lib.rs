@@ -13,11 +13,11 @@ use serde_path_to_error::Segment;
 const MAX_MISFITS: usize = 8;
 
 /// Checks an object of a built-in kind. Unknown fields get a warning, because a later Kubernetes may know them.
-pub fn check(kind: &str, json: &str, warn: &mut dyn FnMut(String)) -> Result<()> {
+pub fn check(kind: &str, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<()> {
     macro_rules! kinds {
         ($check:ident: $($group:ident::$kind:ident)*) => {
             $(if kind == stringify!($kind) {
-                return $check::<$group::v1::$kind>(serde_json::from_str(json)?, warn);
+                return $check::<$group::v1::$kind>(tree.clone(), warn);
             })*
         };
     }

@@ -11,6 +11,7 @@ use super::kinds::Wanted;
 use super::manifest::Manifest;
 use super::names::Names;
 use super::object::Object;
+use super::schema::Schemas;
 use super::volumes::{self, Volumes};
 use super::warnings::Warnings;
 use super::workloads::{MAX_CREATED_BYTES, Plan, Workloads};
@@ -21,7 +22,8 @@ pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings)
     let volumes = Volumes::new(&objects)?;
     let mut workloads = Workloads::new(&objects, &mut names)?;
 
-    let mut output = Output { wanted, volumes, names, manifests: Vec::with_capacity(objects.len()), created_bytes: 0 };
+    let manifests = Vec::with_capacity(objects.len());
+    let mut output = Output { wanted, schemas: Schemas::default(), volumes, names, manifests, created_bytes: 0 };
     for object in objects {
         let origin = object.origin();
         let plan = workloads.take_plan(&object);
@@ -37,6 +39,7 @@ pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings)
 
 struct Output<'a> {
     wanted: &'a Wanted,
+    schemas: Schemas,
     volumes: Volumes,
     names: Names,
     manifests: Vec<Manifest>,
@@ -58,8 +61,9 @@ impl Output<'_> {
         warn: &mut dyn FnMut(String),
     ) -> Result<()> {
         let origin = object.origin();
-        if !object.is_applied && object.is_built_in() {
-            berth_schema::check(&object.kind, &object.json, warn)?;
+        let new_tree = if object.is_applied { None } else { Some(object.tree()?) };
+        if let Some(tree) = &new_tree {
+            self.schemas.check(&object, tree, warn)?;
         }
         match plan {
             Some(Plan::Expand(expansion)) => {
@@ -69,8 +73,7 @@ impl Output<'_> {
             Some(Plan::Warn(warning)) => warn(warning.into()),
             None => {}
         }
-        if !object.is_applied {
-            let mut tree = object.tree()?;
+        if let Some(mut tree) = new_tree {
             admission.admit(&mut tree, warn)?;
             return self.create(&origin, tree, Creator::User);
         }

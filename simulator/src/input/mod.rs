@@ -18,6 +18,7 @@ mod names;
 mod object;
 mod picker;
 mod read;
+mod schema;
 mod templates;
 #[cfg(test)]
 mod tests;
