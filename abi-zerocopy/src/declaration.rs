@@ -5,6 +5,7 @@
 //! hook Filter
 //! event NODE_LABELS
 //! read v1 ConfigMap configmaps
+//! without pod-document
 //! ```
 
 use std::fmt;
@@ -52,6 +53,8 @@ pub struct Declaration {
     pub hooks: Hooks,
     pub events: Events,
     pub reads: Vec<Read>,
+    /// It reads only the typed fields of the pod being placed.
+    pub omits_pod_document: bool,
 }
 
 /// Why a declaration is refused.
@@ -99,6 +102,7 @@ impl Declaration {
                         return Err(format!("it reads more than {MAX_READS} kinds"));
                     }
                 }
+                ["without", "pod-document"] => declaration.omits_pod_document = true,
                 _ => return Err(unknown()),
             }
         }
@@ -160,7 +164,12 @@ impl<const N: usize> Section<N> {
 }
 
 /// Writes a section at compile time. Call it with `N = 0` to learn the length, then with that.
-pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<'_>]) -> ([u8; N], usize) {
+pub const fn encode<const N: usize>(
+    hooks: Hooks,
+    events: Events,
+    reads: &[Kind<'_>],
+    omits_pod_document: bool,
+) -> ([u8; N], usize) {
     const { assert!(ABI_VERSION == 1) };
     let mut section = Section { bytes: [0; N], len: 0 };
     section.put_line(&["abi", "1"]);
@@ -184,6 +193,9 @@ pub const fn encode<const N: usize>(hooks: Hooks, events: Events, reads: &[Kind<
         section.put_line(&["read", reads[at].api_version, reads[at].kind, reads[at].resource]);
         at += 1;
     }
+    if omits_pod_document {
+        section.put_line(&["without", "pod-document"]);
+    }
     (section.bytes, section.len)
 }
 
@@ -194,8 +206,9 @@ mod tests {
     #[test]
     fn what_is_encoded_parses_back() {
         let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
-        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD]);
-        let expected = Declaration { abi: 1, hooks, events: Events::NODE_LABELS, reads: vec![Kind::POD.into()] };
+        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], true);
+        let reads = vec![Kind::POD.into()];
+        let expected = Declaration { abi: 1, hooks, events: Events::NODE_LABELS, reads, omits_pod_document: true };
         assert_eq!(Declaration::parse(&bytes[..len]), Ok(expected));
     }
 

@@ -83,10 +83,10 @@ impl Call<'_> {
 pub struct Reply {
     /// A [`verdict`].
     pub status: i32,
-    /// The sort key, or first Permit's timeout in milliseconds.
+    /// The sort key, or first Permit's timeout in milliseconds or Sign's [`Reuse`](crate::Reuse).
     pub values: [i64; 4],
-    /// One per node. Filter gives a [`verdict`] and Score a score. For PostFilter the host fills
-    /// them beforehand with the code that rejected each node.
+    /// One per node. Filter gives a [`verdict`], Score a score and NodeGroup a group. For
+    /// PostFilter the host fills them beforehand with the code that rejected each node.
     pub results: Vec<i32>,
     /// Records.
     pub output: Vec<u8>,
@@ -141,6 +141,34 @@ numbered! {
         RetryAfter = 16,
         /// Text. Read only after a trap.
         Panic = 17,
+        /// Bytes, from Sign.
+        Signature = 18,
+        /// Encoded [`Mark`]s, from Sign.
+        Marks = 19,
+        /// In, for PreScore: how many nodes each of the call's stands for, as a u32 each.
+        GroupSizes = 20,
+    }
+}
+
+/// Sets a node apart from the rest of its group, by an amount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub node_index: u32,
+    pub amount: i32,
+}
+
+impl Mark {
+    pub const SIZE: usize = 8;
+
+    #[inline]
+    pub fn encode(self) -> [u8; Self::SIZE] {
+        (u64::from(self.amount.cast_unsigned()) << 32 | u64::from(self.node_index)).to_le_bytes()
+    }
+
+    #[inline]
+    pub fn decode(bytes: [u8; Self::SIZE]) -> Self {
+        let bits = u64::from_le_bytes(bytes);
+        Self { node_index: bits as u32, amount: (bits >> 32) as i32 }
     }
 }
 

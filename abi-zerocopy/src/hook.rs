@@ -58,6 +58,10 @@ numbered! {
         PreBind = 15,
         Bind = 16,
         PostBind = 17,
+        /// After PreFilter: what the plugin's answers for this pod depend on.
+        Sign = 18,
+        /// Which nodes are alike to the plugin.
+        NodeGroup = 19,
     }
 }
 
@@ -80,7 +84,7 @@ impl Hooks {
         self.0 & 1 << hook as u32 != 0
     }
 
-    /// The hooks, in the order of a cycle.
+    /// The hooks, in numeric order.
     pub fn iter(self) -> impl Iterator<Item = Hook> {
         Hook::ALL.iter().copied().filter(move |hook| self.contains(*hook))
     }
@@ -108,6 +112,20 @@ impl Code {
     /// Whether it says that the pod does not fit, as opposed to the plugin having failed.
     pub const fn is_rejection(self) -> bool {
         matches!(self, Self::Unschedulable | Self::UnschedulableAndUnresolvable)
+    }
+}
+
+numbered! {
+    /// How far pods with equal signatures may share a plugin's answers.
+    Reuse {
+        /// It is asked about every node.
+        Never = 0,
+        /// Filter and Score are asked again only about the nodes that have changed.
+        PerNode = 1,
+        /// Filter is as with `PerNode`, and Score as with `PerGroup`.
+        ScorePerGroup = 2,
+        /// Filter and Score are asked in every cycle, about one node of each group.
+        PerGroup = 3,
     }
 }
 

@@ -42,7 +42,7 @@ pub use detail::{
     SpreadConstraint, Taint, TaintEffect, Toleration,
 };
 pub use document::Value;
-pub use hook::{Code, Events, Hook, Hooks, Kind};
+pub use hook::{Code, Events, Hook, Hooks, Kind, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{

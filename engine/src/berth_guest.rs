@@ -77,7 +77,7 @@ impl BerthGuest {
         match call.hook {
             Hook::PostFilter => frame.results[..node_count].copy_from_slice(rejections),
             // A result that the guest leaves unwritten must not depend on an earlier call.
-            Hook::Filter | Hook::Score => frame.results[..node_count].fill(0),
+            Hook::Filter | Hook::Score | Hook::NodeGroup => frame.results[..node_count].fill(0),
             _ => {}
         }
         Ok(())
@@ -92,7 +92,7 @@ impl BerthGuest {
         reply.output.extend_from_slice(output);
         reply.status = frame.header.status;
         reply.values = frame.header.values;
-        if matches!(call.hook, Hook::Filter | Hook::Score) {
+        if matches!(call.hook, Hook::Filter | Hook::Score | Hook::NodeGroup) {
             reply.results.copy_from_slice(&frame.results[..call.nodes.len()]);
         }
         Ok(())

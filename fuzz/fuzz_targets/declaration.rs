@@ -13,7 +13,8 @@ fn check(section: &[u8]) {
         assert!(path.split('/').count() <= 3 && path != "v1/secrets");
     }
     let reads = Vec::from_iter(declaration.reads.iter().map(Read::as_kind));
-    let (bytes, len) = encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads);
+    let (bytes, len) =
+        encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads, declaration.omits_pod_document);
     assert_eq!(Declaration::parse(&bytes[..len]), Ok(declaration));
 }
 

@@ -55,5 +55,5 @@ pub(crate) fn declaration(exports: &[(String, FuncType)]) -> Result<Declaration,
              and no hook of kube-scheduler-wasm-extension",
         );
     }
-    Ok(Declaration { abi: 0, hooks, events: Events::all(), reads: Vec::new() })
+    Ok(Declaration { abi: 0, hooks, events: Events::all(), ..Declaration::default() })
 }

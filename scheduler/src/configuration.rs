@@ -78,7 +78,7 @@ impl ProfileSpec {
         enabled_at: impl Fn(Hook) -> anyhow::Result<Vec<Enabled>>,
     ) -> anyhow::Result<Self> {
         let mut extension_points: [Vec<Enabled>; HOOKS] = Default::default();
-        for &hook in Hook::ALL.iter().filter(|hook| **hook > Hook::Release) {
+        for &hook in Hook::ALL.iter().filter(|hook| (Hook::PreEnqueue..=Hook::PostBind).contains(hook)) {
             extension_points[hook as usize] = enabled_at(hook)?;
         }
         let name_of = |enabled: &Enabled| plugins[enabled.plugin].name.as_str();

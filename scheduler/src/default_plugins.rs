@@ -89,7 +89,13 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
     let reads = P::READS.iter().map(|kind| (*kind).into()).collect();
     Ok(PluginSpec {
         name: name.into(),
-        declaration: Declaration { abi: ABI_VERSION, hooks: P::HOOKS, events: P::EVENTS, reads },
+        declaration: Declaration {
+            abi: ABI_VERSION,
+            hooks: P::HOOKS,
+            events: P::EVENTS,
+            reads,
+            omits_pod_document: true,
+        },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,
         implementation: Implementation::Plugin(Arc::new(factory)),
@@ -103,10 +109,16 @@ fn spread_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
 }
 
 fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
-    let hooks = Hooks::NONE.with(PostFilter);
+    let declaration = Declaration {
+        abi: ABI_VERSION,
+        hooks: Hooks::NONE.with(PostFilter),
+        events: Events::POD_REMOVED,
+        reads: vec![BUDGETS.into()],
+        omits_pod_document: true,
+    };
     Ok(PluginSpec {
         name: name.into(),
-        declaration: Declaration { abi: ABI_VERSION, hooks, events: Events::POD_REMOVED, reads: vec![BUDGETS.into()] },
+        declaration,
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,
         implementation: Implementation::DefaultPreemption(PreemptionArgs::parse(args)?),

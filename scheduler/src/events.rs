@@ -34,6 +34,11 @@ impl EventSet {
         self == Self::NONE
     }
 
+    /// Whether a pod's leaving is all that the two have in common.
+    pub fn shares_only_pod_removal(self, other: Self) -> bool {
+        Self(self.0 & other.0) == Events::POD_REMOVED.into()
+    }
+
     pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }

@@ -48,7 +48,7 @@ impl Nominator {
     }
 
     /// The nodes on which room is held.
-    pub fn nodes(&self) -> impl Iterator<Item = &str> {
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &str> {
         self.pods.keys().map(String::as_str)
     }
 }

@@ -1,14 +1,19 @@
 //! What the scheduler remembers of a pod that has no node, whichever scheduler it names.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_abi::Kind;
+use berth_abi::host::Document;
+
 use crate::clock::Millis;
 use crate::framework::SortKey;
+use crate::ingest;
 use crate::pod_status::StatusSync;
 
 pub(crate) struct PendingPod {
-    pub manifest: Arc<str>,
+    pub manifest: Manifest,
     /// Why Berth cannot judge it.
     pub unsupported: Option<String>,
     /// Breaks ties in the queue.
@@ -29,6 +34,31 @@ pub(crate) struct PendingPod {
 pub(crate) struct GateReport {
     pub message: String,
     pub made_at: Millis,
+}
+
+/// One version of the pod.
+pub(crate) struct Manifest {
+    json: Arc<str>,
+    document: Option<Rc<Document>>,
+}
+
+impl Manifest {
+    pub fn new(json: &Arc<str>) -> Self {
+        Self { json: Arc::clone(json), document: None }
+    }
+
+    pub fn json(&self) -> Arc<str> {
+        Arc::clone(&self.json)
+    }
+
+    /// It is parsed when a plugin first needs it.
+    pub fn document(&mut self) -> anyhow::Result<Rc<Document>> {
+        if let Some(document) = &self.document {
+            return Ok(Rc::clone(document));
+        }
+        let document = Rc::new(ingest::document(&Kind::POD.into(), &self.json)?);
+        Ok(Rc::clone(self.document.insert(document)))
+    }
 }
 
 /// The bounds of a pod's backoff.

@@ -52,6 +52,12 @@ impl StatusSync {
         }
     }
 
+    /// The condition's message as it stands, or soon will.
+    pub fn message(&self) -> Option<&str> {
+        let latest = self.desired.as_ref().unwrap_or(&self.observed);
+        latest.condition.as_ref().map(|condition| condition.message.as_str())
+    }
+
     /// Asks for this nomination, and this condition or else the last. Tells whether that takes a write.
     pub fn desire(&mut self, condition: Option<ScheduledCondition>, nominated_node: Option<String>) -> bool {
         let latest = self.desired.as_ref().unwrap_or(&self.observed);

@@ -198,6 +198,8 @@ impl<'a> Cycle<'a> {
 pub struct Nodes<'a> {
     pub(crate) cluster: Cluster<'a>,
     pub(crate) ids: &'a [NodeId],
+    /// Empty if each node stands for itself alone.
+    pub(crate) group_sizes: &'a [[u8; 4]],
 }
 
 impl<'a> Nodes<'a> {
@@ -205,6 +207,13 @@ impl<'a> Nodes<'a> {
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Node<'a>> + Clone + use<'a> {
         self.ids.iter().map(move |id| self.cluster.node_at(*id))
+    }
+
+    /// In PreScore, how many feasible nodes each of these stands for. That is 1, unless the plugin
+    /// has promised [answers per group](crate::Plugin::sign).
+    pub fn group_sizes(self) -> impl ExactSizeIterator<Item = usize> + use<'a> {
+        let size_at = move |position| self.group_sizes.get(position).map_or(1, |size| u32::from_le_bytes(*size));
+        (0..self.len()).map(move |position| size_at(position) as usize)
     }
 
     /// How many there are.

@@ -18,7 +18,7 @@ thread_local! {
 }
 
 pub const fn declare<P: Plugin, const N: usize>() -> ([u8; N], usize) {
-    berth_abi::declaration::encode(P::HOOKS, P::EVENTS, P::READS)
+    berth_abi::declaration::encode(P::HOOKS, P::EVENTS, P::READS, !P::READS_POD_DOCUMENT)
 }
 
 /// # Safety

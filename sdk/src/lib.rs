@@ -33,6 +33,7 @@ mod reasons;
 #[doc(hidden)]
 pub mod runner;
 mod score;
+mod signature;
 mod status;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -41,14 +42,15 @@ pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Claim, Cluster, Code, Container, ContainerKind, Disk, Events, Hook, Hooks,
     HostPort, Image, InvalidQuantity, InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node,
     NodeSelectorTerm, Object, Objects, Operator, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState, Qos,
-    Quantity, Requirement, Resources, SameLabelPods, SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
-    is_qualified_name,
+    Quantity, Requirement, Resources, Reuse, SameLabelPods, SpreadConstraint, Store, Taint, TaintEffect, Toleration,
+    Value, is_qualified_name,
 };
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;
 pub use cycle::{Cycle, EventType, Level, Nodes};
 pub use plugin::Plugin;
 pub use score::{MAX_NODE_SCORE, normalize};
+pub use signature::Signature;
 pub use status::{Reason, Status};
 
 /// The former name of [`SameLabelPods`], which has nothing to do with Kubernetes' PodGroup.

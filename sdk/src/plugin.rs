@@ -1,9 +1,10 @@
 //! The hooks, each with its contract. Their examples are in `hook_examples/`.
 
-use berth_abi::{Code, Events, Hooks, Kind, Node, Pod};
+use berth_abi::{Code, Events, Hooks, Kind, Node, Pod, Reuse};
 use serde::de::DeserializeOwned;
 
 use crate::cycle::{Cycle, Nodes};
+use crate::signature::Signature;
 use crate::status::Status;
 
 /// A scheduler plugin. Implement the hooks that you need under [`#[plugin]`](macro@crate::plugin);
@@ -80,6 +81,9 @@ pub trait Plugin: Sized + 'static {
     const READS: &'static [Kind<'static>] = &[];
     /// The changes to nodes and pods that retry the pods that it rejected: its queueing hints.
     const EVENTS: Events = Events::all();
+    /// Whether it calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves
+    /// preparing the document, which takes longer than placing a further replica.
+    const READS_POD_DOCUMENT: bool = true;
     #[doc(hidden)]
     const HOOKS: Hooks;
 
@@ -246,4 +250,38 @@ pub trait Plugin: Sized + 'static {
     ///
     #[doc = include_str!("hook_examples/post_bind.md")]
     fn post_bind(&self, cycle: &Cycle, state: &mut Self::State, node: &str) {}
+
+    /// Lets equal pods, such as replicas, share this plugin's answers, so that a cycle need not look at
+    /// every node. It runs after PreFilter. Without it, the plugin is always asked about every node.
+    ///
+    /// [Add](Signature::add) to the signature all that the answers depend on, other than the config and
+    /// the node itself with its pods. Then return what you promise:
+    ///
+    /// | [`Reuse`] | Promise |
+    /// | --- | --- |
+    /// | `PerNode` | Equal signatures give an unchanged node the same verdict and final score, whichever other nodes are asked about with it. So [`normalize_score`](Self::normalize_score) must not compare nodes. |
+    /// | `ScorePerGroup` | The verdict is as with `PerNode`, and the score as with `PerGroup`. |
+    /// | `PerGroup` | Within one cycle, nodes of one [group](Self::node_group) with equal [marks](Signature::mark) get the same verdict and score, and one node of each is enough to normalise. |
+    /// | `Never` | None, for this pod. |
+    ///
+    /// A verdict that depends on pods elsewhere in the cluster needs `PerGroup`. Berth starts afresh
+    /// whenever [`Cluster::node_generation`](crate::Cluster::node_generation) changes.
+    ///
+    /// A plugin that makes a promise may be asked about any node or none, whatever other plugins say
+    /// of it. Its Filter, PreScore and Score must therefore not read or leave notes, or make other requests.
+    ///
+    #[doc = include_str!("hook_examples/sign.md")]
+    fn sign(&self, cycle: &Cycle, state: &mut Self::State, signature: &mut Signature) -> Reuse {
+        Reuse::Never
+    }
+
+    /// The node's group, for a plugin whose [`sign`](Self::sign) promises answers per group. Any number
+    /// will do. It may depend only on the signature and the node, and is asked again when that changes.
+    ///
+    /// PreScore then gets one node of each group; [`Nodes::group_sizes`] says how many each stands for.
+    ///
+    #[doc = include_str!("hook_examples/node_group.md")]
+    fn node_group(&self, cycle: &Cycle, state: &Self::State, node: Node) -> i32 {
+        0
+    }
 }

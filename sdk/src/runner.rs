@@ -11,6 +11,7 @@ use crate::config;
 use crate::cycle::{Cycle, Nodes};
 use crate::plugin::Plugin;
 use crate::reasons::{Hints, Reasons};
+use crate::signature::Signature;
 use crate::status::Status;
 
 /// A plugin instance of any type.
@@ -53,7 +54,7 @@ impl<P: Plugin> Runner<P> {
             _ => {}
         }
         let state = self.states.entry(call.cycle).or_default();
-        let nodes = Nodes { cluster: cycle.cluster, ids: call.nodes };
+        let nodes = Nodes { cluster: cycle.cluster, ids: call.nodes, group_sizes: &[] };
         let other_pod = || cycle.cluster.pod_at(call.other_pod);
         let first_node = || cycle.cluster.node_at(call.nodes.first().copied().unwrap_or_default());
         let node_name = || input(call, Tag::NodeName).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();
@@ -67,7 +68,22 @@ impl<P: Plugin> Runner<P> {
                 let codes: Vec<Code> = results.iter().map(code).collect();
                 plugin.post_filter(cycle, state, nodes, &codes)
             }
-            Hook::PreScore => plugin.pre_score(cycle, state, nodes),
+            Hook::PreScore => {
+                let (group_sizes, _) = input(call, Tag::GroupSizes).unwrap_or_default().as_chunks();
+                plugin.pre_score(cycle, state, Nodes { group_sizes, ..nodes })
+            }
+            Hook::Sign if P::HOOKS.contains(Hook::Sign) => {
+                let mut signature = Signature::default();
+                let reuse = plugin.sign(cycle, state, &mut signature);
+                values[0] = signature.finish(reuse, &mut cycle.output.borrow_mut()) as i64;
+                Status::SUCCESS
+            }
+            Hook::NodeGroup if P::HOOKS.contains(Hook::NodeGroup) => {
+                for (node, result) in nodes.iter().zip(results) {
+                    *result = plugin.node_group(cycle, state, node);
+                }
+                Status::SUCCESS
+            }
             Hook::Score if P::HOOKS.contains(Hook::Score) => {
                 self.scores.resize(nodes.len(), 0);
                 score(plugin, cycle, state, nodes, &mut self.scores, results)

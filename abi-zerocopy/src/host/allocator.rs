@@ -146,7 +146,12 @@ impl Allocator {
             return false;
         }
         // Size classes and the unused ends of segments waste less than half.
-        self.find_unused(RESERVE + (2 * bytes).div_ceil(SEGMENT)).is_some()
+        let needed = RESERVE + (2 * bytes).div_ceil(SEGMENT);
+        if self.find_unused(needed).is_none() {
+            // Large blocks can spread the segments over the whole capacity while few are in use.
+            self.reclaim();
+        }
+        self.find_unused(needed).is_some()
     }
 
     /// The offset of a new block.
@@ -301,7 +306,7 @@ mod tests {
             let len = rng.usize(1..longest);
             if !allocator.has_room(len) {
                 refusals += 1;
-                for _ in 0..100 {
+                for _ in 0..ends_by_start.len().min(100) {
                     let (&start, &end) = rng.choice(&ends_by_start).unwrap();
                     allocator.release(start as u32, end - start);
                     ends_by_start.remove(&start);

@@ -3,6 +3,7 @@
 mod allocator;
 mod archive;
 mod arena;
+mod change_log;
 mod containers;
 mod documents;
 mod manifest;
@@ -22,6 +23,7 @@ mod unique;
 
 pub use self::allocator::{CAPACITY, SEGMENT};
 use self::archive::archive;
+pub use self::change_log::Version;
 pub use self::manifest::{Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition};
 pub use self::node_keys::NodeKey;
 pub use self::room::Full;

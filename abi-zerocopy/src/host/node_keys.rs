@@ -54,6 +54,11 @@ impl NodeKeys {
     }
 
     #[inline]
+    pub fn id_at(&self, index: u32) -> Option<NodeId> {
+        Some(self.present(index)?.id)
+    }
+
+    #[inline]
     fn present(&self, index: u32) -> Option<Present> {
         *self.0.get(index as usize)?
     }

@@ -2,6 +2,7 @@
 
 use super::allocator::Area;
 use super::archive::Archived;
+use super::change_log::Version;
 use super::manifest::NodeRecord;
 use super::node_keys::NodeKey;
 use super::room::Full;
@@ -115,6 +116,27 @@ impl Snapshot {
         self.node_keys.id(key)
     }
 
+    /// The node with this [`index`](crate::Node::index), if one is present.
+    #[inline]
+    pub fn node_by_index(&self, index: u32) -> Option<NodeId> {
+        self.node_keys.id_at(index)
+    }
+
+    /// Where the nodes stand now, for [`nodes_changed_since`](Self::nodes_changed_since).
+    pub fn version(&self) -> Version {
+        self.change_log.version()
+    }
+
+    /// The nodes that have got a new revision, in the order of the cluster's. `None` if that is not
+    /// known: a generation has begun since, or about as many changes as there are nodes have passed.
+    pub fn nodes_changed_since(&self, version: Version) -> Option<Vec<NodeId>> {
+        let indexes = self.change_log.since(version)?;
+        let mut nodes: Vec<NodeId> = indexes.iter().filter_map(|index| self.node_by_index(*index)).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        Some(nodes)
+    }
+
     /// The row for this name, whether or not the node is present.
     pub(super) fn find_or_add_row(&mut self, name: &str) -> NodeId {
         let entry = self.arena.entry(self.root().nodes_by_name, name);
@@ -137,13 +159,18 @@ impl Snapshot {
 
     fn start_generation(&mut self) {
         self.arena.get_mut(ROOT).generation = unique_number();
+        self.change_log.forget_all();
     }
 
     /// Gives the node, if there is one, a new revision.
     pub(super) fn touch(&mut self, node: NodeId) {
-        if !node.0.is_null() {
-            self.arena.get_mut(node.0).revision = unique_number();
+        if node.0.is_null() {
+            return;
         }
+        let node_count = self.cluster().node_indexes();
+        let row = self.arena.get_mut(node.0);
+        row.revision = unique_number();
+        self.change_log.record(row.index, node_count);
     }
 
     pub(super) fn release_row_if_unused(&mut self, node: NodeId) {

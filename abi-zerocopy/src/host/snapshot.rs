@@ -5,6 +5,7 @@ use std::io;
 
 use super::allocator::Area;
 use super::arena::Arena;
+use super::change_log::ChangeLog;
 use super::node_keys::NodeKeys;
 use super::unique::unique_number;
 use crate::declaration::Read;
@@ -35,6 +36,7 @@ pub struct Snapshot {
     /// The node indexes below the root's `node_indexes` that no row has.
     pub(super) free_indexes: Vec<u32>,
     pub(super) node_keys: NodeKeys,
+    pub(super) change_log: ChangeLog,
     pub(super) views: Vec<NodeId>,
     /// The one pod whose row has a `cycle_document`.
     pub(super) cycle_pod: Option<PodId>,
@@ -73,6 +75,7 @@ impl Snapshot {
             arena,
             free_indexes: Vec::new(),
             node_keys: NodeKeys::default(),
+            change_log: ChangeLog::default(),
             views: Vec::new(),
             cycle_pod: None,
             stores: Vec::new(),

@@ -7,6 +7,7 @@ use rkyv::vec::ArchivedVec;
 use super::allocator::Area;
 use super::archive::Archived;
 use super::snapshot::Snapshot;
+use super::unique::unique_number;
 use crate::detail::{Amount, AmountData};
 use crate::handle::Handle;
 use crate::id::{NodeId, PodId};
@@ -34,7 +35,7 @@ impl Snapshot {
         let view = NodeId(self.arena.allocate(Area::PodRows, 1));
         *self.arena.get_mut(view.0) = row;
         self.recount(view);
-        self.touch(view);
+        self.arena.get_mut(view.0).revision = unique_number();
         self.views.push(view);
         view
     }

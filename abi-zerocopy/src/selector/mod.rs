@@ -18,5 +18,4 @@ pub(crate) use self::node_term::NodeSelectorTermData;
 pub use self::operator::Operator;
 pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
 pub use self::syntax::is_qualified_name;
-#[expect(unused_imports)]
 pub(crate) use self::toleration::tolerates_value;

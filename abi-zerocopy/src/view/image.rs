@@ -23,6 +23,12 @@ impl<'a> Image<'a> {
         self.cluster.0.get(self.entry).number
     }
 
+    /// Whether the node has it.
+    pub fn is_on(&self, node: Node) -> bool {
+        let images = self.cluster.0.items(node.row.images);
+        images.binary_search_by_key(&self.entry, |item| item.handle).is_ok()
+    }
+
     /// The nodes that have it.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = Node<'a>> + use<'a> {
         self.cluster.placements(self.cluster.0.get(self.entry).list).map(|(node, _)| node)

@@ -18,7 +18,7 @@ use berth_abi::host::CAPACITY;
 use berth_module::{MAX_HEAP, PAGE, Tier};
 
 /// The most nodes in one call.
-pub const MAX_NODES: usize = 1 << 19;
+pub const MAX_NODES: usize = 1 << 20;
 /// What each tier reserves for a guest: all that 32 bits can address.
 pub const ADDRESS_SPACE: usize = 1 << 32;
 pub const POLL_PAGE: Range<usize> = MAX_HEAP..MAX_HEAP + PAGE;

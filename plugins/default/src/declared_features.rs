@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Status, plugin};
+use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Reuse, Signature, Status, plugin};
 
 /// The annotation in which the host lists the features that a pod's spec needs.
 const REQUIRED_ANNOTATION: &str = "berth:required-features";
@@ -26,6 +26,11 @@ impl Plugin for NodeDeclaredFeatures {
 
     fn pre_filter(&self, cycle: &Cycle, state: &mut Self::State) -> Status {
         if state.get_or_init(|| required_conditions(cycle.pod())).is_empty() { Status::SKIP } else { Status::SUCCESS }
+    }
+
+    fn sign(&self, cycle: &Cycle, state: &mut Self::State, signature: &mut Signature) -> Reuse {
+        signature.add(state.get_or_init(|| required_conditions(cycle.pod())));
+        Reuse::PerNode
     }
 
     fn filter(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Status {

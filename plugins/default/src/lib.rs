@@ -6,16 +6,20 @@
 
 mod args;
 mod arithmetic;
+mod counts;
 mod declared_features;
 mod domains;
 mod dynamic_resources;
+mod grouping;
 mod image_locality;
 mod inter_pod_affinity;
 mod node_affinity;
 mod node_ports;
+mod per_generation;
 mod resources;
 mod selected_pods;
 mod simple;
+mod sparse;
 mod spread;
 mod taint_toleration;
 mod volumes;

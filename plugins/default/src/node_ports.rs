@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use berth_sdk::{Cycle, Events, HostPort, Node, Plugin, Status, plugin};
+use berth_sdk::{Cycle, Events, HostPort, Node, Plugin, Reuse, Signature, Status, plugin};
 
 const ANY_ADDRESS: &str = "0.0.0.0";
 
@@ -38,6 +38,13 @@ impl Plugin for NodePorts {
 
     fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
         if cycle.pod().host_ports().is_empty() { Status::SKIP } else { Status::SUCCESS }
+    }
+
+    fn sign(&self, cycle: &Cycle, _: &mut (), signature: &mut Signature) -> Reuse {
+        for port in cycle.pod().host_ports() {
+            signature.add((port.port(), port.protocol(), port.ip()));
+        }
+        Reuse::PerNode
     }
 
     #[inline]

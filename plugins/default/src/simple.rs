@@ -1,8 +1,8 @@
 //! The plugins that take a few lines each.
 
-use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Status, TaintEffect, plugin};
+use berth_sdk::{Cycle, Events, Node, Plugin, Pod, Reuse, Signature, Status, TaintEffect, plugin};
 
-use crate::domains::PerGeneration;
+use crate::per_generation::PerGeneration;
 
 /// Keeps a pod out of the queue while it has scheduling gates.
 #[derive(Default)]
@@ -55,6 +55,11 @@ impl Plugin for NodeUnschedulable {
         if any_cordoned && !tolerates_cordon(cycle.pod()) { Status::SUCCESS } else { Status::SKIP }
     }
 
+    fn sign(&self, cycle: &Cycle, _: &mut (), signature: &mut Signature) -> Reuse {
+        signature.add(tolerates_cordon(cycle.pod()));
+        Reuse::PerNode
+    }
+
     #[inline]
     fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
         if node.is_unschedulable() && !tolerates_cordon(cycle.pod()) {
@@ -74,6 +79,11 @@ impl Plugin for NodeName {
 
     fn pre_filter(&self, cycle: &Cycle, _: &mut ()) -> Status {
         if cycle.pod().spec_node_name().is_some() { Status::SUCCESS } else { Status::SKIP }
+    }
+
+    fn sign(&self, cycle: &Cycle, _: &mut (), signature: &mut Signature) -> Reuse {
+        signature.add(cycle.pod().spec_node_name());
+        Reuse::PerNode
     }
 
     #[inline]

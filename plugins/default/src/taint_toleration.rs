@@ -3,10 +3,12 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use berth_sdk::{Cluster, Cycle, Events, Node, Nodes, Plugin, Pod, Status, TaintEffect, normalize, plugin};
+use berth_sdk::{
+    Cluster, Cycle, Events, Node, Nodes, Plugin, Pod, Reuse, Signature, Status, TaintEffect, normalize, plugin,
+};
 use rustc_hash::FxHashMap;
 
-use crate::domains::PerGeneration;
+use crate::per_generation::PerGeneration;
 
 /// Rejects nodes whose taints the pod does not tolerate, and avoids those that only ask it to.
 #[derive(Default)]
@@ -100,8 +102,19 @@ impl Plugin for TaintToleration {
         Status::SUCCESS
     }
 
+    fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
+        let required = state.required.get_or_init(|| self.untolerated(cycle, false));
+        let preferred = state.preferred.get_or_init(|| self.untolerated(cycle, true));
+        signature.add((&required.counts, &preferred.counts));
+        if preferred.counts.is_empty() { Reuse::PerNode } else { Reuse::ScorePerGroup }
+    }
+
+    fn node_group(&self, _: &Cycle, state: &State, node: Node) -> i32 {
+        state.preferred.get().map_or(0, |preferred| preferred.on(node) as i32)
+    }
+
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
-        state.preferred = self.untolerated(cycle, true).into();
+        state.preferred.get_or_init(|| self.untolerated(cycle, true));
         Status::SUCCESS
     }
 

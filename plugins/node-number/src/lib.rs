@@ -1,6 +1,6 @@
 //! Prefers the nodes whose name ends in the same digit as the pod's.
 
-use berth_sdk::{Cycle, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
+use berth_sdk::{Cycle, MAX_NODE_SCORE, Node, Nodes, Plugin, Reuse, Signature, Status, plugin};
 
 #[derive(Default)]
 pub struct NodeNumber;
@@ -13,6 +13,13 @@ fn last_digit(name: &str) -> Option<u8> {
 impl Plugin for NodeNumber {
     /// The pod's digit.
     type State = Option<u8>;
+    const READS_POD_DOCUMENT: bool = false;
+
+    /// Pods with the same digit share their scores.
+    fn sign(&self, cycle: &Cycle, _: &mut Option<u8>, signature: &mut Signature) -> Reuse {
+        signature.add(last_digit(cycle.pod().name()));
+        Reuse::PerNode
+    }
 
     fn pre_score(&self, cycle: &Cycle, digit: &mut Option<u8>, _: Nodes) -> Status {
         *digit = last_digit(cycle.pod().name());

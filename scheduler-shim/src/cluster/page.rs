@@ -62,6 +62,8 @@ impl Page {
     /// It fails unless the page has arrived whole.
     pub fn finish(self) -> anyhow::Result<PageMetadata> {
         ensure!(self.depth == 0, "the list was cut short");
+        // A record can also be read from an array of its fields.
+        ensure!(self.envelope.trim_ascii_start().starts_with(b"{"), "the reply is not a list");
         let envelope: Envelope = serde_json::from_slice(&self.envelope).context("the reply is not a list")?;
         Ok(envelope.metadata)
     }

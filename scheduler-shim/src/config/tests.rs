@@ -56,7 +56,7 @@ fn no_file_means_the_default_profile_on_every_node() {
     assert_eq!(config, load("profiles:\nleaderElection:\nextenders: []").unwrap());
     let [profile] = &config.profiles[..] else { panic!("{config:?}") };
     assert_eq!((&*profile.scheduler_name, profile.percentage_of_nodes_to_score), ("berth", None));
-    assert_eq!(profile.plugins.len(), 19);
+    assert_eq!(profile.plugins.len(), 20);
     assert_eq!(profile.plugins[0].kind, PluginKind::Default { args: "{}".into() });
     assert_eq!((config.initial_backoff.as_secs(), config.max_backoff.as_secs()), (1, 10));
     assert_eq!(config.client, ClientConnection { kubeconfig: None, qps: None, burst: 100 });

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use berth_abi::host::{Document, PodRecord};
 use berth_abi::{Kind, NodeId};
 use berth_scheduler::Scheduler;
-use berth_scheduler::framework::{Diagnosis, Framework, Search, Status};
+use berth_scheduler::framework::{Diagnosis, Framework, Status};
 use berth_scheduler::ingest::{self, Change, Form};
 
 pub struct ParsedPod {
@@ -30,7 +30,7 @@ impl ParsedPod {
 /// Runs PreEnqueue, PreFilter and Filter, and narrows `nodes` to the feasible ones.
 pub fn find_feasible(framework: &mut Framework, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
     match framework.pre_enqueue() {
-        Ok(()) => framework.find_feasible(nodes, Search::EveryNode),
+        Ok(()) => framework.find_feasible(nodes),
         Err(status) if status.is_error() => Err(status),
         Err(status) => Ok(Diagnosis::of_all(nodes.drain(..), status)),
     }

@@ -55,7 +55,7 @@ fn filter(
         let rejection = Rejection {
             pod: framework.pod_ref(),
             reasons: Reasons::of(&diagnosis, framework.profile()),
-            queueing_hints: diagnosis.queueing_hints(framework.profile()),
+            queueing_hints: framework.profile().queueing_hints_for(&diagnosis),
             retry_after: framework.retry_after(),
             had_unknown_nodes: has_unwatched_nodes || !offer.unknown().is_empty(),
         };

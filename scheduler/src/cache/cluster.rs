@@ -8,6 +8,7 @@ use berth_abi::host::{Document, Full, NodeRecord, PodRecord, Snapshot, StoreFull
 use berth_abi::{Cluster, Events, Kind, NodeId, PodId, PodState, StoreId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::priorities::LowestPriorities;
 use super::stores::Stores;
 use crate::action::PodRef;
 use crate::clock::Millis;
@@ -23,6 +24,7 @@ pub(crate) struct Cache {
     /// Kinds that the API server does not let us read, and why.
     refused: BTreeMap<Read, String>,
     stores: Stores,
+    lowest_priorities: LowestPriorities,
 }
 
 /// What a new version of a pod has changed.
@@ -43,6 +45,7 @@ impl Cache {
             preempted: FxHashSet::default(),
             refused: BTreeMap::new(),
             stores: Stores::default(),
+            lowest_priorities: LowestPriorities::default(),
         }
     }
 
@@ -216,6 +219,11 @@ impl Cache {
     /// Shows plugins whether an assumed pod waits in Permit.
     pub fn set_waiting(&mut self, pod: PodId, is_waiting: bool) {
         self.snapshot.set_waiting(pod, is_waiting);
+    }
+
+    /// Of the pods that count against the node.
+    pub fn lowest_priority_on(&mut self, node: NodeId) -> i32 {
+        self.lowest_priorities.of(self.snapshot.cluster().node_at(node))
     }
 
     pub fn is_preempted(&self, pod: PodId) -> bool {

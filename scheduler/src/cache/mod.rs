@@ -1,6 +1,7 @@
 //! The cluster as the scheduler knows it.
 
 mod cluster;
+mod priorities;
 mod stores;
 mod unreadable;
 

@@ -1,57 +1,118 @@
 //! Which evictions would violate a PodDisruptionBudget.
 
-use berth_abi::{Cluster, Object, OwnedSelector, Pod};
+use berth_abi::{Cluster, Object, Operator, OwnedSelector, Pod};
+use rustc_hash::FxHashMap;
 
 use crate::configuration::BUDGETS;
 
-struct Budget<'a> {
-    object: Object<'a>,
+struct Budget {
+    name: String,
     selector: OwnedSelector,
     disruptions_allowed: i64,
+    has_disrupted_pods: bool,
 }
 
-impl<'a> Budget<'a> {
+impl Budget {
     /// In preemption, a selector that is empty or invalid matches nothing.
-    fn read(object: Object<'a>) -> Option<Self> {
-        let selector = OwnedSelector::read(object.document().path("spec.selector")).ok()??;
-        let disruptions_allowed = object.document().path("status.disruptionsAllowed").as_i64().unwrap_or(0);
-        (!selector.is_empty()).then_some(Self { object, selector, disruptions_allowed })
+    fn read(object: Object) -> Option<Self> {
+        let document = object.document();
+        let selector = OwnedSelector::read(document.path("spec.selector")).ok()??;
+        (!selector.is_empty()).then(|| Self {
+            name: object.name().into(),
+            selector,
+            disruptions_allowed: document.path("status.disruptionsAllowed").as_i64().unwrap_or(0),
+            has_disrupted_pods: !document.path("status.disruptedPods").is_null(),
+        })
     }
 
     /// A pod that the API server has already counted as disrupted costs nothing more.
-    fn covers(&self, pod: Pod) -> bool {
-        self.object.namespace() == pod.namespace()
-            && !pod.labels().is_empty()
-            && self.selector.matches(pod.labels())
-            && self.object.document().path("status.disruptedPods").get(pod.name()).is_null()
+    fn covers(&self, pod: Pod, cluster: Cluster) -> bool {
+        let lists_pod = |object: Object| !object.document().path("status.disruptedPods").get(pod.name()).is_null();
+        let is_disrupted = || cluster.objects(BUDGETS).get(pod.namespace(), &self.name).is_some_and(lists_pod);
+        self.selector.matches(pod.labels()) && !(self.has_disrupted_pods && is_disrupted())
     }
 }
 
-/// What is left of the budgets as pods are evicted one after another.
-pub(super) struct Budgets<'a> {
-    cluster: Cluster<'a>,
-    /// Those whose budgets have been read.
-    namespaces: Vec<&'a str>,
-    budgets: Vec<Budget<'a>>,
+/// One namespace's budgets. The indexes hold positions in `budgets`.
+#[derive(Default)]
+struct Index {
+    budgets: Vec<Budget>,
+    /// By the key and value of a label that their pods must have.
+    by_label: FxHashMap<String, FxHashMap<String, Vec<usize>>>,
+    others: Vec<usize>,
 }
 
-impl<'a> Budgets<'a> {
-    pub fn new(cluster: Cluster<'a>) -> Self {
-        Self { cluster, namespaces: Vec::new(), budgets: Vec::new() }
+impl Index {
+    fn read(cluster: Cluster, namespace: &str) -> Self {
+        let mut index = Self::default();
+        for budget in cluster.objects(BUDGETS).in_namespace(namespace).filter_map(Budget::read) {
+            index.add(budget);
+        }
+        index
     }
 
-    /// Counts the pod's eviction, and tells whether it violates a budget.
-    pub fn evict(&mut self, pod: Pod<'a>) -> bool {
-        if !self.namespaces.contains(&pod.namespace()) {
-            self.namespaces.push(pod.namespace());
-            let objects = self.cluster.objects(BUDGETS).in_namespace(pod.namespace());
-            self.budgets.extend(objects.filter_map(Budget::read));
+    fn filed_under(&self, key: &str, value: &str) -> &[usize] {
+        self.by_label.get(key).and_then(|by_value| by_value.get(value)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Files it under the label that it shares with the fewest others.
+    fn add(&mut self, budget: Budget) {
+        let position = self.budgets.len();
+        let required = budget.selector.requirements().iter().filter(|it| it.operator == Operator::In);
+        let rarest =
+            required.min_by_key(|it| it.values.iter().map(|value| self.filed_under(&it.key, value).len()).max());
+        match rarest {
+            Some(requirement) => {
+                let by_value = self.by_label.entry(requirement.key.clone()).or_default();
+                for value in &requirement.values {
+                    let positions = by_value.entry(value.clone()).or_default();
+                    if positions.last() != Some(&position) {
+                        positions.push(position);
+                    }
+                }
+            }
+            None => self.others.push(position),
         }
-        let mut violates = false;
-        for budget in self.budgets.iter_mut().filter(|budget| budget.covers(pod)) {
-            budget.disruptions_allowed = budget.disruptions_allowed.saturating_sub(1);
-            violates |= budget.disruptions_allowed < 0;
+        self.budgets.push(budget);
+    }
+
+    fn may_cover(&self, pod: Pod) -> impl Iterator<Item = usize> {
+        let by_label = pod.labels().iter().flat_map(|(key, value)| self.filed_under(key, value));
+        by_label.chain(&self.others).copied()
+    }
+}
+
+/// The budgets, as one attempt to preempt reads them: a namespace at a time.
+#[derive(Default)]
+pub(super) struct Budgets {
+    by_namespace: FxHashMap<String, Index>,
+}
+
+impl Budgets {
+    /// Whether evicting each pod, after those before it, violates a budget.
+    pub fn violations(&mut self, pods: &[Pod], cluster: Cluster) -> Vec<bool> {
+        let mut evictions = FxHashMap::<(&str, usize), i64>::default();
+        let mut violations = Vec::with_capacity(pods.len());
+        for pod in pods {
+            let index = self.index(pod.namespace(), cluster);
+            let mut violates = false;
+            for position in index.may_cover(*pod) {
+                let budget = &index.budgets[position];
+                if !pod.labels().is_empty() && budget.covers(*pod, cluster) {
+                    let evicted = evictions.entry((pod.namespace(), position)).or_default();
+                    *evicted += 1;
+                    violates |= *evicted > budget.disruptions_allowed;
+                }
+            }
+            violations.push(violates);
         }
-        violates
+        violations
+    }
+
+    fn index(&mut self, namespace: &str, cluster: Cluster) -> &Index {
+        if !self.by_namespace.contains_key(namespace) {
+            self.by_namespace.insert(namespace.into(), Index::read(cluster, namespace));
+        }
+        &self.by_namespace[namespace]
     }
 }

@@ -16,8 +16,8 @@ use crate::text::printable;
 
 /// What a fault that did not use up the timeout is taken to cost: about a new instance.
 const QUICK_FAULT: Duration = Duration::from_millis(10);
-/// As in kube-scheduler, plugins are timed in one cycle of so many.
-const TIMED_CYCLES: u64 = 10;
+/// As in kube-scheduler, plugins are timed for one pod in ten. A pod takes two cycles, the first for PreEnqueue.
+const TIMED_CYCLES: u64 = 20;
 
 impl Framework<'_> {
     /// `Ok` is Success, Skip or Wait; a failure that is ignored gives Skip. After Success, the
@@ -42,7 +42,7 @@ impl Framework<'_> {
             return Ok(Code::Skip);
         }
         let plugin = &self.profile.plugins()[index];
-        let is_sampled = self.cycle.id % TIMED_CYCLES == 1 && call.hook > Hook::Release;
+        let is_sampled = matches!(self.cycle.id % TIMED_CYCLES, 1 | 2) && call.hook > Hook::Release;
         let is_timed = is_sampled || plugin.sandbox.is_some();
         let started = is_timed.then(|| self.runtime.read_stopwatch());
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_abi::frame::Reply;
-use berth_abi::{Cluster, Code, Hook, Pod};
+use berth_abi::{Cluster, Code, Hook, NodeId, Pod};
 
 use super::cycle::Cycle;
 use super::effects::Effects;
@@ -17,6 +17,9 @@ use crate::clock::{Millis, Stopwatch};
 use crate::metrics::Metrics;
 use crate::nominator::Nominator;
 
+/// Dry runs are numbered apart, so that a cycle's id does not depend on how many were saved.
+const FIRST_DRY_RUN: u64 = 1 << 62;
+
 /// What all cycles share, apart from the cluster.
 pub(crate) struct Runtime {
     now: Millis,
@@ -24,14 +27,29 @@ pub(crate) struct Runtime {
     metrics: Arc<Metrics>,
     /// Whether quick faults count against a plugin. In virtual time its pause would never end.
     counts_quick_faults: bool,
+    pub(super) reuses_answers: bool,
     last_cycle: u64,
+    last_dry_run: u64,
     /// The last call's. Its buffers are reused.
     pub(super) reply: Reply,
 }
 
 impl Runtime {
     pub fn new(stopwatch: Stopwatch, metrics: Arc<Metrics>, counts_quick_faults: bool) -> Self {
-        Self { now: 0, stopwatch, metrics, counts_quick_faults, last_cycle: 0, reply: Reply::default() }
+        Self {
+            now: 0,
+            stopwatch,
+            metrics,
+            counts_quick_faults,
+            reuses_answers: true,
+            last_cycle: 0,
+            last_dry_run: FIRST_DRY_RUN,
+            reply: Reply::default(),
+        }
+    }
+
+    pub fn set_reuse(&mut self, reuses_answers: bool) {
+        self.reuses_answers = reuses_answers;
     }
 
     pub fn now(&self) -> Millis {
@@ -57,6 +75,11 @@ impl Runtime {
     pub fn next_cycle_id(&mut self) -> u64 {
         self.last_cycle += 1;
         self.last_cycle
+    }
+
+    pub(super) fn next_dry_run_id(&mut self) -> u64 {
+        self.last_dry_run += 1;
+        self.last_dry_run
     }
 
     pub(super) fn counts_quick_faults(&self) -> bool {
@@ -136,6 +159,15 @@ impl<'a> Framework<'a> {
     /// While a cycle is dry, nothing that plugins ask for is done.
     pub fn set_dry(&mut self, is_dry: bool) {
         self.cycle.is_dry = is_dry;
+    }
+
+    pub(crate) fn all_nodes(&self) -> Vec<NodeId> {
+        self.cluster().nodes().map(|node| node.id()).collect()
+    }
+
+    /// How many plugins have failed under `onFailure: ignore`.
+    pub(super) fn count_ignored(&self) -> usize {
+        self.cycle.plugins.iter().filter(|plugin| plugin.is_ignored).count()
     }
 
     pub(super) fn pod(&self) -> Pod<'_> {

@@ -1,11 +1,13 @@
 //! What lasts from hook to hook in one attempt to place one pod.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::PodId;
 use berth_abi::host::Document;
+use rustc_hash::FxBuildHasher;
 
 use super::profile::Profile;
 use crate::clock::Millis;
@@ -38,13 +40,23 @@ pub(crate) struct PodEdits {
     pub annotations: BTreeMap<String, String>,
 }
 
+/// That no node fits was found with the verdicts that are kept for equal pods.
+pub(super) struct KnownRejection {
+    /// Of those verdicts.
+    pub key: Vec<u8>,
+    /// How many of the profile's filters gave them.
+    pub leading_filters: usize,
+    /// Those filters alone rule out every node, with or without preemption.
+    pub is_shared: bool,
+}
+
 /// It must end in `Framework::release`, or plugins keep its state.
 pub(crate) struct Cycle {
     pub(super) id: u64,
     pub(super) profile: Rc<Profile>,
     pub(super) pod: PodId,
     /// The whole pod, if a sandboxed plugin may ask for it.
-    pub(super) document: Option<Document>,
+    pub(super) document: Option<Rc<Document>>,
     pub(super) queued_at: Millis,
     /// Nothing that plugins ask for is done.
     pub(super) is_dry: bool,
@@ -56,13 +68,14 @@ pub(crate) struct Cycle {
     pub(super) edits: PodEdits,
     /// Bytes of notes, labels and annotations.
     pub(super) kept_bytes: usize,
+    pub(super) known_rejection: Option<KnownRejection>,
     pub(super) nomination: Option<Nomination>,
     pub(super) retry_after: Option<Millis>,
     pub(super) paused_until: Option<Millis>,
 }
 
 impl Cycle {
-    pub fn new(id: u64, profile: Rc<Profile>, pod: PodId, document: Option<Document>, queued_at: Millis) -> Self {
+    pub fn new(id: u64, profile: Rc<Profile>, pod: PodId, document: Option<Rc<Document>>, queued_at: Millis) -> Self {
         Self {
             id,
             plugins: profile.plugins().iter().map(|_| PluginState::default()).collect(),
@@ -75,6 +88,7 @@ impl Cycle {
             named_nodes: Vec::new(),
             edits: PodEdits::default(),
             kept_bytes: 0,
+            known_rejection: None,
             nomination: None,
             retry_after: None,
             paused_until: None,
@@ -101,6 +115,19 @@ impl Cycle {
     /// Until when a plugin that was backed off will not be called for this pod.
     pub fn paused_until(&self) -> Option<Millis> {
         self.paused_until
+    }
+
+    /// If this pod fits nowhere, a number that it shares with pods that fit nowhere for as long as it does not.
+    pub fn likeness(&self, may_preempt: bool) -> Option<u64> {
+        let known = self.known_rejection.as_ref().filter(|known| known.is_shared)?;
+        Some(FxBuildHasher.hash_one((self.profile.name(), &known.key, may_preempt)))
+    }
+
+    /// Something other than the leading filters has had a say, so an equal pod may fare better.
+    pub(super) fn set_rejection_apart(&mut self) {
+        if let Some(known) = &mut self.known_rejection {
+            known.is_shared = false;
+        }
     }
 
     /// The name of a plugin whose state for this cycle went down with another cycle's fault.

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_abi::{Events, NodeId};
+use berth_abi::NodeId;
 
-use super::profile::Profile;
 use super::status::Status;
 use crate::configuration::PluginIndex;
-use crate::events::EventSet;
 
 /// Nodes that were rejected for the same reason share one status.
 #[derive(Default)]
@@ -48,6 +46,23 @@ impl Diagnosis {
         self.rejections.extend(nodes.into_iter().map(|node| Rejection { node, status }));
     }
 
+    /// Neighbours mostly share a status, which is then stored once.
+    pub(super) fn reject_like_last(&mut self, node: NodeId, status: &Status) {
+        if self.statuses.last() != Some(status) {
+            self.statuses.push(status.clone());
+        }
+        self.add_rejection(node, self.statuses.len() as u32 - 1);
+    }
+
+    /// Adds what Filter said of other nodes.
+    pub(super) fn append(&mut self, later: Self) {
+        let offset = self.statuses.len() as u32;
+        self.statuses.extend(later.statuses);
+        for rejection in later.rejections {
+            self.add_rejection(rejection.node, offset + rejection.status);
+        }
+    }
+
     /// As [`reject`](Self::reject), with a status that stands alone in the message.
     pub(super) fn reject_in_pre_filter(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
         self.pre_filter_status = Some(self.statuses.len() as u32);
@@ -79,19 +94,6 @@ impl Diagnosis {
         let mut plugins: BTreeSet<_> = self.statuses.iter().filter_map(|status| status.plugin).collect();
         plugins.extend(&self.limiting_plugins);
         plugins
-    }
-
-    /// The events after which a rejected node may fit.
-    pub fn queueing_hints(&self, profile: &Profile) -> EventSet {
-        let mut hints = EventSet::NONE;
-        for plugin in self.plugins() {
-            hints |= profile.queueing_hints(plugin);
-        }
-        // Berth itself rejects a node only for a pod on it that cannot be read.
-        if self.statuses.iter().any(|status| status.plugin.is_none()) {
-            hints |= Events::POD_REMOVED.into();
-        }
-        hints
     }
 
     /// In kube-scheduler's words.

@@ -50,7 +50,7 @@ impl Framework<'_> {
         node: NodeId,
         body: impl FnOnce(&mut Self, &mut DryRun) -> Result<T, Status>,
     ) -> Result<T, Status> {
-        let mut run = DryRun { id: self.runtime.next_cycle_id(), node, added: Vec::new(), removed: Vec::new() };
+        let mut run = DryRun { id: self.runtime.next_dry_run_id(), node, added: Vec::new(), removed: Vec::new() };
         let plugins: Vec<_> = (0..self.cycle.plugins.len()).filter(|plugin| self.filters(*plugin)).collect();
         let result = self.fork(&run, &plugins).and_then(|()| body(self, &mut run));
         self.release_fork(&run, &plugins);
@@ -113,7 +113,7 @@ impl Framework<'_> {
     pub(super) fn rejection_of(&mut self, run: &DryRun) -> Result<Option<Status>, Status> {
         let mut nodes = vec![self.cache.view(run.node, &run.added, &run.removed)];
         let mut diagnosis = Diagnosis::default();
-        self.run_filters(run.id, &mut nodes, &mut diagnosis)?;
+        self.run_filters(self.profile.at(Hook::Filter), run.id, &mut nodes, &mut diagnosis)?;
         Ok(diagnosis.into_last_status())
     }
 }

@@ -1,25 +1,17 @@
 //! Filter: which nodes a pod fits.
 
 use berth_abi::frame::{Call, split_verdict};
-use berth_abi::{Code, Hook, NodeId, PodId};
+use berth_abi::{Code, Hook, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::context::Framework;
 use super::diagnosis::Diagnosis;
 use super::reply::{reasons, rejection_text};
 use super::status::Status;
-use crate::configuration::PluginIndex;
+use crate::configuration::{Enabled, PluginIndex};
 
 /// Below this, kube-scheduler does not sample.
 const MIN_FEASIBLE_NODES: usize = 100;
-
-/// How far the search for feasible nodes goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Search {
-    /// It stops at a nominated node that fits, or at a large enough sample.
-    UntilEnough,
-    EveryNode,
-}
 
 fn feasible_nodes_to_find(percentage: Option<u32>, nodes: usize) -> usize {
     let percentage = match percentage {
@@ -32,52 +24,41 @@ fn feasible_nodes_to_find(percentage: Option<u32>, nodes: usize) -> usize {
 
 impl Framework<'_> {
     /// Runs PreFilter and Filter, and narrows `nodes` to the feasible ones. `Err` is a failure, not a rejection.
-    pub fn find_feasible(&mut self, nodes: &mut Vec<NodeId>, search: Search) -> Result<Diagnosis, Status> {
+    pub fn find_feasible(&mut self, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
         let mut diagnosis = self.pre_filter(nodes)?;
-        self.extension_point(Hook::Filter, |framework| match search {
-            Search::UntilEnough => framework.filter_until_enough(nodes, &mut diagnosis),
-            Search::EveryNode => framework.filter(nodes, &mut diagnosis),
-        })?;
+        let filters = self.profile.at(Hook::Filter);
+        self.extension_point(Hook::Filter, |framework| framework.filter(filters, nodes, &mut diagnosis))?;
         Ok(diagnosis)
     }
 
-    /// Where room is held for this pod.
-    pub(crate) fn nominated_node(&self) -> Option<NodeId> {
-        let name = self.nominator.node_of(self.cycle.pod)?;
-        Some(self.cluster().node(name)?.id())
+    pub(super) fn samples_nodes(&self) -> bool {
+        let nodes = self.cluster().nodes().len();
+        feasible_nodes_to_find(self.profile.percentage_of_nodes_to_score(), nodes) < nodes
     }
 
-    /// The other pods, by node, whose held room this pod must respect.
-    pub fn nominated_pods(&self) -> FxHashMap<NodeId, Vec<PodId>> {
-        let cluster = self.cluster();
-        let own = self.pod();
-        let must_respect = |other: &PodId| {
-            let other = cluster.pod_at(*other);
-            other.uid() != own.uid() && other.priority() >= own.priority()
-        };
-        let mut by_node = FxHashMap::default();
-        for node in self.nominator.nodes().filter_map(|name| cluster.node(name)) {
-            let pods: Vec<PodId> = self.nominator.pods_on(node.name()).filter(must_respect).collect();
-            if !pods.is_empty() {
-                by_node.insert(node.id(), pods);
-            }
-        }
-        by_node
-    }
-
-    fn filter_until_enough(&mut self, nodes: &mut Vec<NodeId>, diagnosis: &mut Diagnosis) -> Result<(), Status> {
+    /// Stops at a nominated node that fits, or at a large enough sample.
+    pub(super) fn filter_until_enough(
+        &mut self,
+        nodes: &mut Vec<NodeId>,
+        diagnosis: &mut Diagnosis,
+    ) -> Result<(), Status> {
+        let filters = self.profile.at(Hook::Filter);
         if let Some(nominated) = self.nominated_node()
             && let Some(position) = nodes.iter().position(|node| *node == nominated)
         {
             let mut alone = vec![nodes.remove(position)];
-            self.filter(&mut alone, diagnosis)?;
+            self.filter(filters, &mut alone, diagnosis)?;
             if !alone.is_empty() {
                 *nodes = alone;
                 return Ok(());
             }
         }
         let enough = feasible_nodes_to_find(self.profile.percentage_of_nodes_to_score(), nodes.len());
-        if enough == nodes.len() { self.filter(nodes, diagnosis) } else { self.sample(nodes, enough, diagnosis) }
+        if enough == nodes.len() {
+            self.filter(filters, nodes, diagnosis)
+        } else {
+            self.sample(nodes, enough, diagnosis)
+        }
     }
 
     /// Filters ever larger batches, from where the last sample ended, until enough nodes pass.
@@ -89,7 +70,7 @@ impl Framework<'_> {
         while feasible.len() < enough && seen < all.len() {
             let end = (seen + enough.max(seen)).min(all.len());
             let mut batch = all[seen..end].to_vec();
-            self.filter(&mut batch, diagnosis)?;
+            self.filter(self.profile.at(Hook::Filter), &mut batch, diagnosis)?;
             feasible.extend(batch);
             seen = end;
         }
@@ -100,9 +81,14 @@ impl Framework<'_> {
     }
 
     /// A node must fit both without and with the pods nominated to it, as they may never come.
-    fn filter(&mut self, nodes: &mut Vec<NodeId>, diagnosis: &mut Diagnosis) -> Result<(), Status> {
-        self.run_filters(self.cycle.id, nodes, diagnosis)?;
-        let nominated = self.nominated_pods();
+    pub(super) fn filter(
+        &mut self,
+        filters: &[Enabled],
+        nodes: &mut Vec<NodeId>,
+        diagnosis: &mut Diagnosis,
+    ) -> Result<(), Status> {
+        self.run_filters(filters, self.cycle.id, nodes, diagnosis)?;
+        let nominated = self.nominated_among(nodes);
         if nominated.is_empty() {
             return Ok(());
         }
@@ -122,11 +108,12 @@ impl Framework<'_> {
     /// One call per plugin, each on the nodes that are left.
     pub(super) fn run_filters(
         &mut self,
+        filters: &[Enabled],
         cycle: u64,
         nodes: &mut Vec<NodeId>,
         diagnosis: &mut Diagnosis,
     ) -> Result<(), Status> {
-        for enabled in self.profile.at(Hook::Filter) {
+        for enabled in filters {
             if self.cycle.plugins[enabled.plugin].skips_filter || nodes.is_empty() {
                 continue;
             }

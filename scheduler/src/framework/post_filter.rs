@@ -61,6 +61,7 @@ impl Framework<'_> {
             self.preempt(plugin, args, diagnosis)?;
             return Ok(Code::Success);
         }
+        self.cycle.set_rejection_apart();
         let nodes: Vec<NodeId> = diagnosis.iter().map(|(node, _)| node).collect();
         self.runtime.reply.results = diagnosis.iter().map(|(_, status)| status.code as i32).collect();
         self.call(plugin, Hook::PostFilter, &nodes)

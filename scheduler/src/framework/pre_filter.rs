@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use berth_abi::{Code, Hook, NodeId};
+use berth_abi::{Cluster, Code, Hook, NodeId};
 use rustc_hash::FxHashSet;
 
 use super::context::Framework;
@@ -42,30 +42,59 @@ impl Limit {
     }
 }
 
+/// What PreFilter has decided.
+pub(super) struct PreFiltered {
+    limit: Limit,
+    /// Of the pod as a whole.
+    rejection: Option<Status>,
+}
+
+impl PreFiltered {
+    pub fn allows_all(&self) -> bool {
+        self.rejection.is_none() && self.limit.names.is_none()
+    }
+
+    /// In the cluster's order, if the pod is limited to some nodes and not rejected.
+    pub fn named_nodes(&self, cluster: Cluster) -> Option<Vec<NodeId>> {
+        let names = self.limit.names.as_ref().filter(|_| self.rejection.is_none())?;
+        let mut nodes: Vec<NodeId> = names.iter().filter_map(|name| Some(cluster.node(name)?.id())).collect();
+        nodes.sort_unstable();
+        Some(nodes)
+    }
+}
+
 impl Framework<'_> {
     /// Leaves in `nodes` those that Filter must look at. `Err` is a failure, not a rejection.
     pub fn pre_filter(&mut self, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
-        let mut limit = Limit::default();
-        let outcome = self.extension_point(Hook::PreFilter, |framework| framework.run_pre_filters(&mut limit));
+        let pre_filtered = self.run_pre_filter()?;
+        Ok(self.apply_pre_filter(&pre_filtered, nodes))
+    }
 
-        let mut diagnosis = Diagnosis::default();
-        let ruled_out = self.take_ruled_out(nodes, &limit);
-        match outcome {
-            Err(status) if status.is_error() => return Err(status),
-            Err(status) => {
-                diagnosis.reject_in_pre_filter(nodes.drain(..), status.clone());
-                diagnosis.reject(ruled_out, Status { code: Code::UnschedulableAndUnresolvable, ..status });
-            }
-            Ok(()) => {
-                if let Some(&plugin) = limit.plugins.first() {
-                    let reason = limit.reason(self.profile);
-                    diagnosis.reject(ruled_out, Status::of_plugin(plugin, Code::UnschedulableAndUnresolvable, reason));
-                }
-                self.reject_blocked(nodes, &mut diagnosis);
-            }
+    pub(super) fn run_pre_filter(&mut self) -> Result<PreFiltered, Status> {
+        let mut limit = Limit::default();
+        match self.extension_point(Hook::PreFilter, |framework| framework.run_pre_filters(&mut limit)) {
+            Err(status) if status.is_error() => Err(status),
+            outcome => Ok(PreFiltered { limit, rejection: outcome.err() }),
         }
-        diagnosis.set_limiting_plugins(limit.plugins);
-        Ok(diagnosis)
+    }
+
+    /// Moves the nodes that PreFilter rules out from `nodes` to a diagnosis.
+    pub(super) fn apply_pre_filter(&self, pre_filtered: &PreFiltered, nodes: &mut Vec<NodeId>) -> Diagnosis {
+        let limit = &pre_filtered.limit;
+        let mut diagnosis = Diagnosis::default();
+        let ruled_out = self.take_ruled_out(nodes, limit);
+        if let Some(status) = pre_filtered.rejection.clone() {
+            diagnosis.reject_in_pre_filter(nodes.drain(..), status.clone());
+            diagnosis.reject(ruled_out, Status { code: Code::UnschedulableAndUnresolvable, ..status });
+        } else {
+            if let Some(&plugin) = limit.plugins.first() {
+                let reason = limit.reason(self.profile);
+                diagnosis.reject(ruled_out, Status::of_plugin(plugin, Code::UnschedulableAndUnresolvable, reason));
+            }
+            self.reject_blocked(nodes, &mut diagnosis);
+        }
+        diagnosis.set_limiting_plugins(limit.plugins.clone());
+        diagnosis
     }
 
     fn run_pre_filters(&mut self, limit: &mut Limit) -> Result<(), Status> {

@@ -4,11 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use berth_abi::declaration::Read;
-use berth_abi::{Hook, Pod, StoreId};
+use berth_abi::{Events, Hook, Hooks, Pod, StoreId};
 use prometheus_client::metrics::counter::Counter;
 
+use super::diagnosis::Diagnosis;
 use super::health::{Health, PodShape, Suspicion};
 use super::log_limit::LogLimit;
+use super::memo::Memo;
 use crate::cache::Cache;
 use crate::clock::Millis;
 use crate::configuration::{
@@ -27,7 +29,9 @@ pub(super) enum Body {
 pub(crate) struct ProfilePlugin {
     pub(super) name: Rc<str>,
     pub(super) label: Text,
+    pub(super) hooks: Hooks,
     pub(super) reads: Vec<Read>,
+    reads_pod_document: bool,
     pub(super) sandbox: Option<SandboxPolicy>,
     pub(super) body: Body,
     pub(super) store: Rc<StoreId>,
@@ -62,7 +66,9 @@ impl ProfilePlugin {
         Ok(Self {
             name: spec.name.as_str().into(),
             label,
+            hooks,
             reads: spec.declaration.reads.clone(),
+            reads_pod_document: spec.sandbox.is_some() && !spec.declaration.omits_pod_document,
             sandbox: spec.sandbox,
             body,
             store,
@@ -115,6 +121,7 @@ pub struct Profile {
     plugins: Vec<ProfilePlugin>,
     /// Where the next sample of nodes begins.
     pub(super) next_start_node: Cell<usize>,
+    pub(super) memo: RefCell<Memo>,
 }
 
 impl Profile {
@@ -124,7 +131,7 @@ impl Profile {
         for plugin in spec.plugins() {
             plugins.push(ProfilePlugin::new(plugin, &label, cache, metrics)?);
         }
-        Ok(Self { spec: spec.clone(), label, plugins, next_start_node: Cell::new(0) })
+        Ok(Self { spec: spec.clone(), label, plugins, next_start_node: Cell::new(0), memo: RefCell::default() })
     }
 
     pub fn name(&self) -> &str {
@@ -161,9 +168,19 @@ impl Profile {
         self.at(hook).iter().any(|enabled| enabled.plugin == plugin)
     }
 
-    pub(crate) fn has_sandboxed_plugin_at(&self, hooks: &[Hook]) -> bool {
+    pub(crate) fn reads_pod_document_at(&self, hooks: &[Hook]) -> bool {
         let mut enabled = hooks.iter().flat_map(|hook| self.at(*hook));
-        enabled.any(|enabled| self.plugins[enabled.plugin].sandbox.is_some())
+        enabled.any(|enabled| self.plugins[enabled.plugin].reads_pod_document)
+    }
+
+    pub(super) fn scoring_plugins(&self) -> impl Iterator<Item = PluginIndex> {
+        self.at(Hook::Score).iter().map(|enabled| enabled.plugin)
+    }
+
+    /// Whether every sum of scores fits an `i32`.
+    pub(super) fn has_small_scores(&self) -> bool {
+        let range = self.score_range();
+        i32::try_from(*range.start()).is_ok() && i32::try_from(*range.end()).is_ok()
     }
 
     /// From the lowest to the highest total that a node can score. A weight may be negative.
@@ -177,6 +194,19 @@ impl Profile {
     /// The events after which a pod that this plugin rejected is worth another attempt.
     pub(crate) fn queueing_hints(&self, plugin: PluginIndex) -> EventSet {
         self.plugins[plugin].hints
+    }
+
+    /// The events after which a node that the diagnosis rejects may fit.
+    pub fn queueing_hints_for(&self, diagnosis: &Diagnosis) -> EventSet {
+        let mut hints = EventSet::NONE;
+        for plugin in diagnosis.plugins() {
+            hints |= self.queueing_hints(plugin);
+        }
+        // Berth itself rejects a node only for a pod on it that cannot be read.
+        if diagnosis.statuses().iter().any(|status| status.plugin.is_none()) {
+            hints |= Events::POD_REMOVED.into();
+        }
+        hints
     }
 
     /// How likely its plugins are to fail on this pod, going by their recent faults.

@@ -5,7 +5,7 @@ use berth_abi::Code;
 use crate::configuration::PluginIndex;
 
 /// A rejection or an error, validated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Status {
     pub code: Code,
     /// Printable, with one reason a line.

@@ -17,7 +17,7 @@ const MIN_RETRY: Millis = 50;
 /// Events expire, by default after an hour.
 const REPEAT_GATE_REPORT: Millis = 30 * 60 * 1000;
 /// After admitting pods for this long, the driver gets a turn.
-const MAX_BATCH: Duration = Duration::from_millis(50);
+const MAX_BATCH: Duration = Duration::from_millis(2);
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Admission {

@@ -85,7 +85,7 @@ impl Scheduler {
         if !result.message.is_empty() {
             message = format!("{message} {}", result.message.trim_end());
         }
-        let rejection = Rejection::of_diagnosis(diagnosis, cycle.profile());
+        let rejection = Rejection::of_diagnosis(diagnosis, cycle.profile()).with_likeness(self.likeness_of(cycle));
         Failure::rejected(message, rejection).with_nomination(result.nomination)
     }
 
@@ -94,7 +94,13 @@ impl Scheduler {
         self.pacing.record_failed_early_attempt(self.now(), self.runtime.elapsed_since(started));
         let Some(pending) = self.pending.get(&cycle.pod()) else { return };
         let backoff_until = pending.failures.backoff_until();
-        let rejection = Rejection::of_diagnosis(diagnosis, cycle.profile());
-        self.add_to_unschedulable(cycle, rejection, backoff_until, Some(backoff_until));
+        let rejection = Rejection::of_diagnosis(diagnosis, cycle.profile()).with_likeness(self.likeness_of(cycle));
+        self.add_to_unschedulable(cycle, rejection.provisional(), backoff_until, Some(backoff_until));
+    }
+
+    /// A simulation retries every pod, because its last message is its answer.
+    fn likeness_of(&self, cycle: &Cycle) -> Option<u64> {
+        let may_preempt = self.cluster().pod_at(cycle.pod()).may_preempt();
+        cycle.likeness(may_preempt).filter(|_| self.mode == Mode::Run)
     }
 }

@@ -21,7 +21,7 @@ impl Scheduler {
         let profile = self.profile_named(record.scheduler_name()).or(self.profiles.first());
         let profile = Rc::clone(profile.context("there is no profile")?);
         let pod = self.cache.add_absent_pod(record)?;
-        let mut cycle = Cycle::new(self.runtime.next_cycle_id(), profile, pod, Some(document), self.now());
+        let mut cycle = Cycle::new(self.runtime.next_cycle_id(), profile, pod, Some(Rc::new(document)), self.now());
         let result = self.run_plugins(&mut cycle, hooks);
         self.end_cycle(cycle);
         self.serve_requests();

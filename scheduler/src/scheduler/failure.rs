@@ -13,7 +13,7 @@ use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::events::EventSet;
 use crate::framework::{Cycle, Diagnosis, Nomination, Profile, Status};
-use crate::queue::{RejectedAt, Unschedulable};
+use crate::queue::{Cohort, RejectedAt, Unschedulable};
 use crate::text::printable;
 
 /// As in kube-scheduler, an unschedulable pod is retried after this long even if nothing changes.
@@ -25,16 +25,31 @@ pub(super) struct Rejection {
     plugins: BTreeSet<PluginIndex>,
     hints: EventSet,
     rejected_at: RejectedAt,
+    likeness: Option<u64>,
+    is_provisional: bool,
 }
 
 impl Rejection {
+    fn new(plugins: BTreeSet<PluginIndex>, hints: EventSet, rejected_at: RejectedAt) -> Self {
+        Self { plugins, hints, rejected_at, likeness: None, is_provisional: false }
+    }
+
     pub fn by_plugin(plugin: Option<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
         let hints = plugin.map_or(EventSet::NONE, |plugin| profile.queueing_hints(plugin));
-        Self { plugins: plugin.into_iter().collect(), hints, rejected_at }
+        Self::new(plugin.into_iter().collect(), hints, rejected_at)
     }
 
     pub fn of_diagnosis(diagnosis: &Diagnosis, profile: &Profile) -> Self {
-        Self { plugins: diagnosis.plugins(), hints: diagnosis.queueing_hints(profile), rejected_at: RejectedAt::Filter }
+        Self::new(diagnosis.plugins(), profile.queueing_hints_for(diagnosis), RejectedAt::Filter)
+    }
+
+    pub fn with_likeness(self, likeness: Option<u64>) -> Self {
+        Self { likeness, ..self }
+    }
+
+    /// Preemption has yet to be tried.
+    pub fn provisional(self) -> Self {
+        Self { is_provisional: true, ..self }
     }
 }
 
@@ -89,7 +104,7 @@ impl Scheduler {
         let pod = cycle.pod();
         let is_error = failure.rejection.is_none();
         self.count_attempt(cycle.profile(), if is_error { "error" } else { "unschedulable" }, started);
-        let message = printable(&failure.message, MAX_MESSAGE_BYTES);
+        let message = self.message_to_report(pod, printable(&failure.message, MAX_MESSAGE_BYTES));
         self.actions.push(Action::Failed { pod: self.cache.pod_ref(pod), message: message.clone(), is_error });
 
         if let Some(nomination) = &failure.nomination {
@@ -103,6 +118,17 @@ impl Scheduler {
             && !victims.is_empty()
         {
             self.evict(pod, node, victims);
+        }
+    }
+
+    /// The pod keeps its last message if too many have lately been rewritten just for their counts.
+    fn message_to_report(&mut self, pod: PodId, message: String) -> String {
+        let last = self.pending.get(&pod).and_then(|pending| pending.status.message());
+        match last {
+            Some(last) if self.mode == Mode::Run && !self.recounts.admit(last, &message, self.runtime.now()) => {
+                last.into()
+            }
+            _ => message,
         }
     }
 
@@ -152,7 +178,7 @@ impl Scheduler {
         retry_at: Option<Millis>,
     ) {
         let Some(queued) = self.queued(cycle.pod()) else { return };
-        let Rejection { plugins, mut hints, rejected_at } = rejection;
+        let Rejection { plugins, mut hints, rejected_at, likeness, is_provisional } = rejection;
         if rejected_at != RejectedAt::PreEnqueue {
             // Whoever rejected the other nodes, a new one has not been asked about.
             hints |= Events::NODE_ADDED.into();
@@ -161,7 +187,9 @@ impl Scheduler {
             hints |= (Events::POD_REMOVED | Events::NODE_DELETED).into();
         }
         let profile = Rc::clone(cycle.profile());
-        let unschedulable = Unschedulable { profile, plugins, rejected_at, hints, backoff_until, retry_at };
+        let cohort = Cohort { hints, likeness };
+        let unschedulable =
+            Unschedulable { profile, plugins, rejected_at, cohort, is_provisional, backoff_until, retry_at };
         self.count_incoming(unschedulable.queue_name(), "ScheduleAttemptFailure", 1);
         self.queue.add_unschedulable(queued, unschedulable);
     }

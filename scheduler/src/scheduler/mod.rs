@@ -11,6 +11,7 @@ mod gauges;
 mod pacing;
 mod permit;
 mod pod_changes;
+mod recounts;
 mod reload;
 mod requests;
 mod selection;

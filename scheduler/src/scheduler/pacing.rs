@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::clock::{Millis, millis};
 
 /// An early attempt that fails is followed by a rest this many times as long.
-const REST_FACTOR: u32 = 9;
+const REST_FACTOR: u32 = 49;
 /// Shorter rests are saved up, since the clock counts milliseconds.
 const MIN_REST: Duration = Duration::from_millis(10);
 /// However busy the queue is, a deferred pod is tried this often.

@@ -7,7 +7,7 @@ use berth_abi::{PodId, PodState};
 
 use super::state::Scheduler;
 use crate::framework::SortKey;
-use crate::pending::{Failures, PendingPod};
+use crate::pending::{Failures, Manifest, PendingPod};
 use crate::pod_status::{Observation, PodStatus, StatusSync};
 
 impl Scheduler {
@@ -26,7 +26,7 @@ impl Scheduler {
         }
         let Some(pending) = self.pending.get_mut(&pod) else { return Ok(()) };
         let is_edited = update.is_edited || pending.unsupported != record.unsupported;
-        pending.manifest = Arc::clone(manifest);
+        pending.manifest = Manifest::new(manifest);
         pending.unsupported.clone_from(&record.unsupported);
         self.observe_status(pod, record);
 
@@ -43,7 +43,7 @@ impl Scheduler {
         let queued_at = if view.created_at() == 0 { self.now() } else { view.created_at().min(self.now()) };
         self.arrivals += 1;
         let pending = PendingPod {
-            manifest: Arc::clone(manifest),
+            manifest: Manifest::new(manifest),
             unsupported: None,
             arrival: self.arrivals,
             first_seen: self.runtime.read_stopwatch(),

@@ -1,9 +1,7 @@
-//! From all nodes to the best one.
-
-use berth_abi::NodeId;
+//! Choosing a node, with or without a report on every other.
 
 use crate::action::NodeReport;
-use crate::framework::{Diagnosis, Framework, Scores, Search, Status};
+use crate::framework::{Diagnosis, Framework, Scores, Selection, Status};
 
 pub(super) const NO_NODES: &str = "no nodes available to schedule pods";
 
@@ -20,31 +18,29 @@ pub(super) struct ReportedChoice {
 }
 
 pub(super) fn select_node(framework: &mut Framework) -> Result<Choice, Status> {
-    let mut nodes = all_nodes(framework);
-    let diagnosis = framework.find_feasible(&mut nodes, Search::UntilEnough)?;
-    let scores = if nodes.len() > 1 { framework.score(&nodes)? } else { Scores::default() };
-    Ok(choose(framework, &nodes, &scores, diagnosis))
+    let selection = framework.select_node()?;
+    Ok(to_choice(framework, selection))
 }
 
+/// It takes the nominated node if that is feasible, as `select_node` does.
 pub(super) fn select_node_with_report(framework: &mut Framework) -> Result<ReportedChoice, Status> {
-    let mut nodes = all_nodes(framework);
-    let diagnosis = framework.find_feasible(&mut nodes, Search::EveryNode)?;
+    let mut nodes = framework.all_nodes();
+    let diagnosis = framework.find_feasible(&mut nodes)?;
     let scores = if nodes.is_empty() { Scores::default() } else { framework.score_by_plugin(&nodes)? };
     let report = framework.report(&diagnosis, &nodes, &scores);
-    Ok(ReportedChoice { choice: choose(framework, &nodes, &scores, diagnosis), nodes: report })
+    let nominated = framework.nominated_node().filter(|node| nodes.contains(node));
+    let selection = match nominated.or_else(|| nodes.get(scores.best()).copied()) {
+        Some(node) => Selection::Node(node),
+        None => Selection::NoneFits(diagnosis),
+    };
+    Ok(ReportedChoice { choice: to_choice(framework, selection), nodes: report })
 }
 
-fn all_nodes(framework: &Framework) -> Vec<NodeId> {
-    framework.cluster().nodes().map(|node| node.id()).collect()
-}
-
-/// The nominated node if it is feasible, and else the one that scores highest.
-fn choose(framework: &Framework, feasible: &[NodeId], scores: &Scores, diagnosis: Diagnosis) -> Choice {
+fn to_choice(framework: &Framework, selection: Selection) -> Choice {
     let cluster = framework.cluster();
-    let nominated = framework.nominated_node().filter(|node| feasible.contains(node));
-    match nominated.or_else(|| feasible.get(scores.best()).copied()) {
-        Some(node) => Choice::Node(cluster.node_at(node).name().into()),
-        None if cluster.nodes().len() == 0 => Choice::NoNodes,
-        None => Choice::NoneFits(diagnosis),
+    match selection {
+        Selection::Node(node) => Choice::Node(cluster.node_at(node).name().into()),
+        Selection::NoneFits(_) if cluster.nodes().len() == 0 => Choice::NoNodes,
+        Selection::NoneFits(diagnosis) => Choice::NoneFits(diagnosis),
     }
 }

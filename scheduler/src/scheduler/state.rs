@@ -9,6 +9,7 @@ use berth_abi::{Cluster, Code, Events, Hook, Kind, PodId};
 use rustc_hash::FxHashMap;
 
 use super::pacing::Pacing;
+use super::recounts::Recounts;
 use crate::action::Action;
 use crate::bindings::Bindings;
 use crate::cache::{Cache, UnreadableObjects};
@@ -16,7 +17,7 @@ use crate::clock::{Millis, Stopwatch};
 use crate::configuration::Configuration;
 use crate::events::EventSet;
 use crate::framework::{Cycle, Effects, Environment, Framework, Profile, Runtime, Status};
-use crate::ingest::{self, WatchedKinds};
+use crate::ingest::WatchedKinds;
 use crate::metrics::Metrics;
 use crate::nominator::Nominator;
 use crate::pending::{BackoffPolicy, PendingPod};
@@ -55,6 +56,7 @@ pub struct Scheduler {
 
     pub(super) runtime: Runtime,
     pub(super) pacing: Pacing,
+    pub(super) recounts: Recounts,
     /// As the last step was told.
     pub(super) max_in_flight: usize,
     pub(super) arrivals: u64,
@@ -98,6 +100,7 @@ impl Scheduler {
             bindings: Bindings::default(),
             runtime: Runtime::new(stopwatch, metrics, has_real_time),
             pacing: Pacing::default(),
+            recounts: Recounts::default(),
             max_in_flight: usize::MAX,
             arrivals: 0,
             new_events: EventSet::NONE,
@@ -114,6 +117,11 @@ impl Scheduler {
 
     pub fn set_time(&mut self, now: Millis) {
         self.runtime.set_time(now);
+    }
+
+    /// Whether equal pods share plugins' answers, as they do at first. No result depends on it.
+    pub fn set_reuse(&mut self, reuses_answers: bool) {
+        self.runtime.set_reuse(reuses_answers);
     }
 
     pub fn cluster(&self) -> Cluster<'_> {
@@ -149,7 +157,7 @@ impl Scheduler {
     /// The manifest of a pod that has no node.
     pub fn pending_json(&self, uid: &str) -> Option<Arc<str>> {
         let pending = self.pending.get(&self.pod_by_uid(uid)?)?;
-        Some(Arc::clone(&pending.manifest))
+        Some(pending.manifest.json())
     }
 
     /// What the driver must do, in order.
@@ -183,7 +191,7 @@ impl Scheduler {
     /// Begins a cycle for one of our pending pods, in which `hooks` may run.
     pub(super) fn begin_cycle(&mut self, pod: PodId, hooks: &[Hook]) -> Option<NewCycle> {
         let profile = Rc::clone(self.profile_of(pod)?);
-        let pending = self.pending.get(&pod)?;
+        let pending = self.pending.get_mut(&pod)?;
         let unsupported = pending.unsupported.as_deref();
         let mut obstacle = unsupported.map(|reason| Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
         let mut document = None;
@@ -191,8 +199,8 @@ impl Scheduler {
             obstacle = Some(Status::of_berth(Code::Error, format!("Berth cannot read the whole cluster: {full}")));
         } else if let Some(newer) = self.unreadable.get(Kind::POD, self.cache.cluster().pod_at(pod).uid()) {
             obstacle = Some(Status::of_berth(Code::Error, newer.to_string()));
-        } else if profile.has_sandboxed_plugin_at(hooks) {
-            match ingest::document(&Kind::POD.into(), &pending.manifest) {
+        } else if profile.reads_pod_document_at(hooks) {
+            match pending.manifest.document() {
                 Ok(whole) => document = Some(whole),
                 Err(error) => {
                     obstacle = Some(Status::of_berth(Code::Error, format!("Berth cannot read this pod: {error}")));
@@ -231,11 +239,11 @@ impl Scheduler {
     /// Tells the unschedulable pods, and those that may yet be rejected, what has happened.
     pub(super) fn deliver_events(&mut self) {
         let events = std::mem::take(&mut self.new_events);
-        if events.is_empty() {
-            return;
+        let mut moved = self.queue.move_followers();
+        if !events.is_empty() {
+            self.bindings.record_events(events);
+            moved += self.queue.move_hinted_by(events);
         }
-        self.bindings.record_events(events);
-        let moved = self.queue.move_hinted_by(events);
         if moved > 0 {
             self.count_incoming("backoff", "ClusterEvent", moved);
         }

@@ -4,7 +4,7 @@ use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::{ImplItem, ItemImpl, parse_macro_input, parse_quote};
 
-const HOOKS: [(&str, &str); 15] = [
+const HOOKS: [(&str, &str); 17] = [
     ("pre_enqueue", "PreEnqueue"),
     ("sort_key", "QueueSort"),
     ("pre_filter", "PreFilter"),
@@ -20,6 +20,8 @@ const HOOKS: [(&str, &str); 15] = [
     ("pre_bind", "PreBind"),
     ("bind", "Bind"),
     ("post_bind", "PostBind"),
+    ("sign", "Sign"),
+    ("node_group", "NodeGroup"),
 ];
 
 /// Turns an `impl Plugin` into a plugin: declares the hooks that it has, and exports it.
@@ -48,7 +50,7 @@ pub fn plugin(arguments: TokenStream, item: TokenStream) -> TokenStream {
     // Each has one caller, the loop over nodes. In a guest, a call passes the node and the status through memory.
     for item in &mut block.items {
         if let ImplItem::Fn(function) = item
-            && (function.sig.ident == "filter" || function.sig.ident == "score")
+            && ["filter", "score", "node_group"].iter().any(|name| function.sig.ident == name)
             && !function.attrs.iter().any(|attribute| attribute.path().is_ident("inline"))
         {
             function.attrs.push(parse_quote!(#[inline(always)]));

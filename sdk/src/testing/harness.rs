@@ -1,10 +1,10 @@
 //! Driving one plugin through its hooks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use berth_abi::frame::{self, Call, Reply, Tag};
 use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
-use berth_abi::{Cluster, Code, Hook, Kind, NodeId, PodId, StoreId};
+use berth_abi::{Cluster, Code, Hook, Kind, NodeId, PodId, Reuse, StoreId};
 use serde_json::Value as Json;
 
 use super::attempt::Attempt;
@@ -106,13 +106,20 @@ impl<P: Plugin> Harness<P> {
 
     /// Applies a pod and starts a cycle for it: PreFilter, Filter, PreScore and Score.
     pub fn attempt(&mut self, pod: &Json) -> Attempt {
-        self.apply(pod);
-        self.cycles += 1;
-        let mut attempt = Attempt::new(self.cycles, self.pod_id(pod));
-        self.documents.insert(attempt.pod, Document::parse(&pod.to_string()).unwrap());
+        let mut attempt = self.begin(pod);
         let feasible = self.find_feasible(&mut attempt);
         if P::HOOKS.contains(Hook::Score) && !feasible.is_empty() {
             self.score(&mut attempt, &feasible);
+        }
+        attempt
+    }
+
+    fn begin(&mut self, pod: &Json) -> Attempt {
+        self.apply(pod);
+        self.cycles += 1;
+        let attempt = Attempt::new(self.cycles, self.pod_id(pod));
+        if P::READS_POD_DOCUMENT {
+            self.documents.insert(attempt.pod, Document::parse(&pod.to_string()).unwrap());
         }
         attempt
     }
@@ -198,6 +205,32 @@ impl<P: Plugin> Harness<P> {
         status
     }
 
+    /// Applies a pod, and gives its [signature](Plugin::sign); `None` if the plugin promises nothing.
+    pub fn signature(&mut self, pod: &Json) -> Option<Vec<u8>> {
+        let attempt = self.begin(pod);
+        let reply = self.sign(&attempt);
+        let signature = frame::records(&reply.output).flatten().find(|record| record.tag == Some(Tag::Signature))?;
+        (reply.values[0] != Reuse::Never as i64).then(|| signature.fields[0].to_vec())
+    }
+
+    /// Applies a pod, and gives the names of the nodes in each [group](Plugin::node_group).
+    pub fn node_groups(&mut self, pod: &Json) -> Vec<Vec<String>> {
+        let attempt = self.begin(pod);
+        self.sign(&attempt);
+        let nodes = self.node_ids();
+        let reply = self.call(attempt.call(Hook::NodeGroup, &nodes));
+        let mut groups = BTreeMap::<i32, Vec<String>>::new();
+        for (node, group) in nodes.into_iter().zip(reply.results) {
+            groups.entry(group).or_default().push(self.cluster().node_at(node).name().into());
+        }
+        groups.into_values().collect()
+    }
+
+    fn sign(&mut self, attempt: &Attempt) -> Reply {
+        self.call(attempt.call(Hook::PreFilter, &[]));
+        self.call(attempt.call(Hook::Sign, &[]))
+    }
+
     /// The attempt's pod's place in the queue.
     pub fn sort_key(&mut self, attempt: &Attempt) -> [i64; 4] {
         self.call(attempt.call(Hook::QueueSort, &[])).values
@@ -234,7 +267,7 @@ impl<P: Plugin> Harness<P> {
             match record.tag {
                 Some(Tag::StoreSet) => self.snapshot.write_store(self.store, &text(key), Some(value)).unwrap(),
                 Some(Tag::StoreRemove) => self.snapshot.write_store(self.store, &text(key), None).unwrap(),
-                Some(Tag::Reason) | None => {}
+                Some(Tag::Reason | Tag::Signature | Tag::Marks) | None => {}
                 Some(tag) => self.requests.push(request(tag, &record)),
             }
         }

@@ -1,7 +1,7 @@
 //! When pods get their turn, on a real API server.
 
 use berth_tests::objects::{node, pod, priority_class};
-use berth_tests::{ControlPlane, json, wait_until};
+use berth_tests::{ControlPlane, Shim, json, wait_until};
 
 use crate::support::*;
 
@@ -21,9 +21,9 @@ fn five_pods_that_hang_a_plugin_cost_the_others_one_timeout() {
     assert_eq!(before_the_good_pod.matches("ran past its timeout").count(), 1, "{log}");
 
     api.wait_unschedulable(&bad[4], "it is backed off");
+    wait_metric(&shim, "berth_plugin_backed_off", r#"plugin="a""#, 1);
     api.wait_bound(&api.create(&pod("good-1", 0)));
     assert_eq!(Log::of(&shim).calls("good-1", "PreFilter").len(), 1);
-    assert_eq!(shim.metric("berth_plugin_backed_off", &[]), 1.0);
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn a_change_ends_a_pods_backoff_and_an_error_ends_its_nomination() {
     let mut config = probe("");
     config["podInitialBackoffSeconds"] = 600.into();
     config["podMaxBackoffSeconds"] = 600.into();
-    let _shim = start(&plane, &config);
+    let _shim = Shim::start("run", &plane.file("kubeconfig"), &config);
 
     let web = api.create(&pod("web", 2000));
     api.wait_unschedulable(&web, "Insufficient cpu");

@@ -5,6 +5,7 @@ mod newer_kubernetes;
 mod odd_pods;
 mod output;
 mod recorded;
+mod replicas;
 
 use std::fs::{self, File};
 use std::process::Command;

@@ -4,7 +4,8 @@ use berth_sdk::AffinityKind::{RequiredAffinity, RequiredAntiAffinity};
 use berth_sdk::{Node, OwnedSelector, Pod, Status};
 
 use super::terms::{Sums, Topology, covers, of_kind, own_covers, own_selects, selects_labels};
-use crate::domains::{Counts, NO_DOMAIN};
+use crate::counts::Counts;
+use crate::domains::NO_DOMAIN;
 use crate::selected_pods::for_each_selected;
 
 /// The pods that draw the pod being placed to a domain, or keep it out of one.
@@ -58,6 +59,10 @@ impl Neighbours {
         }
         let wants_its_like = affinity.clone().all(|term| own_selects(cluster, term, pod));
         Some(Self { wanted, total_wanted, wants_its_like, avoided, avoiding })
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = &Counts> {
+        self.wanted.iter().chain(self.avoided.counts()).chain(self.avoiding.counts())
     }
 
     #[inline]

@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 
 use berth_sdk::{
-    AffinityKind, AffinityTerm, Cycle, Events, Kind, MAX_NODE_SCORE, Node, Nodes, Plugin, Pod, Status, plugin,
+    AffinityKind, AffinityTerm, Cycle, Events, Kind, MAX_NODE_SCORE, Node, Nodes, Plugin, Pod, Reuse, Signature,
+    Status, plugin,
 };
 use serde::Deserialize;
 
@@ -12,6 +13,7 @@ use super::terms::{NAMESPACE, Sums, Topology, covers};
 use crate::args::{check_range, nullable};
 use crate::arithmetic::{bounds, truncate};
 use crate::domains::DomainCache;
+use crate::grouping::Grouping;
 
 /// Honours the pod's affinity and anti-affinity to other pods, and theirs to it.
 pub struct InterPodAffinity {
@@ -33,6 +35,7 @@ pub struct State {
     neighbours: Option<Neighbours>,
     /// Filled on first use, since a profile may leave PreScore out.
     weights: OnceCell<Sums>,
+    grouping: Grouping,
 }
 
 /// The weight of a preferred term, negative for anti-affinity.
@@ -116,6 +119,19 @@ impl Plugin for InterPodAffinity {
 
     fn remove_pod(&self, cycle: &Cycle, state: &mut State, pod: Pod, node: Node) -> Status {
         self.change(cycle, state, pod, node, -1)
+    }
+
+    fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
+        let weights = state.weights.get_or_init(|| self.weights(cycle));
+        if state.neighbours.is_none() && weights.is_empty() {
+            return Reuse::PerNode;
+        }
+        let required = state.neighbours.iter().flat_map(Neighbours::counts);
+        state.grouping.sign(required.chain(weights.counts()), signature)
+    }
+
+    fn node_group(&self, _: &Cycle, state: &State, node: Node) -> i32 {
+        state.grouping.group_of(node)
     }
 
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {

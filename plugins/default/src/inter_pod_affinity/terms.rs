@@ -2,7 +2,8 @@
 
 use berth_sdk::{AffinityKind, AffinityTerm, Cluster, Kind, Node, Pod};
 
-use crate::domains::{Counts, DomainCache, NO_DOMAIN};
+use crate::counts::Counts;
+use crate::domains::{DomainCache, NO_DOMAIN};
 use crate::selected_pods::for_each_selected;
 
 pub const NAMESPACE: Kind = Kind::new("v1", "Namespace", "namespaces");
@@ -97,6 +98,10 @@ impl Sums {
             counts.change(domain, amount);
             domain != NO_DOMAIN
         });
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = &Counts> {
+        self.0.iter()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use berth_sdk::{Cycle, Events, Node, NodeSelectorTerm, Nodes, Operator, Plugin, Status, normalize, plugin};
+use berth_sdk::{
+    Cycle, Events, Node, NodeSelectorTerm, Nodes, Operator, Plugin, Reuse, Signature, Status, normalize, plugin,
+};
 
 use super::args::{Affinity, Args, Preference};
 use super::matcher::{Matcher, NAME_FIELD, Tests};
@@ -48,7 +50,29 @@ fn named_nodes(terms: &[NodeSelectorTerm]) -> Option<BTreeSet<&str>> {
     (!terms.is_empty()).then_some(names)
 }
 
+fn sign_terms(terms: &[NodeSelectorTerm], signature: &mut Signature) {
+    signature.add(terms.len());
+    for term in terms {
+        signature.add((term.weight(), term.match_expressions().len(), term.match_fields().len()));
+        for requirement in term.match_expressions().iter().chain(term.match_fields()) {
+            signature.add((requirement.key(), requirement.operator(), requirement.values().len()));
+            for value in requirement.values() {
+                signature.add(value);
+            }
+        }
+    }
+}
+
+#[inline]
+fn weight_of(node: Node, preferred: &[(Tests, i64)]) -> i64 {
+    preferred.iter().map(|(tests, weight)| i64::from(tests.pass(node)) * weight).sum()
+}
+
 impl NodeAffinity {
+    fn has_preferences(&self, cycle: &Cycle) -> bool {
+        !cycle.pod().preferred_node_affinity().is_empty() || !self.added.preferred.is_empty()
+    }
+
     fn required(&self, cycle: &Cycle) -> Rc<Required> {
         let added = self.added.required.as_ref().map(|added| Matcher::of_terms(cycle.cluster(), &added.terms));
         Rc::new(Required { added: added.unwrap_or_default(), own: Matcher::of_pod(cycle.cluster(), cycle.pod()) })
@@ -104,8 +128,31 @@ impl Plugin for NodeAffinity {
         }
     }
 
+    fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
+        let pod = cycle.pod();
+        signature.add(pod.node_selector().iter().count());
+        for label in pod.node_selector().iter() {
+            signature.add(label);
+        }
+        signature.add(pod.required_node_affinity().is_some());
+        sign_terms(pod.required_node_affinity().unwrap_or_default(), signature);
+        sign_terms(pod.preferred_node_affinity(), signature);
+        if !self.has_preferences(cycle) {
+            return Reuse::PerNode;
+        }
+        match state.preferred.get_or_init(|| self.preferred(cycle)) {
+            Ok(_) => Reuse::ScorePerGroup,
+            Err(_) => Reuse::Never,
+        }
+    }
+
+    fn node_group(&self, _: &Cycle, state: &State, node: Node) -> i32 {
+        let Some(Ok(preferred)) = state.preferred.get() else { return 0 };
+        weight_of(node, preferred) as i32
+    }
+
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
-        if cycle.pod().preferred_node_affinity().is_empty() && self.added.preferred.is_empty() {
+        if !self.has_preferences(cycle) {
             return Status::SKIP;
         }
         state.preferred.get_or_init(|| self.preferred(cycle)).as_ref().err().cloned().unwrap_or(Status::SUCCESS)
@@ -114,7 +161,7 @@ impl Plugin for NodeAffinity {
     #[inline]
     fn score(&self, cycle: &Cycle, state: &State, node: Node) -> Result<i64, Status> {
         let terms = state.preferred.get_or_init(|| self.preferred(cycle)).as_ref().map_err(Status::clone)?;
-        Ok(terms.iter().map(|(tests, weight)| i64::from(tests.pass(node)) * weight).sum())
+        Ok(weight_of(node, terms))
     }
 
     fn normalize_score(&self, _: &Cycle, _: &State, _: Nodes, scores: &mut [i64]) -> Status {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use berth_sdk::{Cycle, Events, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
+use berth_sdk::{Cycle, Events, MAX_NODE_SCORE, Node, Nodes, Plugin, Reuse, Signature, Status, plugin};
 use serde::Deserialize;
 
 use super::resource::{Resource, ResourceSpec, with_defaults};
@@ -70,6 +70,11 @@ impl Plugin for NodeResourcesBalancedAllocation {
             resources.push(Resource::new(&name));
         }
         Ok(Self { is_cpu_and_memory: resources == [Resource::Cpu, Resource::Memory], resources })
+    }
+
+    fn sign(&self, cycle: &Cycle, state: &mut Self::State, signature: &mut Signature) -> Reuse {
+        signature.add(state.get_or_init(|| self.requests(cycle)));
+        Reuse::PerNode
     }
 
     fn pre_score(&self, cycle: &Cycle, state: &mut Self::State, _: Nodes) -> Status {

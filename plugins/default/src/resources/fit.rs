@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use berth_sdk::{Code, Cycle, Events, Node, Nodes, Plugin, Reason, Status, plugin};
+use berth_sdk::{Code, Cycle, Events, Node, Nodes, Plugin, Reason, Reuse, Signature, Status, plugin};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -167,8 +167,15 @@ impl Plugin for NodeResourcesFit {
         }
     }
 
+    fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
+        let needs = state.needs.get_or_init(|| self.needs(cycle));
+        signature.add((needs.standard, &needs.scalars));
+        signature.add(state.requests.get_or_init(|| self.strategy.requests(cycle.pod())));
+        Reuse::PerNode
+    }
+
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
-        state.requests = self.strategy.requests(cycle.pod()).into();
+        state.requests.get_or_init(|| self.strategy.requests(cycle.pod()));
         Status::SUCCESS
     }
 

@@ -68,7 +68,7 @@ pub struct Strategy {
 }
 
 /// What the pod asks of each resource of a [`Strategy`].
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Requests {
     cpu: i64,
     memory: i64,

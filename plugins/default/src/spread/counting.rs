@@ -5,7 +5,8 @@ use std::rc::Rc;
 use berth_sdk::{Cycle, Node, Pod};
 
 use super::constraints::Constraint;
-use crate::domains::{Counts, Domains, NO_DOMAIN};
+use crate::counts::Counts;
+use crate::domains::{Domains, NO_DOMAIN};
 use crate::node_affinity::Matcher;
 use crate::selected_pods::for_each_selected;
 use crate::taint_toleration::repels;
@@ -21,10 +22,6 @@ impl Inclusion {
     pub fn new(cycle: &Cycle, labels: &[Rc<Domains>]) -> Self {
         let labels = labels.iter().filter(|domains| !domains.is_complete).cloned().collect();
         Self { labels, affinity: Matcher::of_pod(cycle.cluster(), cycle.pod()) }
-    }
-
-    pub fn all_have_labels(&self) -> bool {
-        self.labels.is_empty()
     }
 
     #[inline]

@@ -6,7 +6,8 @@ use berth_sdk::{Cycle, Node, Pod, Status};
 
 use super::constraints::Constraint;
 use super::counting::{Inclusion, count_pods};
-use crate::domains::{Counts, DomainCache, Domains, NO_DOMAIN};
+use crate::counts::Counts;
+use crate::domains::{DomainCache, Domains, NO_DOMAIN};
 
 /// What no dry run changes about one constraint.
 struct Basis {
@@ -62,10 +63,15 @@ impl Limit {
             }
             eligible
         });
+        let eligible_count = eligible.as_ref().map_or(domains.len, Vec::len);
+        let fewest = match counts.single_nodes() {
+            Some(occupied) if occupied.len() < eligible_count => (0, eligible_count - occupied.len()),
+            _ => fewest(eligible.as_deref(), &counts),
+        };
         let basis = Basis {
             allowance: constraint.max_skew - i64::from(constraint.selects(cycle.pod())),
-            has_enough_domains: eligible.as_ref().map_or(domains.len, Vec::len) as i64 >= constraint.min_domains,
-            fewest: fewest(eligible.as_deref(), &counts),
+            has_enough_domains: eligible_count as i64 >= constraint.min_domains,
+            fewest,
             eligible,
             constraint,
         };
@@ -103,6 +109,10 @@ impl Limits {
         let limits = constraints.into_iter().zip(&domains);
         let limits = limits.map(|(constraint, domains)| Limit::new(cycle, constraint, domains, &inclusion)).collect();
         Self { inclusion, limits }
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = &Counts> {
+        self.limits.iter().map(|limit| &limit.counts)
     }
 
     #[inline]

@@ -1,13 +1,14 @@
 //! The plugin's hooks.
 
-use std::rc::Rc;
+use std::cell::OnceCell;
 
-use berth_sdk::{Cycle, Events, Kind, Node, Nodes, Plugin, Pod, Status, plugin};
+use berth_sdk::{Cycle, Events, Kind, Node, Nodes, Plugin, Pod, Reuse, Signature, Status, plugin};
 
 use super::constraints::{Args, Defaults, SELECTING_KINDS};
 use super::filtering::Limits;
 use super::scoring::{Crowding, normalize};
 use crate::domains::DomainCache;
+use crate::grouping::Grouping;
 
 /// Spreads pods over zones, nodes or other domains.
 pub struct PodTopologySpread {
@@ -18,7 +19,23 @@ pub struct PodTopologySpread {
 #[derive(Clone, Default)]
 pub struct State {
     limits: Option<Limits>,
-    crowding: Option<Rc<Crowding>>,
+    /// What Sign has counted, for PreScore to take.
+    unweighed: OnceCell<Option<Crowding>>,
+    crowding: Option<Crowding>,
+    grouping: Grouping,
+}
+
+impl PodTopologySpread {
+    /// `None` if the pod has no `ScheduleAnyway` constraint.
+    fn count_crowding(&self, cycle: &Cycle) -> Option<Crowding> {
+        let constraints = self.defaults.constraints(cycle, false);
+        if constraints.is_empty() {
+            return None;
+        }
+        // The system defaults must still spread over nodes in a cluster that has no zones.
+        let needs_every_label = !self.defaults.is_system || !cycle.pod().spread_constraints().is_empty();
+        Some(Crowding::new(cycle, &constraints, needs_every_label, &self.domains))
+    }
 }
 
 #[cold]
@@ -71,14 +88,24 @@ impl Plugin for PodTopologySpread {
         Status::SUCCESS
     }
 
-    fn pre_score(&self, cycle: &Cycle, state: &mut State, nodes: Nodes) -> Status {
-        let constraints = self.defaults.constraints(cycle, false);
-        if constraints.is_empty() {
-            return Status::SKIP;
+    fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
+        let crowding = state.unweighed.get_or_init(|| self.count_crowding(cycle));
+        if state.limits.is_none() && crowding.is_none() {
+            return Reuse::PerNode;
         }
-        // The system defaults must still spread over nodes in a cluster that has no zones.
-        let needs_every_label = !self.defaults.is_system || !cycle.pod().spread_constraints().is_empty();
-        state.crowding = Some(Rc::new(Crowding::new(cycle, &constraints, needs_every_label, nodes, &self.domains)));
+        let required = state.limits.iter().flat_map(Limits::counts);
+        let preferred = crowding.iter().flat_map(Crowding::counts);
+        state.grouping.sign(required.chain(preferred), signature)
+    }
+
+    fn node_group(&self, _: &Cycle, state: &State, node: Node) -> i32 {
+        state.grouping.group_of(node)
+    }
+
+    fn pre_score(&self, cycle: &Cycle, state: &mut State, nodes: Nodes) -> Status {
+        state.crowding = state.unweighed.take().unwrap_or_else(|| self.count_crowding(cycle));
+        let Some(crowding) = &mut state.crowding else { return Status::SKIP };
+        crowding.weigh(nodes);
         Status::SUCCESS
     }
 

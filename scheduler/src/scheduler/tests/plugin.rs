@@ -58,7 +58,13 @@ pub fn spec(ledger: &Arc<Mutex<Ledger>>, reads: Vec<Read>) -> PluginSpec {
     };
     PluginSpec {
         name: "scripted".into(),
-        declaration: Declaration { abi: ABI_VERSION, hooks, events: Events::NODE_LABELS, reads },
+        declaration: Declaration {
+            abi: ABI_VERSION,
+            hooks,
+            events: Events::NODE_LABELS,
+            reads,
+            omits_pod_document: false,
+        },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: Some(SandboxPolicy { timeout: TIMEOUT, ignores_failure: false }),
         implementation: Implementation::Plugin(Arc::new(factory)),

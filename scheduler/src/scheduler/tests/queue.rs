@@ -57,7 +57,7 @@ fn an_error_frees_the_room_that_was_held_for_the_pod() {
     world.put(with(vip, "metadata.labels.error", "Filter"));
     world.put(pod("small", 1));
     world.run_for(0);
-    assert!(world.pods["vip"]["status"]["nominatedNodeName"].is_null());
+    assert_eq!(world.pods["vip"]["status"]["nominatedNodeName"], "");
     assert_eq!(world.node_of("small"), Some("a"));
 }
 

@@ -1,4 +1,4 @@
-//! Seeded sequences of events. `BERTH_SEEDS=N` tries more of them.
+//! Seeded sequences of events.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::invariants;
 use super::manifests::{node, pod, with};
 use super::plugin::{FALLIBLE_HOOKS, pass_time};
+use super::seeds::{self, Seed};
 use super::world::{Answer, CONFIG_MAPS, World};
 use crate::clock::Millis;
 
@@ -71,25 +72,14 @@ fn random_event(world: &mut World, random: &mut Rng, number: usize) {
     }
 }
 
-/// Names the seed if the test fails.
-struct Seed(u64);
-
-impl Drop for Seed {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("seed {}", self.0);
-        }
-    }
-}
-
 #[test]
 fn whatever_happens_the_books_balance_and_a_pod_that_fits_is_bound() {
-    let seeds = std::env::var("BERTH_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
+    let seeds = seeds::count(SEEDS);
     let mut bindings = 0;
     let mut evictions = 0;
     let mut hangs = 0;
-    for seed in (0..seeds).map(Seed) {
-        let mut random = Rng::with_seed(seed.0);
+    for seed in (0..seeds).map(Seed::new) {
+        let mut random = seed.random();
         let mut world = World::new();
         for number in 0..EVENTS {
             random_event(&mut world, &mut random, number);

@@ -14,7 +14,7 @@ use super::manifests::{name_of, node_of};
 use super::plugin::{self, Ledger, pass_time, read_clock};
 use crate::action::Action;
 use crate::clock::{Millis, millis};
-use crate::configuration::{Configuration, Enabled, ProfileSpec};
+use crate::configuration::{Configuration, Enabled, PluginSpec, ProfileSpec};
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
 use crate::scheduler::state::{Mode, Scheduler};
@@ -49,11 +49,16 @@ pub struct World {
 fn configuration(ledger: &Arc<Mutex<Ledger>>, reads: &[Kind]) -> Configuration {
     let mut plugins: Vec<_> = DEFAULT_PLUGINS.iter().map(|plugin| plugin.spec("{}").unwrap()).collect();
     plugins.push(plugin::spec(ledger, reads.iter().map(|kind| Read::from(*kind)).collect()));
+    configuration_of(&plugins)
+}
+
+/// One profile, with each plugin at all its hooks.
+pub fn configuration_of(plugins: &[PluginSpec]) -> Configuration {
     let enabled_at = |hook| {
         let implementing = (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(hook));
         Ok(implementing.map(|plugin| Enabled { plugin, weight: 1 }).collect())
     };
-    let profile = ProfileSpec::new("berth", None, &plugins, enabled_at).unwrap();
+    let profile = ProfileSpec::new("berth", None, plugins, enabled_at).unwrap();
     Configuration {
         profiles: vec![profile],
         initial_backoff: Duration::from_secs(1),

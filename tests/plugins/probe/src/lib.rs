@@ -9,24 +9,13 @@ mod script;
 use berth_sdk::{Code, Cycle, Events, Hook, Kind, Level, Node, Nodes, Plugin, Pod, Status, plugin};
 use serde::Deserialize;
 
-use crate::script::Visit;
-
-const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
-const WIDGETS: Kind = Kind::new("example.com/v1", "Widget", "widgets");
+use crate::script::{CONFIG_MAPS, State, Visit, WIDGETS};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Probe {
     name: String,
     script: String,
-}
-
-#[derive(Clone, Default)]
-pub struct State {
-    /// The hooks that have been given this state to change.
-    trail: Vec<Hook>,
-    /// The placed pods in the whole cluster that have the label `counted`.
-    counted: Vec<String>,
 }
 
 impl Probe {

@@ -3,9 +3,18 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use berth_sdk::{Cycle, EventType, Hook, Level, Status};
+use berth_sdk::{Cycle, EventType, Hook, Kind, Level, Status};
 
-use crate::{CONFIG_MAPS, State, WIDGETS};
+pub const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
+pub const WIDGETS: Kind = Kind::new("example.com/v1", "Widget", "widgets");
+
+#[derive(Clone, Default)]
+pub struct State {
+    /// The hooks that have been given this state to change.
+    pub trail: Vec<Hook>,
+    /// The placed pods in the whole cluster that have the label `counted`.
+    pub counted: Vec<String>,
+}
 
 /// One call of a hook, or one node's share of it.
 pub struct Visit<'a> {

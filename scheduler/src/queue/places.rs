@@ -1,14 +1,4 @@
-//! The pods that wait for an attempt. Each is in exactly one place.
-//!
-//! ```text
-//! new ─▶ backoff ─time─▶ (PreEnqueue) ─▶ active ─▶ (attempt) ─▶ unschedulable
-//!           ▲  ▲                                       │ error        │ a hinted event, or time
-//!           │  └───────────────────────────────────────┘              │
-//!           └─────────────────────────────────────────────────────────┘
-//! ```
-//!
-//! When no pod is active, one that a hinted event has moved to backoff may leave it early
-//! (KEP-5142). Last come the deferred pods, on which a plugin may well hang.
+//! Where each queued pod is, and the moves between those places.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -16,28 +6,24 @@ use std::rc::Rc;
 use berth_abi::PodId;
 use rustc_hash::FxHashMap;
 
+use super::cohorts::{Cohort, Cohorts, Hinted};
+use super::rank::QueuedPod;
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::events::EventSet;
-use crate::framework::{Profile, SortKey, Suspicion};
+use crate::framework::{Profile, Suspicion};
 
 /// The end of the backoff of a pod that has none.
 pub(crate) const AT_ONCE: Millis = Millis::MIN;
-
-/// A pod and its rank. The order of the fields is the order of the queue.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct QueuedPod {
-    pub sort_key: SortKey,
-    pub arrival: u64,
-    pub pod: PodId,
-}
 
 /// Why a pod is unschedulable, and what would make it worth another attempt.
 pub(crate) struct Unschedulable {
     pub profile: Rc<Profile>,
     pub plugins: BTreeSet<PluginIndex>,
     pub rejected_at: RejectedAt,
-    pub hints: EventSet,
+    pub cohort: Cohort,
+    /// An early attempt found this, and preemption has yet to be tried.
+    pub is_provisional: bool,
     pub backoff_until: Millis,
     /// When it is retried even if nothing happens.
     pub retry_at: Option<Millis>,
@@ -56,6 +42,14 @@ pub(crate) enum RejectedAt {
 pub(crate) struct Deferred {
     pub pod: PodId,
     pub suspicion: Suspicion,
+}
+
+/// What has become of a pod that was retried for its cohort.
+#[derive(PartialEq)]
+enum Scouting {
+    GoesOn,
+    CameBack,
+    Left,
 }
 
 enum Place {
@@ -96,9 +90,11 @@ pub(crate) struct Queue {
     timers: BTreeSet<Timer>,
     /// The pods in backoff that may leave it early.
     hinted: BTreeSet<QueuedPod>,
-    /// Few sets of plugins reject pods, so an event looks at few entries.
-    unschedulable: FxHashMap<EventSet, BTreeSet<PodId>>,
+    unschedulable: Cohorts,
     deferred: BTreeSet<(Suspicion, QueuedPod)>,
+    scouts: FxHashMap<PodId, Cohort>,
+    /// The scouts that have changed places since they were last looked at.
+    moved_scouts: Vec<PodId>,
 }
 
 impl Queue {
@@ -129,9 +125,7 @@ impl Queue {
                 self.active.insert(queued);
             }
             Place::Backoff { .. } => {}
-            Place::Unschedulable(unschedulable) => {
-                self.unschedulable.entry(unschedulable.hints).or_default().insert(queued.pod);
-            }
+            Place::Unschedulable(unschedulable) => self.unschedulable.insert(unschedulable.cohort, queued),
             Place::Deferred(suspicion) => {
                 self.deferred.insert((*suspicion, queued));
             }
@@ -144,14 +138,21 @@ impl Queue {
         if let Some(timer) = entry.timer() {
             self.timers.remove(&timer);
         }
+        if self.scouts.contains_key(&pod) {
+            self.moved_scouts.push(pod);
+        }
         match entry.place {
-            Place::Active => self.active.remove(&entry.queued),
-            Place::Backoff { .. } => self.hinted.remove(&entry.queued),
-            Place::Unschedulable(unschedulable) => {
-                self.unschedulable.get_mut(&unschedulable.hints).is_some_and(|pods| pods.remove(&pod))
+            Place::Active => {
+                self.active.remove(&entry.queued);
             }
-            Place::Deferred(suspicion) => self.deferred.remove(&(suspicion, entry.queued)),
-        };
+            Place::Backoff { .. } => {
+                self.hinted.remove(&entry.queued);
+            }
+            Place::Unschedulable(unschedulable) => self.unschedulable.remove(unschedulable.cohort, entry.queued),
+            Place::Deferred(suspicion) => {
+                self.deferred.remove(&(suspicion, entry.queued));
+            }
+        }
     }
 
     /// Ends a pod's wait for an event, and its backoff at `time` at the latest.
@@ -166,20 +167,56 @@ impl Queue {
 
     /// Moves to backoff the unschedulable pods whose hints ask for these events, and counts them.
     pub fn move_hinted_by(&mut self, events: EventSet) -> u64 {
-        let groups = self.unschedulable.extract_if(|hints, _| hints.intersects(events));
-        let pods: Vec<PodId> = groups.flat_map(|(_, pods)| pods).collect();
-        for pod in &pods {
-            let Some(Entry { queued, place: Place::Unschedulable(unschedulable) }) = self.entries.get(pod) else {
-                continue;
-            };
-            let queued = *queued;
-            let may_leave_early = unschedulable.rejected_at == RejectedAt::Filter;
-            self.add_backoff(queued, unschedulable.backoff_until);
-            if may_leave_early {
-                self.hinted.insert(queued);
+        let hinted = self.unschedulable.hinted_by(events);
+        for Hinted { queued, is_scout } in &hinted {
+            self.move_hinted(*queued, *is_scout);
+        }
+        hinted.len() as u64
+    }
+
+    /// Moves to backoff the next pod of each cohort whose scout has not come back, and counts them.
+    pub fn move_followers(&mut self) -> u64 {
+        let mut moved = 0;
+        for pod in std::mem::take(&mut self.moved_scouts) {
+            let Some(&cohort) = self.scouts.get(&pod) else { continue };
+            let outcome = self.scouting_of(pod, cohort);
+            if outcome != Scouting::GoesOn {
+                self.scouts.remove(&pod);
+            }
+            if outcome == Scouting::Left
+                && let Some(next) = self.unschedulable.first(cohort)
+            {
+                self.move_hinted(next, true);
+                moved += 1;
             }
         }
-        pods.len() as u64
+        moved
+    }
+
+    fn scouting_of(&self, pod: PodId, cohort: Cohort) -> Scouting {
+        let Some(entry) = self.entries.get(&pod) else { return Scouting::Left };
+        match &entry.place {
+            Place::Active => Scouting::GoesOn,
+            Place::Backoff { .. } if self.hinted.contains(&entry.queued) => Scouting::GoesOn,
+            Place::Unschedulable(again) if again.cohort == cohort && again.is_provisional => Scouting::GoesOn,
+            Place::Unschedulable(again) if again.cohort == cohort => Scouting::CameBack,
+            _ => Scouting::Left,
+        }
+    }
+
+    fn move_hinted(&mut self, queued: QueuedPod, is_scout: bool) {
+        let Some(Entry { place: Place::Unschedulable(unschedulable), .. }) = self.entries.get(&queued.pod) else {
+            return;
+        };
+        let may_leave_early = unschedulable.rejected_at == RejectedAt::Filter;
+        let cohort = unschedulable.cohort;
+        self.add_backoff(queued, unschedulable.backoff_until);
+        if may_leave_early {
+            self.hinted.insert(queued);
+        }
+        if is_scout {
+            self.scouts.insert(queued.pod, cohort);
+        }
     }
 
     pub fn next_timer(&self) -> Option<Millis> {
@@ -244,7 +281,7 @@ impl Queue {
         assert!(self.hinted.iter().all(|queued| matches!(self.entries[&queued.pod].place, Place::Backoff { .. })));
         let mut pods: Vec<PodId> = self.timers.iter().map(|timer| timer.pod).filter(is_in_backoff).collect();
         pods.extend(self.active.iter().map(|queued| queued.pod));
-        pods.extend(self.unschedulable.values().flatten());
+        pods.extend(self.unschedulable.pods());
         pods.extend(self.deferred.iter().map(|(_, queued)| queued.pod));
         assert_eq!(pods.len(), self.entries.len());
         pods

@@ -1,0 +1,13 @@
+//! The order of the queue.
+
+use berth_abi::PodId;
+
+use crate::framework::SortKey;
+
+/// A pod and its rank. The order of the fields is the order of the queue.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueuedPod {
+    pub sort_key: SortKey,
+    pub arrival: u64,
+    pub pod: PodId,
+}
