@@ -7,6 +7,8 @@ use berth_tests::{Api, ControlPlane, Shim, config, dist, json, precompile, wait_
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::value::RawValue;
 
+use crate::metrics::Metrics;
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Contender {
@@ -114,11 +116,11 @@ impl Running {
         kill_process(Pid::from_raw(self.scheduler as i32).unwrap(), signal).unwrap();
     }
 
-    pub fn metrics(&self) -> String {
-        match &self.stock_metrics {
+    pub fn metrics(&self) -> Metrics {
+        Metrics::new(match &self.stock_metrics {
             Some(api) => String::from_utf8(api.raw("GET", "/metrics", &[], &[]).unwrap().1).unwrap(),
             None => self.shim.as_ref().unwrap().get("/metrics").1,
-        }
+        })
     }
 }
 

@@ -1,27 +1,38 @@
 //! `make bench-cluster`. The method is in `docs/performance.md`.
 
+mod arrivals;
+mod backlog;
 mod contender;
-mod measure;
+mod drain;
+mod full_nodes;
+mod metrics;
+mod preemption;
 mod report;
+mod targets;
+mod usage;
 mod workload;
 
 use std::path::PathBuf;
 
-use berth_tests::ControlPlane;
-use clap::Parser;
+use berth_tests::{ControlPlane, json};
+use clap::{Parser, ValueEnum};
 
-use self::contender::Contender;
-use self::report::{Row, Scenario};
+use self::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
+use self::report::{Figures, Row, Scenario};
+use self::workload::Constraints;
 
-/// Drains a backlog on a real control plane with Berth and with kube-scheduler.
+/// Compares Berth with kube-scheduler on a real control plane.
 #[derive(Parser)]
 struct Args {
+    /// What to measure [default: everything]
+    scenarios: Vec<Scenario>,
+    /// The nodes of every scenario but `full`
     #[arg(long, default_value_t = 5000)]
     nodes: usize,
-    /// The pods that each scheduler places
+    /// The pods that each scheduler drains
     #[arg(long, default_value_t = 2000)]
     backlog: usize,
-    /// The pods already bound in the second scenario; 0 leaves it out
+    /// The pods already bound in `constrained`; 0 leaves it out
     #[arg(long, default_value_t = 50_000)]
     bound: usize,
     /// Run only these [default: all]
@@ -32,39 +43,64 @@ struct Args {
     json: Option<PathBuf>,
 }
 
-fn main() {
-    use Contender::{Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
-    let args = Args::parse();
-    let plane = ControlPlane::start();
-    eprintln!("creating {} nodes", args.nodes);
-    plane.api.create_all(&Vec::from_iter((0..args.nodes).map(workload::node)));
+impl Args {
+    fn contenders(&self, scenario: Scenario) -> Vec<Contender> {
+        let mut contenders = match scenario {
+            _ if !self.scenarios.is_empty() && !self.scenarios.contains(&scenario) => vec![],
+            Scenario::Constrained if self.bound == 0 => vec![],
+            Scenario::Plain => vec![Berth, StockSampling, StockAllNodes, IdleExtender, Extender],
+            Scenario::Arrivals | Scenario::Constrained => vec![Berth, StockSampling, StockAllNodes],
+            Scenario::Full | Scenario::Preemption => vec![Berth, StockSampling],
+        };
+        contenders.retain(|contender| self.only.is_empty() || self.only.contains(contender));
+        contenders
+    }
 
-    let mut rows = Vec::new();
-    for (scenario, contenders) in [
-        (Scenario::Plain, &[Berth, StockSampling, StockAllNodes, IdleExtender, Extender][..]),
-        (Scenario::Constrained, &[Berth, StockSampling, StockAllNodes]),
-    ] {
-        if scenario == Scenario::Constrained {
-            if args.bound == 0 {
-                break;
-            }
-            eprintln!("creating {} bound pods", args.bound);
-            for first in (0..args.bound).step_by(5000) {
-                let numbers = first..args.bound.min(first + 5000);
-                plane.api.create_all(&Vec::from_iter(numbers.map(|number| workload::bound_pod(number, args.nodes))));
-            }
+    fn create_cluster(&self, scenario: Scenario) -> ControlPlane {
+        let plane = ControlPlane::start();
+        match scenario {
+            Scenario::Plain | Scenario::Arrivals => workload::create(&plane.api, self.nodes, 0),
+            Scenario::Constrained => workload::create(&plane.api, self.nodes, self.bound),
+            Scenario::Full => full_nodes::create(&plane.api, backlog::NODES),
+            Scenario::Preemption => full_nodes::create(&plane.api, self.nodes),
         }
-        for &contender in contenders.iter().filter(|it| args.only.is_empty() || args.only.contains(it)) {
-            let name = contender.scheduler_name();
-            let backlog = Vec::from_iter((0..args.backlog).map(|number| workload::pending_pod(number, name, scenario)));
-            let row = Row { scenario, contender, figures: measure::drain(&plane, contender, &backlog) };
-            eprintln!("{row}");
+        plane
+    }
+
+    fn measure(&self, scenario: Scenario, plane: &ControlPlane, contender: Contender) -> Figures {
+        let drain = |constraints| {
+            let pod = |number| workload::pending_pod(number, contender.scheduler_name(), constraints);
+            drain::measure(plane, contender, &Vec::from_iter((0..self.backlog).map(pod)))
+        };
+        match scenario {
+            Scenario::Plain => drain(Constraints::None),
+            Scenario::Constrained => drain(Constraints::SpreadAndAntiAffinity),
+            Scenario::Arrivals => arrivals::measure(plane, contender),
+            Scenario::Full => backlog::measure(plane, contender),
+            Scenario::Preemption => preemption::measure(plane, contender),
+        }
+    }
+}
+
+fn main() {
+    let args = Args::parse();
+    let mut rows = Vec::new();
+    for &scenario in Scenario::value_variants() {
+        let contenders = args.contenders(scenario);
+        if contenders.is_empty() {
+            continue;
+        }
+        let plane = args.create_cluster(scenario);
+        for contender in contenders {
+            let row = Row { scenario, contender, figures: args.measure(scenario, &plane, contender) };
+            println!("{row}");
             rows.push(row);
         }
     }
-    report::print(&rows);
+    println!();
+    targets::print(&rows);
     if let Some(path) = args.json {
-        let sizes = serde_json::json!({"nodes": args.nodes, "backlog": args.backlog, "bound": args.bound});
-        std::fs::write(path, format!("{:#}\n", serde_json::json!({"sizes": sizes, "runs": rows}))).unwrap();
+        let sizes = json!({"nodes": args.nodes, "backlog": args.backlog, "bound": args.bound});
+        std::fs::write(path, format!("{:#}\n", json!({"sizes": sizes, "runs": rows}))).unwrap();
     }
 }

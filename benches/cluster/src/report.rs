@@ -1,18 +1,60 @@
-//! The table, and the ratios against their targets.
+//! What is measured, and by whom.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::contender::Contender;
-use crate::measure::Figures;
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scenario {
-    /// An empty cluster, and pods with no constraint.
+    /// Drain a backlog of plain pods onto an empty cluster
     Plain,
-    /// Many pods already bound, and spread and anti-affinity on every pod.
+    /// Time pods that arrive at a steady rate on an empty cluster
+    Arrivals,
+    /// Drain a backlog with many pods already bound, and spread and anti-affinity on every pod
     Constrained,
+    /// Keep a backlog that does not fit on a full cluster, while pods leave
+    Full,
+    /// Preempt on a full cluster with disruption budgets
+    Preemption,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Figure {
+    PodsPerSecond,
+    CpuMillisPerPod,
+    P99AttemptMillis,
+    PssMib,
+    /// The API server's, which shares the cores.
+    ApiCpuMillisPerPod,
+    CpuSeconds,
+    ApiWrites,
+    MedianWaitMillis,
+    P99WaitMillis,
+    /// Before there is a backlog.
+    P99IdleWaitMillis,
+}
+
+impl Figure {
+    fn unit(self) -> &'static str {
+        match self {
+            Self::PodsPerSecond => "pods/s",
+            Self::CpuMillisPerPod => "ms CPU/pod",
+            Self::P99AttemptMillis => "ms p99 attempt",
+            Self::PssMib => "MiB PSS",
+            Self::ApiCpuMillisPerPod => "ms API server CPU/pod",
+            Self::CpuSeconds => "s CPU",
+            Self::ApiWrites => "writes",
+            Self::MedianWaitMillis => "ms median wait",
+            Self::P99WaitMillis => "ms p99 wait",
+            Self::P99IdleWaitMillis => "ms p99 wait when idle",
+        }
+    }
+}
+
+pub type Figures = BTreeMap<Figure, f64>;
 
 #[derive(serde::Serialize)]
 pub struct Row {
@@ -24,55 +66,8 @@ pub struct Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Figures { pods_per_second, cpu_millis_per_pod, p99_attempt_millis, pss_mib, api_cpu_millis_per_pod } =
-            self.figures;
-        write!(f, "{:12} {:33}", format!("{:?}", self.scenario), self.contender.title())?;
-        write!(
-            f,
-            "{pods_per_second:7.0} {cpu_millis_per_pod:11.2} {p99_attempt_millis:7.0} {pss_mib:8.0} {api_cpu_millis_per_pod:11.2}"
-        )
-    }
-}
-
-pub fn print(rows: &[Row]) {
-    use Contender::{Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
-    use Scenario::{Constrained, Plain};
-    type Figure = fn(&Figures) -> f64;
-    let [rate, cpu, memory]: [Figure; 3] = [|it| it.pods_per_second, |it| it.cpu_millis_per_pod, |it| it.pss_mib];
-
-    println!("{:46} pods/s  CPU ms/pod  p99 ms  PSS MiB  API ms/pod", "scenario     scheduler");
-    for row in rows {
-        println!("{row}");
-    }
-    println!();
-    for (title, scenario, figure, above, below, target) in [
-        ("CPU per pod, kube-scheduler on every node over Berth", Plain, cpu, StockAllNodes, Berth, 20.0),
-        ("pods/s, Berth over kube-scheduler sampling", Plain, rate, Berth, StockSampling, 1.5),
-        (
-            "CPU per pod with constraints, kube-scheduler on every node over Berth",
-            Constrained,
-            cpu,
-            StockAllNodes,
-            Berth,
-            10.0,
-        ),
-        (
-            "memory with the bound pods, kube-scheduler sampling over Berth",
-            Constrained,
-            memory,
-            StockSampling,
-            Berth,
-            2.0,
-        ),
-        ("pods/s, Berth's extender over an idle one", Plain, rate, Extender, IdleExtender, 0.9),
-    ] {
-        let find = |contender| rows.iter().find(|row| row.scenario == scenario && row.contender == contender);
-        if let Some((above, below)) = find(above).zip(find(below)) {
-            let ratio = figure(&above.figures) / figure(&below.figures);
-            println!(
-                "{title}: {ratio:.2} (target: at least {target}; {})",
-                if ratio >= target { "met" } else { "missed" }
-            );
-        }
+        let figures =
+            Vec::from_iter(self.figures.iter().map(|(figure, value)| format!("{value:.2} {}", figure.unit())));
+        write!(f, "{:12} {:33} {}", format!("{:?}", self.scenario), self.contender.title(), figures.join(", "))
     }
 }

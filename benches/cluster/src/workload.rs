@@ -1,13 +1,26 @@
 //! The nodes and pods, shaped as a cloud's node pool and Deployments would make them.
 
-use berth_tests::{Value, json};
-
-use crate::report::Scenario;
+use berth_tests::{Api, Value, json};
 
 /// Selects the backlog.
 pub const BACKLOG: &str = "backlog";
-const REPLICAS: usize = 100;
+pub const REPLICAS: usize = 100;
 const IMAGES: usize = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Constraints {
+    None,
+    SpreadAndAntiAffinity,
+}
+
+pub fn create(api: &Api, nodes: usize, bound_pods: usize) {
+    eprintln!("creating {nodes} nodes and {bound_pods} bound pods");
+    api.create_all(&Vec::from_iter((0..nodes).map(node)));
+    for first in (0..bound_pods).step_by(5000) {
+        let numbers = first..bound_pods.min(first + 5000);
+        api.create_all(&Vec::from_iter(numbers.map(|number| bound_pod(number, nodes))));
+    }
+}
 
 fn image(number: usize) -> String {
     format!("example.com/team/service-{}:1.4.2", number % IMAGES)
@@ -38,7 +51,7 @@ pub fn node(number: usize) -> Value {
     })
 }
 
-fn pod(name: String, app: usize, scenario: Scenario) -> Value {
+pub fn pod(name: String, app: usize, constraints: Constraints) -> Value {
     let labels = json!({"app": format!("app-{app}")});
     let mut pod = json!({
         "apiVersion": "v1",
@@ -51,7 +64,7 @@ fn pod(name: String, app: usize, scenario: Scenario) -> Value {
             "resources": {"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": "1Gi"}},
         }]},
     });
-    if scenario == Scenario::Constrained {
+    if constraints == Constraints::SpreadAndAntiAffinity {
         let selector = json!({"matchLabels": labels});
         pod["spec"]["topologySpreadConstraints"] = json!([{
             "maxSkew": 2, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector,
@@ -62,15 +75,15 @@ fn pod(name: String, app: usize, scenario: Scenario) -> Value {
     pod
 }
 
-pub fn bound_pod(number: usize, nodes: usize) -> Value {
-    let mut pod = pod(format!("bound-{number}"), number / REPLICAS, Scenario::Constrained);
+fn bound_pod(number: usize, nodes: usize) -> Value {
+    let mut pod = pod(format!("bound-{number}"), number / REPLICAS, Constraints::SpreadAndAntiAffinity);
     pod["spec"]["nodeName"] = format!("node-{}", number % nodes).into();
     pod
 }
 
 /// Each hundred scales up one of the apps that the bound pods belong to.
-pub fn pending_pod(number: usize, scheduler: &str, scenario: Scenario) -> Value {
-    let mut pod = pod(format!("pending-{number}"), number / REPLICAS, scenario);
+pub fn pending_pod(number: usize, scheduler: &str, constraints: Constraints) -> Value {
+    let mut pod = pod(format!("pending-{number}"), number / REPLICAS, constraints);
     pod["metadata"]["labels"][BACKLOG] = "true".into();
     pod["spec"]["schedulerName"] = scheduler.into();
     pod

@@ -2,44 +2,34 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
-use berth_abi::Kind;
+use anyhow::{Context, Result, ensure};
 use berth_benches::objects::{self, Size::Realistic};
 use berth_engine::Tier;
-use berth_scheduler::ingest::{Change, Form};
-use berth_scheduler::{Action, Mode, Scheduler};
 use scheduler_shim::config::Config;
-use scheduler_shim::plugins::{Loaded, Loader};
+use scheduler_shim::plugins::Loader;
 use serde_json::{Value, json};
 
 use crate::bench::Bench;
-use crate::records;
+use crate::driver::{Driver, is_all};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::sizes::NODES;
 use crate::timer::{median, nanos};
 
 const LARGE_PLUGIN: &str = "test-plugins/bench-large.wasm";
 
+/// Of a pod that is like no earlier one, so that every node is asked.
 pub fn measure_growth(bench: &mut Bench) -> Result<()> {
-    let cache = bench.products.cache.directory();
-    let plugins = [
-        bench.products.compile("plugins/node-number.wasm", cache)?,
-        bench.products.compile("plugins/image-locality.wasm", cache)?,
-    ];
-    // Instances map one snapshot at a time, so each scheduler has its own.
-    let load = || Loader::new(Some(cache)).load(Config::load(None, &plugins)?);
-    let configs = [load()?, load()?];
-    ensure!(configs.iter().all(|loaded| is_all(loaded, Tier::Compiled)), "a plugin is not compiled");
-
-    let mut few = scheduler(&configs[0], NODES)?;
-    let mut many = scheduler(&configs[1], 50_000)?;
+    let mut few = Driver::with_plugins(&bench.products)?.with_cluster(NODES)?;
+    let mut many = Driver::with_plugins(&bench.products)?.with_cluster(50_000)?;
+    few.scheduler.set_reuse(false);
+    many.scheduler.set_reuse(false);
     let pod = objects::pod(Realistic, None).to_string();
-    let [few, many] = bench
-        .timer
-        .compare([("cycle/5000", &mut || decide(&mut few, &pod)), ("cycle/50000", &mut || decide(&mut many, &pod))])?;
+    let [few, many] = bench.timer.compare([
+        ("cycle/5000", &mut || few.time_decision(&pod)),
+        ("cycle/50000", &mut || many.time_decision(&pod)),
+    ])?;
     bench.report.ratio("Whole cycle, 50,000 nodes / 5,000", many, few, Some(AtMost(12.0)));
     Ok(())
 }
@@ -78,47 +68,17 @@ fn config_with(plugin: &Path) -> Value {
 fn time_first_decision(config: &Path, cache: &Path) -> Result<f64> {
     let load = |config: Option<&Path>| Loader::new(Some(cache)).load(Config::load(config, &[])?);
     let defaults = load(None)?;
-    let mut scheduler = scheduler(&defaults, NODES)?;
+    let mut driver = Driver::new(&defaults)?.with_cluster(NODES)?;
     let pod = objects::pod(Realistic, None).to_string();
     let mut times = Vec::new();
     for _ in 0..5 {
         let started = Instant::now();
         let loaded = load(Some(config))?;
-        scheduler.configure(&loaded.configuration)?;
-        times.push(nanos(started.elapsed() + decide(&mut scheduler, &pod)?));
+        driver.scheduler.configure(&loaded.configuration)?;
+        times.push(nanos(started.elapsed() + driver.time_decision(&pod)?));
         ensure!(is_all(&loaded, Tier::Interpreted), "the cache was not cold");
         // This drops the plugin, which stops its `aot`.
-        scheduler.configure(&defaults.configuration)?;
+        driver.scheduler.configure(&defaults.configuration)?;
     }
     Ok(median(times))
-}
-
-fn scheduler(loaded: &Loaded, nodes: usize) -> Result<Scheduler> {
-    let mut scheduler = loaded.scheduler(Mode::Run, Arc::default())?;
-    for records in records::cluster(nodes)? {
-        scheduler.apply(Change::Node(records.node.into()))?;
-        scheduler.apply(Change::Pod(records.resident.into(), None))?;
-    }
-    Ok(scheduler)
-}
-
-/// Times a pod from its JSON to the scheduler's request to bind it, and then deletes it.
-fn decide(scheduler: &mut Scheduler, pod: &str) -> Result<Duration> {
-    let kind = Arc::new(Kind::POD.into());
-    let started = Instant::now();
-    scheduler.apply(Change::parse(&kind, Form::default(), pod)?)?;
-    while scheduler.step(usize::MAX) {}
-    let elapsed = started.elapsed();
-
-    let actions = scheduler.take_actions();
-    let binding = actions.iter().find(|action| matches!(action, Action::Bind { .. }));
-    let Some(Action::Bind { ticket, pod, .. }) = binding else { bail!("the pod was not placed: {actions:?}") };
-    scheduler.finish_binding(*ticket, Ok(()));
-    scheduler.apply(Change::Deleted { kind, key: pod.uid.clone() })?;
-    scheduler.take_actions();
-    Ok(elapsed)
-}
-
-fn is_all(loaded: &Loaded, tier: Tier) -> bool {
-    loaded.guests().all(|guest| guest.plugin.tier() == tier)
 }

@@ -5,9 +5,13 @@ mod bind;
 mod chart;
 mod churn;
 mod cycle;
+mod driver;
 mod pass;
+mod preemption;
 mod records;
+mod replica;
 mod report;
+mod simulate;
 mod sizes;
 mod strategies;
 mod timer;
@@ -27,6 +31,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    // It is first, because a child's peak memory is never less than its parent's.
+    /// `simulate` on a million nodes, and on a tenth of that
+    Scale,
+    /// `simulate` on a dump in YAML and in JSON
+    Formats,
     /// Every strategy, tier, object size and cluster size
     Strategies,
     /// Cycles with node updates and a bind between them
@@ -37,6 +46,10 @@ enum Part {
     Bind,
     /// A whole scheduling cycle at two cluster sizes
     Cycle,
+    /// A cycle for a further replica
+    Replica,
+    /// Finding victims at two cluster sizes
+    Preemption,
     /// The first decision of a large plugin with a cold cache
     Cold,
 }
@@ -62,11 +75,15 @@ fn main() -> Result<()> {
     let mut bench = Bench::new()?;
     for part in Part::value_variants().iter().filter(|part| args.parts.is_empty() || args.parts.contains(part)) {
         match part {
+            Part::Scale => simulate::measure_scale(&mut bench)?,
+            Part::Formats => simulate::measure_formats(&mut bench)?,
             Part::Strategies => strategies::measure(&mut bench, &args.objects, &args.nodes)?,
             Part::Churn => churn::measure(&mut bench)?,
             Part::Pass => pass::measure(&mut bench)?,
             Part::Bind => bind::measure(&mut bench)?,
             Part::Cycle => cycle::measure_growth(&mut bench)?,
+            Part::Replica => replica::measure(&mut bench)?,
+            Part::Preemption => preemption::measure(&mut bench)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
         }
     }

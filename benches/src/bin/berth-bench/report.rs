@@ -37,10 +37,19 @@ pub enum Target {
     AtLeast(f64),
 }
 
+/// What is over and under the line.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Sides {
+    Nanos([f64; 2]),
+    Bytes([f64; 2]),
+}
+
 #[derive(Serialize)]
 struct Ratio {
     name: String,
-    nanos: [f64; 2],
+    #[serde(flatten)]
+    sides: Sides,
     ratio: f64,
     target: Option<Target>,
     met: Option<bool>,
@@ -68,12 +77,21 @@ impl Report {
     }
 
     pub fn ratio(&mut self, name: &str, over: f64, under: f64, target: Option<Target>) {
+        self.add_ratio(name, Sides::Nanos([over, under]), target);
+    }
+
+    pub fn memory_ratio(&mut self, name: &str, over: f64, under: f64, target: Target) {
+        self.add_ratio(name, Sides::Bytes([over, under]), Some(target));
+    }
+
+    fn add_ratio(&mut self, name: &str, sides: Sides, target: Option<Target>) {
+        let (Sides::Nanos([over, under]) | Sides::Bytes([over, under])) = sides;
         let ratio = over / under;
         let met = target.map(|target| match target {
             Target::AtMost(limit) => ratio <= limit,
             Target::AtLeast(limit) => ratio >= limit,
         });
-        self.ratios.push(Ratio { name: name.into(), nanos: [over, under], ratio, target, met });
+        self.ratios.push(Ratio { name: name.into(), sides, ratio, target, met });
     }
 }
 
@@ -147,15 +165,19 @@ impl Report {
     }
 
     fn write_ratios(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        row(f, "RATIO, REALISTIC OBJECTS", ["OVER", "UNDER", "RATIO", "TARGET", "VERDICT"].map(String::from))?;
-        for Ratio { name, nanos: [over, under], ratio, target, met } in &self.ratios {
+        row(f, "", ["OVER", "UNDER", "RATIO", "TARGET", "VERDICT"].map(String::from))?;
+        for Ratio { name, sides, ratio, target, met } in &self.ratios {
+            let [over, under] = match sides {
+                Sides::Nanos(nanos) => nanos.map(time),
+                Sides::Bytes(bytes) => bytes.map(|bytes| format!("{:.0} MiB", bytes / f64::from(1 << 20))),
+            };
             let target = match target {
                 Some(Target::AtMost(limit)) => format!("<= {limit}"),
                 Some(Target::AtLeast(limit)) => format!(">= {limit}"),
                 None => "-".into(),
             };
             let verdict = met.map_or("-", |met| if met { "met" } else { "MISSED" });
-            row(f, name, [time(*over), time(*under), digits(*ratio), target, verdict.into()])?;
+            row(f, name, [over, under, digits(*ratio), target, verdict.into()])?;
         }
         writeln!(f)
     }

@@ -1,4 +1,5 @@
 //! rkyv, read in place without validation.
+#![allow(unsafe_code)]
 
 use super::logic::{Format, Node};
 use crate::shared::{Amounts, ArchivedNodeRecord, ArchivedPodNeeds, PodNeeds};

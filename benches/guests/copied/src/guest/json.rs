@@ -1,4 +1,5 @@
 //! JSON through serde: only the fields that the logic needs, borrowed from the input.
+#![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::fmt;
