@@ -5,6 +5,7 @@
 //! hook Filter
 //! event NODE_LABELS
 //! read v1 ConfigMap configmaps
+//! with devices
 //! without pod-document
 //! ```
 
@@ -55,6 +56,15 @@ pub struct Declaration {
     pub reads: Vec<Read>,
     /// It reads only the typed fields of the pod being placed.
     pub omits_pod_document: bool,
+    /// It reads the nodes' devices, and which of them each of the pod's requests accepts.
+    pub reads_devices: bool,
+}
+
+/// What a guest declares beside its hooks, events and kinds.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub pod_document: bool,
+    pub devices: bool,
 }
 
 /// Why a declaration is refused.
@@ -102,6 +112,7 @@ impl Declaration {
                         return Err(format!("it reads more than {MAX_READS} kinds"));
                     }
                 }
+                ["with", "devices"] => declaration.reads_devices = true,
                 ["without", "pod-document"] => declaration.omits_pod_document = true,
                 _ => return Err(unknown()),
             }
@@ -168,7 +179,7 @@ pub const fn encode<const N: usize>(
     hooks: Hooks,
     events: Events,
     reads: &[Kind<'_>],
-    omits_pod_document: bool,
+    needs: Needs,
 ) -> ([u8; N], usize) {
     const { assert!(ABI_VERSION == 1) };
     let mut section = Section { bytes: [0; N], len: 0 };
@@ -193,7 +204,10 @@ pub const fn encode<const N: usize>(
         section.put_line(&["read", reads[at].api_version, reads[at].kind, reads[at].resource]);
         at += 1;
     }
-    if omits_pod_document {
+    if needs.devices {
+        section.put_line(&["with", "devices"]);
+    }
+    if !needs.pod_document {
         section.put_line(&["without", "pod-document"]);
     }
     (section.bytes, section.len)
@@ -206,9 +220,17 @@ mod tests {
     #[test]
     fn what_is_encoded_parses_back() {
         let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
-        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], true);
+        let (bytes, len) =
+            encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], Needs { pod_document: false, devices: true });
         let reads = vec![Kind::POD.into()];
-        let expected = Declaration { abi: 1, hooks, events: Events::NODE_LABELS, reads, omits_pod_document: true };
+        let expected = Declaration {
+            abi: 1,
+            hooks,
+            events: Events::NODE_LABELS,
+            reads,
+            omits_pod_document: true,
+            reads_devices: true,
+        };
         assert_eq!(Declaration::parse(&bytes[..len]), Ok(expected));
     }
 

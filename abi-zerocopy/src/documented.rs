@@ -47,7 +47,7 @@ fn every_offset_and_size_is_as_documented() {
             groups_by_label terms terms_by_label pods_by_claim kinds;
         NodeRow: flags index allocatable_pods pod_count allocatable requested non_zero_requested allocatable_storage
             requested_storage name detail pods finished images allocatable_scalars requested_scalars document protobuf
-            reserved revision;
+            devices revision;
         PodRow: state node placed_at detail cycle_document document protobuf group terms;
         List: items len capacity;
         Item: handle count;
@@ -59,7 +59,10 @@ fn every_offset_and_size_is_as_documented() {
         PodDetail: requests non_zero_requests scoring_requests created_at started_at scalar_requests overhead name
             namespace uid scheduler_name labels annotations containers host_ports tolerations node_selector
             required_node_affinity preferred_node_affinity affinity_terms spread_constraints claims disks
-            scheduling_gates owner node_name priority qos phase terminating may_preempt resource_claims;
+            scheduling_gates owner node_name priority qos phase terminating may_preempt resource_claims claim_references;
+        Device: attributes driver pool name classes capacities index is_shareable is_allocated is_available is_tainted;
+        Capacity: name total left;
+        ResourceClaim: name claim_name is_generated;
         Pair: key value;
         Field: key value;
         Amount: name value;

@@ -147,6 +147,10 @@ numbered! {
         Marks = 19,
         /// In, for PreScore: how many nodes each of the call's stands for, as a u32 each.
         GroupSizes = 20,
+        /// In: a [`DeviceRequest`](crate::DeviceRequest).
+        DeviceRequest = 21,
+        /// A claim's name, a request's name, and devices by index, as a u32 each. In and out, for ChooseDevices.
+        Devices = 22,
     }
 }
 

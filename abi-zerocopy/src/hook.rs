@@ -62,6 +62,8 @@ numbered! {
         Sign = 18,
         /// Which nodes are alike to the plugin.
         NodeGroup = 19,
+        /// Before Reserve: which of the chosen node's devices the pod gets.
+        ChooseDevices = 20,
     }
 }
 

@@ -3,7 +3,7 @@
 use rkyv::vec::ArchivedVec;
 
 use crate::container::{Entry, List, Map, Schema, Unused};
-use crate::detail::{AffinityTerm, Amount, GroupKey, NodeDetail, PodDetail};
+use crate::detail::{AffinityTerm, Amount, Device, GroupKey, NodeDetail, PodDetail};
 use crate::document::ArchivedDocument;
 use crate::handle::Handle;
 
@@ -55,7 +55,7 @@ pub(crate) struct NodeRow {
     pub requested_scalars: Handle<ArchivedVec<Amount>>,
     pub document: Handle<ArchivedDocument>,
     pub protobuf: Handle<ArchivedVec<u8>>,
-    pub reserved: u32,
+    pub devices: Handle<List<Entry<DeviceLists>>>,
     pub revision: u64,
 }
 
@@ -114,6 +114,8 @@ schemas! {
     LabelValues { key: str, list: Unused, link: Unused }
     /// By name, with the nodes that have it. `number` is its size.
     Images { key: str, list: NodeRow, link: Unused }
+    /// The devices that the same nodes reach, with those nodes.
+    DeviceLists { key: str, list: NodeRow, link: ArchivedVec<Device> }
     /// The unfinished pods that share a namespace and labels, with the node of each placed one.
     Groups { key: GroupKey, list: NodeRow, link: List<PodRow> }
     /// By a label's key and value.

@@ -20,6 +20,7 @@ mod byte_enum;
 mod container;
 pub mod declaration;
 mod detail;
+pub mod device_request;
 mod document;
 #[cfg(test)]
 mod documented;
@@ -38,9 +39,10 @@ mod view;
 
 pub use declaration::ABI_VERSION;
 pub use detail::{
-    AffinityKind, AffinityTerm, Amount, Claim, Container, ContainerKind, Disk, HostPort, Owner, Phase, Qos,
-    SpreadConstraint, Taint, TaintEffect, Toleration,
+    AffinityKind, AffinityTerm, Amount, Capacity, Claim, Container, ContainerKind, Device, Disk, HostPort, Owner,
+    Phase, Qos, ResourceClaim, SpreadConstraint, Taint, TaintEffect, Toleration,
 };
+pub use device_request::{DeviceRequest, DeviceSet};
 pub use document::Value;
 pub use hook::{Code, Events, Hook, Hooks, Kind, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};

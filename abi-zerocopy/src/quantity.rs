@@ -9,6 +9,7 @@ use std::str::FromStr;
 pub struct Quantity(i128);
 
 const MAX_MILLIS: i128 = i64::MAX as i128 * 1000;
+const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 impl Quantity {
     /// So many whole units.
@@ -50,6 +51,26 @@ impl std::ops::Add for Quantity {
     }
 }
 
+impl std::ops::Sub for Quantity {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + Self(-other.0)
+    }
+}
+
+/// In a form that parses back exactly, such as `500m`, `12` or `40Gi`.
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 % 1000 != 0 {
+            return write!(f, "{}m", self.0);
+        }
+        let units = self.0 / 1000;
+        let power = if units == 0 { 0 } else { units.trailing_zeros() / 10 };
+        write!(f, "{}{}", units >> (10 * power), BINARY[power as usize])
+    }
+}
+
 fn saturate(value: i128) -> i64 {
     value.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
@@ -82,7 +103,6 @@ enum Scale {
 
 impl Scale {
     fn parse(suffix: &str) -> Option<Self> {
-        const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
         const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
         if let Some(position) = BINARY.iter().position(|known| *known == suffix) {
             return Some(Self::PowerOf1024(position));
@@ -172,6 +192,13 @@ mod tests {
             ("0.00000000000000000000000000000000000000001Ei", 1),
         ] {
             assert_eq!(text.parse().map(Quantity::millis), Ok(millis), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_printed_is_short_and_exact() {
+        for text in ["0", "500m", "-1500m", "1000", "3Ki", "-40Gi", "7Ei"] {
+            assert_eq!(text.parse::<Quantity>().unwrap().to_string(), text);
         }
     }
 

@@ -1,7 +1,7 @@
 //! A plugin's declaration: what is accepted names no Secret and no other path, and reads back.
 #![no_main]
 
-use berth_abi::declaration::{Declaration, MAX_READS, Read, encode};
+use berth_abi::declaration::{Declaration, MAX_READS, Needs, Read, encode};
 
 fn check(section: &[u8]) {
     let Ok(declaration) = Declaration::parse(section) else { return };
@@ -13,8 +13,8 @@ fn check(section: &[u8]) {
         assert!(path.split('/').count() <= 3 && path != "v1/secrets");
     }
     let reads = Vec::from_iter(declaration.reads.iter().map(Read::as_kind));
-    let (bytes, len) =
-        encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads, declaration.omits_pod_document);
+    let needs = Needs { pod_document: !declaration.omits_pod_document, devices: declaration.reads_devices };
+    let (bytes, len) = encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads, needs);
     assert_eq!(Declaration::parse(&bytes[..len]), Ok(declaration));
 }
 

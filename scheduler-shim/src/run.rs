@@ -105,7 +105,7 @@ impl Replica {
         if let Some(term) = self.session.take_new_term() {
             tracing::info!("now the leader");
             self.session.scheduler_mut().stand_down();
-            self.session.refresh_pods();
+            self.session.refresh_placements();
             self.writer = Some(self.session.writer(term));
         }
     }

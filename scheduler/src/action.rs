@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_abi::PodId;
 use berth_abi::host::ScheduledCondition;
+use berth_devices::ClaimWrite;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,10 @@ pub struct Ticket {
     pub(crate) pod: PodId,
     pub(crate) cycle: u64,
 }
+
+/// Names one `WriteClaims` action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WriteId(pub(crate) u64);
 
 /// A merge patch that VolumeBinding needs.
 #[derive(Debug, Deserialize)]
@@ -63,6 +68,9 @@ pub enum Action {
     },
     /// Answer a failure with `Scheduler::write_failed`.
     Write { ticket: Ticket, writes: Vec<Write> },
+    /// Carry the writes out in order, and then set the pod's `status.extendedResourceClaimStatus` if one is
+    /// given. Answer with `Scheduler::finish_claim_writes`.
+    WriteClaims { id: WriteId, pod: PodRef, writes: Vec<ClaimWrite>, pod_status: Option<serde_json::Value> },
     /// Answer each failure with `Scheduler::eviction_failed`.
     Evict { preemptor: PodRef, node: String, victims: Vec<PodRef> },
     /// Set the pod's status, unless it has changed since this version.

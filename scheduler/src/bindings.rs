@@ -35,7 +35,7 @@ pub(crate) struct Binding {
 
 impl Binding {
     pub fn ticket(&self) -> Ticket {
-        Ticket { pod: self.cycle.pod(), cycle: self.cycle.id() }
+        self.cycle.ticket()
     }
 }
 

@@ -8,6 +8,7 @@ use berth_abi::declaration::Declaration;
 use berth_abi::{Hook, Kind};
 use serde::Deserialize;
 
+use crate::duration::GoDuration;
 use crate::ingest::{Form, Keep, WatchedKinds};
 use crate::plugin::Plugin;
 
@@ -29,6 +30,11 @@ impl Configuration {
             for kind in &plugin.declaration.reads {
                 kinds.add(kind.clone(), Form { document: plugin.form.document, protobuf: false });
             }
+            if plugin.declaration.reads_devices {
+                for kind in berth_devices::api::KINDS {
+                    kinds.add(kind.into(), Form::default());
+                }
+            }
             for kind in [Kind::NODE, Kind::POD] {
                 kinds.add(kind.into(), Form { document: Keep::Nothing, protobuf: plugin.form.protobuf });
             }
@@ -43,6 +49,7 @@ impl Configuration {
                 enabled.retain(|enabled| profile.plugins[enabled.plugin].sandbox.is_some());
             }
             for plugin in profile.plugins.iter_mut().filter(|plugin| plugin.sandbox.is_none()) {
+                plugin.declaration.reads_devices = false;
                 plugin.declaration.reads.clear();
             }
         }
@@ -81,6 +88,9 @@ impl ProfileSpec {
         for &hook in Hook::ALL.iter().filter(|hook| (Hook::PreEnqueue..=Hook::PostBind).contains(hook)) {
             extension_points[hook as usize] = enabled_at(hook)?;
         }
+        let choosers =
+            (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(Hook::ChooseDevices));
+        extension_points[Hook::ChooseDevices as usize] = choosers.map(|plugin| Enabled { plugin, weight: 1 }).collect();
         let name_of = |enabled: &Enabled| plugins[enabled.plugin].name.as_str();
 
         // kube-scheduler has users disable these two by hand, which `--plugin` could not do.
@@ -145,6 +155,29 @@ pub enum Implementation {
     Plugin(PluginFactory),
     /// The framework does this one's work, because it runs the other plugins.
     DefaultPreemption(PreemptionArgs),
+    /// Likewise.
+    DynamicResources(DynamicResourcesArgs),
+}
+
+/// kube-scheduler's `DynamicResourcesArgs`.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct DynamicResourcesArgs {
+    /// The search is bounded by its work instead, so that equal input gives equal output.
+    #[serde(rename = "filterTimeout")]
+    _filter_timeout: Option<GoDuration>,
+    binding_timeout: Option<GoDuration>,
+}
+
+impl DynamicResourcesArgs {
+    pub(crate) fn parse(json: &str) -> anyhow::Result<Self> {
+        Ok(serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(json)?)?)
+    }
+
+    /// How long devices may take to meet their binding conditions.
+    pub(crate) fn binding_timeout(self) -> Duration {
+        self.binding_timeout.unwrap_or_default().or_if_zero(Duration::from_secs(600))
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -12,7 +12,7 @@ use berth_abi::{ABI_VERSION, Events, Hook, Hooks};
 use berth_default_plugins as plugins;
 use berth_sdk::runner::{Dispatch, Runner};
 
-use crate::configuration::{BUDGETS, Implementation, PluginSpec, PreemptionArgs};
+use crate::configuration::{BUDGETS, DynamicResourcesArgs, Implementation, PluginSpec, PreemptionArgs};
 use crate::ingest::{Form, Keep};
 use crate::plugin::{Cause, Fault, Plugin};
 
@@ -40,11 +40,7 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
     on_sdk::<plugins::VolumeZone>("VolumeZone", 0, &[PreFilter, Filter]),
     DefaultPlugin { name: "PodTopologySpread", weight: 2, extension_points: FILTER_AND_SCORE, make_spec: spread_spec },
     on_sdk::<plugins::InterPodAffinity>("InterPodAffinity", 2, FILTER_AND_SCORE),
-    on_sdk::<plugins::DynamicResources>(
-        "DynamicResources",
-        0,
-        &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind],
-    ),
+    DefaultPlugin { name: "DynamicResources", weight: 0, extension_points: DEVICE_POINTS, make_spec: devices_spec },
     DefaultPlugin {
         name: "DefaultPreemption",
         weight: 0,
@@ -58,6 +54,7 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
 ];
 
 const FILTER_AND_SCORE: &[Hook] = &[PreFilter, Filter, PreScore, Score];
+const DEVICE_POINTS: &[Hook] = &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind];
 
 impl DefaultPlugin {
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -95,6 +92,7 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
             events: P::EVENTS,
             reads,
             omits_pod_document: true,
+            reads_devices: P::READS_DEVICES,
         },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,
@@ -115,6 +113,7 @@ fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
         events: Events::POD_REMOVED,
         reads: vec![BUDGETS.into()],
         omits_pod_document: true,
+        reads_devices: false,
     };
     Ok(PluginSpec {
         name: name.into(),
@@ -122,6 +121,26 @@ fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,
         implementation: Implementation::DefaultPreemption(PreemptionArgs::parse(args)?),
+    })
+}
+
+/// Its kinds are no part of its declaration, because only the pods with claims depend on them.
+fn devices_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
+    let declaration = Declaration {
+        abi: ABI_VERSION,
+        hooks: DEVICE_POINTS.iter().copied().fold(Hooks::NONE.with(Hook::Sign), Hooks::with),
+        // Freed devices count as a removed pod.
+        events: Events::NODE_ADDED | Events::NODE_LABELS | Events::NODE_ALLOCATABLE | Events::POD_REMOVED,
+        reads: Vec::new(),
+        omits_pod_document: true,
+        reads_devices: true,
+    };
+    Ok(PluginSpec {
+        name: name.into(),
+        declaration,
+        form: Form::default(),
+        sandbox: None,
+        implementation: Implementation::DynamicResources(DynamicResourcesArgs::parse(args)?),
     })
 }
 

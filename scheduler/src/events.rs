@@ -5,6 +5,7 @@ use std::ops::{BitOr, BitOrAssign};
 
 use berth_abi::Events;
 use berth_abi::declaration::{Declaration, Read};
+use berth_devices::api::{CLAIMS, KINDS};
 use rustc_hash::FxBuildHasher;
 
 /// Node and pod events in the low 32 bits, and above them changes to other kinds, by hash. A
@@ -26,6 +27,12 @@ impl EventSet {
         let mut hints = Self::from(plugin.events);
         for kind in &plugin.reads {
             hints |= Self::of_kind(kind);
+        }
+        if plugin.reads_devices {
+            // A change to a claim retries only the pods that name it.
+            for kind in KINDS.into_iter().filter(|kind| *kind != CLAIMS) {
+                hints |= Self::of_kind(&kind.into());
+            }
         }
         hints
     }

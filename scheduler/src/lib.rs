@@ -11,7 +11,7 @@
 //!
 //! | Owner | What it holds |
 //! | --- | --- |
-//! | `Cache` | The cluster, with assumed pods counted on their nodes |
+//! | `Cache` | The cluster, with assumed pods counted on their nodes and their devices held |
 //! | `Queue` | The pods that wait for an attempt |
 //! | `Nominator` | The room that is held for pods that have preempted |
 //! | `WaitingPods` | The pods that Permit plugins hold |
@@ -22,9 +22,12 @@
 mod action;
 mod bindings;
 mod cache;
+mod claim_users;
+mod claim_writes;
 mod clock;
 pub mod configuration;
 pub mod default_plugins;
+pub mod duration;
 mod events;
 pub mod framework;
 pub mod ingest;
@@ -38,7 +41,7 @@ mod scheduler;
 pub mod text;
 mod waiting_pods;
 
-pub use self::action::{Action, NodeReport, PodRef, Ticket, Write};
+pub use self::action::{Action, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};
 pub use self::events::EventSet;
 pub use self::scheduler::{Explanation, Mode, Scheduler};

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
-use berth_abi::{Cluster, Node, NodeId, Pod, Store};
+use berth_abi::{Cluster, DeviceRequest, Node, NodeId, Pod, Store};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,11 @@ impl<'a> Cycle<'a> {
     /// When the pod last entered the queue.
     pub fn queued_at(&self) -> i64 {
         self.call.queued_at
+    }
+
+    /// From PreFilter on: the pod's requests for devices that have yet to be allocated, in order.
+    pub fn device_requests(&self) -> impl Iterator<Item = DeviceRequest<'a>> + use<'a> {
+        frame::records(self.call.input).flatten().filter_map(DeviceRequest::decode)
     }
 
     fn put(&self, tag: Tag, fields: &[&str]) {

@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::slice;
 
+use berth_abi::declaration::{self, Needs};
 pub use berth_abi::frame::Header;
 use berth_abi::frame::{self, Call, Tag};
 use berth_abi::{Cluster, Code, Hook};
@@ -18,7 +19,8 @@ thread_local! {
 }
 
 pub const fn declare<P: Plugin, const N: usize>() -> ([u8; N], usize) {
-    berth_abi::declaration::encode(P::HOOKS, P::EVENTS, P::READS, !P::READS_POD_DOCUMENT)
+    let needs = Needs { pod_document: P::READS_POD_DOCUMENT, devices: P::READS_DEVICES };
+    declaration::encode(P::HOOKS, P::EVENTS, P::READS, needs)
 }
 
 /// # Safety

@@ -1,6 +1,6 @@
 //! The hooks, each with its contract. Their examples are in `hook_examples/`.
 
-use berth_abi::{Code, Events, Hooks, Kind, Node, Pod, Reuse};
+use berth_abi::{Code, Device, DeviceRequest, Events, Hooks, Kind, Node, Pod, Reuse};
 use serde::de::DeserializeOwned;
 
 use crate::cycle::{Cycle, Nodes};
@@ -84,6 +84,9 @@ pub trait Plugin: Sized + 'static {
     /// Whether it calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves
     /// preparing the document, which takes longer than placing a further replica.
     const READS_POD_DOCUMENT: bool = true;
+    /// Whether it calls [`Node::devices`] or [`DeviceRequest::accepted`]. By default, whether it has
+    /// [`choose_devices`](Self::choose_devices).
+    const READS_DEVICES: bool = Self::HOOKS.contains(berth_abi::Hook::ChooseDevices);
     #[doc(hidden)]
     const HOOKS: Hooks;
 
@@ -283,5 +286,24 @@ pub trait Plugin: Sized + 'static {
     #[doc = include_str!("hook_examples/node_group.md")]
     fn node_group(&self, cycle: &Cycle, state: &Self::State, node: Node) -> i32 {
         0
+    }
+
+    /// Chooses among the `devices` of the chosen node that could each satisfy one of the pod's
+    /// [requests](Cycle::device_requests). It runs before Reserve, once for each request and alternative
+    /// that has a count.
+    ///
+    /// Put the devices in order of preference, and remove those that the request must not have. Berth takes
+    /// the first that together meet all the pod's requests and constraints, and rejects the pod if none do.
+    /// Adding a device is a failure. Each plugin gets what the one before it has left.
+    ///
+    #[doc = include_str!("hook_examples/choose_devices.md")]
+    fn choose_devices(
+        &self,
+        cycle: &Cycle,
+        state: &mut Self::State,
+        node: Node,
+        request: DeviceRequest,
+        devices: &mut Vec<&Device>,
+    ) {
     }
 }

@@ -3,8 +3,9 @@
 
 use std::cell::RefCell;
 
+use berth_abi::device_request::{device_indexes, put_devices};
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::{Cluster, Code, Hook};
+use berth_abi::{Cluster, Code, Device, Hook, Node};
 use rustc_hash::FxHashMap;
 
 use crate::config;
@@ -88,6 +89,10 @@ impl<P: Plugin> Runner<P> {
                 self.scores.resize(nodes.len(), 0);
                 score(plugin, cycle, state, nodes, &mut self.scores, results)
             }
+            Hook::ChooseDevices if P::HOOKS.contains(Hook::ChooseDevices) => {
+                choose_devices(plugin, cycle, state, first_node());
+                Status::SUCCESS
+            }
             Hook::Reserve => plugin.reserve(cycle, state, node_name()),
             Hook::Permit => plugin.permit(cycle, state, node_name()),
             Hook::PreBind => plugin.pre_bind(cycle, state, node_name()),
@@ -124,6 +129,21 @@ impl<P: Plugin> Dispatch for Runner<P> {
 /// The first field of the first input record with this tag.
 pub(crate) fn input<'a>(call: &Call<'a>, tag: Tag) -> Option<&'a [u8]> {
     frame::records(call.input).flatten().find(|record| record.tag == Some(tag)).map(|record| record.fields[0])
+}
+
+fn choose_devices<P: Plugin>(plugin: &P, cycle: &Cycle, state: &mut P::State, node: Node) {
+    let by_index: FxHashMap<u32, &Device> = node.devices().map(|device| (device.index() as u32, device)).collect();
+    for offer in frame::records(cycle.call.input).flatten().filter(|record| record.tag == Some(Tag::Devices)) {
+        let [claim, name, _] = offer.fields;
+        let mut requests = cycle.device_requests();
+        let Some(request) = requests.find(|it| it.claim().as_bytes() == claim && it.name().as_bytes() == name) else {
+            continue;
+        };
+        let mut devices = device_indexes(offer).filter_map(|index| by_index.get(&index).copied()).collect();
+        plugin.choose_devices(cycle, state, node, request, &mut devices);
+        let indexes = devices.iter().map(|device| device.index() as u32);
+        put_devices(&mut cycle.output.borrow_mut(), request.claim(), request.name(), indexes);
+    }
 }
 
 /// Not inlined, so that the compiler knows that the loop's stores leave its inputs alone.

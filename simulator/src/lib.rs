@@ -8,6 +8,7 @@
 
 mod api_server;
 mod attempts;
+mod claims;
 mod clock;
 mod error;
 pub mod input;
@@ -18,5 +19,5 @@ mod simulation;
 
 pub use self::error::Error;
 pub use self::load::load;
-pub use self::report::{Comparison, Move, Outcome, Report};
+pub use self::report::{AllocatedDevice, Comparison, Move, Outcome, Report};
 pub use self::simulation::simulate;

@@ -73,6 +73,10 @@ fn outcome_row(pod: &Outcome) -> Vec<String> {
     if !pod.victims.is_empty() {
         notes.push(format!("preempts {}", pod.victims.join(", ")));
     }
+    if !pod.devices.is_empty() {
+        let names = Vec::from_iter(pod.devices.iter().map(|device| device.device.as_str()));
+        notes.push(format!("gets {}", names.join(", ")));
+    }
     notes.extend(pod.message.clone());
     vec![format!("{}/{}", pod.namespace, pod.name), node_cell(pod.node.as_deref()), notes.join("; ")]
 }

@@ -18,9 +18,20 @@ pub struct Outcome {
     pub message: Option<String>,
     /// The pods that it preempted, as `namespace/name`.
     pub victims: Vec<String>,
+    /// What its resource claims have.
+    pub devices: Vec<AllocatedDevice>,
     /// Each node's verdict in its last attempt, if the simulation explains.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<Vec<NodeReport>>,
+}
+
+#[derive(Serialize)]
+pub struct AllocatedDevice {
+    pub claim: String,
+    pub request: String,
+    pub driver: String,
+    pub pool: String,
+    pub device: String,
 }
 
 /// The difference between two simulations of the same files.

@@ -7,11 +7,11 @@ use berth_scheduler::{Action, PodRef, Scheduler};
 
 use crate::api_server::{self, Binding};
 use crate::attempts::FailedAttempts;
-use crate::clock;
 use crate::error::Error;
 use crate::input::Manifest;
 use crate::load::load;
 use crate::report::{Outcome, Report};
+use crate::{claims, clock};
 
 /// Places the pending pods. The scheduler must be new, and in `Mode::Simulate` with the same `explain`.
 pub fn simulate(mut scheduler: Scheduler, manifests: &[Manifest], explain: bool) -> Result<Report, Error> {
@@ -46,6 +46,7 @@ impl Simulation {
                 node: None,
                 message: None,
                 victims: Vec::new(),
+                devices: Vec::new(),
                 nodes: explain.then(Vec::new),
             });
         }
@@ -74,11 +75,14 @@ impl Simulation {
             }
             Action::Scheduled { pod, node } => {
                 self.failed_attempts.reset();
+                let devices = claims::devices_of(&self.scheduler, &pod);
                 if let Some(outcome) = self.outcome(&pod) {
                     outcome.node = Some(node);
+                    outcome.devices = devices;
                     outcome.message = None;
                 }
             }
+            Action::WriteClaims { id, writes, .. } => claims::write_all(&mut self.scheduler, id, &writes)?,
             Action::Evict { preemptor, victims, .. } => self.evict(&preemptor, &victims)?,
             Action::Failed { pod, message, is_error } => {
                 // A plugin that failed on this input would do so again.
@@ -106,8 +110,10 @@ impl Simulation {
             }
             if let Some(outcome) = self.outcome(victim) {
                 outcome.node = None;
+                outcome.devices.clear();
                 outcome.message = Some(format!("preempted by {preemptor}"));
             }
+            claims::release_all(&mut self.scheduler, victim)?;
             api_server::delete(&mut self.scheduler, victim)?;
         }
         self.scheduler.activate(&preemptor.uid);

@@ -18,8 +18,13 @@ fn script() -> Command {
 
 impl ControlPlane {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// With further flags for the API server.
+    pub fn start_with(flags: &[&str]) -> Self {
         let directory = TempDir::new().unwrap();
-        run(script().arg("up").arg(directory.path()));
+        run(script().arg("up").arg(directory.path()).args(flags));
         let read = |name| fs::read_to_string(directory.path().join(name)).unwrap();
         let header = read("admin.header");
         let api =
@@ -40,6 +45,11 @@ impl ControlPlane {
         );
         fs::write(&path, format!("{head}\n{config}")).unwrap();
         run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
+    }
+
+    /// Starts kube-controller-manager with these controllers, such as `job,deployment`.
+    pub fn start_controllers(&self, names: &str) {
+        run(script().arg("controllers").arg(self.directory.path()).arg(names));
     }
 
     /// Kills the API server, and waits until a new one is ready on the same port and etcd.

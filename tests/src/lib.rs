@@ -3,6 +3,7 @@
 mod api;
 mod certificates;
 mod control_plane;
+pub mod devices;
 pub mod objects;
 mod shim;
 

@@ -3,10 +3,12 @@
 #![cfg_attr(not(feature = "host"), allow(dead_code))]
 
 mod accessors;
+mod devices;
 mod placement;
 mod pod_parts;
 mod records;
 
+pub use self::devices::*;
 pub use self::placement::*;
 pub use self::pod_parts::*;
 pub(crate) use self::records::*;

@@ -2,6 +2,7 @@
 
 use rkyv::{Archive, Serialize};
 
+use super::devices::*;
 use super::placement::*;
 use super::pod_parts::*;
 use crate::document::ArchivedDocument;
@@ -45,6 +46,7 @@ pub(crate) struct PodDetailData {
     pub terminating: bool,
     pub may_preempt: bool,
     pub resource_claims: bool,
+    pub claim_references: Vec<ResourceClaimData>,
 }
 
 #[derive(Archive, Serialize, Clone, Debug)]
@@ -70,7 +72,7 @@ pub(crate) struct GroupKeyData {
 // A Cargo feature of rkyv, turned on by any crate in the build, could change these.
 const _: () = {
     use std::mem::offset_of;
-    assert!(size_of::<PodDetail>() == 288 && align_of::<PodDetail>() == 8);
+    assert!(size_of::<PodDetail>() == 296 && align_of::<PodDetail>() == 8);
     assert!(offset_of!(PodDetail, name) == 88 && offset_of!(PodDetail, priority) == 272);
     assert!(size_of::<NodeDetail>() == 40 && size_of::<GroupKey>() == 20);
     assert!(size_of::<Amount>() == 16 && size_of::<Taint>() == 20 && size_of::<Toleration>() == 20);
@@ -79,4 +81,5 @@ const _: () = {
     assert!(size_of::<Claim>() == 12 && size_of::<Disk>() == 20 && size_of::<Owner>() == 32);
     assert!(size_of::<Requirement>() == 20 && size_of::<NodeSelectorTerm>() == 20);
     assert!(size_of::<ArchivedDocument>() == 16);
+    assert!(size_of::<Device>() == 64 && size_of::<Capacity>() == 24 && size_of::<ResourceClaim>() == 20);
 };

@@ -83,6 +83,7 @@ impl Snapshot {
             return false;
         };
         self.remove_images(node);
+        self.unlink_device_lists(node);
         let old = self.node_row(node);
         self.node_keys.remove(old.index);
         self.remove_labels(&old);

@@ -8,10 +8,12 @@ use super::arena::Arena;
 use super::change_log::ChangeLog;
 use super::node_keys::NodeKeys;
 use super::unique::unique_number;
+use crate::container::Map;
 use crate::declaration::Read;
+use crate::handle::Handle;
 use crate::hook::Kind;
 use crate::id::{NodeId, PodId, StoreId};
-use crate::layout::{NodeRow, PodRow, Root};
+use crate::layout::{DeviceLists, NodeRow, PodRow, Root};
 use crate::region::ROOT;
 use crate::view::Cluster;
 
@@ -37,6 +39,8 @@ pub struct Snapshot {
     pub(super) free_indexes: Vec<u32>,
     pub(super) node_keys: NodeKeys,
     pub(super) change_log: ChangeLog,
+    /// Guests reach its entries through the nodes.
+    pub(super) device_lists: Handle<Map<DeviceLists>>,
     pub(super) views: Vec<NodeId>,
     /// The one pod whose row has a `cycle_document`.
     pub(super) cycle_pod: Option<PodId>,
@@ -72,6 +76,7 @@ impl Snapshot {
         };
         *arena.get_mut(ROOT) = root;
         Ok(Self {
+            device_lists: arena.allocate(Area::Core, 1),
             arena,
             free_indexes: Vec::new(),
             node_keys: NodeKeys::default(),

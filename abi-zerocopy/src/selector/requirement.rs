@@ -23,7 +23,7 @@ impl std::error::Error for InvalidSelector {}
 
 /// One condition on one label. Unlike a [`Requirement`], it can be built, and kept between calls.
 #[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "host", derive(serde::Deserialize))]
+#[cfg_attr(feature = "host", derive(serde::Deserialize, serde::Serialize))]
 #[rkyv(archived = Requirement, derive(PartialEq))]
 pub struct OwnedRequirement {
     /// The label's key.
@@ -31,7 +31,7 @@ pub struct OwnedRequirement {
     /// The comparison.
     pub operator: Operator,
     /// The values compared with.
-    #[cfg_attr(feature = "host", serde(default))]
+    #[cfg_attr(feature = "host", serde(default, skip_serializing_if = "Vec::is_empty"))]
     pub values: Vec<String>,
 }
 

@@ -4,7 +4,7 @@ use super::image::Image;
 use super::label::{LabelKey, LabelValue};
 use super::resources::Resources;
 use super::types::{Node, Pod};
-use crate::detail::{NodeDetail, Taint};
+use crate::detail::{Device, NodeDetail, Taint};
 use crate::document::Value;
 use crate::id::NodeId;
 use crate::layout::{NODE_HOST_PORTS, NODE_PRESENT, NODE_TAINTED, NODE_UNSCHEDULABLE};
@@ -35,7 +35,7 @@ impl<'a> Node<'a> {
     }
 
     /// A number that no other node, view or version of this node has. It changes with the node and
-    /// with anything about its pods: a key for caching what you derive from them.
+    /// with anything about its pods or devices: a key for caching what you derive from them.
     #[inline]
     pub fn revision(&self) -> u64 {
         self.row.revision
@@ -149,6 +149,12 @@ impl<'a> Node<'a> {
     pub fn images(&self) -> impl ExactSizeIterator<Item = Image<'a>> + use<'a> {
         let cluster = self.cluster;
         cluster.0.items(self.row.images).iter().map(move |item| Image { cluster, entry: item.handle })
+    }
+
+    /// The devices that its pods can be allocated, in no particular order. Other nodes may reach some of them too.
+    pub fn devices(&self) -> impl Iterator<Item = &'a Device> + Clone + use<'a> {
+        let region = self.cluster.0;
+        region.items(self.row.devices).iter().flat_map(move |item| region.get(region.get(item.handle).link).iter())
     }
 
     /// The whole object; null unless the plugin declares [`Kind::NODE`](crate::Kind::NODE).

@@ -3,8 +3,8 @@
 use super::resources::Resources;
 use super::types::{Node, Pod};
 use crate::detail::{
-    AffinityTerm, Amount, Claim, Container, Disk, HostPort, Owner, Phase, PodDetail, Qos, SpreadConstraint, Taint,
-    Toleration,
+    AffinityTerm, Amount, Claim, Container, Disk, HostPort, Owner, Phase, PodDetail, Qos, ResourceClaim,
+    SpreadConstraint, Taint, Toleration,
 };
 use crate::document::Value;
 use crate::id::{NodeId, PodId, PodState};
@@ -121,6 +121,11 @@ impl<'a> Pod<'a> {
     /// Whether it has `spec.resourceClaims`.
     pub fn has_resource_claims(&self) -> bool {
         self.detail().resource_claims
+    }
+
+    /// Those of its `spec.resourceClaims` that need a claim.
+    pub fn resource_claims(&self) -> &'a [ResourceClaim] {
+        &self.detail().claim_references
     }
 
     /// The quality-of-service class.

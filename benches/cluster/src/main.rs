@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod backlog;
+mod claims;
 mod contender;
 mod drain;
 mod full_nodes;
@@ -26,7 +27,7 @@ use self::workload::Constraints;
 struct Args {
     /// What to measure [default: everything]
     scenarios: Vec<Scenario>,
-    /// The nodes of every scenario but `full`
+    /// The nodes of every scenario but `full` and `claims`
     #[arg(long, default_value_t = 5000)]
     nodes: usize,
     /// The pods that each scheduler drains
@@ -50,7 +51,7 @@ impl Args {
             Scenario::Constrained if self.bound == 0 => vec![],
             Scenario::Plain => vec![Berth, StockSampling, StockAllNodes, IdleExtender, Extender],
             Scenario::Arrivals | Scenario::Constrained => vec![Berth, StockSampling, StockAllNodes],
-            Scenario::Full | Scenario::Preemption => vec![Berth, StockSampling],
+            Scenario::Full | Scenario::Preemption | Scenario::Claims => vec![Berth, StockSampling],
         };
         contenders.retain(|contender| self.only.is_empty() || self.only.contains(contender));
         contenders
@@ -63,6 +64,7 @@ impl Args {
             Scenario::Constrained => workload::create(&plane.api, self.nodes, self.bound),
             Scenario::Full => full_nodes::create(&plane.api, backlog::NODES),
             Scenario::Preemption => full_nodes::create(&plane.api, self.nodes),
+            Scenario::Claims => claims::create(&plane.api),
         }
         plane
     }
@@ -78,6 +80,7 @@ impl Args {
             Scenario::Arrivals => arrivals::measure(plane, contender),
             Scenario::Full => backlog::measure(plane, contender),
             Scenario::Preemption => preemption::measure(plane, contender),
+            Scenario::Claims => claims::measure(plane, contender),
         }
     }
 }

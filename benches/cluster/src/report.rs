@@ -18,6 +18,8 @@ pub enum Scenario {
     Full,
     /// Preempt on a full cluster with disruption budgets
     Preemption,
+    /// Drain a backlog of pods with one resource claim each
+    Claims,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

@@ -5,7 +5,7 @@ use crate::report::Figure::{
     self, ApiWrites, CpuMillisPerPod, CpuSeconds, P99IdleWaitMillis, P99WaitMillis, PodsPerSecond, PssMib,
 };
 use crate::report::Row;
-use crate::report::Scenario::{self, Arrivals, Constrained, Full, Plain, Preemption};
+use crate::report::Scenario::{self, Arrivals, Claims, Constrained, Full, Plain, Preemption};
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -73,6 +73,7 @@ const TARGETS: &[Target] = &[
         at_least: 0.5,
     },
     Target::new("CPU per pod, kube-scheduler / Berth", Preemption, CpuMillisPerPod, [StockSampling, Berth], 20.0),
+    Target::new("CPU per pod, kube-scheduler / Berth", Claims, CpuMillisPerPod, [StockSampling, Berth], 20.0),
 ];
 
 pub fn print(rows: &[Row]) {

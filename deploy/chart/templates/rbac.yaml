@@ -28,6 +28,12 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
+    verbs: [list, watch]
+  # Allocating devices. Berth creates and deletes only the claims for a pod's extended resources.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, update, create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
   # Binding a pod, checking a binding whose reply was lost, and preempting.
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

@@ -9,7 +9,6 @@ mod arithmetic;
 mod counts;
 mod declared_features;
 mod domains;
-mod dynamic_resources;
 mod grouping;
 mod image_locality;
 mod inter_pod_affinity;
@@ -25,7 +24,6 @@ mod taint_toleration;
 mod volumes;
 
 pub use declared_features::NodeDeclaredFeatures;
-pub use dynamic_resources::DynamicResources;
 pub use image_locality::ImageLocality;
 pub use inter_pod_affinity::InterPodAffinity;
 pub use node_affinity::NodeAffinity;

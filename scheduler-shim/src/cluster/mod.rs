@@ -11,6 +11,7 @@
 mod api;
 mod batch;
 mod binding;
+mod claims;
 mod client;
 mod connection;
 mod credentials;

@@ -58,6 +58,16 @@ struct Status {
     code: u16,
 }
 
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    name: String,
+}
+
 impl Reader {
     pub fn new(id: WatchId, api: Api, inbox: Inbox, selection: Selection) -> Self {
         Self { api, inbox, backlog: Backlog::new(id), selection }
@@ -84,6 +94,15 @@ impl Reader {
     pub async fn check_right_to_watch(&self) -> Result<(), ApiError> {
         self.open(&[("watch", "1"), ("resourceVersion", "0")]).await?;
         Ok(())
+    }
+
+    /// Whether the API server lists the kind among those that it has. Any user may ask that.
+    pub async fn is_served(&self) -> bool {
+        let kind = self.kind();
+        match self.api.get::<ResourceList>(&self.group_path()).await {
+            Ok(list) => list.resources.iter().any(|resource| resource.name == kind.resource),
+            Err(error) => !error.is_not_found(),
+        }
     }
 
     /// Gives the version from which to watch.
@@ -127,7 +146,9 @@ impl Reader {
     }
 
     async fn send_part(&self, listing: &mut Listing) {
-        let progress = if self.is_optional() { Progress::Events } else { Progress::Partial };
+        // Halfway through the claims, a device may seem free because its new holder is still to come.
+        let may_be_partial = self.is_optional() && self.kind().as_kind() != berth_devices::api::CLAIMS;
+        let progress = if may_be_partial { Progress::Events } else { Progress::Partial };
         self.send(std::mem::take(&mut listing.unsent), progress).await;
     }
 
@@ -205,9 +226,12 @@ impl Reader {
         if let Some(selector) = &self.selection.label_selector {
             query.append_pair("labelSelector", selector);
         }
-        let kind = self.kind();
-        let root = if kind.group().is_empty() { "api" } else { "apis" };
-        format!("/{root}/{}/{}?{}", kind.api_version, kind.resource, query.finish())
+        format!("{}/{}?{}", self.group_path(), self.kind().resource, query.finish())
+    }
+
+    fn group_path(&self) -> String {
+        let root = if self.kind().group().is_empty() { "api" } else { "apis" };
+        format!("/{root}/{}", self.kind().api_version)
     }
 }
 

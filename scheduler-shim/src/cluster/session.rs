@@ -129,9 +129,10 @@ impl Session {
         self.publish_readiness();
     }
 
-    /// Lists the pods again, so that nothing bound before now is unknown.
-    pub fn refresh_pods(&mut self) {
+    /// Lists the pods and the resource claims again, so that nothing bound or allocated before now is unknown.
+    pub fn refresh_placements(&mut self) {
         self.watches.stop(Kind::POD);
+        self.watches.stop(berth_devices::api::CLAIMS);
         self.watch();
     }
 

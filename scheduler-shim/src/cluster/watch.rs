@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use berth_abi::declaration::Read;
+use berth_devices::api::TAINT_RULES;
 use berth_scheduler::ingest::Change;
 use rustc_hash::FxHashSet;
 
@@ -14,6 +15,8 @@ use crate::bad_input::BadInput;
 
 /// How often a kind that is missing or forbidden is asked for again.
 const RECHECK: Duration = Duration::from_secs(2);
+/// They come only with a new flag of the API server.
+const RECHECK_TAINT_RULES: Duration = Duration::from_secs(60);
 /// After a watch that ended with no event, in case the next does too.
 const PAUSE: Duration = Duration::from_millis(100);
 /// Failed lists after which pods are placed without an optional kind.
@@ -84,6 +87,12 @@ impl Watch {
 
     async fn recover(&mut self, error: &ApiError) {
         self.failures = self.failures.saturating_add(1);
+        if self.is_absent_taint_rule(error).await {
+            let empty = Change::Listed { kind: self.reader.kind().clone(), keys: FxHashSet::default() };
+            self.reader.send(Changes::of(empty), Progress::Settled).await;
+            self.next = Step::List;
+            return tokio::time::sleep(RECHECK_TAINT_RULES).await;
+        }
         if error.code != Some(410) {
             let complaint = self.report(error).await;
             if complaint != self.last_complaint {
@@ -102,6 +111,12 @@ impl Watch {
         } else {
             error.back_off(self.failures).await;
         }
+    }
+
+    /// Most clusters serve no version of that kind, and then grant no right to it either. That is no fault.
+    async fn is_absent_taint_rule(&self, error: &ApiError) -> bool {
+        TAINT_RULES.contains(&self.reader.kind().as_kind())
+            && (error.is_not_found() || (error.is_forbidden() && !self.reader.is_served().await))
     }
 
     /// Tells the scheduler what a failure means for this kind, and gives the line to log.

@@ -12,6 +12,7 @@ use tokio::task::{JoinHandle, JoinSet};
 
 use super::api::Api;
 use super::binding::Binding;
+use super::claims::{self, Written};
 use super::client::Client;
 use super::events::{Event, Recorder};
 use super::inbox::Inbox;
@@ -79,6 +80,14 @@ impl Writer {
                 });
             }
             Action::Write { ticket, writes } => self.write_before_binding(ticket, writes),
+            Action::WriteClaims { id, pod, writes, pod_status } => {
+                let client = self.client.clone();
+                let inbox = self.inbox.clone();
+                self.spawn(async move {
+                    let Written { outcomes, error } = claims::write_all(&client, &pod, &writes, pod_status).await;
+                    inbox.run(move |scheduler| scheduler.finish_claim_writes(id, &outcomes, error));
+                });
+            }
             Action::Evict { preemptor, node, victims } => {
                 for victim in victims {
                     self.evict(victim, preemptor.clone(), &node);

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::document::typed;
-use super::duration::GoDuration;
 use super::source::Source;
+use berth_scheduler::duration::GoDuration;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct GuestConfig {

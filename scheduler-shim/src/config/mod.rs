@@ -1,7 +1,6 @@
 //! The KubeSchedulerConfiguration: what Berth honours of it, checked as kube-scheduler checks it.
 
 mod document;
-mod duration;
 mod extension_points;
 mod file;
 mod guest;

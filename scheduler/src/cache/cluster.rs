@@ -6,6 +6,8 @@ use std::rc::Rc;
 use berth_abi::declaration::Read;
 use berth_abi::host::{Document, Full, NodeRecord, PodRecord, Snapshot, StoreFull};
 use berth_abi::{Cluster, Events, Kind, NodeId, PodId, PodState, StoreId};
+use berth_devices::Inventory;
+use berth_devices::api::DeviceObject;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::priorities::LowestPriorities;
@@ -25,6 +27,7 @@ pub(crate) struct Cache {
     refused: BTreeMap<Read, String>,
     stores: Stores,
     lowest_priorities: LowestPriorities,
+    inventory: Inventory,
 }
 
 /// What a new version of a pod has changed.
@@ -46,6 +49,7 @@ impl Cache {
             refused: BTreeMap::new(),
             stores: Stores::default(),
             lowest_priorities: LowestPriorities::default(),
+            inventory: Inventory::default(),
         }
     }
 
@@ -82,7 +86,11 @@ impl Cache {
 /// Nodes and other objects.
 impl Cache {
     pub fn set_node(&mut self, node: &NodeRecord) -> Result<EventSet, Full> {
-        let mut events = EventSet::from(self.snapshot.set_node(node)?);
+        let changes = self.snapshot.set_node(node)?;
+        if changes.intersects(Events::NODE_ADDED | Events::NODE_LABELS) {
+            self.inventory.note_node(node.name());
+        }
+        let mut events = EventSet::from(changes);
         if node.document.is_some() {
             events |= EventSet::of_kind(&Kind::NODE.into());
         }
@@ -90,23 +98,37 @@ impl Cache {
     }
 
     pub fn remove_node(&mut self, name: &str) -> EventSet {
+        self.inventory.note_node(name);
         if self.snapshot.remove_node(name) { Events::NODE_DELETED.into() } else { EventSet::NONE }
     }
 
-    pub fn set_object(&mut self, kind: &Read, key: &str, document: &Document) -> Result<EventSet, Full> {
+    pub fn set_object(
+        &mut self,
+        kind: &Read,
+        key: &str,
+        document: &Document,
+        devices: Option<&DeviceObject>,
+    ) -> Result<EventSet, Full> {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
-        let has_changed = self.snapshot.set_object(kind.as_kind(), namespace, name, document)?;
+        let mut has_changed = self.snapshot.set_object(kind.as_kind(), namespace, name, document)?;
+        if let Some(object) = devices {
+            has_changed |= self.inventory.set(kind.as_kind(), namespace, name, object);
+        }
         Ok(if has_changed { EventSet::of_kind(kind) } else { EventSet::NONE })
     }
 
     pub fn remove_object(&mut self, kind: &Read, key: &str) -> EventSet {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
+        self.inventory.remove(kind.as_kind(), namespace, name);
         let was_there = self.snapshot.remove_object(kind.as_kind(), namespace, name);
         if was_there { EventSet::of_kind(kind) } else { EventSet::NONE }
     }
 
     /// Frees a kind's objects, and the tables that held them.
     pub fn remove_kind(&mut self, kind: &Read) {
+        for object in self.snapshot.cluster().objects(kind.as_kind()).iter() {
+            self.inventory.remove(kind.as_kind(), object.namespace(), object.name());
+        }
         self.snapshot.remove_kind(kind.as_kind());
     }
 
@@ -126,8 +148,24 @@ impl Cache {
         kinds.iter().find_map(|kind| self.refused.get(kind)).map(String::as_str)
     }
 
-    pub fn first_refusal(&self) -> Option<&str> {
-        self.refused.values().next().map(String::as_str)
+    pub fn refusals(&self) -> impl Iterator<Item = (&Read, &str)> {
+        self.refused.iter().map(|(kind, reason)| (kind, reason.as_str()))
+    }
+}
+
+/// Devices.
+impl Cache {
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    pub fn inventory_mut(&mut self) -> &mut Inventory {
+        &mut self.inventory
+    }
+
+    /// Brings the nodes' devices up to date, for plugins and for the allocator.
+    pub fn publish_devices(&mut self) {
+        self.inventory.publish(&mut self.snapshot);
     }
 }
 

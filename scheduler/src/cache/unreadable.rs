@@ -110,9 +110,13 @@ impl UnreadableObjects {
 
     /// An object of these kinds, other than a pod or a node, that may matter to a pod of this namespace.
     pub fn find_relevant(&self, kinds: &[Read], namespace: &str) -> Option<&Unreadable> {
-        let of_kinds = self.others.iter().filter(|id| kinds.contains(&id.kind));
-        let mut objects = of_kinds.filter_map(|id| self.objects.get(id));
-        objects.find(|object| object.metadata.namespace.is_empty() || object.metadata.namespace == namespace)
+        self.find_of_kinds(kinds)
+            .find(|object| object.metadata.namespace.is_empty() || object.metadata.namespace == namespace)
+    }
+
+    /// The objects of these kinds, other than pods and nodes.
+    pub fn find_of_kinds<'a>(&'a self, kinds: &[Read]) -> impl Iterator<Item = &'a Unreadable> {
+        self.others.iter().filter(|id| kinds.contains(&id.kind)).filter_map(|id| self.objects.get(id))
     }
 
     pub fn pop_unreported(&mut self) -> Option<&Unreadable> {

@@ -42,6 +42,9 @@ impl Framework<'_> {
             return Ok(Code::Skip);
         }
         let plugin = &self.profile.plugins()[index];
+        if let Body::DynamicResources(args) = plugin.body {
+            return self.run_dynamic_resources(index, args, call);
+        }
         let is_sampled = matches!(self.cycle.id % TIMED_CYCLES, 1 | 2) && call.hook > Hook::Release;
         let is_timed = is_sampled || plugin.sandbox.is_some();
         let started = is_timed.then(|| self.runtime.read_stopwatch());
@@ -157,7 +160,7 @@ impl Framework<'_> {
         Err(Fault::new(Cause::Backoff, message))
     }
 
-    fn handle_fault(&mut self, index: PluginIndex, hook: Hook, fault: &Fault) -> Result<Code, Status> {
+    pub(super) fn handle_fault(&mut self, index: PluginIndex, hook: Hook, fault: &Fault) -> Result<Code, Status> {
         let plugin = &self.profile.plugins()[index];
         let labels = [
             ("plugin", plugin.label.clone()),
@@ -178,6 +181,7 @@ impl Framework<'_> {
 
     /// Lets every plugin drop what it keeps for this cycle.
     pub(crate) fn release(&mut self) {
+        self.let_devices_go();
         for (index, plugin) in self.profile.plugins().iter().enumerate() {
             let state = &mut self.cycle.plugins[index];
             if state.has_state && !plugin.has_lost(self.cycle.id) {

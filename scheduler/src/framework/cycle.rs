@@ -9,7 +9,9 @@ use berth_abi::PodId;
 use berth_abi::host::Document;
 use rustc_hash::FxBuildHasher;
 
+use super::claims_state::ClaimsState;
 use super::profile::Profile;
+use crate::action::Ticket;
 use crate::clock::Millis;
 
 /// One plugin's part in a cycle.
@@ -61,10 +63,11 @@ pub(crate) struct Cycle {
     /// Nothing that plugins ask for is done.
     pub(super) is_dry: bool,
     pub(super) plugins: Vec<PluginState>,
-    /// Notes, and the chosen node, as records.
+    /// Requests for devices, notes, and the chosen node, as records.
     pub(super) input: Vec<u8>,
     /// The nodes that the last PreFilter named.
     pub(super) named_nodes: Vec<String>,
+    pub(super) claims: ClaimsState,
     pub(super) edits: PodEdits,
     /// Bytes of notes, labels and annotations.
     pub(super) kept_bytes: usize,
@@ -86,6 +89,7 @@ impl Cycle {
             is_dry: false,
             input: Vec::new(),
             named_nodes: Vec::new(),
+            claims: ClaimsState::None,
             edits: PodEdits::default(),
             kept_bytes: 0,
             known_rejection: None,
@@ -101,6 +105,15 @@ impl Cycle {
 
     pub fn pod(&self) -> PodId {
         self.pod
+    }
+
+    pub fn ticket(&self) -> Ticket {
+        Ticket { pod: self.pod, cycle: self.id }
+    }
+
+    /// The API server has taken what PreBind asked to have written to the pod's claims.
+    pub fn finish_writing_claims(&mut self, now: Millis) {
+        self.claims.finish_writing(now);
     }
 
     pub fn profile(&self) -> &Rc<Profile> {

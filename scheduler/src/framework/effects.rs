@@ -3,6 +3,9 @@
 use std::rc::Rc;
 
 use berth_abi::PodId;
+use berth_devices::ClaimWrite;
+
+use crate::action::{PodRef, Ticket};
 
 #[derive(Default)]
 #[must_use]
@@ -23,6 +26,15 @@ pub(crate) enum Request {
     Allow { uid: String },
     Reject { uid: String, reason: String },
     Activate { uid: String },
+    WriteClaims { pod: PodRef, batch: ClaimBatch },
+}
+
+/// Writes to one pod's claims, which all reserve or all undo.
+pub(crate) struct ClaimBatch {
+    /// The binding that they are for.
+    pub ticket: Option<Ticket>,
+    pub writes: Vec<ClaimWrite>,
+    pub pod_status: Option<serde_json::Value>,
 }
 
 impl Effects {

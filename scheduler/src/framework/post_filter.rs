@@ -57,11 +57,11 @@ impl Framework<'_> {
     }
 
     fn call_post_filter(&mut self, plugin: PluginIndex, diagnosis: &Diagnosis) -> Result<Code, Status> {
-        if let Body::DefaultPreemption(args) = self.profile.plugins()[plugin].body {
-            self.preempt(plugin, args, diagnosis)?;
-            return Ok(Code::Success);
+        match self.profile.plugins()[plugin].body {
+            Body::DefaultPreemption(args) => return self.preempt(plugin, args, diagnosis).map(|()| Code::Success),
+            Body::DynamicResources(_) => return Err(self.deallocate(plugin, diagnosis)),
+            Body::Plugin(_) => self.cycle.set_rejection_apart(),
         }
-        self.cycle.set_rejection_apart();
         let nodes: Vec<NodeId> = diagnosis.iter().map(|(node, _)| node).collect();
         self.runtime.reply.results = diagnosis.iter().map(|(_, status)| status.code as i32).collect();
         self.call(plugin, Hook::PostFilter, &nodes)

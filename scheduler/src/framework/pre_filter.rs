@@ -71,6 +71,7 @@ impl Framework<'_> {
     }
 
     pub(super) fn run_pre_filter(&mut self) -> Result<PreFiltered, Status> {
+        self.prepare_claims();
         let mut limit = Limit::default();
         match self.extension_point(Hook::PreFilter, |framework| framework.run_pre_filters(&mut limit)) {
             Err(status) if status.is_error() => Err(status),

@@ -14,7 +14,8 @@ use super::memo::Memo;
 use crate::cache::Cache;
 use crate::clock::Millis;
 use crate::configuration::{
-    Enabled, HOOKS, Implementation, PluginIndex, PluginSpec, PreemptionArgs, ProfileSpec, SandboxPolicy,
+    DynamicResourcesArgs, Enabled, HOOKS, Implementation, PluginIndex, PluginSpec, PreemptionArgs, ProfileSpec,
+    SandboxPolicy,
 };
 use crate::events::EventSet;
 use crate::metrics::{self, Metrics, Text};
@@ -23,6 +24,13 @@ use crate::plugin::{Plugin, SandboxStatus};
 pub(super) enum Body {
     Plugin(RefCell<Box<dyn Plugin>>),
     DefaultPreemption(PreemptionArgs),
+    DynamicResources(DynamicResourcesArgs),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DynamicResources {
+    pub plugin: PluginIndex,
+    pub args: DynamicResourcesArgs,
 }
 
 /// A plugin as one profile has it.
@@ -46,6 +54,7 @@ impl ProfilePlugin {
         let body = match &spec.implementation {
             Implementation::Plugin(make) => Body::Plugin(RefCell::new(make()?)),
             Implementation::DefaultPreemption(args) => Body::DefaultPreemption(*args),
+            Implementation::DynamicResources(args) => Body::DynamicResources(*args),
         };
         let label = metrics::label(&spec.name);
         let hooks = spec.declaration.hooks;
@@ -60,7 +69,7 @@ impl ProfilePlugin {
         }
 
         // A store takes a segment, so default plugins that never write share an empty one.
-        let may_write = spec.sandbox.is_some() || hooks.contains(Hook::Reserve);
+        let may_write = spec.sandbox.is_some() || (hooks.contains(Hook::Reserve) && matches!(body, Body::Plugin(_)));
         let store = if may_write { cache.open_store(&spec.name) } else { Rc::default() };
 
         Ok(Self {
@@ -171,6 +180,26 @@ impl Profile {
     pub(crate) fn reads_pod_document_at(&self, hooks: &[Hook]) -> bool {
         let mut enabled = hooks.iter().flat_map(|hook| self.at(*hook));
         enabled.any(|enabled| self.plugins[enabled.plugin].reads_pod_document)
+    }
+
+    pub(crate) fn reads(&self, kind: &Read) -> bool {
+        self.plugins.iter().any(|plugin| plugin.reads.contains(kind))
+    }
+
+    /// If it runs as a filter.
+    pub(super) fn dynamic_resources(&self) -> Option<DynamicResources> {
+        self.at(Hook::Filter).iter().find_map(|&Enabled { plugin, .. }| match self.plugins[plugin].body {
+            Body::DynamicResources(args) => Some(DynamicResources { plugin, args }),
+            _ => None,
+        })
+    }
+
+    /// Whether a plugin other than DynamicResources does.
+    pub(super) fn reads_devices(&self) -> bool {
+        let is_reader = |spec: &PluginSpec| {
+            spec.declaration.reads_devices && matches!(spec.implementation, Implementation::Plugin(_))
+        };
+        self.spec.plugins().iter().any(is_reader)
     }
 
     pub(super) fn scoring_plugins(&self) -> impl Iterator<Item = PluginIndex> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use berth_abi::Kind;
 use berth_abi::declaration::Read;
 use berth_abi::host::{Document, NodeRecord, PodRecord, protobuf};
+use berth_devices::api::DeviceObject;
 use rustc_hash::FxHashSet;
 
 use super::document::{document, selector_document};
@@ -20,6 +21,8 @@ pub enum Change {
         kind: Arc<Read>,
         key: String,
         document: Document,
+        /// If it is of a kind that device allocation reads.
+        devices: Option<DeviceObject>,
     },
     /// The object exists, but its newest version cannot be read.
     Unreadable(Box<Unreadable>),
@@ -107,8 +110,10 @@ fn parse_pod(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
 fn parse_object(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Change> {
     let metadata = Metadata::of(json)?;
     let document = match form.document {
+        Keep::Nothing => Document::parse("null")?,
         Keep::Selector => selector_document(&metadata, json)?,
-        Keep::Nothing | Keep::Whole => document(kind, json)?,
+        Keep::Whole => document(kind, json)?,
     };
-    Ok(Change::Object { kind: Arc::clone(kind), key: metadata.key(kind), document })
+    let devices = DeviceObject::parse(kind.as_kind(), json)?;
+    Ok(Change::Object { kind: Arc::clone(kind), key: metadata.key(kind), document, devices })
 }

@@ -174,6 +174,13 @@ impl Queue {
         hinted.len() as u64
     }
 
+    /// For an event that concerns one pod. Tells whether that was unschedulable.
+    pub fn move_to_backoff(&mut self, pod: PodId) -> bool {
+        let Some(&Entry { queued, place: Place::Unschedulable(_) }) = self.entries.get(&pod) else { return false };
+        self.move_hinted(queued, false);
+        true
+    }
+
     /// Moves to backoff the next pod of each cohort whose scout has not come back, and counts them.
     pub fn move_followers(&mut self) -> u64 {
         let mut moved = 0;

@@ -64,6 +64,8 @@ impl Scheduler {
             pending.gate_report = None;
         }
         self.cache.abandon_evictions();
+        self.claim_writes.abandon_all();
+        self.cache.inventory_mut().abandon_holds();
         self.unreadable.report_again();
         self.effects = Default::default();
         self.actions.clear();
@@ -91,7 +93,9 @@ impl Scheduler {
             Ok(PreBindOutcome::Waiting { position }) => {
                 if waiting_at != Some(position) {
                     let writes = self.run_plugins(&mut binding.cycle, |framework| framework.writes_of(position));
-                    self.actions.push(Action::Write { ticket: binding.ticket(), writes });
+                    if !writes.is_empty() {
+                        self.actions.push(Action::Write { ticket: binding.ticket(), writes });
+                    }
                 }
                 let stage = Stage::PreBind { position, poll_at: self.now() + PRE_BIND_POLL };
                 self.bindings.insert(Binding { stage, ..binding });
@@ -105,6 +109,8 @@ impl Scheduler {
             Ok(edits) => edits,
             Err(status) => return self.unreserve_after(binding, &status),
         };
+        // In a simulation, PreBind's writes have yet to be asked for.
+        self.serve_claim_writes();
         let pod = binding.cycle.pod();
         let resource_version = self.pending.get(&pod).map_or("", |pending| pending.status.resource_version());
         self.actions.push(Action::Bind {
@@ -146,6 +152,10 @@ impl Scheduler {
         self.waiting_pods.remove(pod);
         self.cache.set_waiting(pod, false);
         self.run_plugins(&mut binding.cycle, |framework| framework.unreserve());
+        // A pod that an earlier leader has bound after all may be using the claims.
+        if node.is_none() {
+            self.run_plugins(&mut binding.cycle, |framework| framework.undo_claim_writes());
+        }
         self.end_cycle(binding.cycle);
     }
 
@@ -179,6 +189,7 @@ impl Scheduler {
             self.cache.set_waiting(pod, false);
         }
         self.run_plugins(&mut binding.cycle, |framework| framework.unreserve());
+        self.run_plugins(&mut binding.cycle, |framework| framework.undo_claim_writes());
         self.new_events |= self.cache.forget(pod);
         // The room that it gives up may help other pods, but is no reason to retry this one.
         self.deliver_events();

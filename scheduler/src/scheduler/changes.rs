@@ -46,8 +46,8 @@ impl Scheduler {
                 self.set_pod(pod, manifest.as_ref())?;
                 self.clear_unreadable(Kind::POD, pod.uid());
             }
-            Change::Object { kind, key, document } => {
-                self.new_events |= self.cache.set_object(kind, key, document)?;
+            Change::Object { kind, key, document, devices } => {
+                self.new_events |= self.cache.set_object(kind, key, document, devices.as_ref())?;
                 self.clear_unreadable(kind.as_kind(), key);
             }
             Change::Unreadable(object) => self.set_unreadable(object.as_ref().clone(), None),

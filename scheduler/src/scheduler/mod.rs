@@ -4,6 +4,7 @@ mod admission;
 mod attempt;
 mod binding;
 mod changes;
+mod claims;
 mod explain;
 mod extender;
 mod failure;

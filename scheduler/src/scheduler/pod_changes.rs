@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use berth_abi::host::{Full, PodRecord};
 use berth_abi::{PodId, PodState};
+use berth_devices::PodClaims;
 
 use super::state::Scheduler;
 use crate::framework::SortKey;
@@ -29,6 +30,9 @@ impl Scheduler {
         pending.manifest = Manifest::new(manifest);
         pending.unsupported.clone_from(&record.unsupported);
         self.observe_status(pod, record);
+        if update.is_new || is_edited {
+            self.claim_users.set(pod, PodClaims::keys_of(self.cache.cluster().pod_at(pod)));
+        }
 
         if update.is_new {
             self.enqueue(pod, "UnscheduledPodAdd");
@@ -89,6 +93,7 @@ impl Scheduler {
         }
         self.end_binding(pod, node);
         self.pending.remove(&pod);
+        self.claim_users.set(pod, Vec::new());
         self.queue.remove(pod);
         self.nominate(pod, None);
         if node.is_none() {

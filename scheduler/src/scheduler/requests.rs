@@ -28,6 +28,14 @@ impl Scheduler {
         }
     }
 
+    /// The other requests wait until no binding is on its way between two stages.
+    pub(super) fn serve_claim_writes(&mut self) {
+        let is_write = |it: &mut PluginRequest| matches!(it.request, Request::WriteClaims { .. });
+        for request in Vec::from_iter(self.effects.requests.extract_if(.., is_write)) {
+            self.serve(request);
+        }
+    }
+
     fn abort_bindings_without_state(&mut self) {
         for pod in self.bindings.pods_where(|binding| binding.cycle.lost_plugin().is_some()) {
             let Some(plugin) = self.bindings.get(pod).and_then(|binding| binding.cycle.lost_plugin()) else { continue };
@@ -41,6 +49,7 @@ impl Scheduler {
             Request::Event { pod, is_warning, reason, note } => {
                 self.actions.push(Action::Event { pod: self.cache.pod_ref(pod), is_warning, reason, note });
             }
+            Request::WriteClaims { pod, batch } => self.write_claims(pod, batch),
             Request::Activate { uid } => self.activate(&uid),
             Request::Allow { uid } => {
                 if let Some(target) = self.target(&uid, &plugin) {

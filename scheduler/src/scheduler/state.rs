@@ -6,6 +6,8 @@ use std::sync::Arc;
 use berth_abi::declaration::Read;
 use berth_abi::host::Snapshot;
 use berth_abi::{Cluster, Code, Events, Hook, Kind, PodId};
+use berth_devices::ClaimKey;
+use berth_devices::api::Claim;
 use rustc_hash::FxHashMap;
 
 use super::pacing::Pacing;
@@ -13,6 +15,8 @@ use super::recounts::Recounts;
 use crate::action::Action;
 use crate::bindings::Bindings;
 use crate::cache::{Cache, UnreadableObjects};
+use crate::claim_users::ClaimUsers;
+use crate::claim_writes::ClaimWrites;
 use crate::clock::{Millis, Stopwatch};
 use crate::configuration::Configuration;
 use crate::events::EventSet;
@@ -53,6 +57,8 @@ pub struct Scheduler {
     pub(super) nominator: Nominator,
     pub(super) waiting_pods: WaitingPods,
     pub(super) bindings: Bindings,
+    pub(super) claim_writes: ClaimWrites,
+    pub(super) claim_users: ClaimUsers,
 
     pub(super) runtime: Runtime,
     pub(super) pacing: Pacing,
@@ -98,6 +104,8 @@ impl Scheduler {
             nominator: Nominator::default(),
             waiting_pods: WaitingPods::default(),
             bindings: Bindings::default(),
+            claim_writes: ClaimWrites::default(),
+            claim_users: ClaimUsers::default(),
             runtime: Runtime::new(stopwatch, metrics, has_real_time),
             pacing: Pacing::default(),
             recounts: Recounts::default(),
@@ -145,9 +153,18 @@ impl Scheduler {
         &self.watched_kinds
     }
 
-    /// Why a watched kind cannot be read, if one cannot.
+    /// Why a kind that a plugin needs for every pod cannot be read, if one cannot.
     pub fn refusal(&self) -> Option<&str> {
-        self.cache.first_refusal()
+        let is_needed = |kind: &Read| {
+            !berth_devices::api::KINDS.contains(&kind.as_kind())
+                || self.profiles.iter().any(|profile| profile.reads(kind))
+        };
+        self.cache.refusals().find(|(kind, _)| is_needed(kind)).map(|(_, reason)| reason)
+    }
+
+    /// As the watch last showed it.
+    pub fn claim(&self, key: &ClaimKey) -> Option<&Arc<Claim>> {
+        self.cache.inventory().claim(key)
     }
 
     pub fn pod_by_uid(&self, uid: &str) -> Option<PodId> {
@@ -165,9 +182,9 @@ impl Scheduler {
         std::mem::take(&mut self.actions)
     }
 
-    /// How many bindings await the API server.
+    /// How many bindings, and writes of a pod's claims, await the API server.
     pub fn in_flight(&self) -> usize {
-        self.bindings.in_flight()
+        self.bindings.in_flight() + self.claim_writes.len()
     }
 
     pub(super) fn metrics(&self) -> &Metrics {
@@ -191,6 +208,7 @@ impl Scheduler {
     /// Begins a cycle for one of our pending pods, in which `hooks` may run.
     pub(super) fn begin_cycle(&mut self, pod: PodId, hooks: &[Hook]) -> Option<NewCycle> {
         let profile = Rc::clone(self.profile_of(pod)?);
+        self.cache.publish_devices();
         let pending = self.pending.get_mut(&pod)?;
         let unsupported = pending.unsupported.as_deref();
         let mut obstacle = unsupported.map(|reason| Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
@@ -238,8 +256,8 @@ impl Scheduler {
 
     /// Tells the unschedulable pods, and those that may yet be rejected, what has happened.
     pub(super) fn deliver_events(&mut self) {
+        let mut moved = self.deliver_device_news() + self.queue.move_followers();
         let events = std::mem::take(&mut self.new_events);
-        let mut moved = self.queue.move_followers();
         if !events.is_empty() {
             self.bindings.record_events(events);
             moved += self.queue.move_hinted_by(events);

@@ -35,7 +35,7 @@ impl Scheduler {
     }
 
     fn has_room_in_flight(&self) -> bool {
-        self.bindings.in_flight() < self.max_in_flight
+        self.in_flight() < self.max_in_flight
     }
 
     fn attempt_next(&mut self) -> bool {

@@ -4,7 +4,7 @@ use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::{ImplItem, ItemImpl, parse_macro_input, parse_quote};
 
-const HOOKS: [(&str, &str); 17] = [
+const HOOKS: [(&str, &str); 18] = [
     ("pre_enqueue", "PreEnqueue"),
     ("sort_key", "QueueSort"),
     ("pre_filter", "PreFilter"),
@@ -22,6 +22,7 @@ const HOOKS: [(&str, &str); 17] = [
     ("post_bind", "PostBind"),
     ("sign", "Sign"),
     ("node_group", "NodeGroup"),
+    ("choose_devices", "ChooseDevices"),
 ];
 
 /// Turns an `impl Plugin` into a plugin: declares the hooks that it has, and exports it.

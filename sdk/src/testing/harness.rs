@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use berth_abi::device_request::{device_indexes, put_devices};
 use berth_abi::frame::{self, Call, Reply, Tag};
 use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
-use berth_abi::{Cluster, Code, Hook, Kind, NodeId, PodId, Reuse, StoreId};
+use berth_abi::{Cluster, Code, DeviceRequest, Hook, Kind, NodeId, PodId, Reuse, StoreId};
 use serde_json::Value as Json;
 
 use super::attempt::Attempt;
+use super::devices;
 use super::reply::{request, status, status_of, text, texts};
 use crate::plugin::Plugin;
 use crate::runner::{Dispatch, Runner};
@@ -21,6 +23,10 @@ pub struct Harness<P: Plugin> {
     pods: HashMap<String, PodId>,
     /// Of each pod that has been attempted.
     documents: HashMap<PodId, Document>,
+    /// Every device that has been set, by index.
+    devices: Vec<Json>,
+    /// As records.
+    device_requests: Vec<u8>,
     cycles: u64,
     now: i64,
     requests: Vec<Vec<String>>,
@@ -49,6 +55,8 @@ impl<P: Plugin> Harness<P> {
             store,
             pods: HashMap::new(),
             documents: HashMap::new(),
+            devices: Vec::new(),
+            device_requests: Vec::new(),
             cycles: 0,
             now: 0,
             requests: Vec::new(),
@@ -102,6 +110,46 @@ impl<P: Plugin> Harness<P> {
         } else if let Some(kind) = Self::declared(manifest) {
             self.snapshot.remove_object(kind, namespace, name);
         }
+    }
+
+    /// Replaces a node's devices. Each is a mapping with a `name` and a `class`, and optionally a `driver`,
+    /// `attributes`, a `capacity`, `allowMultipleAllocations`, and `allocated: true` or the capacity `consumed`:
+    /// `{"name": "gpu-0", "class": "gpu", "capacity": {"memory": "80Gi"}, "consumed": {"memory": "20Gi"}}`.
+    pub fn set_devices(&mut self, node: &str, devices: &Json) {
+        let mut records = Vec::new();
+        for device in devices::items(devices) {
+            records.push(devices::device(device, node, self.devices.len()));
+            self.devices.push(device.clone());
+        }
+        let id = self.cluster().node(node).expect("the node was applied").id();
+        self.snapshot.link_device_lists(id, &[node]);
+        self.snapshot.set_device_list(node, records);
+    }
+
+    /// Sets the [requests](crate::Cycle::device_requests) of the pods that are attempted from now on. Each is a
+    /// mapping with a `name` and a `class`, and optionally a `claim`, a `count`, a `capacity`, and the
+    /// `attributes` that a device must have. Set the devices first.
+    pub fn set_device_requests(&mut self, requests: &Json) {
+        self.device_requests.clear();
+        for request in devices::items(requests) {
+            devices::request(request, &self.devices).put(&mut self.device_requests);
+        }
+    }
+
+    /// For each request, the names that the plugin [chooses](Plugin::choose_devices) among the node's
+    /// available devices that the request accepts.
+    pub fn choose_devices(&mut self, attempt: &Attempt, node: &str) -> Vec<Vec<String>> {
+        let node = self.snapshot.cluster().node(node).expect("the node was applied");
+        let mut input = Vec::new();
+        for request in frame::records(&self.device_requests).flatten().filter_map(DeviceRequest::decode) {
+            let offered = node.devices().filter(|device| device.is_available() && request.accepted().contains(device));
+            put_devices(&mut input, request.claim(), request.name(), offered.map(|device| device.index() as u32));
+        }
+        let nodes = [node.id()];
+        let reply = self.call(Call { input: &input, ..attempt.call(Hook::ChooseDevices, &nodes) });
+        let name_of = |index: u32| self.devices[index as usize]["name"].as_str().unwrap_or_default().to_owned();
+        let choices = frame::records(&reply.output).flatten().filter(|record| record.tag == Some(Tag::Devices));
+        choices.map(|choice| device_indexes(choice).map(name_of).collect()).collect()
     }
 
     /// Applies a pod and starts a cycle for it: PreFilter, Filter, PreScore and Score.
@@ -258,7 +306,8 @@ impl<P: Plugin> Harness<P> {
     fn call(&mut self, call: Call) -> Reply {
         // As in a scheduler, only the pod that the plugin is asked about is shown whole.
         self.snapshot.set_cycle_document(call.pod, self.documents.get(&call.pod));
-        let call = Call { now: self.now, queued_at: self.now, store: self.store, ..call };
+        let input = [&self.device_requests, call.input].concat();
+        let call = Call { now: self.now, queued_at: self.now, store: self.store, input: &input, ..call };
         let mut results = vec![Code::Unschedulable as i32; call.nodes.len()];
         let mut output = Vec::new();
         let (status, values) = self.runner.call(self.snapshot.cluster(), &call, &mut results, &mut output);
@@ -267,7 +316,7 @@ impl<P: Plugin> Harness<P> {
             match record.tag {
                 Some(Tag::StoreSet) => self.snapshot.write_store(self.store, &text(key), Some(value)).unwrap(),
                 Some(Tag::StoreRemove) => self.snapshot.write_store(self.store, &text(key), None).unwrap(),
-                Some(Tag::Reason | Tag::Signature | Tag::Marks) | None => {}
+                Some(Tag::Reason | Tag::Signature | Tag::Marks | Tag::Devices) | None => {}
                 Some(tag) => self.requests.push(request(tag, &record)),
             }
         }

@@ -21,6 +21,7 @@
 //! A manifest that cannot be read panics, as a failed assertion would.
 
 mod attempt;
+mod devices;
 mod harness;
 mod reply;
 

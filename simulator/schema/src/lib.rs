@@ -4,7 +4,7 @@
 //! It is a crate of its own because optimising its generated code would take minutes.
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::api::{apps, batch, core, node, policy, scheduling, storage};
+use k8s_openapi::api::{apps, batch, core, node, policy, resource, scheduling, storage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -24,6 +24,7 @@ pub fn check(kind: &str, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<(
     kinds! {
         leniently: core::Node core::Pod core::Namespace core::Service core::ReplicationController
             apps::Deployment apps::StatefulSet apps::ReplicaSet batch::Job
+            resource::DeviceClass resource::ResourceClaim resource::ResourceClaimTemplate resource::ResourceSlice
     }
     kinds! {
         strictly: core::LimitRange core::PersistentVolume core::PersistentVolumeClaim node::RuntimeClass

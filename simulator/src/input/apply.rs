@@ -11,6 +11,7 @@ use super::kinds::Wanted;
 use super::manifest::Manifest;
 use super::names::Names;
 use super::object::Object;
+use super::resource_claims::ClaimTemplates;
 use super::schema::Schemas;
 use super::volumes::{self, Volumes};
 use super::warnings::Warnings;
@@ -20,10 +21,12 @@ pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings)
     let mut names = Names::assign(&mut objects)?;
     let admission = Admission::new(&objects)?;
     let volumes = Volumes::new(&objects)?;
+    let claim_templates = ClaimTemplates::new(&objects)?;
     let mut workloads = Workloads::new(&objects, &mut names)?;
 
     let manifests = Vec::with_capacity(objects.len());
-    let mut output = Output { wanted, schemas: Schemas::default(), volumes, names, manifests, created_bytes: 0 };
+    let mut output =
+        Output { wanted, schemas: Schemas::default(), volumes, claim_templates, names, manifests, created_bytes: 0 };
     for object in objects {
         let origin = object.origin();
         let plan = workloads.take_plan(&object);
@@ -41,6 +44,7 @@ struct Output<'a> {
     wanted: &'a Wanted,
     schemas: Schemas,
     volumes: Volumes,
+    claim_templates: ClaimTemplates,
     names: Names,
     manifests: Vec<Manifest>,
     created_bytes: usize,
@@ -77,9 +81,21 @@ impl Output<'_> {
             admission.admit(&mut tree, warn)?;
             return self.create(&origin, tree, Creator::User);
         }
-        if self.wanted.includes(&object.api_version, &object.kind) {
+        // A dump may have been taken before the controller got to a pod.
+        if object.is("Pod") && !self.claim_templates.is_empty() && object.json.contains("resourceClaimTemplateName") {
+            let mut tree = object.tree()?;
+            self.create_resource_claims(&origin, &mut tree)?;
+            self.manifests.push(Manifest::new(origin, &tree));
+        } else if self.wanted.includes(&object.api_version, &object.kind) {
             let Object { api_version, kind, namespace, name, json, .. } = object;
             self.manifests.push(Manifest { origin, api_version, kind, namespace, name, json });
+        }
+        Ok(())
+    }
+
+    fn create_resource_claims(&mut self, origin: &str, pod: &mut Value) -> Result<()> {
+        for claim in self.claim_templates.make_claims(pod, &mut self.names) {
+            self.create(&format!("{origin} (its ResourceClaimTemplate)"), claim, Creator::Controller)?;
         }
         Ok(())
     }
@@ -88,6 +104,7 @@ impl Output<'_> {
         for claim in volumes::ephemeral_claims(&tree)? {
             self.create(origin, claim, Creator::Controller)?;
         }
+        self.create_resource_claims(origin, &mut tree)?;
         self.volumes.admit(&mut tree);
         let manifest = Manifest::new(origin.into(), &tree);
         self.created_bytes += manifest.json.len();

@@ -38,7 +38,7 @@ pub const WORKLOADS: [&str; 7] =
     ["Deployment", "StatefulSet", "Job", "ReplicaSet", "ReplicationController", "DaemonSet", "CronJob"];
 
 /// What shapes other objects, and so is read even if no plugin wants it.
-const POLICIES: [&str; 4] = ["PriorityClass", "RuntimeClass", "LimitRange", "StorageClass"];
+const POLICIES: [&str; 5] = ["PriorityClass", "RuntimeClass", "LimitRange", "StorageClass", "ResourceClaimTemplate"];
 
 #[derive(Clone, Copy)]
 pub struct BuiltIn {

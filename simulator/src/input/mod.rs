@@ -18,6 +18,7 @@ mod names;
 mod object;
 mod picker;
 mod read;
+mod resource_claims;
 mod schema;
 mod templates;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Checking new objects against their schemas. Nodes and pods come in thousands, and in few shapes.
+//! Checking new objects against their schemas. Some kinds come in thousands, and in few shapes.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ const MAX_SHAPES: usize = 4096;
 
 #[derive(Default)]
 pub struct Schemas {
-    /// Of the nodes and pods that drew no warning.
+    /// Of the objects that drew no warning.
     sound_shapes: HashSet<Vec<u8>>,
 }
 
@@ -21,7 +21,7 @@ impl Schemas {
         if !object.is_built_in() {
             return Ok(());
         }
-        if !object.is("Node") && !object.is("Pod") {
+        if !["Node", "Pod", "ResourceClaim", "ResourceSlice"].contains(&object.kind.as_str()) {
             return berth_schema::check(&object.kind, tree, warn);
         }
         let mut shape = object.kind.as_bytes().to_vec();

@@ -4,6 +4,7 @@
 //! `BERTH_PROBES` is the number of pods to try, and `BERTH_SEED` the seed of the first cluster; each
 //! further cluster takes the next seed. `--nocapture` shows what the probes exercised.
 
+mod claims;
 mod cluster;
 mod dice;
 mod pods;
@@ -18,6 +19,7 @@ use std::process::Command;
 
 use berth_tests::{Api, ControlPlane, Value, dist, json, run};
 
+use self::claims::{ALPHA_GATES, Generator};
 use self::dice::{Dice, without_nulls};
 use self::profiles::WEIGHTS;
 use self::stock::{Stock, Verdict};
@@ -126,7 +128,7 @@ fn compare(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u
     fs::write(directory.path().join("cluster.json"), dump).unwrap();
     fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
 
-    let (mut stock, mut differing) = (Stock::start(plane, &profiles), 0);
+    let (mut stock, mut differing) = (Stock::start(plane, &profiles, &[]), 0);
     for number in 0..probes {
         let mut probe = without_nulls(pods::pod(&dice, &format!("probe-{number}"), 18));
         probe["spec"]["schedulerName"] = profiles[dice.pick(&[0, 0, 1, 2, 3])]["schedulerName"].clone();
@@ -168,5 +170,63 @@ fn generated_pods_get_kube_schedulers_nodes_scores_and_messages() {
         for what in rejecting.into_iter().chain(WEIGHTS.map(|(plugin, _)| format!("{plugin} ranks"))) {
             assert!(tally.contains_key(&what), "no probe showed that {what}");
         }
+    }
+}
+
+/// As [`compare`], for pods with claims. Every other cluster has devices with taints and partitions.
+fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u64 {
+    let generator = Generator { dice: &Dice::new(seed), is_alpha: seed.is_multiple_of(2) };
+    let mut directory = tempfile::tempdir().unwrap();
+    let mut objects = Vec::from_iter(generator.cluster().into_iter().map(without_nulls));
+    create(&plane.api, &objects);
+    let dump =
+        String::from_iter(collections(&objects).iter().map(|path| plane.api.call("GET", path, None).to_string()));
+    fs::write(directory.path().join("cluster.json"), dump).unwrap();
+    fs::write(directory.path().join("config.json"), berth_tests::config(&[]).to_string()).unwrap();
+
+    // PreBind would write the probe's allocation to the cluster.
+    let profile = json!({"schedulerName": "berth", "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
+    let mut stock = Stock::start(plane, &[profile], if generator.is_alpha { &[ALPHA_GATES] } else { &[] });
+    let mut differing = 0;
+    for number in 0..probes {
+        let name = format!("probe-{number}");
+        let probe = Vec::from_iter(generator.probe(&name).into_iter().map(without_nulls));
+        let (pod, claims) = probe.split_last().unwrap();
+        plane.api.create_all(claims);
+        let (_, theirs) = stock.judge(pod);
+        let file = format!("{name}.json");
+        fs::write(directory.path().join(&file), json!(probe).to_string()).unwrap();
+        let ours = berth(directory.path(), &file, tally);
+        if ours.feasible != theirs.feasible {
+            let path = directory.path().join(file);
+            println!("seed {seed}, {}\n  kube-scheduler: {theirs:?}\n  Berth:          {ours:?}", path.display());
+            differing += 1;
+        }
+        objects.extend(probe);
+    }
+    directory.disable_cleanup(differing > 0);
+    delete(&plane.api, &objects);
+    differing
+}
+
+#[test]
+fn generated_claims_get_kube_schedulers_nodes() {
+    let probes = setting("BERTH_PROBES", 200);
+    let seed = setting("BERTH_SEED", 1);
+    let plane = ControlPlane::start_with(&[ALPHA_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true"]);
+    let admin_access = json!({"metadata": {"labels": {"resource.kubernetes.io/admin-access": "true"}}});
+    plane.api.call("PATCH", "/api/v1/namespaces/default", Some(&admin_access));
+    let mut tally = Tally::new();
+    let mut differing = 0;
+    for round in 0..probes.div_ceil(PROBES_PER_CLUSTER) {
+        let count = PROBES_PER_CLUSTER.min(probes - round * PROBES_PER_CLUSTER);
+        differing += compare_claims(&plane, seed.wrapping_add(round), count, &mut tally);
+    }
+    for (what, count) in &tally {
+        println!("{count:6} {what}");
+    }
+    assert_eq!(differing, 0, "of {probes} probes, some differ");
+    for what in ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects"] {
+        assert!(probes < 200 || tally.contains_key(what), "no probe showed that {what}");
     }
 }

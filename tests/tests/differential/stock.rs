@@ -51,7 +51,7 @@ fn field<'a>(line: &'a str, key: &str) -> &'a str {
 
 impl<'a> Stock<'a> {
     /// A new kube-scheduler is ready only when it has seen every object, so no probe overtakes one.
-    pub fn start(plane: &'a ControlPlane, profiles: &[Value]) -> Self {
+    pub fn start(plane: &'a ControlPlane, profiles: &[Value], flags: &[&str]) -> Self {
         let (listener, (sender, filtered)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
         let url = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || {
@@ -68,8 +68,8 @@ impl<'a> Stock<'a> {
              clientConnection: {client}\nextenders: [{extender}]\nprofiles: {}",
             json!(profiles)
         );
-        plane
-            .start_scheduler(&config, &["--vmodule=schedule_one=10", "--feature-gates=SchedulerPopFromBackoffQ=false"]);
+        let own_flags = ["--vmodule=schedule_one=10", "--feature-gates=SchedulerPopFromBackoffQ=false"];
+        plane.start_scheduler(&config, &[&own_flags, flags].concat());
         Self { plane, log: BufReader::new(File::open(plane.file("kube-scheduler.log")).unwrap()), filtered }
     }
 

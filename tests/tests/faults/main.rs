@@ -6,6 +6,7 @@
 mod access;
 mod claims;
 mod connecting;
+mod devices;
 mod leaders;
 mod memory;
 mod network;

@@ -1,5 +1,6 @@
 //! `simulate`, through the built program.
 
+mod devices;
 mod files;
 mod newer_kubernetes;
 mod odd_pods;
@@ -80,6 +81,10 @@ impl Desk {
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap()
+}
+
+fn cases(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(repository("tests/cases").join(name)).unwrap()).unwrap()
 }
 
 fn example() -> String {

@@ -124,7 +124,7 @@ fn pods_that_wait_for_something_are_left_with_the_reason() {
     let desk = Desk::new().with_objects("pods.json", &pods).with_objects("node.json", &[node("a", 1)]);
     let output = desk.json("pods.json node.json");
     assert_eq!(items(&output["pods"]).len(), 2);
-    for (pod, reason) in items(&output["pods"]).iter().zip(["example.com/quota", "dynamic resource allocation"]) {
+    for (pod, reason) in items(&output["pods"]).iter().zip(["example.com/quota", "could not find ResourceClaim"]) {
         assert!(pod["node"].is_null() && pod["message"].as_str().unwrap().contains(reason), "{pod}");
     }
 }

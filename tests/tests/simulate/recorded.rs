@@ -4,10 +4,6 @@ use berth_tests::precompile;
 
 use crate::*;
 
-fn cases(name: &str) -> Value {
-    serde_json::from_slice(&fs::read(repository("tests/cases").join(name)).unwrap()).unwrap()
-}
-
 /// Gives each probe, with its feasible nodes and its scores in the form of the cases.
 fn judge_probes(desk: Desk, args: &str, mut check: impl FnMut(&Value, Value, Value)) {
     let cases = cases("kube-scheduler-verdicts.json");

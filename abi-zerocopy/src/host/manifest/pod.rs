@@ -5,13 +5,13 @@ use serde::Deserialize;
 use super::document::Document;
 use super::json::{InvalidManifest, parse};
 use super::metadata::Metadata;
-use super::pod_spec::PodSpec;
+use super::pod_spec::{ClaimName, PodSpec};
 use super::pod_status::PodStatus;
 use super::requests::Requests;
 use super::time::millis;
 use super::tolerations::Toleration;
 use super::{features, volumes};
-use crate::detail::PodDetailData;
+use crate::detail::{PodDetailData, ResourceClaimData};
 
 /// A pod, parsed and ready for a snapshot.
 #[derive(Clone, Debug)]
@@ -71,6 +71,7 @@ fn detail(mut metadata: Metadata, mut spec: PodSpec, status: &PodStatus) -> PodD
         claims: volumes::claims(&metadata.name, &spec.volumes),
         disks: volumes::disks(&spec.volumes),
         resource_claims: !spec.resource_claims.is_empty(),
+        claim_references: spec.resource_claims.iter().filter_map(|claim| claim_reference(claim, status)).collect(),
         tolerations: spec.tolerations.into_iter().map(Toleration::into_data).collect(),
         node_selector: spec.node_selector.into(),
         required_node_affinity: spec.affinity.take_required_node_terms(),
@@ -96,6 +97,17 @@ fn detail(mut metadata: Metadata, mut spec: PodSpec, status: &PodStatus) -> PodD
         qos: status.qos().unwrap_or(requests.qos),
         phase: status.phase(),
     }
+}
+
+/// `None` if the controller has said that the template needs no claim.
+fn claim_reference(claim: &ClaimName, status: &PodStatus) -> Option<ResourceClaimData> {
+    let generated = status.resource_claim_statuses.iter().find(|generated| generated.name == claim.name);
+    let claim_name = match (&claim.resource_claim_name, generated) {
+        (Some(name), _) => name.clone(),
+        (None, Some(generated)) => generated.resource_claim_name.clone()?,
+        (None, None) => String::new(),
+    };
+    Some(ResourceClaimData { name: claim.name.clone(), claim_name, is_generated: claim.resource_claim_name.is_none() })
 }
 
 fn bound_at(status: &PodStatus) -> Option<jiff::Timestamp> {

@@ -34,10 +34,18 @@ pub struct PodSpec {
     pub topology_spread_constraints: Vec<SpreadConstraint>,
     pub volumes: Vec<Volume>,
     pub scheduling_gates: Vec<SchedulingGate>,
-    pub resource_claims: Vec<IgnoredAny>,
+    pub resource_claims: Vec<ClaimName>,
     pub scheduling_group: Option<IgnoredAny>,
     /// What Kubernetes 1.35 has in place of `schedulingGroup`.
     pub workload_ref: Option<IgnoredAny>,
+}
+
+/// An entry of `spec.resourceClaims`, or of `status.resourceClaimStatuses`.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimName {
+    pub name: String,
+    pub resource_claim_name: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -21,6 +21,7 @@ pub struct PodStatus {
     resources: Option<Applied>,
     #[serde(deserialize_with = "reported_list")]
     allocated_resources: ResourceList,
+    pub resource_claim_statuses: Vec<super::pod_spec::ClaimName>,
     /// Kubernetes 1.36 and 1.37.
     node_allocatable_resource_claim_statuses: Option<Vec<ClaimStatus>>,
     /// Kubernetes 1.38.

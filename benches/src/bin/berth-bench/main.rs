@@ -6,12 +6,14 @@ mod chart;
 mod churn;
 mod cycle;
 mod driver;
+mod gpu_trace;
+mod large_files;
 mod pass;
 mod preemption;
 mod records;
 mod replica;
 mod report;
-mod simulate;
+mod simulation;
 mod sizes;
 mod strategies;
 mod timer;
@@ -52,6 +54,8 @@ enum Part {
     Preemption,
     /// The first decision of a large plugin with a cold cache
     Cold,
+    /// `gpu-packing` on a production trace, if `--gpu-trace` is given
+    GpuTrace,
 }
 
 #[derive(Parser)]
@@ -64,6 +68,12 @@ struct Args {
     /// The object sizes of `strategies`
     #[arg(long, value_delimiter = ',', default_value = "small,realistic")]
     objects: Vec<Size>,
+    /// The folder with the `openb_*.csv` files of hkust-adsl/kubernetes-scheduler-simulator
+    #[arg(long, value_name = "DIR", required_if_eq("parts", "gpu-trace"))]
+    gpu_trace: Option<PathBuf>,
+    /// How many orders of each workload `gpu-trace` averages
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
     /// Where to write strategies.json and strategies.svg
     #[arg(long, default_value = "target/bench", value_name = "DIR")]
     out: PathBuf,
@@ -75,8 +85,8 @@ fn main() -> Result<()> {
     let mut bench = Bench::new()?;
     for part in Part::value_variants().iter().filter(|part| args.parts.is_empty() || args.parts.contains(part)) {
         match part {
-            Part::Scale => simulate::measure_scale(&mut bench)?,
-            Part::Formats => simulate::measure_formats(&mut bench)?,
+            Part::Scale => large_files::measure_scale(&mut bench)?,
+            Part::Formats => large_files::measure_formats(&mut bench)?,
             Part::Strategies => strategies::measure(&mut bench, &args.objects, &args.nodes)?,
             Part::Churn => churn::measure(&mut bench)?,
             Part::Pass => pass::measure(&mut bench)?,
@@ -85,6 +95,10 @@ fn main() -> Result<()> {
             Part::Replica => replica::measure(&mut bench)?,
             Part::Preemption => preemption::measure(&mut bench)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
+            Part::GpuTrace => match &args.gpu_trace {
+                Some(folder) => gpu_trace::measure(&mut bench, folder, args.seeds)?,
+                None => println!("The GPU trace is left out: it needs --gpu-trace"),
+            },
         }
     }
     print!("\n{}", bench.report);

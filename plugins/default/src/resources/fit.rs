@@ -40,6 +40,8 @@ struct Needs {
     /// CPU, memory and ephemeral storage.
     standard: [i64; 3],
     scalars: Vec<(String, i64)>,
+    /// The scalars that a node can provide with devices, if it has none of its own.
+    backed_by_devices: Vec<String>,
     /// The reasons formatted so far, by a set of shortages with a further bit for each scalar.
     reasons: RefCell<FxHashMap<u64, Reason>>,
 }
@@ -89,7 +91,9 @@ impl Needs {
         let (has, used) = (node.allocatable().scalars(), node.requested().scalars());
         let lacking = self.scalars.iter().enumerate().filter_map(|(at, (name, need))| {
             let has = amount(has, name).unwrap_or(0);
-            (*need > has.saturating_sub(amount(used, name).unwrap_or(0))).then_some((at, name.as_str(), *need > has))
+            let is_left_to_devices = has == 0 && self.backed_by_devices.contains(name);
+            let is_lacking = !is_left_to_devices && *need > has.saturating_sub(amount(used, name).unwrap_or(0));
+            is_lacking.then_some((at, name.as_str(), *need > has))
         });
         // `None` once a scalar is beyond the bits of a number.
         let mut set = Some(shortages as u64);
@@ -121,6 +125,7 @@ impl NodeResourcesFit {
         Rc::new(Needs {
             standard: [requests.cpu_millis, requests.memory, requests.ephemeral_storage],
             scalars: scalars.map(|each| (each.name().into(), each.value())).collect(),
+            backed_by_devices: cycle.device_requests().filter_map(|it| Some(it.extended_resource()?.into())).collect(),
             reasons: RefCell::default(),
         })
     }
@@ -169,7 +174,7 @@ impl Plugin for NodeResourcesFit {
 
     fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
         let needs = state.needs.get_or_init(|| self.needs(cycle));
-        signature.add((needs.standard, &needs.scalars));
+        signature.add((needs.standard, &needs.scalars, &needs.backed_by_devices));
         signature.add(state.requests.get_or_init(|| self.strategy.requests(cycle.pod())));
         Reuse::PerNode
     }

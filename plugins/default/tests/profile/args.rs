@@ -13,14 +13,13 @@ fn the_args_that_kube_scheduler_writes_out_are_accepted() {
     let resources = json!([{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]);
     let strategy = json!({"type": "LeastAllocated", "resources": resources});
     let errors = [
-        Harness::<DynamicResources>::new(&json!({"filterTimeout": "1m0.5s"})).err(),
         Harness::<InterPodAffinity>::new(&json!({"hardPodAffinityWeight": 1})).err(),
         Harness::<NodeAffinity>::new(&json!({"addedAffinity": null})).err(),
         Harness::<NodeResourcesBalancedAllocation>::new(&json!({"resources": resources})).err(),
         Harness::<NodeResourcesFit>::new(&json!({"scoringStrategy": strategy, "ignoredResources": null})).err(),
         Harness::<PodTopologySpread>::new(&json!({"defaultingType": "System", "defaultConstraints": []})).err(),
     ];
-    assert_eq!(errors, [const { None }; 6]);
+    assert_eq!(errors, [const { None }; 5]);
 }
 
 #[test]
@@ -84,16 +83,10 @@ fn bad_added_affinity_is_refused_by_field() {
 fn other_bad_args_are_refused_by_field() {
     refused::<InterPodAffinity>(json!({"hardPodAffinityWeight": 101}), "hardPodAffinityWeight");
     refused::<TaintToleration>(json!({"strict": true}), "strict");
-    for timeout in ["-1s", "10", "1d", "1..2s", ""] {
-        refused::<DynamicResources>(json!({"filterTimeout": timeout}), "filterTimeout");
-    }
 }
 
 #[test]
 fn the_args_that_later_kube_schedulers_write_out_are_accepted() {
-    let timeouts = json!({"filterTimeout": "10s", "bindingTimeout": "10m0s"});
-    assert_eq!(Harness::<DynamicResources>::new(&timeouts).err(), None);
-    refused::<DynamicResources>(json!({"bindingTimeout": "600"}), "bindingTimeout");
     let shape = json!([{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]);
     assert_eq!(Harness::<VolumeBinding>::new(&json!({"bindTimeoutSeconds": 600, "shape": shape})).err(), None);
 }

@@ -47,14 +47,6 @@ fn the_default_binder_takes_every_pod() {
 }
 
 #[test]
-fn a_pod_with_resource_claims_fits_nowhere() {
-    let mut harness = harness::<DynamicResources>(json!({}), zoned_nodes());
-    let attempt = harness.attempt(&web(json!({"resourceClaims": [{"name": "gpu"}]})));
-    assert_eq!(attempt.status("a1").code(), Unresolvable);
-    assert!(attempt.status("a1").reason().contains("Berth does not implement dynamic resource allocation"));
-}
-
-#[test]
 fn a_node_name_rules_the_other_nodes_out() {
     let attempt = harness::<NodeName>(json!({}), zoned_nodes()).attempt(&web(json!({"nodeName": "a2"})));
     assert_eq!(attempt.feasible(), ["a2"]);

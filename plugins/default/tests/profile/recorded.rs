@@ -36,7 +36,6 @@ fn profile() -> Profile {
         NodeResourcesFit,
         PodTopologySpread,
         InterPodAffinity,
-        DynamicResources,
         NodeResourcesBalancedAllocation,
         ImageLocality
     )

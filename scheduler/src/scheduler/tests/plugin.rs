@@ -64,6 +64,7 @@ pub fn spec(ledger: &Arc<Mutex<Ledger>>, reads: Vec<Read>) -> PluginSpec {
             events: Events::NODE_LABELS,
             reads,
             omits_pod_document: false,
+            reads_devices: false,
         },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: Some(SandboxPolicy { timeout: TIMEOUT, ignores_failure: false }),

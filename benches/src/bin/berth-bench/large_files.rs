@@ -3,16 +3,14 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use berth_benches::objects::{self, Size::Realistic};
 use serde_json::{Value, json};
-use wait4::Wait4;
 
 use crate::bench::Bench;
 use crate::report::Target::AtMost;
-use crate::timer::nanos;
+use crate::simulation::Simulation;
 
 const REPLICAS: usize = 100;
 /// The workloads ask for so many different amounts.
@@ -21,24 +19,10 @@ const DUMP_NODES: usize = 2000;
 const DUMP_PODS: usize = 8000;
 const GIB: f64 = (1_u64 << 30) as f64;
 
-struct Cost {
-    cpu_nanos: f64,
-    peak_bytes: f64,
-}
-
 /// It fails unless so many pods are placed.
-fn run(bench: &Bench, file: &Path, placed: usize) -> Result<Cost> {
+fn run(bench: &Bench, file: &Path, placed: usize) -> Result<Simulation> {
     println!("simulate/{}", file.file_name().unwrap_or_default().display());
-    let output = file.with_extension("out");
-    let mut command = Command::new(bench.products.path("bin/scheduler-shim")?);
-    command.args(["simulate", "-o", "json"]).arg(file).stdin(Stdio::null()).stdout(File::create(&output)?);
-    let ended = command.spawn()?.wait4()?;
-    ensure!(ended.status.success(), "simulate failed");
-
-    let report: Value = serde_json::from_slice(&std::fs::read(output)?)?;
-    let pods = report["pods"].as_array().into_iter().flatten();
-    ensure!(pods.filter(|pod| pod["node"].is_string()).count() == placed, "not every pod was placed");
-    Ok(Cost { cpu_nanos: nanos(ended.rusage.utime + ended.rusage.stime), peak_bytes: ended.rusage.maxrss as f64 })
+    Simulation::of_file(bench, file, &[])?.expect_placed(placed)
 }
 
 fn plain_node(index: usize) -> Value {
@@ -63,7 +47,7 @@ fn deployment(index: usize) -> Value {
     })
 }
 
-fn run_cluster(bench: &Bench, nodes: usize) -> Result<Cost> {
+fn run_cluster(bench: &Bench, nodes: usize) -> Result<Simulation> {
     let directory = tempfile::tempdir()?;
     let path = directory.path().join(format!("{nodes}-nodes.json"));
     let workloads = nodes / 1000;

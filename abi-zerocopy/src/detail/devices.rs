@@ -1,0 +1,117 @@
+//! Devices, and a pod's claims on them.
+
+use rkyv::{Archive, Serialize};
+
+use super::accessors::accessors;
+use crate::document::{Document, Value};
+use crate::quantity::Quantity;
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Device)]
+/// A device of Dynamic Resource Allocation, such as a GPU, and what is left of it.
+pub struct DeviceData {
+    pub(crate) attributes: Document,
+    pub(crate) driver: String,
+    pub(crate) pool: String,
+    pub(crate) name: String,
+    pub(crate) classes: Vec<String>,
+    pub(crate) capacities: Vec<CapacityData>,
+    pub(crate) index: u32,
+    pub(crate) is_shareable: bool,
+    pub(crate) is_allocated: bool,
+    pub(crate) is_available: bool,
+    pub(crate) is_tainted: bool,
+}
+
+accessors!(Device {
+    /// The driver that publishes it.
+    driver: &str,
+    /// Its pool.
+    pool: &str,
+    /// Its name in the pool.
+    name: &str,
+    /// Whether several claims can each have a part of its capacities.
+    is_shareable: bool,
+    /// Whether any claim has it, or a part of it. That includes the pods that are still being bound.
+    is_allocated: bool,
+    /// Whether a further claim could have it, or a part that is [left](Capacity::left).
+    is_available: bool,
+    /// Whether only a request that tolerates its taints can have it.
+    is_tainted: bool,
+});
+
+impl Device {
+    /// A small number, unique among devices. It may change whenever the device's pool does.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index.to_native() as usize
+    }
+
+    /// Whether the DeviceClass of this name selects it.
+    pub fn is_in_class(&self, class: &str) -> bool {
+        self.classes.iter().any(|name| name == class)
+    }
+
+    /// A mapping of its attributes, named as in its ResourceSlice. A version is a string.
+    pub fn attributes(&self) -> Value<'_> {
+        Value(&self.attributes)
+    }
+
+    /// Its capacities, sorted by name.
+    #[inline]
+    pub fn capacities(&self) -> &[Capacity] {
+        &self.capacities
+    }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = Capacity)]
+/// One capacity of a device, such as its memory.
+pub struct CapacityData {
+    pub(crate) name: String,
+    /// In thousandths, as is the next.
+    pub(crate) total: i64,
+    pub(crate) left: i64,
+}
+
+accessors!(Capacity {
+    /// Its name, as in the ResourceSlice.
+    name: &str,
+});
+
+impl Capacity {
+    /// How much the device has.
+    #[inline]
+    pub fn total(&self) -> Quantity {
+        Quantity::from_millis(self.total.into())
+    }
+
+    /// How much a further claim could have.
+    #[inline]
+    pub fn left(&self) -> Quantity {
+        Quantity::from_millis(self.left.into())
+    }
+}
+
+#[derive(Archive, Serialize, Clone, Debug)]
+#[rkyv(archived = ResourceClaim)]
+/// An entry of a pod's `spec.resourceClaims`.
+pub struct ResourceClaimData {
+    pub(crate) name: String,
+    pub(crate) claim_name: String,
+    pub(crate) is_generated: bool,
+}
+
+accessors!(ResourceClaim {
+    /// Its name within the pod.
+    name: &str,
+    /// Whether the claim is made from a template, for this pod alone.
+    is_generated: bool,
+});
+
+impl ResourceClaim {
+    /// The name of the ResourceClaim in the pod's namespace; `None` until it has been made from its template.
+    pub fn claim_name(&self) -> Option<&str> {
+        Some(self.claim_name.as_str()).filter(|name| !name.is_empty())
+    }
+}

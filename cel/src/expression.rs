@@ -1,0 +1,98 @@
+//! Compiling and evaluating one expression.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use cel::common::ast::{IdedExpr, SourceInfo};
+use cel::common::types::CelBool;
+use cel::{Context, Env, ExecutionError};
+
+use crate::budget::Budget;
+use crate::reads::{self, Path, Undeclared};
+use crate::value::Value;
+use crate::{library, meter};
+
+/// As in Kubernetes.
+const MAX_BYTES: usize = 10 << 10;
+
+thread_local! {
+    static ENV: Arc<Env> = Arc::new(library::environment().expect("no two functions have one signature"));
+}
+
+/// Why an expression cannot be compiled or evaluated, on one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Error {
+    fn of_evaluation(error: &ExecutionError) -> Self {
+        Self(match error {
+            ExecutionError::Interrupted => "actual cost limit exceeded".into(),
+            ExecutionError::NoSuchKey(key) => format!("no such key: {key:.256}"),
+            other => format!("{:.512}", other.to_string()),
+        })
+    }
+
+    fn of_undeclared(undeclared: &Undeclared, source: &SourceInfo) -> Self {
+        let offset = source.offset_for(undeclared.expr_id).map_or(0, |(start, _)| start as usize);
+        let before = &source.source[..source.source.floor_char_boundary(offset)];
+        let line = 1 + before.matches('\n').count();
+        let column = 1 + before.rsplit('\n').next().unwrap_or_default().chars().count();
+        Self(format!("{line}:{column}: undeclared reference to '{}'", undeclared.name))
+    }
+}
+
+pub struct Expression {
+    metered: IdedExpr,
+    reads: Vec<Path>,
+}
+
+/// The parser and the evaluator have checks of their own that panic.
+fn contain<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error("the CEL library cannot handle it".into())))
+}
+
+impl Expression {
+    /// It checks the syntax, and that each function and variable exists. Types are checked as it runs.
+    pub fn compile(source: &str, variables: &[&str]) -> Result<Self, Error> {
+        if source.len() > MAX_BYTES {
+            return Err(Error("it is longer than 10 KiB".into()));
+        }
+        let env = ENV.with(Arc::clone);
+        contain(|| {
+            let (mut expr, source_info) = env.parser().parse_with_source_info(source).map_err(|errors| {
+                let first = errors.errors.first();
+                Error(first.map_or_else(String::new, |it| format!("{}:{}: {:.512}", it.pos.0, it.pos.1, it.msg)))
+            })?;
+            let reads = reads::find(&expr, variables, &env).map_err(|it| Error::of_undeclared(&it, &source_info))?;
+            meter::add_charges(&mut expr, &env);
+            Ok(Self { metered: expr, reads })
+        })
+    }
+
+    /// Nothing outside these parts of its variables can change its result.
+    pub fn reads(&self) -> &[Path] {
+        &self.reads
+    }
+
+    /// Evaluates a condition.
+    pub fn holds(&self, variables: Vec<(&str, Value)>, budget: &mut Budget) -> Result<bool, Error> {
+        let mut context = Context::with_env(ENV.with(Arc::clone));
+        for (name, value) in variables {
+            context.add_variable_as_val(name, value.into_val());
+        }
+        let evaluate = || {
+            let result = cel::Value::resolve_val(&self.metered, &context).map_err(|it| Error::of_evaluation(&it))?;
+            let truth = result.downcast_ref::<CelBool>().map(|truth| *truth.inner());
+            truth.ok_or_else(|| Error(format!("must evaluate to bool, not {}", result.get_type().name())))
+        };
+        budget.spend_on(|| contain(evaluate))
+    }
+}

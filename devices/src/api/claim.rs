@@ -1,0 +1,211 @@
+//! ResourceClaim.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::allocation::{AllocatedDevice, Allocation, Config};
+use super::class::Selector;
+use super::common::{Amount, Metadata, nullable, parse};
+use super::taints::Toleration;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub(crate) metadata: Metadata,
+    spec: Spec,
+    status: Status,
+    /// An update sends the whole object back, with the fields that Berth does not know.
+    #[serde(skip)]
+    pub(crate) json: Arc<str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    devices: ClaimSpec,
+}
+
+/// A claim's `spec.devices`. It serializes as all that decides which devices will do.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ClaimSpec {
+    #[serde(deserialize_with = "nullable")]
+    pub requests: Vec<Request>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub constraints: Vec<Constraint>,
+    #[serde(skip_serializing)]
+    pub config: Vec<Config>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Request {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exactly: Option<Wish>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub first_available: Vec<Wish>,
+}
+
+/// A request's `exactly`, or one of its `firstAvailable`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Wish {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    pub device_class_name: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub selectors: Vec<Selector>,
+    pub allocation_mode: Mode,
+    /// Zero stands for the default, one.
+    pub count: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not", deserialize_with = "nullable")]
+    pub admin_access: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<CapacityRequests>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+pub enum Mode {
+    #[default]
+    #[serde(alias = "")]
+    ExactCount,
+    All,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct CapacityRequests {
+    requests: BTreeMap<String, Amount>,
+}
+
+impl Wish {
+    pub fn capacity_requests(&self) -> &BTreeMap<String, Amount> {
+        static NONE: BTreeMap<String, Amount> = BTreeMap::new();
+        self.capacity.as_ref().map_or(&NONE, |capacity| &capacity.requests)
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Constraint {
+    /// Empty for all.
+    pub requests: Vec<String>,
+    pub match_attribute: Option<String>,
+    pub distinct_attribute: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    allocation: Option<Arc<Allocation>>,
+    reserved_for: Vec<Consumer>,
+    devices: Vec<DeviceStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Consumer {
+    pub resource: String,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DeviceStatus {
+    driver: String,
+    pool: String,
+    device: String,
+    #[serde(deserialize_with = "nullable")]
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+}
+
+/// Whether the drivers have prepared the devices that have binding conditions.
+pub enum Readiness {
+    Ready,
+    Waiting,
+    Failed(String),
+}
+
+impl Claim {
+    pub fn parse(json: &str) -> anyhow::Result<Self> {
+        let claim: Self = parse(json)?;
+        Ok(Self { json: json.into(), ..claim })
+    }
+
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    pub fn uid(&self) -> &str {
+        &self.metadata.uid
+    }
+
+    /// Its `resourceVersion`, which grows with each write; 0 if it has none.
+    pub fn version(&self) -> u64 {
+        self.metadata.resource_version.parse().unwrap_or(0)
+    }
+
+    pub fn spec(&self) -> &ClaimSpec {
+        &self.spec.devices
+    }
+
+    pub fn allocation(&self) -> Option<&Arc<Allocation>> {
+        self.status.allocation.as_ref()
+    }
+
+    pub fn reserved_for(&self) -> &[Consumer] {
+        &self.status.reserved_for
+    }
+
+    pub fn is_reserved_for(&self, pod_uid: &str) -> bool {
+        self.reserved_for().iter().any(|consumer| consumer.uid == pod_uid)
+    }
+
+    pub fn is_owned_by(&self, pod_uid: &str) -> bool {
+        self.metadata.owner_references.iter().any(|owner| owner.controller && owner.uid == pod_uid)
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    fn true_condition(&self, device: &AllocatedDevice, condition: &str) -> Option<&Condition> {
+        let is_its =
+            |it: &&DeviceStatus| it.device == device.device && it.pool == device.pool && it.driver == device.driver;
+        let mut conditions = self.status.devices.iter().filter(is_its).flat_map(|status| &status.conditions);
+        conditions.find(|it| it.r#type == condition && it.status == "True")
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        let Some(allocation) = self.allocation() else { return Readiness::Waiting };
+        let mut readiness = Readiness::Ready;
+        for device in allocation.devices.results.iter().filter(|device| !device.binding_conditions.is_empty()) {
+            let failure = device.binding_failure_conditions.iter().find_map(|it| self.true_condition(device, it));
+            if let Some(Condition { reason, message, .. }) = failure {
+                let name = &self.metadata.name;
+                return Readiness::Failed(format!("claim {name} binding failed: reason={reason}, message={message:?}"));
+            }
+            if !device.binding_conditions.iter().all(|it| self.true_condition(device, it).is_some()) {
+                readiness = Readiness::Waiting;
+            }
+        }
+        readiness
+    }
+}

@@ -1,0 +1,14 @@
+//! Which devices there are, which nodes reach them, and who holds them.
+
+mod counters;
+mod ledger;
+mod listing;
+mod pool;
+mod publish;
+mod state;
+mod usage;
+
+pub use self::ledger::{ClaimKey, WriteOutcome};
+pub(crate) use self::listing::Listed;
+pub(crate) use self::pool::Pool;
+pub use self::state::Inventory;

@@ -1,0 +1,209 @@
+//! The inventory, and the changes to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use berth_abi::Kind;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ledger::{ClaimKey, Entry, WriteOutcome};
+use super::listing::{Indexes, Policies};
+use super::pool::{NodePool, Pool, PoolId};
+use super::usage::Direction;
+use crate::api::{Allocation, CLAIMS, CLASSES, Claim, DeviceObject, SLICES, Slice, TAINT_RULES};
+
+/// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
+#[derive(Default)]
+pub struct Inventory {
+    pub(crate) policies: Policies,
+    pub(crate) pools: FxHashMap<PoolId, Pool>,
+    pools_of_slices: FxHashMap<String, PoolId>,
+    claims: FxHashMap<ClaimKey, Entry>,
+    pub(crate) indexes: Indexes,
+
+    /// Each node's pools, in the order in which they are tried.
+    pub(super) seen: FxHashMap<String, Vec<NodePool>>,
+    /// The pools that name a node, whether or not that exists.
+    pub(super) local_pools: FxHashMap<String, BTreeSet<PoolId>>,
+    /// The pools that select nodes in some other way.
+    pub(super) shared_pools: BTreeSet<PoolId>,
+
+    pub(super) changed_pools: BTreeSet<PoolId>,
+    pub(super) changed_nodes: FxHashSet<String>,
+    /// The names of the devices that have been taken or given back.
+    pub(super) changed_usage: BTreeMap<PoolId, BTreeSet<String>>,
+    news: News,
+}
+
+/// What may let a rejected pod fit.
+#[derive(Default)]
+pub struct News {
+    pub has_freed_devices: bool,
+    /// Those that a pod can now use, or use differently.
+    pub claims: Vec<ClaimKey>,
+}
+
+fn replace<T: PartialEq>(all: &mut BTreeMap<String, Arc<T>>, name: String, new: Option<&Arc<T>>) -> bool {
+    let old = match new {
+        Some(new) => all.insert(name, Arc::clone(new)),
+        None => all.remove(&name),
+    };
+    old.as_ref() != new
+}
+
+impl Inventory {
+    /// Tells whether a slice, a class or a rule has changed. What a claim has changed is among the news.
+    pub fn set(&mut self, kind: Kind, namespace: &str, name: &str, object: &DeviceObject) -> bool {
+        let has_changed_policies = match object {
+            DeviceObject::Claim(claim) => {
+                self.edit_stored(ClaimKey::new(namespace, name), |entry| entry.set_stored(Some(Arc::clone(claim))));
+                false
+            }
+            DeviceObject::Slice(slice) => return self.set_slice(name, slice),
+            DeviceObject::Class(class) => replace(&mut self.policies.classes, name.into(), Some(class)),
+            DeviceObject::TaintRule(rule) => replace(&mut self.policies.taint_rules, rule_key(kind, name), Some(rule)),
+        };
+        if has_changed_policies {
+            self.changed_pools.extend(self.pools.keys().cloned());
+        }
+        has_changed_policies
+    }
+
+    /// It takes an object of any kind.
+    pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) {
+        let has_changed_policies = match kind {
+            CLAIMS => {
+                self.edit_stored(ClaimKey::new(namespace, name), |entry| entry.set_stored(None));
+                false
+            }
+            SLICES => {
+                self.remove_slice(name);
+                false
+            }
+            CLASSES => replace(&mut self.policies.classes, name.into(), None),
+            _ => TAINT_RULES.contains(&kind) && replace(&mut self.policies.taint_rules, rule_key(kind, name), None),
+        };
+        if has_changed_policies {
+            self.changed_pools.extend(self.pools.keys().cloned());
+        }
+    }
+
+    /// The node has come, gone or been relabelled.
+    pub fn note_node(&mut self, name: &str) {
+        if !self.shared_pools.is_empty() || self.local_pools.contains_key(name) {
+            self.changed_nodes.insert(name.into());
+        }
+    }
+
+    pub fn take_news(&mut self) -> News {
+        std::mem::take(&mut self.news)
+    }
+
+    fn set_slice(&mut self, name: &str, slice: &Arc<Slice>) -> bool {
+        let id = PoolId::new(&slice.driver, &slice.pool.name);
+        if self.pools.get(&id).and_then(|pool| pool.slices.get(name)) == Some(slice) {
+            return false;
+        }
+        self.remove_slice(name);
+        self.pools.entry(id.clone()).or_default().slices.insert(name.into(), Arc::clone(slice));
+        self.pools_of_slices.insert(name.into(), id.clone());
+        self.changed_pools.insert(id);
+        true
+    }
+
+    fn remove_slice(&mut self, name: &str) {
+        let Some(id) = self.pools_of_slices.remove(name) else { return };
+        if let Some(pool) = self.pools.get_mut(&id) {
+            pool.slices.remove(name);
+        }
+        self.changed_pools.insert(id);
+    }
+
+    pub(crate) fn pools_of(&self, node: &str) -> impl Iterator<Item = (&Pool, &NodePool)> {
+        let seen = self.seen.get(node).into_iter().flatten();
+        seen.filter_map(|seen| Some((self.pools.get(&seen.id)?, seen)))
+    }
+}
+
+/// Claims.
+impl Inventory {
+    pub(crate) fn entry(&self, key: &ClaimKey) -> Option<&Entry> {
+        self.claims.get(key)
+    }
+
+    /// As the watch last showed it.
+    pub fn claim(&self, key: &ClaimKey) -> Option<&Arc<Claim>> {
+        self.entry(key)?.stored()
+    }
+
+    /// Counts an allocation for one more pod, until that [lets go](Self::let_go).
+    pub fn hold(&mut self, key: &ClaimKey, allocation: &Arc<Allocation>) {
+        self.edit(key, |entry| entry.hold(allocation));
+    }
+
+    pub fn let_go(&mut self, key: &ClaimKey) {
+        self.edit(key, Entry::let_go);
+    }
+
+    pub fn begin_write(&mut self, key: &ClaimKey, is_undoing: bool) {
+        self.edit(key, |entry| entry.begin_write(is_undoing));
+    }
+
+    pub fn end_write(&mut self, key: &ClaimKey, is_undoing: bool, outcome: WriteOutcome) {
+        self.edit(key, |entry| entry.end_write(is_undoing, outcome));
+    }
+
+    /// Forgets every hold and write. The claims must be listed again before anything is allocated.
+    pub fn abandon_holds(&mut self) {
+        let keys: Vec<ClaimKey> = self.claims.keys().cloned().collect();
+        for key in keys {
+            self.edit(&key, Entry::abandon);
+        }
+    }
+
+    fn edit_stored(&mut self, key: ClaimKey, edit: impl FnOnce(&mut Entry)) {
+        self.edit(&key, edit);
+        self.news.claims.push(key);
+    }
+
+    fn edit(&mut self, key: &ClaimKey, edit: impl FnOnce(&mut Entry)) {
+        let entry = self.claims.entry(key.clone()).or_default();
+        let was_blocked = entry.is_in_flux() || entry.is_held();
+        let mut given_back = entry.counted();
+        edit(entry);
+        entry.settle();
+        let mut taken = entry.counted();
+        if was_blocked && !entry.is_in_flux() {
+            self.news.claims.push(key.clone());
+        }
+        if entry.is_empty() {
+            self.claims.remove(key);
+        }
+
+        for old in &given_back {
+            self.record(old, Direction::GiveBack);
+        }
+        for new in &taken {
+            self.record(new, Direction::Take);
+        }
+        let before = given_back.clone();
+        given_back.retain(|old| !taken.iter().any(|new| new.has_same_devices(old)));
+        taken.retain(|new| !before.iter().any(|old| old.has_same_devices(new)));
+        self.news.has_freed_devices |= !given_back.is_empty();
+        for allocated in given_back.iter().chain(&taken).flat_map(|allocation| &allocation.devices.results) {
+            let pool = PoolId::new(&allocated.driver, &allocated.pool);
+            self.changed_usage.entry(pool).or_default().insert(allocated.device.clone());
+        }
+    }
+
+    /// Access for an administrator takes nothing from others.
+    fn record(&mut self, allocation: &Allocation, direction: Direction) {
+        for allocated in allocation.devices.results.iter().filter(|allocated| !allocated.admin_access) {
+            self.pools.entry(PoolId::new(&allocated.driver, &allocated.pool)).or_default().record(allocated, direction);
+        }
+    }
+}
+
+fn rule_key(kind: Kind, name: &str) -> String {
+    format!("{}/{name}", kind.api_version())
+}

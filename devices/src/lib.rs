@@ -1,0 +1,23 @@
+//! Dynamic Resource Allocation, with no I/O.
+//!
+//! ```text
+//! ResourceSlices, DeviceClasses, ─▶ Inventory ─▶ each node's devices, in the snapshot
+//! DeviceTaintRules, ResourceClaims      │
+//!                       a pod ─▶ PodClaims ─▶ allocator ─▶ Allocations ─▶ ClaimWrites
+//! ```
+//!
+//! A device is never given out twice, because the [`Inventory`] counts an allocation from the moment
+//! that it is chosen until the watch shows what became of it.
+
+mod allocator;
+pub mod api;
+mod extended;
+mod inventory;
+mod pod_claims;
+mod selector;
+mod write;
+
+pub use self::allocator::{Choices, Offer, Refusal};
+pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
+pub use self::pod_claims::{PodClaims, Reservation};
+pub use self::write::{ClaimWrite, Step};
