@@ -5,6 +5,8 @@
 //! hook Filter
 //! event NODE_LABELS
 //! read v1 ConfigMap configmaps
+//! may-read v1 Service services
+//! needs EvictAnyPriority
 //! with devices
 //! without pod-document
 //! ```
@@ -21,6 +23,8 @@ pub const ABI_VERSION: u32 = 1;
 pub const SECTION: &str = "berth";
 /// The most kinds that one plugin may read.
 pub const MAX_READS: usize = 32;
+/// The grant that lets a plugin choose victims of any priority.
+pub const EVICT_ANY_PRIORITY: &str = "EvictAnyPriority";
 
 /// An owned [`Kind`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -54,6 +58,10 @@ pub struct Declaration {
     pub hooks: Hooks,
     pub events: Events,
     pub reads: Vec<Read>,
+    /// Those of `reads` that it can do without.
+    pub optional_reads: Vec<Read>,
+    /// It needs the grant [`EVICT_ANY_PRIORITY`].
+    pub evicts_any_priority: bool,
     /// It reads only the typed fields of the pod being placed.
     pub omits_pod_document: bool,
     /// It reads the nodes' devices, and which of them each of the pod's requests accepts.
@@ -62,7 +70,9 @@ pub struct Declaration {
 
 /// What a guest declares beside its hooks, events and kinds.
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct Needs<'a> {
+    pub optional_reads: &'a [Kind<'a>],
+    pub evict_any_priority: bool,
     pub pod_document: bool,
     pub devices: bool,
 }
@@ -103,15 +113,18 @@ impl Declaration {
                 }
                 ["event", name] => declaration.events |= Events::from_name(name).ok_or_else(unknown)?,
                 ["read", api_version, kind, resource] => {
-                    let read = Read::from(Kind::new(api_version, kind, resource));
-                    check(&read)?;
-                    if !declaration.reads.contains(&read) {
-                        declaration.reads.push(read);
-                    }
-                    if declaration.reads.len() > MAX_READS {
-                        return Err(format!("it reads more than {MAX_READS} kinds"));
-                    }
+                    let read = Kind::new(api_version, kind, resource).into();
+                    declaration.optional_reads.retain(|optional| *optional != read);
+                    declaration.add_read(read)?;
                 }
+                ["may-read", api_version, kind, resource] => {
+                    let read: Read = Kind::new(api_version, kind, resource).into();
+                    if !declaration.reads.contains(&read) {
+                        declaration.optional_reads.push(read.clone());
+                    }
+                    declaration.add_read(read)?;
+                }
+                ["needs", EVICT_ANY_PRIORITY] => declaration.evicts_any_priority = true,
                 ["with", "devices"] => declaration.reads_devices = true,
                 ["without", "pod-document"] => declaration.omits_pod_document = true,
                 _ => return Err(unknown()),
@@ -123,7 +136,25 @@ impl Declaration {
         if declaration.events.is_empty() {
             declaration.events = Events::all();
         }
+        // So that the order of the lines makes no difference.
+        declaration.reads.sort_by_key(|read| declaration.optional_reads.contains(read));
         Ok(declaration)
+    }
+
+    fn add_read(&mut self, read: Read) -> Result<(), String> {
+        check(&read)?;
+        if !self.reads.contains(&read) {
+            self.reads.push(read);
+        }
+        if self.reads.len() > MAX_READS {
+            return Err(format!("it reads more than {MAX_READS} kinds"));
+        }
+        Ok(())
+    }
+
+    /// The kinds without which it cannot judge any pod.
+    pub fn required_reads(&self) -> impl Iterator<Item = &Read> {
+        self.reads.iter().filter(|read| !self.optional_reads.contains(read))
     }
 }
 
@@ -172,6 +203,14 @@ impl<const N: usize> Section<N> {
             self.put(if at < words.len() { " " } else { "\n" });
         }
     }
+
+    const fn put_kinds(&mut self, verb: &str, kinds: &[Kind<'_>]) {
+        let mut at = 0;
+        while at < kinds.len() {
+            self.put_line(&[verb, kinds[at].api_version, kinds[at].kind, kinds[at].resource]);
+            at += 1;
+        }
+    }
 }
 
 /// Writes a section at compile time. Call it with `N = 0` to learn the length, then with that.
@@ -199,10 +238,10 @@ pub const fn encode<const N: usize>(
         }
         at += 1;
     }
-    at = 0;
-    while at < reads.len() {
-        section.put_line(&["read", reads[at].api_version, reads[at].kind, reads[at].resource]);
-        at += 1;
+    section.put_kinds("read", reads);
+    section.put_kinds("may-read", needs.optional_reads);
+    if needs.evict_any_priority {
+        section.put_line(&["needs", EVICT_ANY_PRIORITY]);
     }
     if needs.devices {
         section.put_line(&["with", "devices"]);
@@ -220,14 +259,17 @@ mod tests {
     #[test]
     fn what_is_encoded_parses_back() {
         let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
-        let (bytes, len) =
-            encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], Needs { pod_document: false, devices: true });
-        let reads = vec![Kind::POD.into()];
+        let needs =
+            Needs { optional_reads: &[Kind::NODE], evict_any_priority: true, pod_document: false, devices: true };
+        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], needs);
+        let reads = vec![Kind::POD.into(), Kind::NODE.into()];
         let expected = Declaration {
             abi: 1,
             hooks,
             events: Events::NODE_LABELS,
             reads,
+            optional_reads: vec![Kind::NODE.into()],
+            evicts_any_priority: true,
             omits_pod_document: true,
             reads_devices: true,
         };
@@ -243,6 +285,8 @@ mod tests {
             ("abi 1\nhook Release", "unknown line"),
             ("abi 1\nhook Filter\nread v1 Secret secrets", "Secrets"),
             ("abi 1\nhook Filter\nread v1 Harmless secrets", "Secrets"),
+            ("abi 1\nhook Filter\nmay-read v1 Secret secrets", "Secrets"),
+            ("abi 1\nhook Filter\nneeds Everything", "unknown line"),
             ("abi 1\nhook Filter\nread ../api Harmless v1", "`read` line"),
             ("abi 1\nhook Filter\nread v1 Harmless namespaces/x/secrets", "`read` line"),
         ] {

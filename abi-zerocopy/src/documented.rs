@@ -44,7 +44,7 @@ fn every_offset_and_size_is_as_documented() {
         Header: hook snapshot cycle source_cycle now queued_at pod other_pod store nodes node_count results input
             input_len output output_capacity output_len status values;
         Root: generation node_indexes nodes waiting nodes_by_name pods_by_name columns label_values images groups
-            groups_by_label terms terms_by_label pods_by_claim kinds;
+            groups_by_label terms terms_by_label pods_by_claim kinds pods_by_scheduling_group nominated preempted;
         NodeRow: flags index allocatable_pods pod_count allocatable requested non_zero_requested allocatable_storage
             requested_storage name detail pods finished images allocatable_scalars requested_scalars document protobuf
             devices revision;
@@ -59,7 +59,8 @@ fn every_offset_and_size_is_as_documented() {
         PodDetail: requests non_zero_requests scoring_requests created_at started_at scalar_requests overhead name
             namespace uid scheduler_name labels annotations containers host_ports tolerations node_selector
             required_node_affinity preferred_node_affinity affinity_terms spread_constraints claims disks
-            scheduling_gates owner node_name priority qos phase terminating may_preempt resource_claims claim_references;
+            scheduling_gates owner node_name priority qos phase terminating may_preempt resource_claims claim_references
+            scheduling_group active_deadline_seconds;
         Device: attributes driver pool name classes capacities index is_shareable is_allocated is_available is_tainted;
         Capacity: name total left;
         ResourceClaim: name claim_name is_generated;

@@ -83,7 +83,7 @@ impl Call<'_> {
 pub struct Reply {
     /// A [`verdict`].
     pub status: i32,
-    /// The sort key, or first Permit's timeout in milliseconds or Sign's [`Reuse`](crate::Reuse).
+    /// What QueueSort, Permit, Sign, FormGroup and QueueShare give as numbers.
     pub values: [i64; 4],
     /// One per node. Filter gives a [`verdict`], Score a score and NodeGroup a group. For
     /// PostFilter the host fills them beforehand with the code that rejected each node.
@@ -151,6 +151,18 @@ numbered! {
         DeviceRequest = 21,
         /// A claim's name, a request's name, and devices by index, as a u32 each. In and out, for ChooseDevices.
         Devices = 22,
+        /// A group's name, from FormGroup.
+        Group = 23,
+        /// A pod's UID, and on the way in its name. Out from FormGroup, and in for the group's first PreFilter.
+        Member = 24,
+        /// A [`DomainRecord`](crate::group::DomainRecord), from FormGroup.
+        Domain = 25,
+        /// [`VictimRecord`](crate::group::VictimRecord)s. In and out, for ChooseVictims.
+        Victims = 26,
+        /// A share's name, from QueueShare.
+        Share = 27,
+        /// One word for the pod's condition in place of `Unschedulable`, from PreFilter.
+        ConditionReason = 28,
     }
 }
 

@@ -64,6 +64,12 @@ numbered! {
         NodeGroup = 19,
         /// Before Reserve: which of the chosen node's devices the pod gets.
         ChooseDevices = 20,
+        /// Before PreFilter: which pods are placed together with this one.
+        FormGroup = 21,
+        /// Which of a node's pods may be evicted for this one.
+        ChooseVictims = 22,
+        /// Whose share of the cluster the pod uses, and how soon it is that share's turn.
+        QueueShare = 23,
     }
 }
 

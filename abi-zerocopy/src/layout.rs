@@ -25,6 +25,9 @@ pub(crate) struct Root {
     pub terms_by_label: Handle<Map<TermsByLabel>>,
     pub pods_by_claim: Handle<Map<PodsByClaim>>,
     pub kinds: Handle<Map<Kinds>>,
+    pub pods_by_scheduling_group: Handle<Map<PodsBySchedulingGroup>>,
+    pub nominated: Handle<List<PodRow>>,
+    pub preempted: Handle<List<PodRow>>,
 }
 
 pub(crate) const NODE_PRESENT: u32 = 1;
@@ -126,7 +129,9 @@ schemas! {
     TermsByLabel { key: str, list: Entry<Terms>, link: Unused }
     /// Placed pods, by the namespace and name of a claim.
     PodsByClaim { key: str, list: PodRow, link: Unused }
-    /// By `apiVersion` and kind.
+    /// Unfinished pods, by their namespace and scheduling group.
+    PodsBySchedulingGroup { key: str, list: PodRow, link: Unused }
+    /// By `apiVersion` and kind. `number` is when it was last polled.
     Kinds { key: str, list: Unused, link: KindMaps }
     /// One kind's objects, by namespace and name. `number` is the object's revision.
     ObjectsByName { key: str, list: Unused, link: ArchivedDocument }
@@ -137,6 +142,6 @@ schemas! {
 }
 
 const _: () = {
-    assert!(size_of::<Root>() == 64 && size_of::<NodeRow>() == 128 && size_of::<PodRow>() == 40);
+    assert!(size_of::<Root>() == 80 && size_of::<NodeRow>() == 128 && size_of::<PodRow>() == 40);
     assert!(size_of::<List<PodRow>>() == 12 && size_of::<Map<Kinds>>() == 12 && size_of::<Entry<Kinds>>() == 24);
 };

@@ -25,6 +25,7 @@ mod document;
 #[cfg(test)]
 mod documented;
 pub mod frame;
+pub mod group;
 mod handle;
 mod hook;
 #[cfg(feature = "host")]

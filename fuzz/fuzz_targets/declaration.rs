@@ -12,8 +12,13 @@ fn check(section: &[u8]) {
         assert!(path.split('/').all(|step| !step.is_empty() && !step.starts_with('.') && step.chars().all(is_plain)));
         assert!(path.split('/').count() <= 3 && path != "v1/secrets");
     }
-    let reads = Vec::from_iter(declaration.reads.iter().map(Read::as_kind));
-    let needs = Needs { pod_document: !declaration.omits_pod_document, devices: declaration.reads_devices };
+    let reads = Vec::from_iter(declaration.required_reads().map(Read::as_kind));
+    let needs = Needs {
+        optional_reads: &Vec::from_iter(declaration.optional_reads.iter().map(Read::as_kind)),
+        evict_any_priority: declaration.evicts_any_priority,
+        pod_document: !declaration.omits_pod_document,
+        devices: declaration.reads_devices,
+    };
     let (bytes, len) = encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads, needs);
     assert_eq!(Declaration::parse(&bytes[..len]), Ok(declaration));
 }

@@ -1,6 +1,8 @@
 //! The binding cycles: one for each pod that is assumed and that the API server has yet to bind.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::PodId;
@@ -8,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::action::Ticket;
 use crate::clock::Millis;
+use crate::configuration::PluginIndex;
 use crate::events::EventSet;
 use crate::framework::Cycle;
 
@@ -31,6 +34,34 @@ pub(crate) struct Binding {
     pub started: Duration,
     /// What has happened since the pod was reserved.
     pub events: EventSet,
+    pub group: Option<Rc<BindingGroup>>,
+}
+
+/// The bindings that one attempt began for a group. They stand or fall together, until the first is sent.
+pub(crate) struct BindingGroup {
+    /// The one that formed it.
+    plugin: PluginIndex,
+    tickets: Vec<Ticket>,
+    is_decided: Cell<bool>,
+}
+
+impl BindingGroup {
+    pub fn new(plugin: PluginIndex, tickets: Vec<Ticket>) -> Self {
+        Self { plugin, tickets, is_decided: Cell::new(false) }
+    }
+
+    pub fn plugin(&self) -> PluginIndex {
+        self.plugin
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = PodId> {
+        self.tickets.iter().map(|ticket| ticket.pod)
+    }
+
+    /// One member has been sent or has failed. Gives the bindings that share its fate: all, the first time.
+    pub fn decide(&self) -> &[Ticket] {
+        if self.is_decided.replace(true) { &[] } else { &self.tickets }
+    }
 }
 
 impl Binding {

@@ -28,15 +28,16 @@ impl Configuration {
         let mut kinds = WatchedKinds::default();
         for plugin in self.profiles.iter().flat_map(ProfileSpec::plugins) {
             for kind in &plugin.declaration.reads {
-                kinds.add(kind.clone(), Form { document: plugin.form.document, protobuf: false });
+                let is_expected = !plugin.declaration.optional_reads.contains(kind);
+                kinds.add(kind.clone(), Form { document: plugin.form.document, protobuf: false }, is_expected);
             }
             if plugin.declaration.reads_devices {
                 for kind in berth_devices::api::KINDS {
-                    kinds.add(kind.into(), Form::default());
+                    kinds.add(kind.into(), Form::default(), !berth_devices::api::TAINT_RULES.contains(&kind));
                 }
             }
             for kind in [Kind::NODE, Kind::POD] {
-                kinds.add(kind.into(), Form { document: Keep::Nothing, protobuf: plugin.form.protobuf });
+                kinds.add(kind.into(), Form { document: Keep::Nothing, protobuf: plugin.form.protobuf }, true);
             }
         }
         kinds
@@ -88,9 +89,14 @@ impl ProfileSpec {
         for &hook in Hook::ALL.iter().filter(|hook| (Hook::PreEnqueue..=Hook::PostBind).contains(hook)) {
             extension_points[hook as usize] = enabled_at(hook)?;
         }
-        let choosers =
-            (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(Hook::ChooseDevices));
-        extension_points[Hook::ChooseDevices as usize] = choosers.map(|plugin| Enabled { plugin, weight: 1 }).collect();
+        // A config cannot name these, so they run in every plugin that has them.
+        for hook in [Hook::ChooseDevices, Hook::FormGroup, Hook::ChooseVictims, Hook::QueueShare] {
+            let having = (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(hook));
+            extension_points[hook as usize] = having.map(|plugin| Enabled { plugin, weight: 1 }).collect();
+        }
+        // Those that add victims go first, so that the others have a say on them.
+        extension_points[Hook::ChooseVictims as usize]
+            .sort_by_key(|it| !plugins[it.plugin].declaration.evicts_any_priority);
         let name_of = |enabled: &Enabled| plugins[enabled.plugin].name.as_str();
 
         // kube-scheduler has users disable these two by hand, which `--plugin` could not do.

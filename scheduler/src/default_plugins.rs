@@ -83,7 +83,7 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
         Ok(Box::new(Native(runner)))
     };
     factory()?;
-    let reads = P::READS.iter().map(|kind| (*kind).into()).collect();
+    let reads = P::READS.iter().chain(P::OPTIONAL_READS).map(|kind| (*kind).into()).collect();
     Ok(PluginSpec {
         name: name.into(),
         declaration: Declaration {
@@ -93,6 +93,8 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
             reads,
             omits_pod_document: true,
             reads_devices: P::READS_DEVICES,
+            optional_reads: P::OPTIONAL_READS.iter().map(|kind| (*kind).into()).collect(),
+            evicts_any_priority: P::EVICTS_ANY_PRIORITY,
         },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,
@@ -113,7 +115,7 @@ fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
         events: Events::POD_REMOVED,
         reads: vec![BUDGETS.into()],
         omits_pod_document: true,
-        reads_devices: false,
+        ..Declaration::default()
     };
     Ok(PluginSpec {
         name: name.into(),
@@ -131,9 +133,9 @@ fn devices_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
         hooks: DEVICE_POINTS.iter().copied().fold(Hooks::NONE.with(Hook::Sign), Hooks::with),
         // Freed devices count as a removed pod.
         events: Events::NODE_ADDED | Events::NODE_LABELS | Events::NODE_ALLOCATABLE | Events::POD_REMOVED,
-        reads: Vec::new(),
         omits_pod_document: true,
         reads_devices: true,
+        ..Declaration::default()
     };
     Ok(PluginSpec {
         name: name.into(),

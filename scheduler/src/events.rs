@@ -41,6 +41,11 @@ impl EventSet {
         self == Self::NONE
     }
 
+    /// Whether pods have come or been bound, and nothing else has happened.
+    pub fn is_only_arrivals(self) -> bool {
+        self.0 & !Self::from(Events::POD_PENDING | Events::POD_PLACED).0 == 0
+    }
+
     /// Whether a pod's leaving is all that the two have in common.
     pub fn shares_only_pod_removal(self, other: Self) -> bool {
         Self(self.0 & other.0) == Events::POD_REMOVED.into()

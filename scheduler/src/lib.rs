@@ -13,7 +13,7 @@
 //! | --- | --- |
 //! | `Cache` | The cluster, with assumed pods counted on their nodes and their devices held |
 //! | `Queue` | The pods that wait for an attempt |
-//! | `Nominator` | The room that is held for pods that have preempted |
+//! | `Nominator` | The room that is held for pods that have preempted, or saved for a group |
 //! | `WaitingPods` | The pods that Permit plugins hold |
 //! | `Bindings` | Each assumed pod's cycle, until the API server has answered |
 //!
@@ -37,6 +37,7 @@ mod pending;
 pub mod plugin;
 mod pod_status;
 mod queue;
+mod saved_room;
 mod scheduler;
 pub mod text;
 mod waiting_pods;

@@ -144,6 +144,9 @@ metrics! {
     unreadable_objects: Gauge, "berth_unreadable_objects", "Objects that cannot be read, or that the snapshot has no room for";
     snapshot_bytes: Family<Labels<1>, Gauge>, "berth_snapshot_bytes", "The snapshot's mapped and live size";
     snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
+    polled_age: Family<Labels<2>, Gauge<f64, AtomicU64>>,
+        "berth_polled_kind_age_seconds", "Time since a kind that cannot be watched was last listed";
+    shadow_pods: Family<Labels<1>, Counter>, "berth_shadow_pods", "Another scheduler's bindings, by Berth's verdict";
     is_responsive: Gauge, "berth_scheduler_responsive", "0 if the scheduling thread was too busy to answer this scrape";
     reloads: Family<Labels<1>, Counter>, "berth_reloads", "Changes of config or plugins, applied and refused";
     reload_is_good: Gauge, "berth_last_reload_successful", "0 while the config or a plugin on disk is refused";

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_abi::PodId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::saved_room::SavedRoom;
 
 /// Nodes go by name, because a pod's status may name one that is gone or has yet to be listed.
 #[derive(Default)]
@@ -11,6 +13,9 @@ pub(crate) struct Nominator {
     nodes: FxHashMap<PodId, String>,
     /// The inverse of `nodes`, with no empty set.
     pods: BTreeMap<String, BTreeSet<PodId>>,
+    /// Those that have evicted pods of their own priority or higher, whose replacements must not take the room.
+    firm: FxHashSet<PodId>,
+    saved: Option<SavedRoom>,
 }
 
 impl Nominator {
@@ -31,12 +36,23 @@ impl Nominator {
     /// Stops holding room for the pod, and gives the node where it was.
     pub fn remove(&mut self, pod: PodId) -> Option<String> {
         let node = self.nodes.remove(&pod)?;
+        self.firm.remove(&pod);
         let pods = self.pods.get_mut(&node)?;
         pods.remove(&pod);
         if pods.is_empty() {
             self.pods.remove(&node);
         }
         Some(node)
+    }
+
+    pub fn make_firm(&mut self, pod: PodId) {
+        if self.nodes.contains_key(&pod) {
+            self.firm.insert(pod);
+        }
+    }
+
+    pub fn is_firm(&self, pod: PodId) -> bool {
+        self.firm.contains(&pod)
     }
 
     pub fn node_of(&self, pod: PodId) -> Option<&str> {
@@ -47,8 +63,19 @@ impl Nominator {
         self.pods.get(node).into_iter().flatten().copied()
     }
 
-    /// The nodes on which room is held.
-    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.pods.keys().map(String::as_str)
+    /// The nodes on which room is held or saved. One may come twice.
+    pub fn nodes(&self) -> impl Iterator<Item = &str> {
+        self.pods.keys().map(String::as_str).chain(self.saved.iter().flat_map(SavedRoom::nodes))
+    }
+
+    pub fn saved_room(&self) -> Option<&SavedRoom> {
+        self.saved.as_ref()
+    }
+
+    /// Tells whether that freed room.
+    #[must_use]
+    pub fn set_saved_room(&mut self, saved: Option<SavedRoom>) -> bool {
+        let previous = std::mem::replace(&mut self.saved, saved);
+        previous.is_some_and(|previous| !self.saved.as_ref().is_some_and(|saved| saved.holds_as_much_as(&previous)))
     }
 }

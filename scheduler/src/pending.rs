@@ -8,7 +8,7 @@ use berth_abi::Kind;
 use berth_abi::host::Document;
 
 use crate::clock::Millis;
-use crate::framework::SortKey;
+use crate::framework::{ShareId, SortKey};
 use crate::ingest;
 use crate::pod_status::StatusSync;
 
@@ -24,6 +24,8 @@ pub(crate) struct PendingPod {
     pub queued_at: Millis,
     /// What QueueSort last gave it.
     pub sort_key: SortKey,
+    /// What QueueShare last gave it.
+    pub share: Option<ShareId>,
     pub attempts: u32,
     pub failures: Failures,
     pub gate_report: Option<GateReport>,
@@ -82,6 +84,10 @@ impl Failures {
         self.consecutive_errors = 0;
         self.rejections = self.rejections.saturating_add(1);
         self.backoff_until = now + policy.after(self.rejections);
+    }
+
+    pub fn back_off_until(&mut self, time: Millis) {
+        self.backoff_until = self.backoff_until.max(time);
     }
 
     pub fn record_error(&mut self, now: Millis, policy: BackoffPolicy) {

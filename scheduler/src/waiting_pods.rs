@@ -67,6 +67,10 @@ impl WaitingPods {
         None
     }
 
+    pub fn is_held_by_other_than(&self, pod: PodId, plugin: PluginIndex) -> bool {
+        self.pods.get(&pod).is_some_and(|waiting| waiting.holds.iter().any(|hold| hold.plugin != plugin))
+    }
+
     pub fn contains(&self, pod: PodId) -> bool {
         self.pods.contains_key(&pod)
     }

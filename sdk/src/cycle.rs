@@ -87,6 +87,15 @@ impl<'a> Cycle<'a> {
         frame::records(self.call.input).flatten().filter_map(DeviceRequest::decode)
     }
 
+    /// The pods that this attempt is about, for a check of their total. That is the pod alone, except in one
+    /// PreFilter before a [group](crate::Plugin::form_group) is tried: then it is the fewest members that will do.
+    pub fn pods_to_place(&self) -> Vec<Pod<'a>> {
+        let members = frame::records(self.call.input).flatten().filter(|record| record.tag == Some(Tag::Member));
+        let names = members.filter_map(|member| str::from_utf8(member.fields[1]).ok());
+        let pods = Vec::from_iter(names.filter_map(|name| self.cluster.pod(self.pod.namespace(), name)));
+        if pods.is_empty() { vec![self.pod] } else { pods }
+    }
+
     fn put(&self, tag: Tag, fields: &[&str]) {
         let fields: Vec<_> = fields.iter().map(|field| field.as_bytes()).collect();
         frame::put_record(&mut self.output.borrow_mut(), tag, &fields);
@@ -164,9 +173,15 @@ impl<'a> Cycle<'a> {
         }
     }
 
+    /// From a PreFilter that rejects the pod: more nodes would not help it. Its `PodScheduled` condition then has
+    /// this reason, a word such as `QuotaExceeded`, and not `Unschedulable`, on which autoscalers add nodes.
+    pub fn set_condition_reason(&self, reason: &str) {
+        self.put(Tag::ConditionReason, &[reason]);
+    }
+
     /// From PostFilter: hold room for the pod on `node`, and if the hook succeeds evict `victims`.
-    /// Each must be on that node and of lower priority, and the pod must be one that
-    /// [may preempt](Pod::may_preempt).
+    /// Each must be on that node and, without [a grant](crate::Plugin::EVICTS_ANY_PRIORITY), of lower priority.
+    /// The pod must be one that [may preempt](Pod::may_preempt).
     pub fn nominate<'p>(&self, node: &str, victims: impl IntoIterator<Item = Pod<'p>>) {
         self.put(Tag::Nominate, &[node]);
         for victim in victims {
@@ -190,7 +205,7 @@ impl<'a> Cycle<'a> {
     }
 
     /// If this attempt is rejected, try again after `delay` even if nothing changes. It does not
-    /// shorten the pod's backoff, and `simulate` ignores it.
+    /// shorten the pod's backoff, and `simulate` ignores it without `--replay`.
     pub fn retry_after(&self, delay: Duration) {
         if self.has_spare_room() {
             self.put(Tag::RetryAfter, &[&delay.as_millis().to_string()]);

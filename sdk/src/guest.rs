@@ -19,7 +19,12 @@ thread_local! {
 }
 
 pub const fn declare<P: Plugin, const N: usize>() -> ([u8; N], usize) {
-    let needs = Needs { pod_document: P::READS_POD_DOCUMENT, devices: P::READS_DEVICES };
+    let needs = Needs {
+        optional_reads: P::OPTIONAL_READS,
+        evict_any_priority: P::EVICTS_ANY_PRIORITY,
+        pod_document: P::READS_POD_DOCUMENT,
+        devices: P::READS_DEVICES,
+    };
     declaration::encode(P::HOOKS, P::EVENTS, P::READS, needs)
 }
 

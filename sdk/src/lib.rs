@@ -25,6 +25,7 @@
 
 mod config;
 mod cycle;
+mod group;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod guest;
@@ -33,10 +34,12 @@ mod reasons;
 #[doc(hidden)]
 pub mod runner;
 mod score;
+mod share;
 mod signature;
 mod status;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod victim;
 
 pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Cluster, Code, Container, ContainerKind, Device,
@@ -48,10 +51,13 @@ pub use berth_abi::{
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;
 pub use cycle::{Cycle, EventType, Level, Nodes};
+pub use group::{Domain, Group};
 pub use plugin::Plugin;
 pub use score::{MAX_NODE_SCORE, normalize};
+pub use share::Share;
 pub use signature::Signature;
 pub use status::{Reason, Status};
+pub use victim::Victim;
 
 /// The former name of [`SameLabelPods`], which has nothing to do with Kubernetes' PodGroup.
 ///

@@ -4,8 +4,11 @@ use berth_abi::{Code, Device, DeviceRequest, Events, Hooks, Kind, Node, Pod, Reu
 use serde::de::DeserializeOwned;
 
 use crate::cycle::{Cycle, Nodes};
+use crate::group::Group;
+use crate::share::Share;
 use crate::signature::Signature;
 use crate::status::Status;
+use crate::victim::Victim;
 
 /// A scheduler plugin. Implement the hooks that you need under [`#[plugin]`](macro@crate::plugin);
 /// the others are never called. They are kube-scheduler's extension points, with its statuses.
@@ -79,6 +82,12 @@ pub trait Plugin: Sized + 'static {
     /// The kinds that it reads, beyond the typed fields of nodes and pods. A change to any such
     /// object retries the pods that it rejected.
     const READS: &'static [Kind<'static>] = &[];
+    /// As [`READS`](Self::READS), for kinds that it can do without. If Berth may not read one, the plugin
+    /// sees none of it and is still called.
+    const OPTIONAL_READS: &'static [Kind<'static>] = &[];
+    /// Whether it chooses victims whose priority is not below the pod's. It then loads only with
+    /// `grants: [EvictAnyPriority]` in its `args`.
+    const EVICTS_ANY_PRIORITY: bool = false;
     /// The changes to nodes and pods that retry the pods that it rejected: its queueing hints.
     const EVENTS: Events = Events::all();
     /// Whether it calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves
@@ -305,5 +314,44 @@ pub trait Plugin: Sized + 'static {
         request: DeviceRequest,
         devices: &mut Vec<&Device>,
     ) {
+    }
+
+    /// Has the pod placed together with others, or not at all. It runs before PreFilter, with no state, and
+    /// the first plugin to give a group decides. A rejection keeps the pod waiting.
+    ///
+    /// Berth tries the members one by one, each in a cycle of its own up to Reserve, so every plugin's rules
+    /// apply. If too few fit, it unreserves them and tries the next [domain](crate::Domain). If they fit in
+    /// none, it looks for victims, and evicts them only if the whole group then fits.
+    ///
+    #[doc = include_str!("hook_examples/form_group.md")]
+    fn form_group<'a>(&self, cycle: &Cycle<'a>) -> Result<Option<Group<'a>>, Status> {
+        Ok(None)
+    }
+
+    /// Edits which of a node's pods may be evicted for this one. It runs for each node that preemption tries.
+    ///
+    /// `victims` begins as the pods of lower priority. Remove those that must stay, and make others a last
+    /// resort with [`Victim::set_reluctance`]. Adding a pod needs [`EVICTS_ANY_PRIORITY`](Self::EVICTS_ANY_PRIORITY),
+    /// and one that is system-critical is passed over. Berth evicts as few of them as the pod needs.
+    ///
+    #[doc = include_str!("hook_examples/choose_victims.md")]
+    fn choose_victims<'a>(
+        &self,
+        cycle: &Cycle<'a>,
+        state: &mut Self::State,
+        node: Node<'a>,
+        victims: &mut Vec<Victim<'a>>,
+    ) {
+    }
+
+    /// The share of the cluster that the pod counts against, such as its team's. It runs after QueueSort,
+    /// with no state, and again whenever the share's standing may have changed.
+    ///
+    /// Among pods whose [sort keys](Self::sort_key) begin alike, by default those of one priority, the
+    /// share with the lowest standing goes first. A pod with no share stands at 0.
+    ///
+    #[doc = include_str!("hook_examples/queue_share.md")]
+    fn queue_share(&self, cycle: &Cycle) -> Option<Share> {
+        None
     }
 }

@@ -8,12 +8,12 @@ use berth_abi::frame::{self, Call, Tag};
 use berth_abi::{Cluster, Code, Device, Hook, Node};
 use rustc_hash::FxHashMap;
 
-use crate::config;
 use crate::cycle::{Cycle, Nodes};
 use crate::plugin::Plugin;
 use crate::reasons::{Hints, Reasons};
 use crate::signature::Signature;
 use crate::status::Status;
+use crate::{config, victim};
 
 /// A plugin instance of any type.
 pub trait Dispatch {
@@ -51,6 +51,17 @@ impl<P: Plugin> Runner<P> {
             Hook::QueueSort => {
                 *values = plugin.sort_key(cycle);
                 return Status::SUCCESS;
+            }
+            Hook::FormGroup if P::HOOKS.contains(Hook::FormGroup) => {
+                return match plugin.form_group(cycle) {
+                    Ok(Some(group)) => group.put(&mut cycle.output.borrow_mut(), values),
+                    Ok(None) => Status::SKIP,
+                    Err(status) => status,
+                };
+            }
+            Hook::QueueShare if P::HOOKS.contains(Hook::QueueShare) => {
+                let share = plugin.queue_share(cycle);
+                return share.map_or(Status::SKIP, |share| share.put(&mut cycle.output.borrow_mut(), values));
             }
             _ => {}
         }
@@ -92,6 +103,12 @@ impl<P: Plugin> Runner<P> {
             Hook::ChooseDevices if P::HOOKS.contains(Hook::ChooseDevices) => {
                 choose_devices(plugin, cycle, state, first_node());
                 Status::SUCCESS
+            }
+            Hook::ChooseVictims if P::HOOKS.contains(Hook::ChooseVictims) => {
+                let node = first_node();
+                let mut victims = victim::read(node, input(call, Tag::Victims).unwrap_or_default());
+                plugin.choose_victims(cycle, state, node, &mut victims);
+                victim::put(node, &victims, &mut cycle.output.borrow_mut())
             }
             Hook::Reserve => plugin.reserve(cycle, state, node_name()),
             Hook::Permit => plugin.permit(cycle, state, node_name()),

@@ -35,7 +35,7 @@ accessors!(Taint {
 });
 
 #[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Toleration)]
+#[rkyv(archived = Toleration, derive(PartialEq))]
 /// A pod's toleration.
 pub struct TolerationData {
     pub(crate) key: String,
@@ -98,7 +98,7 @@ impl AffinityTerm {
 }
 
 #[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = SpreadConstraint)]
+#[rkyv(archived = SpreadConstraint, derive(PartialEq))]
 /// A topology spread constraint.
 pub struct SpreadConstraintData {
     pub(crate) topology_key: String,

@@ -47,6 +47,9 @@ pub(crate) struct PodDetailData {
     pub may_preempt: bool,
     pub resource_claims: bool,
     pub claim_references: Vec<ResourceClaimData>,
+    pub scheduling_group: String,
+    /// 0 if it has none.
+    pub active_deadline_seconds: u32,
 }
 
 #[derive(Archive, Serialize, Clone, Debug)]
@@ -72,7 +75,7 @@ pub(crate) struct GroupKeyData {
 // A Cargo feature of rkyv, turned on by any crate in the build, could change these.
 const _: () = {
     use std::mem::offset_of;
-    assert!(size_of::<PodDetail>() == 296 && align_of::<PodDetail>() == 8);
+    assert!(size_of::<PodDetail>() == 304 && align_of::<PodDetail>() == 8);
     assert!(offset_of!(PodDetail, name) == 88 && offset_of!(PodDetail, priority) == 272);
     assert!(size_of::<NodeDetail>() == 40 && size_of::<GroupKey>() == 20);
     assert!(size_of::<Amount>() == 16 && size_of::<Taint>() == 20 && size_of::<Toleration>() == 20);

@@ -28,6 +28,7 @@ pub use self::change_log::Version;
 pub use self::devices::{CapacityRecord, DeviceRecord};
 pub use self::manifest::{Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition};
 pub use self::node_keys::NodeKey;
+pub use self::pods::SetAside;
 pub use self::room::Full;
 pub use self::snapshot::{Access, Snapshot};
 pub use self::stores::{MAX_STORE_BYTES, MAX_STORE_VALUE, StoreFull};

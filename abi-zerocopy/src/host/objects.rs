@@ -42,6 +42,13 @@ impl Snapshot {
         Ok(true)
     }
 
+    /// Records when a kind that cannot be watched was last listed. A kind that has had no object is left alone.
+    pub fn set_polled_at(&mut self, kind: Kind<'_>, time: i64) {
+        if let Some(entry) = self.find_kind(kind) {
+            self.arena.get_mut(entry).number = time;
+        }
+    }
+
     /// Removes an object, and tells whether there was one.
     pub fn remove_object(&mut self, kind: Kind<'_>, namespace: &str, name: &str) -> bool {
         let maps = self.kind_maps(kind);

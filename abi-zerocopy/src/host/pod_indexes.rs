@@ -1,4 +1,4 @@
-//! The indexes over pods: by name, by labels, by affinity term and by claim.
+//! The indexes over pods: by name, by labels, by scheduling group, by affinity term and by claim.
 
 use super::allocator::Area;
 use super::archive::Archived;
@@ -17,6 +17,9 @@ impl Snapshot {
         if !detail.phase.is_finished() {
             self.arena.get_mut(pod.0).group = self.join_group(pod, detail);
             self.arena.get_mut(pod.0).terms = self.acquire_terms(detail);
+            if let Some(key) = self.scheduling_group_key(pod) {
+                self.arena.file_under(self.root().pods_by_scheduling_group, &key, pod.0);
+            }
         }
     }
 
@@ -24,6 +27,9 @@ impl Snapshot {
         let view = self.cluster().pod_at(pod);
         let name = pair_key(view.namespace(), view.name());
         self.arena.unfile(self.root().pods_by_name, &name, pod.0);
+        if let Some(key) = self.scheduling_group_key(pod) {
+            self.arena.unfile(self.root().pods_by_scheduling_group, &key, pod.0);
+        }
         self.relinquish_terms(pod);
         self.leave_group(pod);
     }
@@ -116,6 +122,12 @@ impl Snapshot {
     fn terms_of(&self, pod: PodId) -> Vec<Handle<Entry<Terms>>> {
         let items = self.arena.region().items(self.pod_row(pod).terms);
         items.iter().flat_map(|item| std::iter::repeat_n(item.handle, item.count as usize)).collect()
+    }
+
+    fn scheduling_group_key(&self, pod: PodId) -> Option<String> {
+        let pod = self.cluster().pod_at(pod);
+        let group = pod.scheduling_group().filter(|_| !pod.phase().is_finished())?;
+        Some(pair_key(pod.namespace(), group))
     }
 
     fn claim_keys(&self, pod: PodId) -> Vec<String> {

@@ -11,12 +11,28 @@ use super::manifest::PodRecord;
 use super::pod_change::PodChange;
 use super::room::Full;
 use super::snapshot::Snapshot;
+use crate::container::List;
 use crate::detail::PodDetail;
 use crate::handle::Handle;
 use crate::hook::{Events, Kind};
 use crate::id::{NodeId, PodId, PodState};
 use crate::layout::PodRow;
 use crate::region::ROOT;
+
+/// Where a pod was before it was [set aside](Snapshot::set_aside).
+#[must_use]
+pub struct SetAside {
+    pod: PodId,
+    node: String,
+    state: PodState,
+    placed_at: i64,
+}
+
+impl SetAside {
+    pub fn pod(&self) -> PodId {
+        self.pod
+    }
+}
 
 impl Snapshot {
     /// Adds a pod, in the state that its manifest implies.
@@ -134,9 +150,48 @@ impl Snapshot {
         is_assumed
     }
 
+    /// Takes a placed pod off its node, to see what would fit then. Put it back before the next update.
+    pub fn set_aside(&mut self, pod: PodId) -> Option<SetAside> {
+        self.drop_views();
+        let view = self.cluster().pod_at(pod);
+        let node = view.node().filter(|_| view.state().is_placed())?.name().to_owned();
+        let aside = SetAside { pod, node, state: view.state(), placed_at: self.pod_row(pod).placed_at };
+        self.unplace(pod);
+        self.set_state(pod, PodState::Absent);
+        Some(aside)
+    }
+
+    pub fn put_back(&mut self, SetAside { pod, node, state, placed_at }: SetAside) {
+        self.drop_views();
+        let is_waiting = state == PodState::Waiting;
+        self.place(pod, &node, if is_waiting { PodState::Assumed } else { state }, placed_at);
+        self.set_waiting(pod, is_waiting);
+    }
+
+    /// Shows plugins whether room is held for a pending pod that has preempted.
+    pub fn set_nominated(&mut self, pod: PodId, is_nominated: bool) {
+        self.arena.get_mut(ROOT).nominated = self.set_listed(self.root().nominated, pod, is_nominated);
+    }
+
+    /// Shows plugins whether a pod is a victim on its way out.
+    pub fn set_preempted(&mut self, pod: PodId, is_preempted: bool) {
+        self.arena.get_mut(ROOT).preempted = self.set_listed(self.root().preempted, pod, is_preempted);
+    }
+
+    fn set_listed(&mut self, list: Handle<List<PodRow>>, pod: PodId, is_listed: bool) -> Handle<List<PodRow>> {
+        let was_listed = self.arena.region().items(list).binary_search_by_key(&pod.0, |item| item.handle).is_ok();
+        match (was_listed, is_listed) {
+            (false, true) => self.arena.list_add(Area::Core, list, pod.0),
+            (true, false) => self.arena.list_remove(list, pod.0),
+            _ => list,
+        }
+    }
+
     /// Takes a pod out of the cluster. Its id stays readable until [`release_pod`](Self::release_pod).
     pub fn remove_pod(&mut self, pod: PodId) {
         self.drop_views();
+        self.set_nominated(pod, false);
+        self.set_preempted(pod, false);
         if self.state(pod) != PodState::Absent {
             self.unplace(pod);
             self.unindex(pod);

@@ -70,6 +70,7 @@ impl Snapshot {
         bytes += room_for_whole_object(record.document.as_ref(), record.protobuf.as_deref());
         bytes += self.room_for_entries(root.nodes_by_name, 1);
         bytes += self.room_for_entries(root.pods_by_name, 1);
+        bytes += self.room_for_entries(root.pods_by_scheduling_group, 1);
         bytes += self.room_for_entries(root.groups, 1);
         bytes += self.room_for_entries(root.groups_by_label, detail.labels.pairs.len());
         bytes += self.room_for_entries(root.terms, detail.affinity_terms.len());

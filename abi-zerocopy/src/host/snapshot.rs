@@ -72,6 +72,7 @@ impl Snapshot {
             terms_by_label: arena.allocate(Area::Core, 1),
             pods_by_claim: arena.allocate(Area::Core, 1),
             kinds: arena.allocate(Area::Core, 1),
+            pods_by_scheduling_group: arena.allocate(Area::Core, 1),
             ..Root::default()
         };
         *arena.get_mut(ROOT) = root;

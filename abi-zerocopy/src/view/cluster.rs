@@ -45,6 +45,25 @@ impl<'a> Cluster<'a> {
         self.pods_in(self.0.items(self.0.root().waiting))
     }
 
+    /// The pending pods that have preempted, and for which room is held until their victims have left.
+    pub fn nominated_pods(self) -> impl ExactSizeIterator<Item = Pod<'a>> + use<'a> {
+        self.pods_in(self.0.items(self.0.root().nominated))
+    }
+
+    /// The victims of preemption that have yet to leave.
+    pub fn preempted_pods(self) -> impl ExactSizeIterator<Item = Pod<'a>> + use<'a> {
+        self.pods_in(self.0.items(self.0.root().preempted))
+    }
+
+    /// The unfinished pods that have this [scheduling group](Pod::scheduling_group).
+    pub fn pods_in_scheduling_group(
+        self,
+        namespace: &str,
+        group: &str,
+    ) -> impl ExactSizeIterator<Item = Pod<'a>> + use<'a> {
+        self.pods_in(self.0.filed(self.0.root().pods_by_scheduling_group, &pair_key(namespace, group)))
+    }
+
     /// The placed pods that mount a PersistentVolumeClaim.
     pub fn pods_using_claim(self, namespace: &str, claim: &str) -> impl ExactSizeIterator<Item = Pod<'a>> + use<'a> {
         self.pods_in(self.0.filed(self.0.root().pods_by_claim, &pair_key(namespace, claim)))
@@ -117,7 +136,8 @@ impl<'a> Cluster<'a> {
     pub fn objects(self, kind: Kind<'_>) -> Objects<'a> {
         let key = pair_key(kind.api_version, kind.kind);
         let entry = self.0.find(self.0.root().kinds, key.as_bytes()).unwrap_or_default();
-        Objects { region: self.0, maps: self.0.get(self.0.get(entry).link) }
+        let entry = self.0.get(entry);
+        Objects { region: self.0, maps: self.0.get(entry.link), polled_at: entry.number }
     }
 
     #[doc(hidden)]

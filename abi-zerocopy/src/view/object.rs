@@ -11,6 +11,7 @@ use crate::region::Region;
 pub struct Objects<'a> {
     pub(super) region: Region<'a>,
     pub(super) maps: &'a KindMaps,
+    pub(super) polled_at: i64,
 }
 
 impl<'a> Objects<'a> {
@@ -32,6 +33,11 @@ impl<'a> Objects<'a> {
     pub fn in_namespace(self, namespace: &str) -> impl ExactSizeIterator<Item = Object<'a>> + use<'a> {
         let items = self.region.filed(self.maps.namespaces, namespace);
         items.iter().map(move |item| Object { region: self.region, entry: item.handle })
+    }
+
+    /// When they were last listed, if the API server cannot stream their changes, so that Berth polls them.
+    pub fn polled_at(self) -> Option<i64> {
+        Some(self.polled_at).filter(|time| *time != 0)
     }
 
     /// Whether there are none.

@@ -128,6 +128,33 @@ impl<'a> Pod<'a> {
         &self.detail().claim_references
     }
 
+    /// `spec.schedulingGroup.podGroupName`, or Kubernetes 1.35's `spec.workloadRef` as `name/podGroup/replicaKey`.
+    pub fn scheduling_group(&self) -> Option<&'a str> {
+        Some(self.detail().scheduling_group.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// `spec.activeDeadlineSeconds`: the longest that it may run.
+    pub fn active_deadline_seconds(&self) -> Option<i64> {
+        Some(self.detail().active_deadline_seconds.to_native().into()).filter(|seconds| *seconds > 0)
+    }
+
+    /// Whether the two ask the same of a node, leaving aside resource claims.
+    #[doc(hidden)]
+    pub fn asks_the_same_as(&self, other: Pod) -> bool {
+        let [one, other] = [self.detail(), other.detail()];
+        one.requests == other.requests
+            && one.scalar_requests == other.scalar_requests
+            && one.tolerations == other.tolerations
+            && one.node_selector == other.node_selector
+            && one.required_node_affinity == other.required_node_affinity
+            && one.affinity_terms == other.affinity_terms
+            && one.spread_constraints == other.spread_constraints
+            && one.host_ports == other.host_ports
+            && one.claims == other.claims
+            && one.active_deadline_seconds == other.active_deadline_seconds
+            && one.priority == other.priority
+    }
+
     /// The quality-of-service class.
     pub fn qos(&self) -> Qos {
         self.detail().qos

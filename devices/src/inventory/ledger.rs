@@ -51,6 +51,8 @@ pub struct Entry {
     undoing_writes: u32,
     last_write: Option<WriteOutcome>,
     last_undoing_write: Option<WriteOutcome>,
+    /// Its devices count as free, to see what would fit then.
+    pub(super) is_set_aside: bool,
 }
 
 impl Entry {
@@ -74,7 +76,10 @@ impl Entry {
     }
 
     /// The allocations that count against devices.
-    pub(super) fn counted(&self) -> Vec<Arc<Allocation>> {
+    pub fn counted(&self) -> Vec<Arc<Allocation>> {
+        if self.is_set_aside {
+            return Vec::new();
+        }
         let stored = self.stored().and_then(|claim| claim.allocation());
         let held = self.held.as_ref().filter(|held| !stored.is_some_and(|stored| stored.has_same_devices(held)));
         stored.into_iter().chain(held).cloned().collect()
@@ -132,7 +137,7 @@ impl Entry {
     }
 
     pub(super) fn abandon(&mut self) {
-        *self = Self { stored: self.stored.take(), ..Self::default() };
+        *self = Self { stored: self.stored.take(), is_set_aside: self.is_set_aside, ..Self::default() };
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -161,6 +161,38 @@ impl Inventory {
         }
     }
 
+    /// Unlike a real change, this is neither news nor published.
+    pub(crate) fn set_aside(&mut self, key: &ClaimKey, is_set_aside: bool) {
+        let Some(entry) = self.claims.get_mut(key) else { return };
+        let given_back = entry.counted();
+        entry.is_set_aside = is_set_aside;
+        let taken = entry.counted();
+        for allocation in &given_back {
+            self.count_unheld(allocation, false);
+        }
+        for allocation in &taken {
+            self.count_unheld(allocation, true);
+        }
+    }
+
+    /// Counts an allocation against its devices, or stops doing so, with no claim to account for it.
+    pub(crate) fn count_unheld(&mut self, allocation: &Allocation, is_counted: bool) {
+        self.record(allocation, if is_counted { Direction::Take } else { Direction::GiveBack });
+    }
+
+    pub(crate) fn mark_devices_of(&mut self, key: &ClaimKey) {
+        if let Some(allocation) = self.entry(key).and_then(Entry::allocation).cloned() {
+            self.mark_devices(&allocation);
+        }
+    }
+
+    fn mark_devices(&mut self, allocation: &Allocation) {
+        for allocated in &allocation.devices.results {
+            let pool = PoolId::new(&allocated.driver, &allocated.pool);
+            self.changed_usage.entry(pool).or_default().insert(allocated.device.clone());
+        }
+    }
+
     fn edit_stored(&mut self, key: ClaimKey, edit: impl FnOnce(&mut Entry)) {
         self.edit(&key, edit);
         self.news.claims.push(key);
@@ -190,9 +222,8 @@ impl Inventory {
         given_back.retain(|old| !taken.iter().any(|new| new.has_same_devices(old)));
         taken.retain(|new| !before.iter().any(|old| old.has_same_devices(new)));
         self.news.has_freed_devices |= !given_back.is_empty();
-        for allocated in given_back.iter().chain(&taken).flat_map(|allocation| &allocation.devices.results) {
-            let pool = PoolId::new(&allocated.driver, &allocated.pool);
-            self.changed_usage.entry(pool).or_default().insert(allocated.device.clone());
+        for allocation in given_back.iter().chain(&taken) {
+            self.mark_devices(allocation);
         }
     }
 

@@ -22,6 +22,7 @@ pub struct GuestConfig {
     /// In bytes.
     pub memory_limit: Option<u64>,
     pub on_failure: OnFailure,
+    pub grants: Vec<Grant>,
     /// For guests of the protobuf ABI: the lowest level to log.
     pub log_severity: i32,
     /// For guests of the protobuf ABI: WASI's `argv`.
@@ -39,6 +40,12 @@ pub enum OnFailure {
     Ignore,
 }
 
+/// What a plugin may do only if the config says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Grant {
+    EvictAnyPriority,
+}
+
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Args {
@@ -49,6 +56,7 @@ struct Args {
     timeout: Option<GoDuration>,
     memory_limit: Option<Value>,
     on_failure: OnFailure,
+    grants: Vec<Grant>,
     log_severity: i32,
     args: Vec<String>,
 }
@@ -65,6 +73,7 @@ impl GuestConfig {
             timeout: None,
             memory_limit: None,
             on_failure: OnFailure::default(),
+            grants: Vec::new(),
             log_severity: 0,
             args: Vec::new(),
         }
@@ -88,6 +97,7 @@ impl GuestConfig {
             timeout,
             memory_limit: args.memory_limit.map(|limit| memory(&text(limit))).transpose().context("memoryLimit")?,
             on_failure: args.on_failure,
+            grants: args.grants,
             log_severity: args.log_severity,
             args: args.args,
         })

@@ -13,7 +13,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use self::guest::{GuestConfig, OnFailure};
+pub use self::guest::{Grant, GuestConfig, OnFailure};
 pub use self::leader_election::LeaderElection;
 pub use self::plugin::{PluginConfig, PluginKind};
 pub use self::profile::ProfileConfig;

@@ -173,6 +173,7 @@ fn guest_args_are_read() {
         on_failure: OnFailure::Ignore,
         log_severity: 2,
         args: vec!["test".into(), "mode".into()],
+        grants: Vec::new(),
     };
     assert_eq!(guest(&args).unwrap(), expected);
     let plain = guest("{guestUrl: 'file://./wasm/main.wasm', guestConfig: 'a: 1'}").unwrap();

@@ -7,8 +7,16 @@ use berth_module::Abi;
 use crate::plugins::{Guest, Loaded};
 
 /// A plugin with one of these cannot work without being told which node was chosen.
-const REFUSED: [Hook; 2] = [Hook::Reserve, Hook::Permit];
-const SKIPPED: [Hook; 5] = [Hook::QueueSort, Hook::PostFilter, Hook::PreBind, Hook::Bind, Hook::PostBind];
+const REFUSED: [Hook; 4] = [Hook::Reserve, Hook::Permit, Hook::FormGroup, Hook::ChooseVictims];
+const SKIPPED: [Hook; 7] = [
+    Hook::QueueSort,
+    Hook::PostFilter,
+    Hook::PreBind,
+    Hook::Bind,
+    Hook::PostBind,
+    Hook::ChooseDevices,
+    Hook::QueueShare,
+];
 /// How many hooks a guest of the protobuf ABI has if its SDK exports them all, used or not.
 const EVERY_PROTOBUF_HOOK: usize = 13;
 

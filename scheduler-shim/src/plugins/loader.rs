@@ -16,7 +16,7 @@ use super::guest::Guest;
 use super::loaded::Loaded;
 use super::sandboxed;
 use super::source::Sources;
-use crate::config::{Config, GuestConfig, PluginConfig, PluginKind, ProfileConfig};
+use crate::config::{Config, Grant, GuestConfig, PluginConfig, PluginKind, ProfileConfig};
 
 pub struct Loader {
     cache: Option<Cache>,
@@ -124,11 +124,13 @@ impl Loader {
                 && guest.plugin.module().bytes() == bytes
         });
         if let Some(guest) = unchanged {
+            check_grants(guest.plugin.module(), config)?;
             return Ok(Arc::clone(guest));
         }
 
         let module = Module::parse(bytes)?;
         check_reads(&module)?;
+        check_grants(&module, config)?;
         let plugin = Arc::new(Plugin::load(module, settings, self.cache.as_ref())?);
         let compilation = self.start_compiling(&plugin, &running);
         let guest = Arc::new(Guest { plugin, on_failure: config.on_failure, compilation });
@@ -173,6 +175,14 @@ fn settings(name: &str, config: &GuestConfig) -> Settings {
         settings.memory_limit = limit as usize;
     }
     settings
+}
+
+fn check_grants(module: &Module, config: &GuestConfig) -> Result<()> {
+    ensure!(
+        !module.declaration().evicts_any_priority || config.grants.contains(&Grant::EvictAnyPriority),
+        "it may evict pods of any priority; to allow that, add `grants: [EvictAnyPriority]` to its args in the config"
+    );
+    Ok(())
 }
 
 /// Nodes and pods are always watched, under their real resource names.

@@ -10,6 +10,7 @@ use berth_devices::Inventory;
 use berth_devices::api::DeviceObject;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::leaving_claim::LeavingClaim;
 use super::priorities::LowestPriorities;
 use super::stores::Stores;
 use crate::action::PodRef;
@@ -17,17 +18,20 @@ use crate::clock::Millis;
 use crate::events::EventSet;
 
 pub(crate) struct Cache {
-    snapshot: Snapshot,
+    pub(super) snapshot: Snapshot,
     pods_by_uid: FxHashMap<Box<str>, PodId>,
     /// Each pod's `metadata.generation`, which the snapshot lacks.
     generations: FxHashMap<PodId, i64>,
     /// Victims that are on their way out.
-    preempted: FxHashSet<PodId>,
+    pub(super) preempted: FxHashSet<PodId>,
+    pub(super) leaving_claims: Vec<LeavingClaim>,
     /// Kinds that the API server does not let us read, and why.
     refused: BTreeMap<Read, String>,
     stores: Stores,
     lowest_priorities: LowestPriorities,
-    inventory: Inventory,
+    pub(super) inventory: Inventory,
+    /// When each kind that cannot be watched was last listed.
+    polled_at: BTreeMap<Read, Millis>,
 }
 
 /// What a new version of a pod has changed.
@@ -46,6 +50,8 @@ impl Cache {
             pods_by_uid: FxHashMap::default(),
             generations: FxHashMap::default(),
             preempted: FxHashSet::default(),
+            leaving_claims: Vec::new(),
+            polled_at: BTreeMap::new(),
             refused: BTreeMap::new(),
             stores: Stores::default(),
             lowest_priorities: LowestPriorities::default(),
@@ -130,6 +136,16 @@ impl Cache {
             self.inventory.remove(kind.as_kind(), object.namespace(), object.name());
         }
         self.snapshot.remove_kind(kind.as_kind());
+        self.polled_at.remove(kind);
+    }
+
+    pub fn set_polled_at(&mut self, kind: &Read, time: Millis) {
+        self.snapshot.set_polled_at(kind.as_kind(), time);
+        self.polled_at.insert(kind.clone(), time);
+    }
+
+    pub fn polled_kinds(&self) -> impl Iterator<Item = (&Read, Millis)> {
+        self.polled_at.iter().map(|(kind, time)| (kind, *time))
     }
 
     pub fn refuse(&mut self, kind: &Read, reason: String) {
@@ -197,7 +213,7 @@ impl Cache {
         };
         self.generations.insert(update.pod, record.generation);
         if record.preempted && self.cluster().pod_at(update.pod).is_terminating() {
-            self.preempted.insert(update.pod);
+            self.mark_preempted(update.pod);
         }
         // A pending pod is left out, because it changes with each of our own status writes.
         if record.document.is_some() && !record.is_pending() {
@@ -264,22 +280,9 @@ impl Cache {
         self.lowest_priorities.of(self.snapshot.cluster().node_at(node))
     }
 
-    pub fn is_preempted(&self, pod: PodId) -> bool {
-        self.preempted.contains(&pod)
-    }
-
-    pub fn mark_preempted(&mut self, pod: PodId) {
-        self.preempted.insert(pod);
-    }
-
-    pub fn unmark_preempted(&mut self, pod: PodId) {
-        self.preempted.remove(&pod);
-    }
-
-    /// Forgets the evictions that have been asked for and have not begun.
-    pub fn abandon_evictions(&mut self) {
-        let cluster = self.snapshot.cluster();
-        self.preempted.retain(|pod| cluster.pod_at(*pod).is_terminating());
+    /// Shows plugins whether room is held for a pod.
+    pub fn set_nominated(&mut self, pod: PodId, is_nominated: bool) {
+        self.snapshot.set_nominated(pod, is_nominated);
     }
 }
 

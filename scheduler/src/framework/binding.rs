@@ -11,7 +11,7 @@ use crate::action::Write;
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 
-const MAX_PERMIT_WAIT: Millis = 15 * 60 * 1000;
+pub(super) const MAX_PERMIT_WAIT: Millis = 15 * 60 * 1000;
 
 /// A Permit plugin's wish that the pod wait.
 #[derive(Clone, Copy)]
@@ -29,14 +29,24 @@ pub(crate) enum PreBindOutcome {
 }
 
 impl Framework<'_> {
-    /// Runs Reserve and Permit, and gives the holds on the pod.
-    pub(crate) fn reserve(&mut self, node: &str) -> Result<Vec<Hold>, Status> {
+    pub(crate) fn reserve(&mut self, node: &str) -> Result<(), Status> {
         frame::put_record(&mut self.cycle.input, Tag::NodeName, &[node.as_bytes()]);
         self.call_all(Hook::Reserve)?;
-        let holds = self.extension_point(Hook::Permit, Self::permit);
+        self.share_instances();
+        Ok(())
+    }
+
+    /// Other cycles may run before this one goes on.
+    pub(crate) fn share_instances(&mut self) {
         for plugin in self.profile.plugins().iter().filter_map(|plugin| plugin.sandboxed()) {
             plugin.borrow_mut().share_instance(self.cycle.id);
         }
+    }
+
+    /// Gives the holds on the pod.
+    pub(crate) fn permit(&mut self) -> Result<Vec<Hold>, Status> {
+        let holds = self.extension_point(Hook::Permit, Self::run_permits);
+        self.share_instances();
         if holds.is_ok() {
             self.record_placement();
         }
@@ -53,7 +63,7 @@ impl Framework<'_> {
         }
     }
 
-    fn permit(&mut self) -> Result<Vec<Hold>, Status> {
+    fn run_permits(&mut self) -> Result<Vec<Hold>, Status> {
         let mut holds = Vec::new();
         for enabled in self.profile.at(Hook::Permit) {
             if self.call(enabled.plugin, Hook::Permit, &[])? == Code::Wait {

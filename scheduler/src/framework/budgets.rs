@@ -109,6 +109,16 @@ impl Budgets {
         violations
     }
 
+    /// Counts a pod as evicted.
+    pub fn spend(&mut self, pod: Pod, cluster: Cluster) {
+        let positions = Vec::from_iter(self.index(pod.namespace(), cluster).may_cover(pod));
+        let Some(index) = self.by_namespace.get_mut(pod.namespace()) else { return };
+        for position in positions {
+            let budget = &mut index.budgets[position];
+            budget.disruptions_allowed = budget.disruptions_allowed.saturating_sub(budget.covers(pod, cluster).into());
+        }
+    }
+
     fn index(&mut self, namespace: &str, cluster: Cluster) -> &Index {
         if !self.by_namespace.contains_key(namespace) {
             self.by_namespace.insert(namespace.into(), Index::read(cluster, namespace));

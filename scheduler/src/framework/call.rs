@@ -104,7 +104,8 @@ impl Framework<'_> {
         let Body::Plugin(body) = &plugin.body else {
             return Err(protocol_fault("it has no such hook"));
         };
-        let keeps_state = !matches!(call.hook, Hook::PreEnqueue | Hook::QueueSort) && call.cycle == self.cycle.id;
+        let keeps_state = !matches!(call.hook, Hook::PreEnqueue | Hook::QueueSort | Hook::QueueShare | Hook::FormGroup)
+            && call.cycle == self.cycle.id;
         self.cycle.plugins[index].has_state |= keeps_state;
         let call = Call {
             pod: self.cycle.pod,
@@ -127,7 +128,8 @@ impl Framework<'_> {
             self.check_not_paused(index, call.hook, shape)?;
         }
         // Samples and dry runs take many calls, which share one timeout.
-        let is_repeated = matches!(call.hook, Hook::Fork | Hook::AddPod | Hook::RemovePod | Hook::Filter);
+        let is_repeated =
+            matches!(call.hook, Hook::Fork | Hook::AddPod | Hook::RemovePod | Hook::Filter | Hook::ChooseVictims);
         if is_repeated && self.cycle.plugins[index].spent > sandbox.timeout {
             let message = format!("its calls together ran past its timeout of {:?}", sandbox.timeout);
             return Err(Fault::new(Cause::Timeout, message));

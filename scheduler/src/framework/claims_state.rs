@@ -35,6 +35,10 @@ impl ClaimsState {
         Self::Reserved(Reserved { reservations, writing: Writing::NotBegun })
     }
 
+    pub fn are_found(&self) -> bool {
+        matches!(self, Self::Found(_))
+    }
+
     pub fn finish_writing(&mut self, now: Millis) {
         if let Self::Reserved(reserved) = self {
             reserved.writing = Writing::Done { at: now };

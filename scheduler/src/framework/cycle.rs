@@ -1,7 +1,7 @@
 //! What lasts from hook to hook in one attempt to place one pod.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use berth_abi::host::Document;
 use rustc_hash::FxBuildHasher;
 
 use super::claims_state::ClaimsState;
+use super::group::Scope;
 use super::profile::Profile;
 use crate::action::Ticket;
 use crate::clock::Millis;
@@ -33,6 +34,8 @@ pub(crate) struct Nomination {
     /// `None` withdraws an earlier nomination.
     pub node: Option<String>,
     pub victims: Vec<PodId>,
+    /// Pods of higher priority must respect it too, since the victims' replacements may be among them.
+    pub is_firm: bool,
 }
 
 /// What plugins want written to the pod with its binding.
@@ -67,6 +70,10 @@ pub(crate) struct Cycle {
     pub(super) input: Vec<u8>,
     /// The nodes that the last PreFilter named.
     pub(super) named_nodes: Vec<String>,
+    /// What the last PreFilter gave in place of `Unschedulable`.
+    pub(super) condition_reason: Option<String>,
+    /// `None` unless the pod is tried as a member of a group.
+    pub(super) scope: Option<Scope>,
     pub(super) claims: ClaimsState,
     pub(super) edits: PodEdits,
     /// Bytes of notes, labels and annotations.
@@ -89,6 +96,8 @@ impl Cycle {
             is_dry: false,
             input: Vec::new(),
             named_nodes: Vec::new(),
+            condition_reason: None,
+            scope: None,
             claims: ClaimsState::None,
             edits: PodEdits::default(),
             kept_bytes: 0,
@@ -105,6 +114,16 @@ impl Cycle {
 
     pub fn pod(&self) -> PodId {
         self.pod
+    }
+
+    pub fn set_scope(&mut self, scope: Scope) {
+        self.scope = Some(scope);
+    }
+
+    /// Takes over what plugins have said of when to retry another member of the pod's group.
+    pub fn retry_like(&mut self, other: &Self) {
+        self.retry_after = other.retry_after;
+        self.paused_until = other.paused_until;
     }
 
     pub fn ticket(&self) -> Ticket {
@@ -131,9 +150,9 @@ impl Cycle {
     }
 
     /// If this pod fits nowhere, a number that it shares with pods that fit nowhere for as long as it does not.
-    pub fn likeness(&self, may_preempt: bool) -> Option<u64> {
+    pub fn likeness(&self, may_preempt: bool, share: impl Hash) -> Option<u64> {
         let known = self.known_rejection.as_ref().filter(|known| known.is_shared)?;
-        Some(FxBuildHasher.hash_one((self.profile.name(), &known.key, may_preempt)))
+        Some(FxBuildHasher.hash_one((self.profile.name(), &known.key, may_preempt, share)))
     }
 
     /// Something other than the leading filters has had a say, so an equal pod may fare better.

@@ -16,6 +16,8 @@ pub struct Diagnosis {
     pre_filter_status: Option<u32>,
     /// The plugins that ruled nodes out by naming others.
     limiting_plugins: Vec<PluginIndex>,
+    /// Set if PreFilter has said that more nodes would not help.
+    condition_reason: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,6 +32,21 @@ impl Diagnosis {
         let mut diagnosis = Self::default();
         diagnosis.reject(nodes, status);
         diagnosis
+    }
+
+    /// For a rejection of the pod as a whole, before Filter.
+    pub(crate) fn of_pod(nodes: impl IntoIterator<Item = NodeId>, status: Status) -> Self {
+        let mut diagnosis = Self::default();
+        diagnosis.reject_in_pre_filter(nodes, status);
+        diagnosis
+    }
+
+    pub(crate) fn condition_reason(&self) -> Option<&str> {
+        self.condition_reason.as_deref()
+    }
+
+    pub(super) fn set_condition_reason(&mut self, reason: Option<String>) {
+        self.condition_reason = reason;
     }
 
     pub(super) fn add_status(&mut self, status: Status) -> u32 {
@@ -99,6 +116,7 @@ impl Diagnosis {
     /// In kube-scheduler's words.
     pub fn message(&self, nodes: usize) -> String {
         let reasons = match self.pre_filter_status {
+            Some(status) if self.condition_reason.is_some() => return self.statuses[status as usize].message(),
             Some(status) => self.statuses[status as usize].message(),
             None => self.counted_reasons().join(", "),
         };

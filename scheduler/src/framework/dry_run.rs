@@ -1,12 +1,14 @@
 //! Asking Filter about a node with pods added or removed, on a copy of every plugin's state.
 
 use berth_abi::frame::Call;
-use berth_abi::{Hook, NodeId, PodId};
+use berth_abi::{Code, Hook, NodeId, PodId};
 
 use super::context::Framework;
 use super::diagnosis::Diagnosis;
 use super::status::Status;
 use crate::configuration::PluginIndex;
+
+const DEVICES_HELD: &str = "node(s) had their devices held for another pod";
 
 /// One copy of the cycle's state, and how its node differs from the real one.
 pub(super) struct DryRun {
@@ -111,6 +113,26 @@ impl Framework<'_> {
 
     /// The status that rejects the run's node as it now stands, if any.
     pub(super) fn rejection_of(&mut self, run: &DryRun) -> Result<Option<Status>, Status> {
+        let Some(allocator) = self.profile.dynamic_resources().filter(|_| self.cycle.claims.are_found()) else {
+            return self.filter_view(run);
+        };
+        let removed = if self.victims_free_devices() { &run.removed[..] } else { &[] };
+        let (pretence, are_served) = self.cache.pretend(run.node, &run.added, removed);
+        let rejection = if are_served {
+            self.filter_view(run)
+        } else {
+            Ok(Some(Status::of_plugin(allocator.plugin, Code::Unschedulable, DEVICES_HELD)))
+        };
+        pretence.undo(self.cache.inventory_mut());
+        rejection
+    }
+
+    /// kube-scheduler never preempts for devices, so Berth does only where a plugin has a say.
+    pub(super) fn victims_free_devices(&self) -> bool {
+        self.cycle.scope.is_some() || self.profile.evicts_any_priority()
+    }
+
+    fn filter_view(&mut self, run: &DryRun) -> Result<Option<Status>, Status> {
         let mut nodes = vec![self.cache.view(run.node, &run.added, &run.removed)];
         let mut diagnosis = Diagnosis::default();
         self.run_filters(self.profile.at(Hook::Filter), run.id, &mut nodes, &mut diagnosis)?;

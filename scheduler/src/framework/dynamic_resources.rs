@@ -159,6 +159,16 @@ impl Framework<'_> {
         refusal("deallocation of ResourceClaim completed")
     }
 
+    /// For a member of a group that has no room: an allocation from an earlier attempt would tie it to some nodes.
+    pub(crate) fn free_unused_claims(&mut self) {
+        let Some(DynamicResources { plugin, .. }) = self.profile.dynamic_resources() else { return };
+        self.prepare_claims();
+        let ClaimsState::Found(claims) = &self.cycle.claims else { return };
+        if let Some(write) = claims.deallocation(self.cache.cluster().nodes()) {
+            self.request_writes(plugin, ClaimBatch { ticket: None, writes: vec![write], pod_status: None });
+        }
+    }
+
     fn reserve_devices(&mut self, plugin: PluginIndex) -> Result<Code, Status> {
         let ClaimsState::Found(claims) = std::mem::take(&mut self.cycle.claims) else { return Ok(Code::Success) };
         let Some(node) = self.pod().node().map(|node| node.id()) else { return Ok(Code::Success) };

@@ -13,6 +13,8 @@ pub(crate) struct Effects {
     pub requests: Vec<PluginRequest>,
     /// A fault has destroyed an instance, which may have held other cycles' state.
     pub has_lost_instance: bool,
+    /// The bindings of a group that has lost a member.
+    pub stranded: Vec<Ticket>,
 }
 
 pub(crate) struct PluginRequest {
@@ -39,11 +41,12 @@ pub(crate) struct ClaimBatch {
 
 impl Effects {
     pub fn is_empty(&self) -> bool {
-        self.requests.is_empty() && !self.has_lost_instance
+        self.requests.is_empty() && !self.has_lost_instance && self.stranded.is_empty()
     }
 
     pub fn append(&mut self, later: Self) {
         self.requests.extend(later.requests);
+        self.stranded.extend(later.stranded);
         self.has_lost_instance |= later.has_lost_instance;
     }
 }

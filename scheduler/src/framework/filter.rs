@@ -98,7 +98,7 @@ impl Framework<'_> {
                 None => None,
             };
             match rejection {
-                Some(status) => diagnosis.reject([node], status),
+                Some(status) => diagnosis.reject([node], self.name_saved_room(node, status)),
                 None => nodes.push(node),
             }
         }

@@ -1,11 +1,14 @@
-//! The room that is held for pods that have preempted.
+//! The room that is held for pods that have preempted, or saved for a group.
 
+use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{NodeId, PodId};
 use rustc_hash::FxHashMap;
 
 use super::context::Framework;
+use super::status::Status;
+use crate::saved_room::SavedRoom;
 
-impl Framework<'_> {
+impl<'a> Framework<'a> {
     /// Where room is held for this pod.
     pub(crate) fn nominated_node(&self) -> Option<NodeId> {
         let name = self.nominator.node_of(self.cycle.pod)?;
@@ -15,11 +18,31 @@ impl Framework<'_> {
     /// The other pods on a node whose held room this pod must respect.
     pub(super) fn nominated_to(&self, node: NodeId) -> Vec<PodId> {
         let own = self.pod();
-        let must_respect = |other: &PodId| {
-            let other = self.cluster().pod_at(*other);
-            other.uid() != own.uid() && other.priority() >= own.priority()
+        let name = self.cluster().node_at(node).name();
+        let must_respect = |id: &PodId| {
+            let other = self.cluster().pod_at(*id);
+            let is_firm = self.nominator.is_firm(*id) && own.priority() < SYSTEM_CRITICAL_PRIORITY;
+            let is_sibling = self.cycle.scope.as_ref().is_some_and(|scope| scope.group.has_member(*id));
+            other.uid() != own.uid() && !is_sibling && (is_firm || other.priority() >= own.priority())
         };
-        self.nominator.pods_on(self.cluster().node_at(node).name()).filter(must_respect).collect()
+        let mut pods: Vec<PodId> = self.nominator.pods_on(name).filter(must_respect).collect();
+        pods.extend(self.room_saved_from_pod().map_or(&[][..], |saved| saved.pods_on(name)));
+        pods
+    }
+
+    fn room_saved_from_pod(&self) -> Option<&'a SavedRoom> {
+        let saved = self.nominator.saved_room()?;
+        let is_exempt = self.cycle.scope.as_ref().is_some_and(|scope| scope.ignores_saved_room);
+        (!is_exempt && !saved.admits(self.pod(), self.now())).then_some(saved)
+    }
+
+    /// Saved room shows nowhere else, so a node that is rejected for it says so.
+    pub(super) fn name_saved_room(&self, node: NodeId, status: Status) -> Status {
+        let name = self.cluster().node_at(node).name();
+        match self.room_saved_from_pod().filter(|saved| !saved.pods_on(name).is_empty()) {
+            Some(saved) => Status { reason: format!("node(s) had their room saved for {}", saved.group()), ..status },
+            None => status,
+        }
     }
 
     /// [`nominated_to`](Self::nominated_to) for every node that has any.
@@ -30,7 +53,7 @@ impl Framework<'_> {
 
     /// The same for these nodes at least. It goes through them or the nominated ones, whichever are fewer.
     pub(super) fn nominated_among(&self, nodes: &[NodeId]) -> FxHashMap<NodeId, Vec<PodId>> {
-        if nodes.len() < self.nominator.nodes().len() {
+        if self.nominator.nodes().nth(nodes.len()).is_some() {
             self.nominated_to_each(nodes.iter().copied())
         } else {
             self.nominated_pods()

@@ -47,6 +47,7 @@ pub(super) struct PreFiltered {
     limit: Limit,
     /// Of the pod as a whole.
     rejection: Option<Status>,
+    condition_reason: Option<String>,
 }
 
 impl PreFiltered {
@@ -75,7 +76,11 @@ impl Framework<'_> {
         let mut limit = Limit::default();
         match self.extension_point(Hook::PreFilter, |framework| framework.run_pre_filters(&mut limit)) {
             Err(status) if status.is_error() => Err(status),
-            outcome => Ok(PreFiltered { limit, rejection: outcome.err() }),
+            outcome => {
+                let rejection = outcome.err();
+                let condition_reason = self.cycle.condition_reason.take().filter(|_| rejection.is_some());
+                Ok(PreFiltered { limit, rejection, condition_reason })
+            }
         }
     }
 
@@ -83,6 +88,8 @@ impl Framework<'_> {
     pub(super) fn apply_pre_filter(&self, pre_filtered: &PreFiltered, nodes: &mut Vec<NodeId>) -> Diagnosis {
         let limit = &pre_filtered.limit;
         let mut diagnosis = Diagnosis::default();
+        diagnosis.set_condition_reason(pre_filtered.condition_reason.clone());
+        self.reject_out_of_scope(nodes, &mut diagnosis);
         let ruled_out = self.take_ruled_out(nodes, limit);
         if let Some(status) = pre_filtered.rejection.clone() {
             diagnosis.reject_in_pre_filter(nodes.drain(..), status.clone());
@@ -101,14 +108,18 @@ impl Framework<'_> {
     fn run_pre_filters(&mut self, limit: &mut Limit) -> Result<(), Status> {
         let mut outcome = Ok(());
         for enabled in self.profile.at(Hook::PreFilter) {
+            self.cycle.condition_reason = None;
             let answer = self.call(enabled.plugin, Hook::PreFilter, &[]);
+            self.cycle.condition_reason.take_if(|_| answer.is_ok());
             let named_nodes = std::mem::take(&mut self.cycle.named_nodes);
             match answer {
                 Ok(Code::Skip) => self.cycle.plugins[enabled.plugin].skips_filter = true,
                 Ok(_) if named_nodes.is_empty() => {}
                 Ok(_) => limit.narrow(enabled.plugin, named_nodes),
                 // Preemption may follow, and needs the later plugins' state.
-                Err(status) if status.code == Code::Unschedulable => outcome = Err(status),
+                Err(status) if status.code == Code::Unschedulable && self.cycle.condition_reason.is_none() => {
+                    outcome = Err(status);
+                }
                 Err(status) => return Err(status),
             }
             if limit.allows_none() {

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use berth_abi::{Code, Hook, NodeId, Pod};
+use berth_abi::{Code, Hook, NodeId};
 use rustc_hash::FxBuildHasher;
 
 use super::budgets::Budgets;
@@ -69,8 +69,21 @@ impl Framework<'_> {
         };
         self.runtime.metrics().preemption_victims.observe(best.victims.len() as f64);
         let node = cluster.node_at(best.node).name().to_owned();
-        self.cycle.nomination = Some(Nomination { node: Some(node), victims: best.victims });
+        let is_firm = best.victims.iter().any(|victim| cluster.pod_at(*victim).priority() >= self.pod().priority());
+        self.cycle.nomination = Some(Nomination { node: Some(node), victims: best.victims, is_firm });
         Ok(())
+    }
+
+    /// Whether the profile preempts at all, and may do so for this pod now.
+    pub(super) fn may_preempt(&self) -> bool {
+        let preemption = self.profile.default_preemption();
+        self.pod().may_preempt() && preemption.is_some_and(|plugin| self.why_unreadable(plugin).is_none())
+    }
+
+    /// Whether the node may pass once some pods have left it.
+    pub(super) fn may_be_resolved(&self, status: &Status) -> bool {
+        let is_about_devices = || self.profile.dynamic_resources().is_some_and(|it| Some(it.plugin) == status.plugin);
+        status.code == Code::Unschedulable || (self.victims_free_devices() && is_about_devices())
     }
 
     fn why_ineligible(&self, diagnosis: &Diagnosis) -> Option<&'static str> {
@@ -79,21 +92,20 @@ impl Framework<'_> {
             return Some("not eligible due to preemptionPolicy=Never.");
         }
         let nominated = self.nominated_node()?;
-        if diagnosis.iter().any(|(node, status)| node == nominated && status.code != Code::Unschedulable) {
+        if diagnosis.iter().any(|(node, status)| node == nominated && !self.may_be_resolved(status)) {
             return None;
         }
-        let is_leaving = |other: Pod| other.priority() < pod.priority() && self.cache.is_preempted(other.id());
-        let is_waiting_for_victims = self.cluster().node_at(nominated).pods().any(is_leaving);
+        let below_priority = if self.profile.evicts_any_priority() { i32::MAX } else { pod.priority() };
+        let is_waiting_for_victims = self.cache.is_being_vacated(self.cluster().node_at(nominated), below_priority);
         is_waiting_for_victims.then_some("not eligible due to a terminating pod on the nominated node.")
     }
 
     fn triage(&mut self, diagnosis: &Diagnosis) -> Triage {
-        let priority = self.pod().priority();
         let mut triage = Triage::default();
         for (node, status) in diagnosis.iter() {
-            if status.code != Code::Unschedulable {
+            if !self.may_be_resolved(status) {
                 triage.unresolvable.push(node);
-            } else if self.cache.lowest_priority_on(node) < priority {
+            } else if self.may_have_victims(node) {
                 triage.promising.push(node);
             } else {
                 triage.without_victims.push(node);
@@ -119,7 +131,9 @@ impl Framework<'_> {
             promising.rotate_left(start);
         }
 
-        let key = self.cycle.known_rejection.as_ref().map(|known| known.key.clone());
+        // What plugins let an equal pod evict may have changed since.
+        let known = self.cycle.known_rejection.as_ref().filter(|_| !self.has_victim_choosers());
+        let key = known.map(|known| known.key.clone());
         let verdicts = key.as_ref().and_then(|key| self.profile.memo.borrow_mut().take_verdicts(key));
         let budgets = Budgets::default();
         let mut search = Search { plugin, enough, candidates: Vec::new(), failures, budgets, verdicts };
@@ -164,10 +178,14 @@ impl Framework<'_> {
             && let Some(verdicts) = &mut search.verdicts
         {
             verdicts.set_hopeless(self.cluster().node_at(node), Hopeless(status));
-        } else {
+        } else if !matches!(trial, Trial::NoVictims) {
             self.cycle.set_rejection_apart();
         }
         match trial {
+            Trial::NoVictims => {
+                let status = Status::of_plugin(search.plugin, Code::UnschedulableAndUnresolvable, NO_VICTIMS);
+                search.failures.reject_like_last(node, &status);
+            }
             Trial::Candidate(candidate) => search.candidates.push(candidate),
             Trial::Hopeless(status) | Trial::Taken(status) => search.failures.reject_like_last(node, &status),
             Trial::NotHelpful => {

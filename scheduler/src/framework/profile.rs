@@ -38,7 +38,9 @@ pub(crate) struct ProfilePlugin {
     pub(super) name: Rc<str>,
     pub(super) label: Text,
     pub(super) hooks: Hooks,
+    /// Those that it cannot do without.
     pub(super) reads: Vec<Read>,
+    pub(super) evicts_any_priority: bool,
     reads_pod_document: bool,
     pub(super) sandbox: Option<SandboxPolicy>,
     pub(super) body: Body,
@@ -76,7 +78,8 @@ impl ProfilePlugin {
             name: spec.name.as_str().into(),
             label,
             hooks,
-            reads: spec.declaration.reads.clone(),
+            reads: spec.declaration.required_reads().cloned().collect(),
+            evicts_any_priority: spec.declaration.evicts_any_priority,
             reads_pod_document: spec.sandbox.is_some() && !spec.declaration.omits_pod_document,
             sandbox: spec.sandbox,
             body,
@@ -184,6 +187,16 @@ impl Profile {
 
     pub(crate) fn reads(&self, kind: &Read) -> bool {
         self.plugins.iter().any(|plugin| plugin.reads.contains(kind))
+    }
+
+    pub(super) fn default_preemption(&self) -> Option<PluginIndex> {
+        let mut plugins = self.at(Hook::PostFilter).iter().map(|enabled| enabled.plugin);
+        plugins.find(|plugin| matches!(self.plugins[*plugin].body, Body::DefaultPreemption(_)))
+    }
+
+    /// Whether a plugin that chooses victims has the grant for that.
+    pub(super) fn evicts_any_priority(&self) -> bool {
+        self.at(Hook::ChooseVictims).iter().any(|enabled| self.plugins[enabled.plugin].evicts_any_priority)
     }
 
     /// If it runs as a filter.

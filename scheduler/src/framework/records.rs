@@ -92,6 +92,13 @@ impl Framework<'_> {
         match record.tag {
             Tag::Note => frame::put_record(&mut self.cycle.input, Tag::Note, &[key, value, plugin.name.as_bytes()]),
             Tag::NodeName if hook == Hook::PreFilter => self.cycle.named_nodes.push(record.text(0)?.into()),
+            Tag::ConditionReason if hook == Hook::PreFilter => {
+                let reason = record.text(0)?;
+                if !(1..=64).contains(&reason.len()) || !reason.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                    return Err(protocol_fault("its reason for the condition is not one word of letters and digits"));
+                }
+                self.cycle.condition_reason = Some(reason.into());
+            }
             Tag::RetryAfter => {
                 let Ok(delay) = record.text(0)?.parse::<u128>() else {
                     return Err(protocol_fault("its RetryAfter record is not a number"));
@@ -127,7 +134,7 @@ impl Framework<'_> {
                 self.cycle.edits.annotations.insert(record.text(0)?.into(), record.text(1)?.into());
             }
             Tag::Nominate if hook == Hook::PostFilter => self.nominate(record.text(0)?)?,
-            Tag::Evict if hook == Hook::PostFilter => self.add_victim(record.text(0)?)?,
+            Tag::Evict if hook == Hook::PostFilter => self.add_victim(index, record.text(0)?)?,
             _ => {}
         }
         Ok(())
@@ -159,20 +166,21 @@ impl Framework<'_> {
         if node.is_some() && self.cluster().node(name).is_none() {
             return Err(protocol_fault("it nominated a node that does not exist"));
         }
-        self.cycle.nomination = Some(Nomination { node, victims: Vec::new() });
+        self.cycle.nomination = Some(Nomination { node, ..Nomination::default() });
         Ok(())
     }
 
-    fn add_victim(&mut self, uid: &str) -> Result<(), Fault> {
+    fn add_victim(&mut self, plugin: PluginIndex, uid: &str) -> Result<(), Fault> {
         let cluster = self.cache.cluster();
         let preemptor = cluster.pod_at(self.cycle.pod);
-        let nomination = self.cycle.nomination.get_or_insert_default();
-        let node = nomination.node.as_deref().and_then(|name| cluster.node(name));
+        let node = self.cycle.nomination.as_ref().and_then(|nomination| cluster.node(nomination.node.as_deref()?));
         let victim = node.and_then(|node| node.pods().find(|pod| pod.uid() == uid));
-        let allowed = victim.filter(|victim| preemptor.may_preempt() && victim.priority() < preemptor.priority());
+        let allowed = victim.filter(|victim| preemptor.may_preempt() && self.may_evict(plugin, *victim));
         let Some(victim) = allowed else {
             return Err(protocol_fault("it chose a victim that this pod may not preempt on that node"));
         };
+        let nomination = self.cycle.nomination.get_or_insert_default();
+        nomination.is_firm |= victim.priority() >= preemptor.priority();
         if !nomination.victims.contains(&victim.id()) {
             nomination.victims.push(victim.id());
         }

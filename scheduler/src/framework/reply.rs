@@ -48,14 +48,15 @@ pub(super) fn check(reply: &Reply, hook: Hook, plugin: &ProfilePlugin) -> Result
 }
 
 fn is_legal(hook: Hook, code: Code, plugin: &ProfilePlugin) -> bool {
-    use Hook::{Bind, Permit, PostFilter, PreBind, PreEnqueue, PreFilter, PreScore, Reserve};
+    use Hook::{Bind, FormGroup, Permit, PostFilter, PreBind, PreEnqueue, PreFilter, PreScore, QueueShare, Reserve};
     match code {
         Code::Success => true,
-        Code::Skip => matches!(hook, PreFilter | PreScore | Bind),
+        Code::Skip => matches!(hook, PreFilter | PreScore | Bind | FormGroup | QueueShare),
         // VolumeBinding waits for its claims.
         Code::Wait => hook == Permit || (hook == PreBind && plugin.sandbox.is_none()),
         _ => {
-            let may_reject = matches!(hook, PreEnqueue | PreFilter | PostFilter | Reserve | Permit | PreBind | Bind);
+            let may_reject =
+                matches!(hook, PreEnqueue | FormGroup | PreFilter | PostFilter | Reserve | Permit | PreBind | Bind);
             code.is_rejection() && may_reject
         }
     }

@@ -45,6 +45,7 @@ impl Framework<'_> {
             known.zip(changed).unwrap_or_else(|| (Verdicts::new(snapshot), self.all_nodes()));
 
         let mut diagnosis = Diagnosis::default();
+        self.reject_out_of_scope(&mut nodes, &mut diagnosis);
         self.run_filters(leading.filters, self.cycle.id, &mut nodes, &mut diagnosis)?;
         verdicts.update(&diagnosis, self.cluster());
         Ok(verdicts)

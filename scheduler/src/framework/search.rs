@@ -8,6 +8,9 @@ use super::found::Found;
 use super::pre_filter::PreFiltered;
 use super::status::Status;
 
+/// Asking about so many nodes again costs less than keeping their answers in tables for the whole cluster.
+const SMALL_DOMAIN: usize = 128;
+
 pub(crate) enum Selection {
     Node(NodeId),
     NoneFits(Diagnosis),
@@ -41,11 +44,12 @@ impl Framework<'_> {
             && !self.unreadable.blocks_any_node()
             && !self.samples_nodes()
             && self.nominated_node().is_none()
+            && self.cycle.scope.as_ref().is_none_or(|scope| scope.domain.size(self.cluster()) > SMALL_DOMAIN)
     }
 
     fn search_afresh(&mut self, pre_filtered: &PreFiltered) -> Result<Found, Status> {
         let named = pre_filtered.named_nodes(self.cluster());
-        let mut nodes = named.clone().unwrap_or_else(|| self.all_nodes());
+        let mut nodes = named.clone().unwrap_or_else(|| self.nodes_in_scope());
         let mut diagnosis = self.apply_pre_filter(pre_filtered, &mut nodes);
         self.filter_until_enough(&mut nodes, &mut diagnosis)?;
         if !nodes.is_empty() {
@@ -54,7 +58,7 @@ impl Framework<'_> {
         let Some(named) = named else { return Ok(Found::Nothing(diagnosis)) };
 
         // Only now are the other nodes worth listing, as each pod of a DaemonSet names one.
-        let mut others = self.all_nodes();
+        let mut others = self.nodes_in_scope();
         others.retain(|node| named.binary_search(node).is_err());
         let mut whole = self.apply_pre_filter(pre_filtered, &mut others);
         whole.append(diagnosis);

@@ -64,6 +64,8 @@ impl<'a> Framework<'a> {
     pub(super) fn begin_signatures(&self) -> Signatures {
         let mut key = Vec::with_capacity(512);
         key.extend(self.pod().priority().to_le_bytes());
+        let domain = self.cycle.scope.as_ref().map(|scope| &scope.domain).filter(|domain| domain.nodes.is_some());
+        key.extend(domain.map_or(0, |domain| domain.id).to_le_bytes());
         Signatures { promises: vec![None; self.cycle.plugins.len()], key, marks: Vec::new() }
     }
 

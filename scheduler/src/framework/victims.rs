@@ -8,6 +8,7 @@ use super::budgets::Budgets;
 use super::context::Framework;
 use super::dry_run::DryRun;
 use super::status::Status;
+use super::victim_choice::PotentialVictim;
 
 /// Higher priority first, then earlier start. A pod that has not started comes last.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -28,12 +29,14 @@ pub(super) struct Candidate {
     /// Most important first; never empty.
     pub victims: Vec<PodId>,
     pub budget_violations: usize,
+    pub reluctance: u64,
 }
 
-/// The least is chosen. The order of the fields is the order of kube-scheduler's criteria.
+/// The least is chosen. The fields are kube-scheduler's criteria in its order, and what plugins add.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cost {
     budget_violations: usize,
+    reluctance: u64,
     highest_priority: i32,
     sum_of_priorities: i64,
     victims: usize,
@@ -47,6 +50,7 @@ impl Candidate {
         let priorities = self.victims.iter().map(|pod| i64::from(cluster.pod_at(*pod).priority()) + (1 << 31));
         Cost {
             budget_violations: self.budget_violations,
+            reluctance: self.reluctance,
             highest_priority: most_important.priority.0,
             sum_of_priorities: priorities.sum(),
             victims: self.victims.len(),
@@ -64,23 +68,45 @@ pub(super) enum Trial {
     Taken(Status),
     /// The pod fits with no victim, so it was not Filter that rejected it.
     NotHelpful,
-}
-
-struct PotentialVictim {
-    pod: PodId,
-    violates_budget: bool,
+    /// Plugins let no pod be evicted.
+    NoVictims,
 }
 
 impl Framework<'_> {
     pub(super) fn try_node(&mut self, node: NodeId, budgets: &mut Budgets) -> Result<Trial, Status> {
-        self.dry_run(node, |framework, run| framework.select_victims(run, node, budgets))
+        let victims = self.victims_by_importance(node)?;
+        if victims.is_empty() {
+            return Ok(Trial::NoVictims);
+        }
+        self.try_without(node, victims, Some(budgets))
     }
 
-    /// Removes every pod of lower priority, then reprieves as many as still let the pod fit: first
-    /// those that a budget protects, the most important first.
-    fn select_victims(&mut self, run: &mut DryRun, node: NodeId, budgets: &mut Budgets) -> Result<Trial, Status> {
-        let lower = self.lower_pods(node);
-        self.remove_pods(run, &lower)?;
+    /// The most important first.
+    pub(super) fn victims_by_importance(&mut self, node: NodeId) -> Result<Vec<PotentialVictim>, Status> {
+        let mut victims = self.potential_victims(node)?;
+        victims.sort_by_key(|victim| Importance::of(self.cluster().pod_at(victim.pod)));
+        Ok(victims)
+    }
+
+    /// Removes all these pods, then reprieves as many as still let the pod fit: first those that a budget
+    /// protects, then those that plugins are reluctant to lose, and otherwise in their order.
+    pub(super) fn try_without(
+        &mut self,
+        node: NodeId,
+        victims: Vec<PotentialVictim>,
+        budgets: Option<&mut Budgets>,
+    ) -> Result<Trial, Status> {
+        self.dry_run(node, |framework, run| framework.select_victims(run, node, victims, budgets))
+    }
+
+    fn select_victims(
+        &mut self,
+        run: &mut DryRun,
+        node: NodeId,
+        mut victims: Vec<PotentialVictim>,
+        budgets: Option<&mut Budgets>,
+    ) -> Result<Trial, Status> {
+        self.remove_pods(run, &Vec::from_iter(victims.iter().map(|victim| victim.pod)))?;
         if let Some(status) = self.rejection_of(run)? {
             return Ok(Trial::Hopeless(status));
         }
@@ -89,14 +115,18 @@ impl Framework<'_> {
             return Ok(Trial::Taken(status));
         }
 
-        let mut candidate = Candidate { node, victims: Vec::new(), budget_violations: 0 };
-        for victim in self.in_order_of_reprieve(&lower, budgets) {
+        if let Some(budgets) = budgets {
+            self.sort_for_reprieve(&mut victims, budgets);
+        }
+        let mut candidate = Candidate { node, victims: Vec::new(), budget_violations: 0, reluctance: 0 };
+        for victim in victims {
             self.add_pods(run, &[victim.pod])?;
             let still_fits = self.rejection_of(run)?.is_none() && self.rejection_beside(run, &nominated)?.is_none();
             if !still_fits {
                 self.remove_pods(run, &[victim.pod])?;
                 candidate.victims.push(victim.pod);
                 candidate.budget_violations += usize::from(victim.violates_budget);
+                candidate.reluctance += u64::from(victim.reluctance);
             }
         }
         if candidate.victims.is_empty() {
@@ -106,22 +136,12 @@ impl Framework<'_> {
         Ok(Trial::Candidate(candidate))
     }
 
-    /// The node's pods of lower priority, the most important first.
-    fn lower_pods(&self, node: NodeId) -> Vec<PodId> {
-        let priority = self.pod().priority();
-        let mut pods: Vec<Pod> = self.cluster().node_at(node).pods().filter(|pod| pod.priority() < priority).collect();
-        pods.sort_by_key(|pod| Importance::of(*pod));
-        pods.iter().map(Pod::id).collect()
-    }
-
-    fn in_order_of_reprieve(&self, lower: &[PodId], budgets: &mut Budgets) -> Vec<PotentialVictim> {
-        let pods: Vec<Pod> = lower.iter().map(|pod| self.cluster().pod_at(*pod)).collect();
-        let violations = budgets.violations(&pods, self.cluster());
-        let pairs = lower.iter().zip(violations);
-        let mut victims: Vec<_> =
-            pairs.map(|(&pod, violates_budget)| PotentialVictim { pod, violates_budget }).collect();
-        victims.sort_by_key(|victim| !victim.violates_budget);
-        victims
+    fn sort_for_reprieve(&self, victims: &mut [PotentialVictim], budgets: &mut Budgets) {
+        let pods: Vec<Pod> = victims.iter().map(|victim| self.cluster().pod_at(victim.pod)).collect();
+        for (victim, violates_budget) in victims.iter_mut().zip(budgets.violations(&pods, self.cluster())) {
+            victim.violates_budget = violates_budget;
+        }
+        victims.sort_by_key(|victim| Reverse((victim.violates_budget, victim.reluctance)));
     }
 
     /// The status that rejects the run's node once the nominated pods have come, if there are any.

@@ -35,6 +35,10 @@ pub enum Change {
         kind: Arc<Read>,
         keys: FxHashSet<String>,
     },
+    /// A list has ended, of a kind that cannot be watched.
+    Polled {
+        kind: Arc<Read>,
+    },
     /// The API server does not let us read the kind, for this reason.
     Refused {
         kind: Arc<Read>,
@@ -69,7 +73,7 @@ impl Change {
             Self::Pod(pod, _) => Some(pod.uid()),
             Self::Object { key, .. } => Some(key),
             Self::Unreadable(object) => Some(&object.key),
-            Self::Deleted { .. } | Self::Listed { .. } | Self::Refused { .. } => None,
+            Self::Deleted { .. } | Self::Listed { .. } | Self::Polled { .. } | Self::Refused { .. } => None,
         }
     }
 
@@ -79,7 +83,7 @@ impl Change {
             Self::Node(node) => Some(Unreadable::of_node(node, reason)),
             Self::Pod(pod, _) => Some(Unreadable::of_pod(pod, reason)),
             Self::Object { kind, key, .. } => Some(Unreadable::of_object(kind, key, reason)),
-            Self::Unreadable(_) | Self::Deleted { .. } | Self::Listed { .. } | Self::Refused { .. } => None,
+            _ => None,
         }
     }
 }

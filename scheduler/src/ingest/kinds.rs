@@ -1,6 +1,6 @@
 //! Which kinds of object the plugins need, and in which form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_abi::Kind;
 use berth_abi::declaration::Read;
@@ -24,23 +24,33 @@ pub struct Form {
 
 /// The kinds that a set of plugins needs. Nodes and pods are always among them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct WatchedKinds(BTreeMap<Read, Form>);
+pub struct WatchedKinds {
+    forms: BTreeMap<Read, Form>,
+    /// Those whose absence from a cluster is worth a warning.
+    expected: BTreeSet<Read>,
+}
 
 impl Default for WatchedKinds {
     fn default() -> Self {
-        Self([Kind::NODE, Kind::POD].map(|kind| (kind.into(), Form::default())).into())
+        let kinds = [Kind::NODE, Kind::POD].map(Read::from);
+        Self { forms: kinds.clone().map(|kind| (kind, Form::default())).into(), expected: kinds.into() }
     }
 }
 
 impl WatchedKinds {
-    pub(crate) fn add(&mut self, kind: Read, form: Form) {
-        let known = self.0.entry(kind).or_default();
+    pub(crate) fn add(&mut self, kind: Read, form: Form, is_expected: bool) {
+        self.expected.extend(is_expected.then(|| kind.clone()));
+        let known = self.forms.entry(kind).or_default();
         known.document = known.document.max(form.document);
         known.protobuf |= form.protobuf;
     }
 
     pub fn get(&self, kind: &Read) -> Option<Form> {
-        self.0.get(kind).copied()
+        self.forms.get(kind).copied()
+    }
+
+    pub fn is_expected(&self, kind: &Read) -> bool {
+        self.expected.contains(kind)
     }
 
     pub fn form(&self, kind: Kind<'_>) -> Form {
@@ -48,7 +58,7 @@ impl WatchedKinds {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Read, Form)> {
-        self.0.iter().map(|(kind, form)| (kind, *form))
+        self.forms.iter().map(|(kind, form)| (kind, *form))
     }
 
     pub fn find(&self, api_version: &str, kind: &str) -> Option<(&Read, Form)> {

@@ -11,6 +11,7 @@
 //! (KEP-5142). Last come the deferred pods, on which a plugin may well hang.
 
 mod cohorts;
+mod lanes;
 mod places;
 mod rank;
 

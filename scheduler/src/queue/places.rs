@@ -7,11 +7,12 @@ use berth_abi::PodId;
 use rustc_hash::FxHashMap;
 
 use super::cohorts::{Cohort, Cohorts, Hinted};
+use super::lanes::{Lanes, Standings};
 use super::rank::QueuedPod;
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::events::EventSet;
-use crate::framework::{Profile, Suspicion};
+use crate::framework::{Profile, Share, Suspicion};
 
 /// The end of the backoff of a pod that has none.
 pub(crate) const AT_ONCE: Millis = Millis::MIN;
@@ -86,10 +87,11 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct Queue {
     entries: FxHashMap<PodId, Entry>,
-    active: BTreeSet<QueuedPod>,
+    active: Lanes,
     timers: BTreeSet<Timer>,
     /// The pods in backoff that may leave it early.
-    hinted: BTreeSet<QueuedPod>,
+    hinted: Lanes,
+    standings: Standings,
     unschedulable: Cohorts,
     deferred: BTreeSet<(Suspicion, QueuedPod)>,
     scouts: FxHashMap<PodId, Cohort>,
@@ -121,9 +123,7 @@ impl Queue {
             self.timers.insert(timer);
         }
         match &entry.place {
-            Place::Active => {
-                self.active.insert(queued);
-            }
+            Place::Active => self.active.insert(queued),
             Place::Backoff { .. } => {}
             Place::Unschedulable(unschedulable) => self.unschedulable.insert(unschedulable.cohort, queued),
             Place::Deferred(suspicion) => {
@@ -142,12 +142,8 @@ impl Queue {
             self.moved_scouts.push(pod);
         }
         match entry.place {
-            Place::Active => {
-                self.active.remove(&entry.queued);
-            }
-            Place::Backoff { .. } => {
-                self.hinted.remove(&entry.queued);
-            }
+            Place::Active => self.active.remove(&entry.queued),
+            Place::Backoff { .. } => self.hinted.remove(&entry.queued),
             Place::Unschedulable(unschedulable) => self.unschedulable.remove(unschedulable.cohort, entry.queued),
             Place::Deferred(suspicion) => {
                 self.deferred.remove(&(suspicion, entry.queued));
@@ -167,6 +163,9 @@ impl Queue {
 
     /// Moves to backoff the unschedulable pods whose hints ask for these events, and counts them.
     pub fn move_hinted_by(&mut self, events: EventSet) -> u64 {
+        if !events.is_only_arrivals() {
+            self.standings.clear();
+        }
         let hinted = self.unschedulable.hinted_by(events);
         for Hinted { queued, is_scout } in &hinted {
             self.move_hinted(*queued, *is_scout);
@@ -238,9 +237,30 @@ impl Queue {
     }
 
     pub fn pop_active(&mut self) -> Option<PodId> {
-        let pod = self.active.first()?.pod;
-        self.remove(pod);
-        Some(pod)
+        self.active.first(&self.standings).map(|queued| self.take_turn(queued))
+    }
+
+    /// The attempt that follows may change the standing of the pod's share.
+    fn take_turn(&mut self, queued: QueuedPod) -> PodId {
+        self.remove(queued.pod);
+        if let Some(share) = queued.share {
+            self.standings.remove(&share);
+        }
+        queued.pod
+    }
+
+    pub fn is_active(&self, pod: PodId) -> bool {
+        matches!(self.entries.get(&pod), Some(Entry { place: Place::Active, .. }))
+    }
+
+    pub fn set_standing(&mut self, share: Share) {
+        self.standings.insert(share.id, share.standing);
+    }
+
+    /// The pods to ask about, before the next is taken.
+    pub fn heads_without_standing(&self) -> Vec<QueuedPod> {
+        let next = if self.active.is_empty() { &self.hinted } else { &self.active };
+        next.heads_without_standing(&self.standings)
     }
 
     pub fn has_hinted(&self) -> bool {
@@ -249,9 +269,7 @@ impl Queue {
 
     /// Takes a pod out of its backoff early.
     pub fn pop_hinted(&mut self) -> Option<PodId> {
-        let pod = self.hinted.first()?.pod;
-        self.remove(pod);
-        Some(pod)
+        self.hinted.first(&self.standings).map(|queued| self.take_turn(queued))
     }
 
     pub fn has_deferred(&self) -> bool {

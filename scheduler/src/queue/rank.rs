@@ -2,7 +2,7 @@
 
 use berth_abi::PodId;
 
-use crate::framework::SortKey;
+use crate::framework::{ShareId, SortKey};
 
 /// A pod and its rank. The order of the fields is the order of the queue.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,4 +10,5 @@ pub(crate) struct QueuedPod {
     pub sort_key: SortKey,
     pub arrival: u64,
     pub pod: PodId,
+    pub share: Option<ShareId>,
 }

@@ -8,7 +8,7 @@ use super::failure::{Failure, Rejection};
 use super::state::{Mode, NewCycle, Scheduler};
 use crate::action::Action;
 use crate::clock::Millis;
-use crate::framework::{Cycle, Status};
+use crate::framework::{Cycle, Rank, Share, Status};
 use crate::pending::GateReport;
 use crate::queue::{AT_ONCE, QueuedPod, RejectedAt};
 
@@ -40,6 +40,13 @@ impl Scheduler {
         self.queue.remove(pod);
     }
 
+    /// Undoes [`give_up`](Self::give_up).
+    pub fn take_up(&mut self, pod: PodId) {
+        if self.cache.state_of(pod) == PodState::Pending {
+            self.add_to_backoff(pod, AT_ONCE);
+        }
+    }
+
     /// Has a pending pod looked at afresh, if it is ours and is not being bound.
     pub(super) fn enqueue(&mut self, pod: PodId, event: &'static str) {
         let Some(pending) = self.pending.get(&pod) else { return };
@@ -61,7 +68,7 @@ impl Scheduler {
 
     pub(super) fn queued(&self, pod: PodId) -> Option<QueuedPod> {
         let pending = self.pending.get(&pod)?;
-        Some(QueuedPod { sort_key: pending.sort_key, arrival: pending.arrival, pod })
+        Some(QueuedPod { sort_key: pending.sort_key, arrival: pending.arrival, pod, share: pending.share })
     }
 
     pub(super) fn add_to_backoff(&mut self, pod: PodId, until: Millis) {
@@ -93,17 +100,20 @@ impl Scheduler {
     /// Runs PreEnqueue and QueueSort, and tells whether the pod may be attempted. If not, it is queued again.
     pub(super) fn admit(&mut self, pod: PodId) -> bool {
         let started = self.runtime.read_stopwatch();
-        let Some(NewCycle { mut cycle, obstacle }) = self.begin_cycle(pod, &[Hook::PreEnqueue, Hook::QueueSort]) else {
+        let Some(NewCycle { mut cycle, obstacle }) =
+            self.begin_cycle(pod, &[Hook::PreEnqueue, Hook::QueueSort, Hook::QueueShare])
+        else {
             return false;
         };
         let outcome = match obstacle {
-            Some(status) if status.is_error() => Err(status),
-            _ => self.run_plugins(&mut cycle, |framework| framework.enqueue()),
+            Some(status) => Err(status),
+            None => self.run_plugins(&mut cycle, |framework| framework.enqueue()),
         };
         match &outcome {
-            Ok(sort_key) => {
+            Ok(Rank { sort_key, share }) => {
                 if let Some(pending) = self.pending.get_mut(&pod) {
                     pending.sort_key = *sort_key;
+                    pending.share = share.map(|share| share.id);
                     pending.gate_report = None;
                 }
             }
@@ -119,6 +129,18 @@ impl Scheduler {
         }
         self.end_cycle(cycle);
         outcome.is_ok()
+    }
+
+    /// Asks anew how the shares stand between which the queue must choose.
+    pub(super) fn refresh_standings(&mut self) {
+        for head in self.queue.heads_without_standing() {
+            let Some(id) = head.share else { continue };
+            let Some(NewCycle { mut cycle, .. }) = self.begin_cycle(head.pod, &[Hook::QueueShare]) else { continue };
+            // A failure has been logged, and the pod meets it again in its own attempt.
+            let share = self.run_plugins(&mut cycle, |framework| framework.queue_share()).ok().flatten();
+            self.queue.set_standing(Share { id, standing: share.map_or(0, |share| share.standing) });
+            self.end_cycle(cycle);
+        }
     }
 
     fn gate(&mut self, cycle: &Cycle, status: &Status) {

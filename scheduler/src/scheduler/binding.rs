@@ -63,6 +63,7 @@ impl Scheduler {
             pending.status.abandon_write();
             pending.gate_report = None;
         }
+        self.save_room(None);
         self.cache.abandon_evictions();
         self.claim_writes.abandon_all();
         self.cache.inventory_mut().abandon_holds();
@@ -109,6 +110,9 @@ impl Scheduler {
             Ok(edits) => edits,
             Err(status) => return self.unreserve_after(binding, &status),
         };
+        if let Some(group) = &binding.group {
+            group.decide();
+        }
         // In a simulation, PreBind's writes have yet to be asked for.
         self.serve_claim_writes();
         let pod = binding.cycle.pod();
@@ -149,6 +153,7 @@ impl Scheduler {
         if binding.stage == Stage::Sent && node == Some(&binding.node) {
             return self.post_bind(binding);
         }
+        self.strand_group_of(&binding);
         self.waiting_pods.remove(pod);
         self.cache.set_waiting(pod, false);
         self.run_plugins(&mut binding.cycle, |framework| framework.unreserve());
@@ -175,6 +180,12 @@ impl Scheduler {
         }
     }
 
+    fn strand_group_of(&mut self, binding: &Binding) {
+        if let Some(group) = &binding.group {
+            self.effects.stranded.extend(group.decide());
+        }
+    }
+
     fn unreserve_after(&mut self, binding: Binding, status: &Status) {
         let failure = Failure::of_status(status, binding.cycle.profile(), RejectedAt::Reserve);
         self.unreserve(binding, failure);
@@ -184,6 +195,7 @@ impl Scheduler {
     pub(super) fn unreserve(&mut self, mut binding: Binding, failure: Failure) {
         let pod = binding.cycle.pod();
         let missed_events = binding.events | self.new_events;
+        self.strand_group_of(&binding);
         if let Some(waiting) = self.waiting_pods.remove(pod) {
             self.count_wait(&waiting, Code::Unschedulable);
             self.cache.set_waiting(pod, false);

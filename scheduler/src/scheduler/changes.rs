@@ -56,6 +56,7 @@ impl Scheduler {
                 self.delete_all_but(kind, keys);
                 self.new_events |= self.cache.end_refusal(kind);
             }
+            Change::Polled { kind } => self.cache.set_polled_at(kind, self.now()),
             Change::Refused { kind, reason } => self.cache.refuse(kind, reason.clone()),
         }
         Ok(())

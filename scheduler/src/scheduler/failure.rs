@@ -21,22 +21,36 @@ const MAX_UNSCHEDULABLE: Millis = 5 * 60 * 1000;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
 /// Who says that a pod does not fit, and what could change their minds.
+#[derive(Clone)]
 pub(super) struct Rejection {
     plugins: BTreeSet<PluginIndex>,
     hints: EventSet,
     rejected_at: RejectedAt,
     likeness: Option<u64>,
     is_provisional: bool,
+    least_backoff: Millis,
 }
 
 impl Rejection {
     fn new(plugins: BTreeSet<PluginIndex>, hints: EventSet, rejected_at: RejectedAt) -> Self {
-        Self { plugins, hints, rejected_at, likeness: None, is_provisional: false }
+        Self { plugins, hints, rejected_at, likeness: None, is_provisional: false, least_backoff: 0 }
     }
 
     pub fn by_plugin(plugin: Option<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
-        let hints = plugin.map_or(EventSet::NONE, |plugin| profile.queueing_hints(plugin));
-        Self::new(plugin.into_iter().collect(), hints, rejected_at)
+        Self::by_plugins(plugin.into_iter().collect(), profile, rejected_at)
+    }
+
+    pub fn by_plugins(plugins: BTreeSet<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
+        let hints = plugins.iter().fold(EventSet::NONE, |hints, plugin| hints | profile.queueing_hints(*plugin));
+        Self::new(plugins, hints, rejected_at)
+    }
+
+    pub fn with_hints(self, more: EventSet) -> Self {
+        Self { hints: self.hints | more, ..self }
+    }
+
+    pub fn with_least_backoff(self, least_backoff: Millis) -> Self {
+        Self { least_backoff, ..self }
     }
 
     pub fn of_diagnosis(diagnosis: &Diagnosis, profile: &Profile) -> Self {
@@ -53,8 +67,11 @@ impl Rejection {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Failure {
     message: String,
+    /// `None` for kube-scheduler's own reasons.
+    condition_reason: Option<String>,
     /// `None` for an error, after which the pod is retried when its backoff ends.
     rejection: Option<Rejection>,
     /// What has happened since the plugins looked at the cluster.
@@ -66,11 +83,16 @@ pub(super) struct Failure {
 impl Failure {
     /// As in kube-scheduler, an error withdraws the pod's nomination.
     pub fn error(message: String) -> Self {
-        Self { message, rejection: None, missed_events: EventSet::NONE, nomination: Some(Nomination::default()) }
+        let nomination = Some(Nomination::default());
+        Self { message, condition_reason: None, rejection: None, missed_events: EventSet::NONE, nomination }
     }
 
     pub fn rejected(message: String, rejection: Rejection) -> Self {
-        Self { message, rejection: Some(rejection), missed_events: EventSet::NONE, nomination: None }
+        Self { rejection: Some(rejection), nomination: None, ..Self::error(message) }
+    }
+
+    pub fn with_condition_reason(self, condition_reason: Option<String>) -> Self {
+        Self { condition_reason, ..self }
     }
 
     pub fn of_status(status: &Status, profile: &Profile, rejected_at: RejectedAt) -> Self {
@@ -109,12 +131,16 @@ impl Scheduler {
 
         if let Some(nomination) = &failure.nomination {
             self.nominate(pod, nomination.node.as_deref());
+            if nomination.is_firm {
+                self.nominator.make_firm(pod);
+            }
         }
         self.requeue(cycle, failure.rejection, failure.missed_events);
         let reason = if is_error { "SchedulerError" } else { "Unschedulable" };
-        self.update_status(pod, Some(ScheduledCondition { reason: reason.into(), message }));
+        let reason = failure.condition_reason.unwrap_or_else(|| reason.into());
+        self.update_status(pod, Some(ScheduledCondition { reason, message }));
 
-        if let Some(Nomination { node: Some(node), victims }) = failure.nomination
+        if let Some(Nomination { node: Some(node), victims, .. }) = failure.nomination
             && !victims.is_empty()
         {
             self.evict(pod, node, victims);
@@ -143,8 +169,11 @@ impl Scheduler {
         let now = self.now();
         let Some(pending) = self.pending.get_mut(&cycle.pod()) else { return };
         pending.queued_at = now;
-        match rejection {
-            Some(_) => pending.failures.record_rejection(now, self.backoff),
+        match &rejection {
+            Some(rejection) => {
+                pending.failures.record_rejection(now, self.backoff);
+                pending.failures.back_off_until(now + rejection.least_backoff);
+            }
             None => pending.failures.record_error(now, self.backoff),
         }
         let backoff_until = pending.failures.backoff_until();
@@ -167,7 +196,8 @@ impl Scheduler {
     /// When an unschedulable pod is retried if nothing happens. A simulation would never end.
     pub(super) fn retry_time(&self, cycle: &Cycle, backoff_until: Millis) -> Option<Millis> {
         let delay = cycle.retry_after().map_or(MAX_UNSCHEDULABLE, |delay| delay.min(MAX_UNSCHEDULABLE));
-        (self.mode == Mode::Run).then(|| backoff_until.max(self.now() + delay))
+        let keeps_time = self.mode == Mode::Run || (self.is_replaying && cycle.retry_after().is_some());
+        keeps_time.then(|| backoff_until.max(self.now() + delay))
     }
 
     pub(super) fn add_to_unschedulable(
@@ -178,7 +208,9 @@ impl Scheduler {
         retry_at: Option<Millis>,
     ) {
         let Some(queued) = self.queued(cycle.pod()) else { return };
-        let Rejection { plugins, mut hints, rejected_at, likeness, is_provisional } = rejection;
+        let Rejection { plugins, mut hints, rejected_at, likeness, is_provisional, .. } = rejection;
+        let skips_backoff = self.is_replaying && rejected_at == RejectedAt::Filter;
+        let backoff_until = if skips_backoff { self.now() } else { backoff_until };
         if rejected_at != RejectedAt::PreEnqueue {
             // Whoever rejected the other nodes, a new one has not been asked about.
             hints |= Events::NODE_ADDED.into();
@@ -221,7 +253,11 @@ impl Scheduler {
     /// Our pods of lower priority may no longer fit the node, and should look elsewhere.
     fn withdraw_lower_nominations(&mut self, preemptor: PodId, node: &str) {
         let priority_of = |pod: PodId| self.cluster().pod_at(pod).priority();
-        let is_outranked = |pod: &PodId| priority_of(*pod) < priority_of(preemptor) && self.profile_of(*pod).is_some();
+        let is_outranked = |pod: &PodId| {
+            priority_of(*pod) < priority_of(preemptor)
+                && !self.nominator.is_firm(*pod)
+                && self.profile_of(*pod).is_some()
+        };
         let outranked: Vec<PodId> = self.nominator.pods_on(node).filter(is_outranked).collect();
         for pod in outranked {
             self.nominate(pod, None);

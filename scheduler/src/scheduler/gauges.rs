@@ -6,6 +6,7 @@ use berth_abi::host::SEGMENT;
 
 use super::state::Scheduler;
 use crate::framework::Profile;
+use crate::metrics::label;
 
 impl Scheduler {
     /// Call it before each scrape.
@@ -53,6 +54,11 @@ impl Scheduler {
             metrics.snapshot_bytes.get_or_create(&[("type", kind.into())]).set(bytes as i64);
         }
         metrics.unreadable_objects.set(self.unreadable.len() as i64);
+        metrics.polled_age.clear();
+        for (kind, time) in self.cache.polled_kinds() {
+            let labels = [("group", label(kind.group())), ("resource", label(&kind.resource))];
+            metrics.polled_age.get_or_create(&labels).set((self.now() - time) as f64 / 1000.0);
+        }
     }
 
     fn update_plugin_gauges(&self, profile: &Profile) {

@@ -9,6 +9,7 @@ mod explain;
 mod extender;
 mod failure;
 mod gauges;
+mod group;
 mod pacing;
 mod permit;
 mod pod_changes;

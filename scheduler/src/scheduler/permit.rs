@@ -9,7 +9,7 @@ use super::state::Scheduler;
 use crate::bindings::{Binding, Stage};
 use crate::configuration::PluginIndex;
 use crate::events::EventSet;
-use crate::framework::{Cycle, Status};
+use crate::framework::{Cycle, Hold, Status};
 use crate::waiting_pods::{Expired, WaitingPod};
 
 impl Scheduler {
@@ -17,22 +17,15 @@ impl Scheduler {
     pub(super) fn reserve(&mut self, mut cycle: Cycle, node: String, started: Duration) {
         let pod = cycle.pod();
         self.cache.assume(pod, &node, self.now());
-        if self.nominator.node_of(pod) == Some(&node) {
-            // The pod takes the room that was held for it, so none is freed.
-            self.nominator.remove(pod);
-        } else {
-            self.nominate(pod, None);
-        }
+        self.take_held_room(pod, &node);
 
-        let outcome = self.run_plugins(&mut cycle, |framework| framework.reserve(&node));
-        let binding = Binding { cycle, node, stage: Stage::Permit, started, events: EventSet::NONE };
+        let outcome = self.run_plugins(&mut cycle, |framework| {
+            framework.reserve(&node)?;
+            framework.permit()
+        });
+        let binding = Binding { cycle, node, stage: Stage::Permit, started, events: EventSet::NONE, group: None };
         match outcome {
-            Ok(holds) if holds.is_empty() => self.bindings.insert(Binding { stage: Stage::Permitted, ..binding }),
-            Ok(holds) => {
-                self.bindings.insert(binding);
-                self.waiting_pods.add(pod, holds, self.now());
-                self.cache.set_waiting(pod, true);
-            }
+            Ok(holds) => self.await_permission(binding, holds),
             Err(status) => {
                 let failure = Failure::on_chosen_node(&status, binding.cycle.profile());
                 self.unreserve(binding, failure);
@@ -40,8 +33,39 @@ impl Scheduler {
         }
     }
 
-    /// Ends one plugin's hold, and sends the pod on if it was the last.
+    /// Ends the nomination of a pod that has been assumed.
+    pub(super) fn take_held_room(&mut self, pod: PodId, node: &str) {
+        if self.nominator.node_of(pod) == Some(node) {
+            // The pod takes the room that was held for it, so none is freed.
+            self.nominator.remove(pod);
+        }
+        self.nominate(pod, None);
+    }
+
+    pub(super) fn await_permission(&mut self, binding: Binding, holds: Vec<Hold>) {
+        if holds.is_empty() {
+            return self.bindings.insert(Binding { stage: Stage::Permitted, ..binding });
+        }
+        let pod = binding.cycle.pod();
+        self.bindings.insert(binding);
+        self.waiting_pods.add(pod, holds, self.now());
+        self.cache.set_waiting(pod, true);
+    }
+
+    /// Ends one plugin's hold. A group goes on once nothing but the group holds any of its members.
     pub(super) fn allow_waiting(&mut self, pod: PodId, plugin: PluginIndex) {
+        let group = self.bindings.get(pod).and_then(|binding| binding.group.clone());
+        self.end_hold(pod, plugin);
+        let Some(group) = group else { return };
+        if !group.pods().any(|member| self.waiting_pods.is_held_by_other_than(member, group.plugin())) {
+            for member in group.pods() {
+                self.end_hold(member, group.plugin());
+            }
+        }
+    }
+
+    /// Sends the pod on if that was its last hold.
+    fn end_hold(&mut self, pod: PodId, plugin: PluginIndex) {
         let Some(waiting) = self.waiting_pods.allow(pod, plugin) else { return };
         self.count_wait(&waiting, Code::Success);
         self.cache.set_waiting(pod, false);

@@ -53,6 +53,7 @@ impl Scheduler {
             first_seen: self.runtime.read_stopwatch(),
             queued_at,
             sort_key: SortKey::by_priority(view.priority(), queued_at),
+            share: None,
             attempts: 0,
             failures: Failures::default(),
             gate_report: None,
@@ -96,6 +97,7 @@ impl Scheduler {
         self.claim_users.set(pod, Vec::new());
         self.queue.remove(pod);
         self.nominate(pod, None);
+        self.stop_saving_for_pod(pod);
         if node.is_none() {
             self.new_events |= self.cache.forget(pod);
         }

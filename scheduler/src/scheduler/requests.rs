@@ -4,7 +4,7 @@ use berth_abi::PodId;
 
 use super::failure::Failure;
 use super::state::Scheduler;
-use crate::action::Action;
+use crate::action::{Action, Ticket};
 use crate::configuration::PluginIndex;
 use crate::framework::{PluginRequest, Request};
 
@@ -22,6 +22,9 @@ impl Scheduler {
             if effects.has_lost_instance {
                 self.abort_bindings_without_state();
             }
+            for ticket in effects.stranded {
+                self.abort_stranded(ticket);
+            }
             for request in effects.requests {
                 self.serve(request);
             }
@@ -33,6 +36,16 @@ impl Scheduler {
         let is_write = |it: &mut PluginRequest| matches!(it.request, Request::WriteClaims { .. });
         for request in Vec::from_iter(self.effects.requests.extract_if(.., is_write)) {
             self.serve(request);
+        }
+    }
+
+    fn abort_stranded(&mut self, ticket: Ticket) {
+        if let Some(group) = self.bindings.of_ticket(ticket).and_then(|binding| binding.group.clone()) {
+            self.reject_waiting(
+                ticket.pod,
+                group.plugin(),
+                "node(s) were given up with another member of its group".into(),
+            );
         }
     }
 

@@ -26,6 +26,7 @@ use crate::metrics::Metrics;
 use crate::nominator::Nominator;
 use crate::pending::{BackoffPolicy, PendingPod};
 use crate::queue::Queue;
+use crate::saved_room::SavedRoom;
 use crate::waiting_pods::WaitingPods;
 
 /// Who drives the scheduler.
@@ -42,6 +43,7 @@ pub enum Mode {
 
 pub struct Scheduler {
     pub(super) mode: Mode,
+    pub(super) is_replaying: bool,
     pub(super) profiles: Vec<Rc<Profile>>,
     /// Those of earlier configs, on which cycles may still run.
     pub(super) retired_profiles: Vec<Weak<Profile>>,
@@ -92,6 +94,7 @@ impl Scheduler {
         let has_real_time = !matches!(mode, Mode::Simulate { .. });
         let mut scheduler = Self {
             mode,
+            is_replaying: false,
             profiles: Vec::new(),
             retired_profiles: Vec::new(),
             watched_kinds: WatchedKinds::default(),
@@ -132,6 +135,12 @@ impl Scheduler {
         self.runtime.set_reuse(reuses_answers);
     }
 
+    /// For a simulation in which pods come and go. As on a cluster with little to do, a pod that may fit is
+    /// then retried at once, and whenever a plugin has asked for that.
+    pub fn start_replay(&mut self) {
+        self.is_replaying = true;
+    }
+
     pub fn cluster(&self) -> Cluster<'_> {
         self.cache.cluster()
     }
@@ -156,8 +165,7 @@ impl Scheduler {
     /// Why a kind that a plugin needs for every pod cannot be read, if one cannot.
     pub fn refusal(&self) -> Option<&str> {
         let is_needed = |kind: &Read| {
-            !berth_devices::api::KINDS.contains(&kind.as_kind())
-                || self.profiles.iter().any(|profile| profile.reads(kind))
+            [Kind::NODE, Kind::POD].contains(&kind.as_kind()) || self.profiles.iter().any(|profile| profile.reads(kind))
         };
         self.cache.refusals().find(|(kind, _)| is_needed(kind)).map(|(_, reason)| reason)
     }
@@ -210,8 +218,7 @@ impl Scheduler {
         let profile = Rc::clone(self.profile_of(pod)?);
         self.cache.publish_devices();
         let pending = self.pending.get_mut(&pod)?;
-        let unsupported = pending.unsupported.as_deref();
-        let mut obstacle = unsupported.map(|reason| Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
+        let mut obstacle = None;
         let mut document = None;
         if let Err(full) = self.cache.check_room() {
             obstacle = Some(Status::of_berth(Code::Error, format!("Berth cannot read the whole cluster: {full}")));
@@ -248,9 +255,25 @@ impl Scheduler {
 
     /// Holds room for a pod on a node, or on none.
     pub(super) fn nominate(&mut self, pod: PodId, node: Option<&str>) {
+        self.cache.set_nominated(pod, node.is_some());
         let has_freed_room = self.nominator.set(pod, node);
         if has_freed_room {
             self.new_events |= Events::POD_REMOVED.into();
+        }
+    }
+
+    /// Saves room for a group, or for none.
+    pub(super) fn save_room(&mut self, saved: Option<SavedRoom>) {
+        let has_freed_room = self.nominator.set_saved_room(saved);
+        if has_freed_room {
+            self.new_events |= Events::POD_REMOVED.into();
+        }
+    }
+
+    /// The pod has left the group that saves room, if it was in that.
+    pub(super) fn stop_saving_for_pod(&mut self, pod: PodId) {
+        if self.nominator.saved_room().is_some_and(|saved| saved.is_for(pod)) {
+            self.save_room(None);
         }
     }
 

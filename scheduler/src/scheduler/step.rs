@@ -39,6 +39,7 @@ impl Scheduler {
     }
 
     fn attempt_next(&mut self) -> bool {
+        self.refresh_standings();
         if self.pacing.is_deferred_turn(self.now()) && self.attempt_deferred() {
             return true;
         }

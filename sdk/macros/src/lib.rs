@@ -4,7 +4,7 @@ use proc_macro::TokenStream;
 use quote::{format_ident, quote};
 use syn::{ImplItem, ItemImpl, parse_macro_input, parse_quote};
 
-const HOOKS: [(&str, &str); 18] = [
+const HOOKS: [(&str, &str); 21] = [
     ("pre_enqueue", "PreEnqueue"),
     ("sort_key", "QueueSort"),
     ("pre_filter", "PreFilter"),
@@ -23,6 +23,9 @@ const HOOKS: [(&str, &str); 18] = [
     ("sign", "Sign"),
     ("node_group", "NodeGroup"),
     ("choose_devices", "ChooseDevices"),
+    ("form_group", "FormGroup"),
+    ("choose_victims", "ChooseVictims"),
+    ("queue_share", "QueueShare"),
 ];
 
 /// Turns an `impl Plugin` into a plugin: declares the hooks that it has, and exports it.

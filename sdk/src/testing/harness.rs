@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 
 use berth_abi::device_request::{device_indexes, put_devices};
 use berth_abi::frame::{self, Call, Reply, Tag};
+use berth_abi::group::VictimRecord;
 use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Cluster, Code, DeviceRequest, Hook, Kind, NodeId, PodId, Reuse, StoreId};
 use serde_json::Value as Json;
 
 use super::attempt::Attempt;
 use super::devices;
+use super::group::FormedGroup;
 use super::reply::{request, status, status_of, text, texts};
 use crate::plugin::Plugin;
 use crate::runner::{Dispatch, Runner};
+use crate::share::Share;
 use crate::status::Status;
 
 /// One plugin and a cluster.
@@ -74,7 +77,8 @@ impl<P: Plugin> Harness<P> {
     }
 
     fn declared(manifest: &Json) -> Option<Kind<'static>> {
-        P::READS.iter().copied().find(|kind| manifest["kind"] == kind.kind())
+        let mut kinds = P::READS.iter().chain(P::OPTIONAL_READS).copied().filter(|it| manifest["kind"] == it.kind());
+        kinds.clone().find(|kind| manifest["apiVersion"] == kind.api_version()).or_else(|| kinds.next())
     }
 
     /// Adds or replaces an object. As in a scheduler, kinds that are not declared are left out.
@@ -284,6 +288,40 @@ impl<P: Plugin> Harness<P> {
         self.call(attempt.call(Hook::QueueSort, &[])).values
     }
 
+    /// Applies a pod, and gives the group that the plugin [forms](Plugin::form_group) for it, or its objection.
+    pub fn form_group(&mut self, pod: &Json) -> Result<Option<FormedGroup>, Status> {
+        let attempt = self.begin(pod);
+        let reply = self.call(attempt.call(Hook::FormGroup, &[]));
+        match status(&reply) {
+            status if status.is_success() => Ok(Some(FormedGroup::read(&reply))),
+            status if status.code() == Code::Skip => Ok(None),
+            status => Err(status),
+        }
+    }
+
+    /// The names of the node's pods that the plugin [lets](Plugin::choose_victims) the attempt's pod evict, each
+    /// with its reluctance.
+    pub fn choose_victims(&mut self, attempt: &Attempt, node: &str) -> BTreeMap<String, u32> {
+        let priority = self.cluster().pod_at(attempt.pod).priority();
+        let node = self.cluster().node(node).expect("the node was applied");
+        let names = Vec::from_iter(node.pods().map(|pod| pod.name().to_owned()));
+        let lower = (0..).zip(node.pods()).filter(|(_, pod)| pod.priority() < priority);
+        let mut input = Vec::new();
+        VictimRecord::put_all(&mut input, lower.map(|(position, _)| VictimRecord { position, reluctance: 0 }));
+        let nodes = [node.id()];
+        let reply = self.call(Call { input: &input, ..attempt.call(Hook::ChooseVictims, &nodes) });
+        let records = frame::records(&reply.output).flatten().filter(|record| record.tag == Some(Tag::Victims));
+        let victims = records.flat_map(|record| VictimRecord::decode_all(record.fields[0]));
+        victims.map(|victim| (names[victim.position as usize].clone(), victim.reluctance)).collect()
+    }
+
+    /// Applies a pod, and gives its [share](Plugin::queue_share).
+    pub fn queue_share(&mut self, pod: &Json) -> Option<Share> {
+        let attempt = self.begin(pod);
+        let reply = self.call(attempt.call(Hook::QueueShare, &[]));
+        Some(Share::new(texts(&reply, Tag::Share).pop()?, reply.values[0]))
+    }
+
     /// What the plugin has asked of the host since the last time, each as a record's name and its
     /// fields, such as `["Allow", "default/web"]`. Store writes have been applied.
     pub fn take_requests(&mut self) -> Vec<Vec<String>> {
@@ -317,6 +355,7 @@ impl<P: Plugin> Harness<P> {
                 Some(Tag::StoreSet) => self.snapshot.write_store(self.store, &text(key), Some(value)).unwrap(),
                 Some(Tag::StoreRemove) => self.snapshot.write_store(self.store, &text(key), None).unwrap(),
                 Some(Tag::Reason | Tag::Signature | Tag::Marks | Tag::Devices) | None => {}
+                Some(Tag::Group | Tag::Member | Tag::Domain | Tag::Victims | Tag::Share) => {}
                 Some(tag) => self.requests.push(request(tag, &record)),
             }
         }

@@ -22,10 +22,12 @@
 
 mod attempt;
 mod devices;
+mod group;
 mod harness;
 mod reply;
 
 pub use serde_json::{Value as Json, json};
 
 pub use self::attempt::Attempt;
+pub use self::group::FormedGroup;
 pub use self::harness::Harness;

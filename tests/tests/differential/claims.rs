@@ -21,15 +21,23 @@ const EXPRESSIONS: [&str; 10] = [
     "[0, 2].exists(numa, numa == GPU.numa)",
 ];
 
-/// Makes objects with or without the fields behind [`ALPHA_GATES`].
+/// Partitions come without taints and constraints. When either rules out a partition, kube-scheduler 1.34
+/// goes on counting that against its device, and so rejects nodes that fit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Features {
+    Stable,
+    Taints,
+    Partitions,
+}
+
 pub struct Generator<'a> {
     pub dice: &'a Dice,
-    pub is_alpha: bool,
+    pub features: Features,
 }
 
 impl Generator<'_> {
-    fn alpha(&self, percent: u64, value: Value) -> Value {
-        self.dice.maybe(if self.is_alpha { percent } else { 0 }, value)
+    fn with_taints(&self, percent: u64, value: Value) -> Value {
+        self.dice.maybe(if self.features == Features::Taints { percent } else { 0 }, value)
     }
 
     fn gpu(&self, index: u64, has_counters: bool) -> Value {
@@ -47,7 +55,7 @@ impl Generator<'_> {
             "name": format!("gpu-{index}"),
             "attributes": attributes,
             "capacity": {"memory": {"value": dice.pick(&["16Gi", "40Gi", "80Gi"])}},
-            "taints": self.alpha(20, json!([taint])),
+            "taints": self.with_taints(20, json!([taint])),
             "consumesCounters": has_counters.then(|| json!([{"counterSet": "board", "counters": slots}])),
         })
     }
@@ -55,7 +63,7 @@ impl Generator<'_> {
     /// One node's pool, which may be split, incomplete or partly outdated.
     fn pool(&self, node: &str) -> Vec<Value> {
         let dice = self.dice;
-        let has_counters = self.is_alpha && dice.chance(40);
+        let has_counters = self.features == Features::Partitions && dice.chance(60);
         let mut first = slice(node, (0..dice.number(1..=5)).map(|index| self.gpu(index, has_counters)).collect());
         if has_counters {
             first["spec"]["sharedCounters"] = json!([{"name": "board", "counters": {"slots": {"value": "7"}}}]);
@@ -124,7 +132,7 @@ impl Generator<'_> {
         let mut wish = json!({
             "deviceClassName": class,
             "selectors": dice.maybe(if class == "nic" { 0 } else { 55 }, selectors(&expression)),
-            "tolerations": self.alpha(40, json!([dice.pick(&[toleration, json!({"operator": "Exists"})])])),
+            "tolerations": self.with_taints(40, json!([dice.pick(&[toleration, json!({"operator": "Exists"})])])),
         });
         if dice.chance(percent_all) {
             wish["allocationMode"] = "All".into();
@@ -155,8 +163,10 @@ impl Generator<'_> {
         let attribute = format!("{DRIVER}/{}", dice.pick(&["numa", "numa", "model", "link", "firmware"]));
         let constraint = json!({"matchAttribute": attribute, "requests": dice.maybe(40, json!(["r0"]))});
         let requests = Vec::from_iter((0..dice.pick(&[1, 1, 2])).map(|number| self.request(number)));
+        let percent = if self.features == Features::Partitions { 0 } else { 35 };
         let mut claim = claim(name, 1);
-        claim["spec"]["devices"] = json!({"requests": requests, "constraints": dice.maybe(35, json!([constraint]))});
+        claim["spec"]["devices"] =
+            json!({"requests": requests, "constraints": dice.maybe(percent, json!([constraint]))});
         claim
     }
 

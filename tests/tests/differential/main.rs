@@ -19,7 +19,7 @@ use std::process::Command;
 
 use berth_tests::{Api, ControlPlane, Value, dist, json, run};
 
-use self::claims::{ALPHA_GATES, Generator};
+use self::claims::{ALPHA_GATES, Features, Generator};
 use self::dice::{Dice, without_nulls};
 use self::profiles::WEIGHTS;
 use self::stock::{Stock, Verdict};
@@ -173,9 +173,10 @@ fn generated_pods_get_kube_schedulers_nodes_scores_and_messages() {
     }
 }
 
-/// As [`compare`], for pods with claims. Every other cluster has devices with taints and partitions.
+/// As [`compare`], for pods with claims.
 fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u64 {
-    let generator = Generator { dice: &Dice::new(seed), is_alpha: seed.is_multiple_of(2) };
+    let features = [Features::Stable, Features::Taints, Features::Partitions][(seed % 3) as usize];
+    let generator = Generator { dice: &Dice::new(seed), features };
     let mut directory = tempfile::tempdir().unwrap();
     let mut objects = Vec::from_iter(generator.cluster().into_iter().map(without_nulls));
     create(&plane.api, &objects);
@@ -186,7 +187,7 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
 
     // PreBind would write the probe's allocation to the cluster.
     let profile = json!({"schedulerName": "berth", "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
-    let mut stock = Stock::start(plane, &[profile], if generator.is_alpha { &[ALPHA_GATES] } else { &[] });
+    let mut stock = Stock::start(plane, &[profile], if features == Features::Stable { &[] } else { &[ALPHA_GATES] });
     let mut differing = 0;
     for number in 0..probes {
         let name = format!("probe-{number}");
@@ -211,7 +212,7 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
 
 #[test]
 fn generated_claims_get_kube_schedulers_nodes() {
-    let probes = setting("BERTH_PROBES", 200);
+    let probes = setting("BERTH_PROBES", 300);
     let seed = setting("BERTH_SEED", 1);
     let plane = ControlPlane::start_with(&[ALPHA_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true"]);
     let admin_access = json!({"metadata": {"labels": {"resource.kubernetes.io/admin-access": "true"}}});
@@ -227,6 +228,6 @@ fn generated_claims_get_kube_schedulers_nodes() {
     }
     assert_eq!(differing, 0, "of {probes} probes, some differ");
     for what in ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects"] {
-        assert!(probes < 200 || tally.contains_key(what), "no probe showed that {what}");
+        assert!(probes < 300 || tally.contains_key(what), "no probe showed that {what}");
     }
 }

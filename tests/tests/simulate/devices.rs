@@ -183,8 +183,8 @@ fn gpu_packing_fills_a_shared_gpu_and_keeps_whole_ones_free() {
     let args = json!({"guestConfig": {"deviceClass": "gpu"}});
     let mut config = berth_tests::config(&[("gpu-packing", &dist("plugins/gpu-packing.wasm"), args)]);
     config["profiles"][0]["plugins"]["multiPoint"]["enabled"][0]["weight"] = 10.into();
-    let desk =
-        desk(objects, [half("x"), half("y"), user("pair", 2, |_| ())].concat().into_iter().map(with_more_cpu)).with("config.json", config.to_string());
+    let desk = desk(objects, [half("x"), half("y"), user("pair", 2, |_| ())].concat().into_iter().map(with_more_cpu))
+        .with("config.json", config.to_string());
 
     assert!(desk.placed("in.json").ends_with("pair=-"));
     let pods = desk.json("--config config.json in.json")["pods"].take();

@@ -66,6 +66,8 @@ fn detail(mut metadata: Metadata, mut spec: PodSpec, status: &PodStatus) -> PodD
         scoring_requests: requests.scoring,
         scalar_requests: requests.total.scalar_amounts(),
         overhead: spec.overhead.amounts(),
+        scheduling_group: spec.scheduling_group_name(),
+        active_deadline_seconds: spec.active_deadline_seconds.unwrap_or(0),
         containers: spec.container_data(),
         host_ports: spec.host_ports(),
         claims: volumes::claims(&metadata.name, &spec.volumes),
@@ -157,6 +159,11 @@ impl PodRecord {
     /// Its UID, or `namespace/name` if the manifest has none.
     pub fn uid(&self) -> &str {
         &self.detail.uid
+    }
+
+    /// When it was created; 0 if the manifest does not say.
+    pub fn created_at(&self) -> i64 {
+        self.detail.created_at
     }
 
     /// `spec.schedulerName`.

@@ -35,9 +35,24 @@ pub struct PodSpec {
     pub volumes: Vec<Volume>,
     pub scheduling_gates: Vec<SchedulingGate>,
     pub resource_claims: Vec<ClaimName>,
-    pub scheduling_group: Option<IgnoredAny>,
+    pub active_deadline_seconds: Option<u32>,
+    pub scheduling_group: Option<SchedulingGroup>,
     /// What Kubernetes 1.35 has in place of `schedulingGroup`.
-    pub workload_ref: Option<IgnoredAny>,
+    pub workload_ref: Option<WorkloadRef>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SchedulingGroup {
+    pod_group_name: String,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkloadRef {
+    name: String,
+    pod_group: String,
+    pod_group_replica_key: String,
 }
 
 /// An entry of `spec.resourceClaims`, or of `status.resourceClaimStatuses`.
@@ -119,6 +134,15 @@ impl PodSpec {
             _ => (ContainerKind::Init, container),
         });
         init.chain(self.containers.iter().map(|container| (ContainerKind::App, container)))
+    }
+
+    /// Empty if it has none.
+    pub fn scheduling_group_name(&self) -> String {
+        match (&self.scheduling_group, &self.workload_ref) {
+            (Some(group), _) => group.pod_group_name.clone(),
+            (None, Some(it)) => format!("{}/{}/{}", it.name, it.pod_group, it.pod_group_replica_key),
+            (None, None) => String::new(),
+        }
     }
 
     pub fn default_container_requests(&mut self) {

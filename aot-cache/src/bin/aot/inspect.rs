@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use berth_abi::declaration::EVICT_ANY_PRIORITY;
 use berth_aot_cache::Cache;
 use berth_module::Abi;
 
@@ -39,6 +40,7 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
             ("hooks", list(declaration.hooks.iter())),
             ("reads", list(reads)),
             ("events", if events.is_all() { "all".into() } else { list(events.iter_names().map(|(name, _)| name)) }),
+            ("grants", list(declaration.evicts_any_priority.then_some(EVICT_ANY_PRIORITY).into_iter())),
             ("cache", cached.unwrap_or_else(|| "not compiled".into())),
         ] {
             writeln!(out, "  {field:8}{value}")?;

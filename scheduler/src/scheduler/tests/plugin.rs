@@ -63,8 +63,7 @@ pub fn spec(ledger: &Arc<Mutex<Ledger>>, reads: Vec<Read>) -> PluginSpec {
             hooks,
             events: Events::NODE_LABELS,
             reads,
-            omits_pod_document: false,
-            reads_devices: false,
+            ..Declaration::default()
         },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: Some(SandboxPolicy { timeout: TIMEOUT, ignores_failure: false }),

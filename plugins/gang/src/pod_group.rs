@@ -1,0 +1,117 @@
+//! The object that a pod's gang is named after, in each of the APIs for that.
+
+use std::fmt;
+
+use berth_sdk::{Cluster, Group, Kind, Pod, Value};
+
+const LABEL: &str = "scheduling.x-k8s.io/pod-group";
+/// Of scheduler-plugins' Coscheduling.
+pub const COSCHEDULING: Kind = Kind::new("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups");
+/// Kubernetes' own (KEP-4671), newest first. The last is that of 1.35, in which a Workload holds its groups.
+pub const NATIVE: [Kind; 4] = [
+    Kind::new("scheduling.k8s.io/v1beta1", "PodGroup", "podgroups"),
+    Kind::new("scheduling.k8s.io/v1alpha3", "PodGroup", "podgroups"),
+    Kind::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups"),
+    Kind::new("scheduling.k8s.io/v1alpha1", "Workload", "workloads"),
+];
+/// Fields of Kubernetes' PodGroup that decide placement, and that this plugin does not act on.
+const UNSUPPORTED: [&str; 2] = ["resourceClaims", "parentCompositePodGroupName"];
+
+/// How a pod names its gang.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Name<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    is_native: bool,
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PodGroup {}/{}", self.namespace, self.name.trim_end_matches('/'))
+    }
+}
+
+impl<'a> Name<'a> {
+    pub fn of(pod: Pod<'a>) -> Option<Self> {
+        let native = pod.scheduling_group();
+        let name = native.or(pod.label(LABEL)).filter(|name| !name.is_empty())?;
+        Some(Self { namespace: pod.namespace(), name, is_native: native.is_some() })
+    }
+
+    /// The pods that have this name, and are neither finished nor terminating.
+    pub fn pods(self, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
+        if self.is_native {
+            let pods = cluster.pods_in_scheduling_group(self.namespace, self.name);
+            return pods.filter(|pod| !pod.is_terminating()).collect();
+        }
+        let sets = cluster.same_label_pods_with(LABEL, self.name);
+        let sets = sets.filter(|set| set.namespace() == self.namespace && !set.is_terminating());
+        sets.flat_map(|set| set.pods()).filter(|pod| pod.scheduling_group().is_none()).collect()
+    }
+
+    pub fn find(self, cluster: Cluster<'a>) -> Option<PodGroup<'a>> {
+        let document = |kind, name| Some(cluster.objects(kind).get(self.namespace, name)?.document());
+        if !self.is_native {
+            let object = document(COSCHEDULING, self.name)?;
+            return Some(PodGroup { object, spec: object.get("spec"), policy: None });
+        }
+        let [pod_groups @ .., workloads] = NATIVE;
+        let Some((workload, rest)) = self.name.split_once('/') else {
+            let object = pod_groups.into_iter().find_map(|kind| document(kind, self.name))?;
+            return Some(PodGroup {
+                object,
+                spec: object.get("spec"),
+                policy: Some(object.path("spec.schedulingPolicy")),
+            });
+        };
+        let object = document(workloads, workload)?;
+        let spec =
+            object.path("spec.podGroups").items().find(|it| it.get("name").as_str() == rest.split('/').next())?;
+        Some(PodGroup { object, spec, policy: Some(spec.get("policy")) })
+    }
+}
+
+/// Errors are the rest of a sentence that starts with its name.
+pub struct PodGroup<'a> {
+    object: Value<'a>,
+    spec: Value<'a>,
+    /// `None` in Coscheduling's API.
+    policy: Option<Value<'a>>,
+}
+
+impl<'a> PodGroup<'a> {
+    pub fn created_at(&self) -> Option<i64> {
+        let time: jiff::Timestamp = self.object.path("metadata.creationTimestamp").as_str()?.parse().ok()?;
+        Some(time.as_millisecond())
+    }
+
+    pub fn timeout_seconds(&self) -> Option<u64> {
+        self.spec.get("scheduleTimeoutSeconds").as_i64()?.try_into().ok().filter(|seconds| *seconds > 0)
+    }
+
+    pub fn min_resources(&self) -> Value<'a> {
+        self.spec.get("minResources")
+    }
+
+    /// The node label whose value all members must share.
+    pub fn topology_key(&self) -> Option<&'a str> {
+        self.spec.path("schedulingConstraints.topology.0.key").as_str()
+    }
+
+    /// What the API calls [`min_members`](Self::min_members).
+    pub fn min_field(&self) -> &'static str {
+        if self.policy.is_some() { "minCount" } else { "minMember" }
+    }
+
+    pub fn min_members(&self) -> Result<usize, String> {
+        if let Some(field) = UNSUPPORTED.into_iter().find(|field| !self.spec.get(field).is_null()) {
+            return Err(format!("has spec.{field}, which Berth does not support"));
+        }
+        let written = self.policy.map_or(self.spec.get("minMember"), |policy| policy.path("gang.minCount"));
+        let least = if written.is_null() { Some(1) } else { written.as_i64().and_then(|it| usize::try_from(it).ok()) };
+        least.filter(|least| *least <= Group::MAX_MEMBERS).ok_or_else(|| {
+            let path = if self.policy.is_some() { "gang" } else { "spec" };
+            format!("is invalid: {path}.{} must be a whole number, at most {}", self.min_field(), Group::MAX_MEMBERS)
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Amounts of resources and devices.
+
+use std::rc::Rc;
+
+/// Followed by a DeviceClass's name, it is the resource that counts devices of that class.
+pub const DEVICE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
+
+/// By resource, with CPU in millicores. There are few, so a list is faster than a map.
+#[derive(Clone, Default)]
+pub struct Amounts(Vec<(Rc<str>, i64)>);
+
+impl Amounts {
+    /// `None` if the resource is not named.
+    pub fn named(&self, resource: &str) -> Option<i64> {
+        self.0.iter().find(|(name, _)| **name == *resource).map(|(_, amount)| *amount)
+    }
+
+    pub fn get(&self, resource: &str) -> i64 {
+        self.named(resource).unwrap_or(0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> + Clone {
+        self.0.iter().map(|(name, amount)| (&**name, *amount))
+    }
+
+    /// The resources of which there is some.
+    pub fn used(&self) -> impl Iterator<Item = (&str, i64)> + Clone {
+        self.iter().filter(|(_, amount)| *amount > 0)
+    }
+
+    /// It wraps, so that what was added can always be taken away again.
+    pub fn add_one(&mut self, resource: &str, amount: i64) {
+        match self.0.iter_mut().find(|(name, _)| **name == *resource) {
+            Some((_, total)) => *total = total.wrapping_add(amount),
+            None => self.0.push((resource.into(), amount)),
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (resource, amount) in other.iter() {
+            self.add_one(resource, amount);
+        }
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        for (resource, amount) in other.iter() {
+            self.add_one(resource, amount.wrapping_neg());
+        }
+    }
+
+    pub fn add_resources(&mut self, resources: berth_sdk::Resources) {
+        self.add_one("cpu", resources.cpu_millis);
+        self.add_one("memory", resources.memory);
+        self.add_one("ephemeral-storage", resources.ephemeral_storage);
+        self.add_one("pods", resources.pods);
+        for scalar in resources.scalars() {
+            self.add_one(scalar.name(), scalar.value());
+        }
+    }
+
+    pub fn add_devices(&mut self, class: &str, count: i64) {
+        self.add_one(&format!("{DEVICE_PREFIX}{class}"), count);
+    }
+}
+
+/// As a user would write it.
+pub fn quantity(resource: &str, amount: i64) -> String {
+    if resource == "cpu" {
+        return if amount % 1000 == 0 { (amount / 1000).to_string() } else { format!("{amount}m") };
+    }
+    let is_in_bytes = ["memory", "ephemeral-storage"].contains(&resource) || resource.starts_with("hugepages-");
+    let units = [("Ti", 1_i64 << 40), ("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10)];
+    match units.into_iter().find(|(_, size)| is_in_bytes && amount != 0 && amount % size == 0) {
+        Some((suffix, size)) => format!("{}{suffix}", amount / size),
+        None => amount.to_string(),
+    }
+}

@@ -1,0 +1,11 @@
+//! Gives each namespace the `min` of its ElasticQuota, lets it borrow idle room up to its `max`, and takes back
+//! what others have borrowed.
+
+mod amounts;
+mod demand;
+mod elastic_quota;
+mod ledger;
+mod plugin;
+mod victims;
+
+pub use self::plugin::Quota;

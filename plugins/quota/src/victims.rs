@@ -1,0 +1,131 @@
+//! Which of a node's pods may go, so that no team falls below its `min`.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use berth_sdk::{Cluster, Node, Pod, Victim};
+use rustc_hash::FxHashMap;
+
+use crate::amounts::{Amounts, DEVICE_PREFIX};
+use crate::elastic_quota::ElasticQuota;
+use crate::ledger::Ledger;
+
+/// Pods of this priority keep the cluster itself running, so no quota stands in their way or takes their room.
+pub const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+
+/// A namespace with a valid quota.
+pub struct Team {
+    pub quota: ElasticQuota,
+    pub used: Amounts,
+}
+
+/// What one cycle has looked up: `None` for a namespace with no quota, or a malformed one.
+pub type Teams = FxHashMap<Box<str>, Option<Rc<Team>>>;
+
+/// A pod of another team.
+struct Candidate<'a> {
+    victim: Victim<'a>,
+    team: Rc<Team>,
+    frees: Amounts,
+}
+
+pub struct Eviction<'a, 'l> {
+    pub cluster: Cluster<'a>,
+    pub ledger: &'l Ledger,
+    pub preemptor: Pod<'a>,
+    pub request: &'l Amounts,
+    /// The request is within its team's `min`, so it may take back what others have borrowed.
+    pub is_guaranteed: bool,
+}
+
+impl Team {
+    /// Whether the team keeps its `min` without the pod. It may go on lacking what the preemptor does not need.
+    fn can_spare(&self, used: &Amounts, frees: &Amounts, lacking: &Amounts) -> bool {
+        let mut promised =
+            frees.used().filter_map(|(resource, amount)| Some((resource, amount, self.quota.min.named(resource)?)));
+        let stays_above = |(resource, amount, min): (&str, i64, i64)| used.get(resource) - amount >= min;
+        let is_below_anyway =
+            |(resource, _, min): (&str, i64, i64)| used.get(resource) < min && lacking.get(resource) == 0;
+        let is_borrowed = promised.clone().next().is_none() || promised.clone().any(stays_above);
+        is_borrowed && promised.all(|it| stays_above(it) || is_below_anyway(it))
+    }
+}
+
+impl<'a> Eviction<'a, '_> {
+    /// Keeps the pods of its own team and of no team as they are, and replaces the other teams' with what those can spare.
+    pub fn edit(&self, node: Node<'a>, victims: &mut Vec<Victim<'a>>, teams: &mut Teams) {
+        let mut candidates = Vec::new();
+        for pod in node.pods().filter(|pod| pod.namespace() != self.preemptor.namespace()) {
+            let Some(team) = self.team_of(pod.namespace(), teams) else { continue };
+            let offered =
+                victims.iter().position(|victim| victim.pod().uid() == pod.uid()).map(|at| victims.swap_remove(at));
+            let reclaimed = (self.is_guaranteed && pod.priority() < SYSTEM_CRITICAL).then(|| Victim::new(pod));
+            let Some(victim) = offered.or(reclaimed) else { continue };
+            if pod.is_terminating() {
+                victims.push(victim);
+            } else {
+                candidates.push(Candidate { victim, team, frees: self.ledger.freed_by(pod, self.cluster) });
+            }
+        }
+
+        let lacking = self.lacking_on(node);
+        let is_useful = |it: &Candidate| lacking.used().any(|(resource, _)| it.frees.get(resource) > 0);
+        let age = |pod: Pod| pod.started_at().or(pod.placed_at());
+        candidates.sort_by_key(|it| (!is_useful(it), it.victim.pod().priority(), Reverse(age(it.victim.pod()))));
+        let mut spared = spare(&candidates, &lacking);
+        if !covers(&spared, &lacking) {
+            // What a team can spare may be one large pod, and not a small one as well.
+            let mut by_size = Vec::from_iter(&candidates);
+            by_size
+                .sort_by_key(|it| Reverse(Vec::from_iter(lacking.used().map(|(resource, _)| it.frees.get(resource)))));
+            let larger = spare(by_size, &lacking);
+            spared = if covers(&larger, &lacking) { larger } else { spared };
+        }
+        victims.extend(spared.iter().map(|candidate| candidate.victim));
+    }
+
+    fn team_of(&self, namespace: &str, teams: &mut Teams) -> Option<Rc<Team>> {
+        if let Some(known) = teams.get(namespace) {
+            return known.clone();
+        }
+        let quota = ElasticQuota::of(namespace, self.cluster).and_then(Result::ok);
+        let team = quota.map(|quota| Rc::new(Team { quota, used: self.ledger.used_by(namespace, &[], self.cluster) }));
+        teams.insert(namespace.into(), team.clone());
+        team
+    }
+
+    /// How much more of each resource the preemptor needs than is free. If that is nothing, the room is held for
+    /// another pod, and all of the request counts.
+    fn lacking_on(&self, node: Node) -> Amounts {
+        let mut lacking = Amounts::default();
+        for (resource, amount) in self.request.used() {
+            let free = match resource.strip_prefix(DEVICE_PREFIX) {
+                Some(class) => node.devices().filter(|it| it.is_available() && it.is_in_class(class)).count() as i64,
+                None => node.allocatable().get(resource).saturating_sub(node.requested().get(resource)),
+            };
+            if amount > free {
+                lacking.add_one(resource, amount.saturating_sub(free));
+            }
+        }
+        if lacking.used().next().is_some() { lacking } else { self.request.clone() }
+    }
+}
+
+/// The candidates that their teams can all do without at once, taken in this order.
+fn spare<'c, 'a>(candidates: impl IntoIterator<Item = &'c Candidate<'a>>, lacking: &Amounts) -> Vec<&'c Candidate<'a>> {
+    let mut left: FxHashMap<&str, Amounts> = FxHashMap::default();
+    let mut spared = Vec::new();
+    for candidate in candidates {
+        let used = left.entry(candidate.victim.pod().namespace()).or_insert_with(|| candidate.team.used.clone());
+        if candidate.team.can_spare(used, &candidate.frees, lacking) {
+            used.subtract(&candidate.frees);
+            spared.push(candidate);
+        }
+    }
+    spared
+}
+
+fn covers(spared: &[&Candidate], lacking: &Amounts) -> bool {
+    let freed = |resource| spared.iter().map(|it| it.frees.get(resource)).fold(0, i64::saturating_add);
+    lacking.used().all(|(resource, amount)| freed(resource) >= amount)
+}
