@@ -17,6 +17,11 @@ dependencies:
   - shellcheck
   - kubernetes-helm=4.2.0
   - patchelf
+  - go-nocgo=1.26
+  # For the HTML report: its linter, and a browser to test it in.
+  - biome=2.4
+  - firefox
+  - geckodriver
   # For scripts/control-plane.
   - curl
   - openssl

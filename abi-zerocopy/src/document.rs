@@ -31,7 +31,7 @@ pub(crate) struct Field {
 pub struct Value<'a>(pub(crate) &'a ArchivedDocument);
 
 impl<'a> Value<'a> {
-    const NULL: Self = Self(&ArchivedDocument::Null);
+    pub(crate) const NULL: Self = Self(&ArchivedDocument::Null);
 
     /// The field `key` of a mapping.
     pub fn get(self, key: &str) -> Self {

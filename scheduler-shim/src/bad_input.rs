@@ -4,3 +4,16 @@
 #[derive(Debug, thiserror::Error)]
 #[error("bad input")]
 pub struct BadInput;
+
+/// The answer that `--fail-on-unplaced` turns into exit status 3.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} pods are not placed")]
+pub struct Unplaced(pub usize);
+
+pub fn exit_status(error: &anyhow::Error) -> u8 {
+    match error {
+        _ if error.is::<BadInput>() => 2,
+        _ if error.is::<Unplaced>() => 3,
+        _ => 1,
+    }
+}

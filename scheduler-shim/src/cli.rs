@@ -10,7 +10,7 @@ use serde_json::json;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-use crate::bad_input::BadInput;
+use crate::bad_input::{BadInput, exit_status};
 pub use crate::plugin_args::PluginArgs as Plugins;
 use crate::{bench, crypto, explain, extender, run, simulate};
 use berth_scheduler::text::printable;
@@ -118,7 +118,7 @@ pub fn main() -> ExitCode {
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             print_error(&error, cli.log_format);
-            ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+            ExitCode::from(exit_status(&error))
         }
     }
 }

@@ -43,6 +43,9 @@ struct Report<'a> {
     node: Option<String>,
     /// Why it would go nowhere.
     message: Option<String>,
+    /// Where it would wait while `victims` are evicted.
+    nominated_node: Option<String>,
+    victims: Vec<String>,
     nodes: Vec<NodeReport>,
     #[serde(skip)]
     phase: &'a str,
@@ -59,7 +62,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(Mode::Simulate { explain: true }, &args.cluster, &loaded)?;
     let pod = get_pod(&session, namespace, name)?;
     load_cluster(&mut session)?;
-    let Explanation { outcome, nodes } = explain_as_pending(&mut session, &pod)?;
+    let Explanation { outcome, nodes, preemption } = explain_as_pending(&mut session, &pod)?;
     if args.plugins.config.is_none() {
         tracing::warn!(
             "no --config was given, and the running scheduler may have other plugins and so decide otherwise; \
@@ -75,6 +78,8 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         bound_to: pod["spec"]["nodeName"].as_str(),
         node: outcome.clone().ok(),
         message: outcome.err(),
+        nominated_node: preemption.as_ref().map(|preemption| preemption.node.clone()),
+        victims: preemption.map(|preemption| preemption.victims).unwrap_or_default(),
         nodes,
         phase: pod["status"]["phase"].as_str().unwrap_or("Pending"),
         has_profile: loaded.config.profiles.iter().any(|profile| profile.scheduler_name == scheduler_name),
@@ -152,6 +157,9 @@ impl Report<'_> {
         }
         if let Some(message) = &self.message {
             say(format!("Placed now, it would fail: {message}"))?;
+        }
+        if let Some(node) = &self.nominated_node {
+            say(format!("It would preempt {} and then go to {node}.", self.victims.join(", ")))?;
         }
         writeln!(out)?;
         nodes_table(out, &self.nodes, self.node.as_deref())

@@ -20,5 +20,6 @@ mod process_metrics;
 mod reload;
 mod run;
 mod server;
+mod shadow;
 mod simulate;
 mod tls;

@@ -11,7 +11,7 @@ use crate::cluster::{ClusterArgs, Elector, Session, Term, Writer};
 use crate::config::LeaderElection;
 use crate::plugin_args::PluginArgs;
 use crate::server::NoRoutes;
-use crate::{reload, server};
+use crate::{reload, server, shadow};
 
 /// Enough to keep an API server busy. More would only put stale decisions in a queue.
 const MAX_BINDINGS_IN_FLIGHT: usize = 64;
@@ -29,9 +29,15 @@ pub struct Args {
     /// Where to serve /livez, /readyz and /metrics
     #[arg(long, default_value = "127.0.0.1:10270", value_name = "ADDR", value_parser = server::address)]
     listen: SocketAddr,
+    /// Write nothing, and report at /shadow how Berth judges another scheduler's bindings
+    #[arg(long)]
+    shadow: bool,
 }
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
+    if args.shadow {
+        return shadow::follow(&args.plugins, &args.cluster, args.listen);
+    }
     let (loader, loaded) = args.plugins.load()?;
     let session = Session::new(Mode::Run, &args.cluster, &loaded)?;
     server::start(&session, args.listen, None, None::<NoRoutes>)?;

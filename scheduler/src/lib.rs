@@ -39,6 +39,7 @@ mod pod_status;
 mod queue;
 mod saved_room;
 mod scheduler;
+pub mod shadow;
 pub mod text;
 mod waiting_pods;
 

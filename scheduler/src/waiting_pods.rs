@@ -50,6 +50,10 @@ impl WaitingPods {
         }
     }
 
+    pub fn holders_of(&self, pod: PodId) -> impl Iterator<Item = PluginIndex> {
+        self.pods.get(&pod).into_iter().flat_map(|waiting| &waiting.holds).map(|hold| hold.plugin)
+    }
+
     pub fn remove(&mut self, pod: PodId) -> Option<WaitingPod> {
         let waiting = self.pods.remove(&pod)?;
         self.deadlines.remove(&(waiting.deadline()?, pod));

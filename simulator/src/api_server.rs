@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use berth_abi::Kind;
+use berth_abi::{Kind, Pod};
 use berth_scheduler::ingest::Change;
 use berth_scheduler::{PodRef, Scheduler};
 use serde_json::{Value, json};
 
-use crate::clock;
+use crate::{claims, clock};
 use crate::error::Error;
 
 /// Where a pod goes, and what plugins write on it.
@@ -40,6 +40,17 @@ pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result
     Ok(scheduler.apply(change)?)
 }
 
-pub fn delete(scheduler: &mut Scheduler, pod: &PodRef) -> Result<(), Error> {
-    Ok(scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key: pod.uid.clone() })?)
+pub fn delete(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
+    claims::release_all(scheduler, uid)?;
+    Ok(scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key: uid.into() })?)
+}
+
+pub fn pod<'a>(scheduler: &'a Scheduler, uid: &str) -> Option<Pod<'a>> {
+    Some(scheduler.cluster().pod_at(scheduler.pod_by_uid(uid)?))
+}
+
+/// Whether it is a DaemonSet's pod or a static one, which exists only for its node.
+pub fn stays_on_its_node(pod: Pod) -> bool {
+    pod.owner().is_some_and(|owner| ["DaemonSet", "Node"].contains(&owner.kind()))
+        || pod.annotations().get("kubernetes.io/config.mirror").is_some()
 }

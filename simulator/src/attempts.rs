@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 
+use berth_scheduler::Scheduler;
+
 /// A pod is tried at most this often while no other pod is placed.
 const MAX_FRUITLESS_ATTEMPTS: u32 = 4;
 
@@ -7,19 +9,37 @@ const MAX_FRUITLESS_ATTEMPTS: u32 = 4;
 #[derive(Default)]
 pub struct FailedAttempts {
     by_uid: HashMap<String, u32>,
+    given_up: Vec<String>,
 }
 
 impl FailedAttempts {
-    pub fn count(&mut self, uid: &str) {
-        *self.by_uid.entry(uid.into()).or_default() += 1;
-    }
-
-    pub fn are_exhausted(&self, uid: &str) -> bool {
-        self.by_uid.get(uid).is_some_and(|failures| *failures >= MAX_FRUITLESS_ATTEMPTS)
+    pub fn count(&mut self, scheduler: &mut Scheduler, uid: &str) {
+        let failures = self.by_uid.entry(uid.into()).or_default();
+        *failures += 1;
+        if *failures >= MAX_FRUITLESS_ATTEMPTS {
+            give_up(scheduler, uid);
+            self.given_up.push(uid.into());
+        }
     }
 
     /// A placement may let any other pod fit.
     pub fn reset(&mut self) {
         self.by_uid.clear();
+    }
+
+    /// For a change that did not come from the scheduler, such as a pod that has left.
+    pub fn start_over(&mut self, scheduler: &mut Scheduler) {
+        self.reset();
+        for uid in self.given_up.drain(..) {
+            if let Some(pod) = scheduler.pod_by_uid(&uid) {
+                scheduler.take_up(pod);
+            }
+        }
+    }
+}
+
+pub fn give_up(scheduler: &mut Scheduler, uid: &str) {
+    if let Some(pod) = scheduler.pod_by_uid(uid) {
+        scheduler.give_up(pod);
     }
 }

@@ -5,11 +5,21 @@ use std::sync::Arc;
 use berth_devices::api::{CLAIMS, Claim};
 use berth_devices::{ClaimKey, ClaimWrite, PodClaims, Step, WriteOutcome};
 use berth_scheduler::ingest::Change;
-use berth_scheduler::{PodRef, Scheduler, WriteId};
+use berth_scheduler::{Scheduler, WriteId};
+use berth_abi::Pod;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::report::AllocatedDevice;
+
+#[derive(Clone, Serialize)]
+pub struct AllocatedDevice {
+    pub claim: String,
+    pub request: String,
+    pub driver: String,
+    pub pool: String,
+    pub device: String,
+}
 
 /// Carries the writes out, and answers the scheduler.
 pub fn write_all(scheduler: &mut Scheduler, id: WriteId, writes: &[ClaimWrite]) -> Result<(), Error> {
@@ -49,16 +59,15 @@ fn store(scheduler: &mut Scheduler, key: &ClaimKey, mut claim: Value) -> Result<
     Ok(scheduler.apply(Change::parse(&Arc::new(CLAIMS.into()), form, &claim.to_string())?)?)
 }
 
-fn claims_of(scheduler: &Scheduler, pod: &PodRef) -> Vec<(ClaimKey, Arc<Claim>)> {
-    let Some(id) = scheduler.pod_by_uid(&pod.uid) else { return Vec::new() };
-    let mut keys = PodClaims::keys_of(scheduler.cluster().pod_at(id));
+fn claims_of(scheduler: &Scheduler, pod: Pod) -> Vec<(ClaimKey, Arc<Claim>)> {
+    let mut keys = PodClaims::keys_of(pod);
     let mut seen = std::collections::HashSet::new();
     keys.retain(|key| seen.insert(key.clone()));
     let claims = keys.into_iter().filter_map(|key| Some((scheduler.claim(&key)?.clone(), key)));
-    claims.filter(|(claim, _)| claim.is_reserved_for(&pod.uid)).map(|(claim, key)| (key, claim)).collect()
+    claims.filter(|(claim, _)| claim.is_reserved_for(pod.uid())).map(|(claim, key)| (key, claim)).collect()
 }
 
-pub fn devices_of(scheduler: &Scheduler, pod: &PodRef) -> Vec<AllocatedDevice> {
+pub fn devices_of(scheduler: &Scheduler, pod: Pod) -> Vec<AllocatedDevice> {
     let mut devices = Vec::new();
     for (key, claim) in claims_of(scheduler, pod) {
         for result in claim.allocation().iter().flat_map(|allocation| &allocation.devices.results) {
@@ -75,9 +84,10 @@ pub fn devices_of(scheduler: &Scheduler, pod: &PodRef) -> Vec<AllocatedDevice> {
 }
 
 /// What the claim controller does when a pod goes.
-pub fn release_all(scheduler: &mut Scheduler, pod: &PodRef) -> Result<(), Error> {
-    for (key, claim) in claims_of(scheduler, pod) {
-        write_one(scheduler, &ClaimWrite::releasing(key, claim, &pod.uid))?;
+pub fn release_all(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
+    let Some(pod) = scheduler.pod_by_uid(uid) else { return Ok(()) };
+    for (key, claim) in claims_of(scheduler, scheduler.cluster().pod_at(pod)) {
+        write_one(scheduler, &ClaimWrite::releasing(key, claim, uid))?;
     }
     Ok(())
 }

@@ -4,16 +4,46 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use berth_abi::host::PodRecord;
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
 
 use crate::clock;
 use crate::error::Error;
-use crate::input::Manifest;
+use crate::input::{Manifest, Turn};
+
+/// A pod that has no node, and that the scheduler has yet to be given.
+pub struct NewPod {
+    pub record: Box<PodRecord>,
+    pub json: Arc<str>,
+    pub turn: Turn,
+}
+
+impl NewPod {
+    pub fn create(self, scheduler: &mut Scheduler) -> Result<(), Error> {
+        Ok(scheduler.apply(Change::Pod(self.record, Some(self.json)))?)
+    }
+}
 
 /// Gives the scheduler these objects, at the latest time that they mention. Returns the UIDs of the pending pods, in
 /// the order that they were given.
 pub fn load(scheduler: &mut Scheduler, manifests: &[Manifest]) -> Result<Vec<String>, Error> {
+    let pods = load_all_but_pending(scheduler, manifests)?;
+    advance_past(scheduler, &pods);
+    let uids = pods.iter().map(|pod| pod.record.uid().into()).collect();
+    for pod in pods {
+        pod.create(scheduler)?;
+    }
+    Ok(uids)
+}
+
+pub fn advance_past(scheduler: &mut Scheduler, pods: &[NewPod]) {
+    for pod in pods {
+        clock::advance_to(scheduler, pod.record.latest_time() + 1);
+    }
+}
+
+pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -> Result<Vec<NewPod>, Error> {
     // Nodes go first, so that they are in input order even if a pod names one earlier.
     let nodes = manifests.iter().filter(|manifest| manifest.is_core("Node"));
     let others = manifests.iter().filter(|manifest| !manifest.is_core("Node"));
@@ -21,25 +51,27 @@ pub fn load(scheduler: &mut Scheduler, manifests: &[Manifest]) -> Result<Vec<Str
     let mut pending = Vec::new();
     for manifest in nodes.chain(others) {
         let Some(change) = parse(scheduler, manifest).map_err(Error::BadInput)? else { continue };
-        if let Change::Pod(pod, _) = &change {
-            // Copying a pod from a dump to make another is easily done.
-            if let Some(first) = origins_by_uid.insert(pod.uid().to_owned(), &manifest.origin) {
-                return Err(Error::BadInput(anyhow!("{}: metadata.uid: {first} has the same one", manifest.origin)));
+        let turn = manifest.turn.as_deref().cloned().unwrap_or_default();
+        // Copying a pod from a dump to make another is easily done.
+        if let Change::Pod(pod, _) = &change
+            && turn.after.is_none()
+            && let Some(first) = origins_by_uid.insert(pod.uid().to_owned(), &manifest.origin)
+        {
+            return Err(Error::BadInput(anyhow!("{}: metadata.uid: {first} has the same one", manifest.origin)));
+        }
+        match change {
+            Change::Pod(record, Some(json)) => pending.push(NewPod { record, json, turn }),
+            Change::Pod(pod, None) => {
+                clock::advance_to(scheduler, pod.latest_time() + 1);
+                scheduler.apply(Change::Pod(pod, None))?;
             }
-            clock::advance_to(scheduler, pod.latest_time() + 1);
-            if pod.is_pending() {
-                pending.push(change);
-                continue;
+            change => {
+                clock::advance_to(scheduler, clock::sample_time(manifest));
+                scheduler.apply(change)?;
             }
         }
-        scheduler.apply(change)?;
     }
-
-    let uids = pending.iter().filter_map(Change::key).map(String::from).collect();
-    for change in pending {
-        scheduler.apply(change)?;
-    }
-    Ok(uids)
+    Ok(pending)
 }
 
 /// `None` if no plugin of this scheduler reads the kind.

@@ -8,7 +8,10 @@ use berth_scheduler::NodeReport;
 use berth_scheduler::text::printable;
 use comfy_table::Table;
 
-use crate::report::{Comparison, Move, Outcome, Report};
+use crate::report::{Comparison, Move, Outcome, Report, Summary};
+
+/// The JSON has them all.
+const MAX_LISTED: usize = 20;
 
 /// Aligns every column but the last, which may be long.
 pub fn table(out: &mut dyn Write, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
@@ -55,7 +58,76 @@ fn node_row(node: &NodeReport, plugins: &BTreeSet<&str>, chosen: Option<&str>) -
     row
 }
 
+fn say(out: &mut dyn Write, line: &str) -> io::Result<()> {
+    writeln!(out, "{}", printable(line, 16 << 10))
+}
+
+fn summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    let Summary { placed, unplaced, nodes, nodes_used, nodes_used_before, .. } = summary;
+    writeln!(out, "Pods: {placed} placed, {unplaced} not placed")?;
+    for reason in summary.reasons.iter().take(MAX_LISTED) {
+        say(out, &format!("{:>7}  {}", reason.pods, reason.reason))?;
+    }
+    if summary.reasons.len() > MAX_LISTED {
+        writeln!(out, "         and {} more reasons", summary.reasons.len() - MAX_LISTED)?;
+    }
+    writeln!(out, "Nodes: {nodes_used} of {nodes} used, {nodes_used_before} before")?;
+    for resource in &summary.resources {
+        let [requested, allocatable] = [resource.requested, resource.allocatable].map(|it| amount(&resource.name, it));
+        let percent = 100.0 * resource.requested as f64 / resource.allocatable.max(1) as f64;
+        say(out, &format!("{percent:>6.0}%  {}: {requested} of {allocatable} requested", resource.name))?;
+    }
+    if let (Some(copies), Some(limit)) = (summary.fit, &summary.fit_limit) {
+        say(out, &format!("Fit: {copies} more. Then: {limit}"))?;
+    }
+    if !summary.uncontrolled.is_empty() {
+        writeln!(out, "These pods have no controller, so nothing would recreate them:")?;
+    }
+    for pod in &summary.uncontrolled {
+        say(out, &format!("         {pod}"))?;
+    }
+    for note in &summary.notes {
+        say(out, note)?;
+    }
+    writeln!(out)
+}
+
+fn amount(resource: &str, amount: i64) -> String {
+    let is_bytes = ["memory", "ephemeral-storage", "hugepages-"].iter().any(|name| resource.starts_with(name));
+    match resource {
+        "cpu" => (amount as f64 / 1000.0).to_string(),
+        _ if is_bytes => format!("{:.1}Gi", amount as f64 / f64::from(1 << 30)),
+        _ => amount.to_string(),
+    }
+}
+
+fn waits(out: &mut dyn Write, pods: &[Outcome]) -> io::Result<()> {
+    let mut waits = Vec::from_iter(pods.iter().filter_map(|pod| pod.wait_seconds.flatten()));
+    waits.sort_by(f64::total_cmp);
+    let Some(longest) = waits.last() else { return Ok(()) };
+    let [median, high] = [50, 95].map(|percent| waits[(waits.len() - 1) * percent / 100]);
+    writeln!(out, "Waits: median {median} s, 95th percentile {high} s, longest {longest} s")
+}
+
+/// The mean share of each resource that was requested, from the first arrival to the last change.
+fn mean_use(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let samples = report.timeline.as_deref().unwrap_or_default();
+    let Some(length) = samples.last().map(|last| last.seconds).filter(|length| *length > 0.0) else { return Ok(()) };
+    writeln!(out, "Mean use over {length} s:")?;
+    for resource in &report.summary.resources {
+        let area = samples.array_windows().map(|[from, to]| {
+            from.requested.get(&resource.name).copied().unwrap_or(0) as f64 * (to.seconds - from.seconds)
+        });
+        let percent = 100.0 * area.sum::<f64>() / length / resource.allocatable.max(1) as f64;
+        say(out, &format!("{percent:>6.0}%  {}", resource.name))?;
+    }
+    writeln!(out)
+}
+
 pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    summary(out, &report.summary)?;
+    waits(out, &report.pods)?;
+    mean_use(out, report)?;
     for pod in &report.pods {
         if let Some(nodes) = &pod.nodes {
             writeln!(out, "{}", printable(&format!("{}/{}", pod.namespace, pod.name), 1024))?;
@@ -70,6 +142,8 @@ pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 
 fn outcome_row(pod: &Outcome) -> Vec<String> {
     let mut notes = Vec::new();
+    notes.extend(pod.from.as_ref().map(|node| format!("was on {node}")));
+    notes.extend(pod.wait_seconds.flatten().map(|seconds| format!("waits {seconds} s")));
     if !pod.victims.is_empty() {
         notes.push(format!("preempts {}", pod.victims.join(", ")));
     }
@@ -82,6 +156,10 @@ fn outcome_row(pod: &Outcome) -> Vec<String> {
 }
 
 pub fn comparison(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    writeln!(out, "With the first config")?;
+    summary(out, &comparison.summary_before)?;
+    writeln!(out, "With the other config")?;
+    summary(out, &comparison.summary)?;
     table(out, &["POD", "FROM", "TO", "NOTE"], comparison.moved.iter().map(move_row))?;
     writeln!(out, "\n{} of {} pods would move", comparison.moved.len(), comparison.pods)
 }

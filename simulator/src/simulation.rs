@@ -1,65 +1,55 @@
 //! Steps the scheduler and answers its actions, until nothing is left to try.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-
 use berth_scheduler::{Action, PodRef, Scheduler};
 
 use crate::api_server::{self, Binding};
-use crate::attempts::FailedAttempts;
+use crate::attempts::{self, FailedAttempts};
 use crate::error::Error;
-use crate::input::Manifest;
-use crate::load::load;
-use crate::report::{Outcome, Report};
+use crate::load::NewPod;
+use crate::outcomes::Outcomes;
+use crate::replay::Replay;
+use crate::report::Sample;
+use crate::turns::Turns;
 use crate::{claims, clock};
 
-/// Places the pending pods. The scheduler must be new, and in `Mode::Simulate` with the same `explain`.
-pub fn simulate(mut scheduler: Scheduler, manifests: &[Manifest], explain: bool) -> Result<Report, Error> {
-    let pending = load(&mut scheduler, manifests)?;
-    let mut simulation = Simulation::new(scheduler, &pending, explain);
-    simulation.run()?;
-    Ok(Report { pods: simulation.outcomes })
-}
-
-struct Simulation {
-    scheduler: Scheduler,
+pub struct Simulation<'a> {
+    scheduler: &'a mut Scheduler,
+    outcomes: &'a mut Outcomes,
+    /// Told of each pod that is placed.
+    progress: &'a dyn Fn(),
     failed_attempts: FailedAttempts,
-    outcomes: Vec<Outcome>,
-    /// Where each pod is in `outcomes`, by UID.
-    positions: HashMap<String, usize>,
+    turns: Turns,
+    replay: Option<Replay>,
 }
 
-impl Simulation {
-    fn new(scheduler: Scheduler, pending: &[String], explain: bool) -> Self {
-        let ids = pending.iter().filter_map(|uid| scheduler.pod_by_uid(uid));
-        let mut pods = Vec::from_iter(ids.map(|id| scheduler.cluster().pod_at(id)));
-        // A pod with no creation time is not yet created, and so is the youngest.
-        pods.sort_by_key(|pod| (Reverse(pod.priority()), pod.created_at() == 0, pod.created_at()));
-
-        let mut outcomes = Vec::with_capacity(pods.len());
-        let mut positions = HashMap::with_capacity(pods.len());
-        for pod in pods {
-            positions.insert(pod.uid().into(), outcomes.len());
-            outcomes.push(Outcome {
-                namespace: pod.namespace().into(),
-                name: pod.name().into(),
-                node: None,
-                message: None,
-                victims: Vec::new(),
-                devices: Vec::new(),
-                nodes: explain.then(Vec::new),
-            });
-        }
-        Self { scheduler, failed_attempts: FailedAttempts::default(), outcomes, positions }
+impl<'a> Simulation<'a> {
+    pub fn new(scheduler: &'a mut Scheduler, outcomes: &'a mut Outcomes, progress: &'a dyn Fn()) -> Self {
+        let failed_attempts = FailedAttempts::default();
+        Self { scheduler, outcomes, progress, failed_attempts, turns: Turns::default(), replay: None }
     }
 
-    fn run(&mut self) -> Result<(), Error> {
+    /// Lets pods arrive and finish in their own time.
+    pub fn start_replay(&mut self) {
+        self.scheduler.start_replay();
+        self.replay = Some(Replay::new(self.scheduler));
+    }
+
+    /// Places these pods. A replay gives its samples.
+    pub fn run(mut self, pods: Vec<NewPod>) -> Result<Option<Vec<Sample>>, Error> {
+        for pod in pods {
+            if pod.turn.after.is_some() && self.replay.is_none() {
+                self.scheduler.keep_place_for(pod.record.uid());
+            }
+            if let Some(pod) = self.turns.add(pod) {
+                self.create(pod)?;
+            }
+        }
         loop {
+            self.pass_due_moments()?;
             let has_worked = self.scheduler.step(usize::MAX);
             let actions = self.scheduler.take_actions();
-            if !has_worked && actions.is_empty() {
-                let Some(time) = self.scheduler.next_timer() else { return Ok(()) };
-                clock::advance_to(&mut self.scheduler, time);
+            if !has_worked && actions.is_empty() && !self.wait() {
+                return Ok(self.replay.map(Replay::into_samples));
             }
             for action in actions {
                 self.perform(action)?;
@@ -67,22 +57,47 @@ impl Simulation {
         }
     }
 
+    fn create(&mut self, pod: NewPod) -> Result<(), Error> {
+        let Some(replay) = &mut self.replay else { return pod.create(self.scheduler) };
+        replay.expect(pod);
+        Ok(())
+    }
+
+    /// Moves the clock to the next thing that happens, and tells whether there is one.
+    fn wait(&mut self) -> bool {
+        if let Some(replay) = &mut self.replay {
+            replay.sample(self.scheduler.now());
+        }
+        let times = [self.scheduler.next_timer(), self.replay.as_ref().and_then(Replay::next_time)];
+        let Some(time) = times.into_iter().flatten().min() else { return false };
+        clock::advance_to(self.scheduler, time);
+        true
+    }
+
+    fn pass_due_moments(&mut self) -> Result<(), Error> {
+        while let Some(moment) = self.replay.as_mut().and_then(|replay| replay.take_due(self.scheduler.now())) {
+            for uid in moment.departures {
+                self.delete(&uid)?;
+            }
+            for pod in moment.arrivals {
+                pod.create(self.scheduler)?;
+            }
+            self.failed_attempts.start_over(self.scheduler);
+        }
+        Ok(())
+    }
+
     fn perform(&mut self, action: Action) -> Result<(), Error> {
         match action {
             Action::Bind { ticket, pod, node, labels, annotations, .. } => {
                 self.scheduler.finish_binding(ticket, Ok(()));
-                api_server::bind(&mut self.scheduler, &pod, Binding { node, labels, annotations })?;
+                api_server::bind(self.scheduler, &pod, Binding { node, labels, annotations })?;
             }
             Action::Scheduled { pod, node } => {
-                self.failed_attempts.reset();
-                let devices = claims::devices_of(&self.scheduler, &pod);
-                if let Some(outcome) = self.outcome(&pod) {
-                    outcome.node = Some(node);
-                    outcome.devices = devices;
-                    outcome.message = None;
-                }
+                self.record_placement(&pod, node);
+                self.run_controllers(&pod)?;
             }
-            Action::WriteClaims { id, writes, .. } => claims::write_all(&mut self.scheduler, id, &writes)?,
+            Action::WriteClaims { id, writes, .. } => claims::write_all(self.scheduler, id, &writes)?,
             Action::Evict { preemptor, victims, .. } => self.evict(&preemptor, &victims)?,
             Action::Failed { pod, message, is_error } => {
                 // A plugin that failed on this input would do so again.
@@ -91,7 +106,7 @@ impl Simulation {
             }
             Action::Gated { pod, message, .. } => self.fail(&pod, message, false),
             Action::Report { pod, nodes } => {
-                if let Some(outcome) = self.outcome(&pod) {
+                if let Some(outcome) = self.outcomes.get_mut(&pod.uid) {
                     outcome.nodes = Some(nodes);
                 }
             }
@@ -103,36 +118,65 @@ impl Simulation {
         Ok(())
     }
 
+    fn record_placement(&mut self, pod: &PodRef, node: String) {
+        (self.progress)();
+        self.failed_attempts.reset();
+        let Some(view) = api_server::pod(self.scheduler, &pod.uid) else { return };
+        let Some(outcome) = self.outcomes.get_mut(&pod.uid) else { return };
+        outcome.node = Some(node);
+        outcome.devices = claims::devices_of(self.scheduler, view);
+        outcome.message = None;
+        if let Some(replay) = &mut self.replay {
+            let wait = self.scheduler.now().saturating_sub(replay.arrival_of(view.created_at()));
+            outcome.wait_seconds = Some(Some(wait as f64 / 1000.0));
+            replay.note_placed(self.scheduler, view);
+        }
+    }
+
+    fn run_controllers(&mut self, placed: &PodRef) -> Result<(), Error> {
+        if let Some(old) = self.turns.take_replaced(placed) {
+            self.delete(&old)?;
+            self.failed_attempts.start_over(self.scheduler);
+        }
+        for pod in self.turns.take_followers(placed) {
+            self.create(pod)?;
+        }
+        Ok(())
+    }
+
     fn evict(&mut self, preemptor: &PodRef, victims: &[PodRef]) -> Result<(), Error> {
         for victim in victims {
-            if let Some(outcome) = self.outcome(preemptor) {
+            if let Some(outcome) = self.outcomes.get_mut(&preemptor.uid) {
                 outcome.victims.push(victim.to_string());
             }
-            if let Some(outcome) = self.outcome(victim) {
+            if let Some(outcome) = self.outcomes.get_mut(&victim.uid) {
                 outcome.node = None;
                 outcome.devices.clear();
                 outcome.message = Some(format!("preempted by {preemptor}"));
             }
-            claims::release_all(&mut self.scheduler, victim)?;
-            api_server::delete(&mut self.scheduler, victim)?;
+            self.delete(&victim.uid)?;
         }
         self.scheduler.activate(&preemptor.uid);
         Ok(())
     }
 
-    fn fail(&mut self, pod: &PodRef, message: String, is_final: bool) {
-        if let Some(outcome) = self.outcome(pod) {
-            outcome.message = Some(message);
+    fn delete(&mut self, uid: &str) -> Result<(), Error> {
+        if let Some(replay) = &mut self.replay
+            && let Some(pod) = api_server::pod(self.scheduler, uid)
+        {
+            replay.note_leaving(self.scheduler, pod);
         }
-        self.failed_attempts.count(&pod.uid);
-        let gives_up = is_final || self.failed_attempts.are_exhausted(&pod.uid);
-        if gives_up && let Some(id) = self.scheduler.pod_by_uid(&pod.uid) {
-            self.scheduler.give_up(id);
-        }
+        api_server::delete(self.scheduler, uid)
     }
 
-    /// `None` for a pod that was already bound in the files.
-    fn outcome(&mut self, pod: &PodRef) -> Option<&mut Outcome> {
-        self.outcomes.get_mut(*self.positions.get(&pod.uid)?)
+    fn fail(&mut self, pod: &PodRef, message: String, is_final: bool) {
+        if let Some(outcome) = self.outcomes.get_mut(&pod.uid) {
+            outcome.message = Some(message);
+        }
+        if is_final {
+            attempts::give_up(self.scheduler, &pod.uid);
+        } else {
+            self.failed_attempts.count(self.scheduler, &pod.uid);
+        }
     }
 }

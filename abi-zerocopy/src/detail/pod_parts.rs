@@ -157,7 +157,7 @@ byte_enum! {
 }
 
 impl Phase {
-    pub(crate) fn is_finished(self) -> bool {
+    pub fn is_finished(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }
 }

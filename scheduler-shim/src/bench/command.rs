@@ -31,7 +31,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         return Err(anyhow!("there is no WebAssembly plugin to time; name one with --plugin or --config"))
             .context(BadInput);
     }
-    let mut cluster = Cluster::load(&loaded, simulate::read(&args.files, &[&loaded])?)?;
+    let mut cluster = Cluster::load(&loaded, simulate::read_files(&args.files, &[&loaded])?)?;
 
     let mut results = Vec::new();
     let mut has_failed = false;

@@ -28,6 +28,10 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
+    pub(super) fn of(kubeconfig: &std::path::Path) -> Self {
+        Self { kubeconfig: Some(kubeconfig.into()), node_selector: None }
+    }
+
     pub(super) fn node_selector(&self) -> Option<String> {
         self.node_selector.clone()
     }

@@ -17,6 +17,7 @@ use serde_json::value::RawValue;
 
 use super::api::{Api, MAX_OBJECT_BYTES};
 use super::batch::{Backlog, Changes, Progress, WatchId};
+use super::discovery::{self, Offer};
 use super::error::ApiError;
 use super::inbox::{Inbox, Message};
 use super::page::{Page, PageMetadata};
@@ -29,6 +30,8 @@ const SILENCE: Duration = Duration::from_secs(90);
 pub struct Selection {
     pub kind: Arc<Read>,
     pub form: Form,
+    /// Whether a cluster that lacks the kind is worth a warning.
+    pub is_expected: bool,
     pub label_selector: Option<String>,
 }
 
@@ -56,16 +59,6 @@ struct Event<'a> {
 #[derive(Deserialize)]
 struct Status {
     code: u16,
-}
-
-#[derive(Deserialize)]
-struct ResourceList {
-    resources: Vec<Resource>,
-}
-
-#[derive(Deserialize)]
-struct Resource {
-    name: String,
 }
 
 impl Reader {
@@ -96,13 +89,12 @@ impl Reader {
         Ok(())
     }
 
-    /// Whether the API server lists the kind among those that it has. Any user may ask that.
-    pub async fn is_served(&self) -> bool {
-        let kind = self.kind();
-        match self.api.get::<ResourceList>(&self.group_path()).await {
-            Ok(list) => list.resources.iter().any(|resource| resource.name == kind.resource),
-            Err(error) => !error.is_not_found(),
-        }
+    pub async fn offer(&self) -> Offer {
+        discovery::offer(&self.api, self.kind()).await
+    }
+
+    pub fn is_expected(&self) -> bool {
+        self.selection.is_expected
     }
 
     /// Gives the version from which to watch.
@@ -226,12 +218,7 @@ impl Reader {
         if let Some(selector) = &self.selection.label_selector {
             query.append_pair("labelSelector", selector);
         }
-        format!("{}/{}?{}", self.group_path(), self.kind().resource, query.finish())
-    }
-
-    fn group_path(&self) -> String {
-        let root = if self.kind().group().is_empty() { "api" } else { "apis" };
-        format!("/{root}/{}", self.kind().api_version)
+        format!("{}/{}?{}", discovery::group_path(self.kind()), self.kind().resource, query.finish())
     }
 }
 

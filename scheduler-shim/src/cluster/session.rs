@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use berth_abi::Kind;
 use berth_scheduler::ingest::{Change, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
+use berth_scheduler::shadow::{Findings, Shadow};
 use berth_scheduler::{Millis, Mode, Scheduler};
 use crossbeam::channel::Receiver;
 use tokio::runtime::Handle;
@@ -42,6 +43,8 @@ impl Clock {
 
 pub struct Session {
     scheduler: Scheduler,
+    /// In `Mode::Shadow`, changes reach the scheduler through this.
+    shadow: Option<Shadow>,
     api: Api,
     runtime: Handle,
     inbox: Inbox,
@@ -69,6 +72,7 @@ impl Session {
         api.health().note_progress();
         Ok(Self {
             scheduler,
+            shadow: (mode == Mode::Shadow).then(Shadow::default),
             watches: Watches::new(api.clone(), inbox.clone(), runtime.clone(), args.node_selector()),
             api,
             runtime,
@@ -147,6 +151,11 @@ impl Session {
         self.watches.are_whole()
     }
 
+    /// Lets the shadow judge a binding, and tells when it has more to do.
+    pub fn step_shadow(&mut self, findings: &mut Findings) -> Option<Millis> {
+        self.shadow.as_mut()?.step(&mut self.scheduler, findings)
+    }
+
     /// Handles the messages that have arrived, first waiting for one until `until` on the
     /// scheduler's clock, or for a second.
     pub fn pump(&mut self, until: Option<Millis>) -> anyhow::Result<()> {
@@ -211,7 +220,11 @@ impl Session {
 
     /// A full snapshot is no reason to stop: the object counts as unreadable until there is room.
     fn apply(&mut self, change: Change) {
-        let Err(full) = self.scheduler.apply(change) else { return };
+        let outcome = match &mut self.shadow {
+            Some(shadow) if self.watches.are_settled() => return shadow.observe(&mut self.scheduler, change),
+            _ => self.scheduler.apply(change),
+        };
+        let Err(full) = outcome else { return };
         if self.last_logged_full.is_none_or(|logged| logged.elapsed() >= LOG_FULL_EVERY) {
             tracing::error!("{full}");
             self.last_logged_full = Some(Instant::now());

@@ -1,22 +1,25 @@
-//! Keeping one kind current: list, watch from there, and list again when the watch has expired.
+//! Keeping one kind current: list, watch from there, and list again when the watch has expired. A kind that cannot be
+//! watched is listed again and again.
 
 use std::time::Duration;
 
 use anyhow::anyhow;
 use berth_abi::declaration::Read;
-use berth_devices::api::TAINT_RULES;
 use berth_scheduler::ingest::Change;
 use rustc_hash::FxHashSet;
 
 use super::batch::{Changes, Progress};
+use super::discovery::Offer;
 use super::error::ApiError;
 use super::reader::Reader;
 use crate::bad_input::BadInput;
 
 /// How often a kind that is missing or forbidden is asked for again.
 const RECHECK: Duration = Duration::from_secs(2);
-/// They come only with a new flag of the API server.
-const RECHECK_TAINT_RULES: Duration = Duration::from_secs(60);
+/// The same, for a kind that most clusters lack.
+const RECHECK_UNEXPECTED: Duration = Duration::from_secs(60);
+/// metrics-server takes a sample every 15 s.
+const POLL: Duration = Duration::from_secs(10);
 /// After a watch that ended with no event, in case the next does too.
 const PAUSE: Duration = Duration::from_millis(100);
 /// Failed lists after which pods are placed without an optional kind.
@@ -26,6 +29,7 @@ enum Step {
     /// With the right to list but not to watch, everything would be listed again and again.
     CheckRights,
     List,
+    Poll,
     Watch {
         version: String,
     },
@@ -69,6 +73,16 @@ impl Watch {
                 self.next = Step::Watch { version };
                 Ok(())
             }
+            Step::Poll => {
+                self.reader.list().await?;
+                let polled = Change::Polled { kind: self.reader.kind().clone() };
+                self.reader.send(Changes::of(polled), Progress::Events).await;
+                self.has_listed = true;
+                self.failures = 0;
+                self.last_complaint.clear();
+                tokio::time::sleep(POLL).await;
+                Ok(())
+            }
             Step::Watch { version } => {
                 let before = version.clone();
                 let outcome = self.reader.watch(version).await;
@@ -87,11 +101,16 @@ impl Watch {
 
     async fn recover(&mut self, error: &ApiError) {
         self.failures = self.failures.saturating_add(1);
-        if self.is_absent_taint_rule(error).await {
+        let offer = self.offer_after(error).await;
+        if offer == Offer::ListOnly && matches!(self.next, Step::Watch { .. } | Step::CheckRights) {
+            self.next = Step::Poll;
+            return;
+        }
+        if offer == Offer::Absent && !self.reader.is_expected() {
             let empty = Change::Listed { kind: self.reader.kind().clone(), keys: FxHashSet::default() };
             self.reader.send(Changes::of(empty), Progress::Settled).await;
             self.next = Step::List;
-            return tokio::time::sleep(RECHECK_TAINT_RULES).await;
+            return tokio::time::sleep(RECHECK_UNEXPECTED).await;
         }
         if error.code != Some(410) {
             let complaint = self.report(error).await;
@@ -101,6 +120,7 @@ impl Watch {
             }
         }
         match error.code {
+            _ if matches!(self.next, Step::Poll) => {}
             Some(403) => self.next = Step::CheckRights,
             // 504 is also how the server says that our version is from its future, as after a restore.
             Some(400 | 404 | 410 | 504) => self.next = Step::List,
@@ -113,10 +133,15 @@ impl Watch {
         }
     }
 
-    /// Most clusters serve no version of that kind, and then grant no right to it either. That is no fault.
-    async fn is_absent_taint_rule(&self, error: &ApiError) -> bool {
-        TAINT_RULES.contains(&self.reader.kind().as_kind())
-            && (error.is_not_found() || (error.is_forbidden() && !self.reader.is_served().await))
+    /// Nobody grants a right to what does not exist, so a refusal may hide the cause.
+    async fn offer_after(&self, error: &ApiError) -> Offer {
+        match error.code {
+            _ if !self.reader.is_optional() => Offer::ListAndWatch,
+            Some(404) => Offer::Absent,
+            Some(405) => Offer::ListOnly,
+            Some(400 | 403 | 410 | 501) => self.reader.offer().await,
+            _ => Offer::ListAndWatch,
+        }
     }
 
     /// Tells the scheduler what a failure means for this kind, and gives the line to log.

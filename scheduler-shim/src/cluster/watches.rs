@@ -51,7 +51,7 @@ impl Watches {
         for (kind, form) in kinds.iter() {
             let watch = match previous.remove(kind) {
                 Some(watch) if watch.form == form => watch,
-                _ => self.start(kind, form),
+                _ => self.start(kind, form, kinds.is_expected(kind)),
             };
             self.running.insert(kind.clone(), watch);
         }
@@ -61,10 +61,10 @@ impl Watches {
         self.running.remove(&kind.into());
     }
 
-    fn start(&mut self, kind: &Read, form: Form) -> Running {
+    fn start(&mut self, kind: &Read, form: Form, is_expected: bool) -> Running {
         self.last_id = self.last_id.next();
         let label_selector = if kind.as_kind() == Kind::NODE { self.node_selector.clone() } else { None };
-        let selection = Selection { kind: Arc::new(kind.clone()), form, label_selector };
+        let selection = Selection { kind: Arc::new(kind.clone()), form, is_expected, label_selector };
         let watch = Watch::new(Reader::new(self.last_id, self.api.clone(), self.inbox.clone(), selection));
         let inbox = self.inbox.clone();
         let task = self.runtime.spawn(async move {

@@ -1,15 +1,19 @@
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
 use berth_scheduler::Mode;
 use berth_scheduler::text::printable;
-use berth_simulator::input::Manifest;
-use berth_simulator::{Comparison, Report, print};
+use berth_simulator::input::{Input, Request};
+use berth_simulator::what_if::{Changes, NewNodes, NodeSelector};
+use berth_simulator::{Comparison, Options, Report, html, print};
 
 use super::files::{exit_error, read};
 use super::format::Format;
-use crate::bad_input::BadInput;
+use super::live;
+use super::progress::Progress;
+use crate::bad_input::{BadInput, Unplaced};
 use crate::config::Config;
 use crate::plugin_args::PluginArgs;
 use crate::plugins::{Loaded, Loader};
@@ -17,33 +21,111 @@ use crate::plugins::{Loaded, Loader};
 #[derive(clap::Args)]
 pub struct Args {
     /// Manifests or `kubectl get -o yaml|json` output: files, directories, or - for standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "kubeconfig", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Read this cluster, and add the files to it. Nothing is written to it
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
     #[command(flatten)]
     plugins: PluginArgs,
+    /// Remove the nodes with these labels, and place their pods again
+    #[arg(long, value_name = "SELECTOR")]
+    remove_nodes: Option<NodeSelector>,
+    /// Add this many copies of the node that --like names, with its DaemonSet pods
+    #[arg(long, value_name = "N", requires = "like")]
+    add_nodes: Option<usize>,
+    /// The node that --add-nodes copies
+    #[arg(long, value_name = "NODE", requires = "add_nodes")]
+    like: Option<String>,
+    /// Place every pod again, except DaemonSet and static pods
+    #[arg(long)]
+    repack: bool,
+    /// Count how many more copies of this pod, or of this workload's pod, fit
+    #[arg(long, value_name = "FILE")]
+    fit: Option<PathBuf>,
+    /// Let pods arrive at their creationTimestamp, and leave activeDeadlineSeconds after they are bound
+    #[arg(long)]
+    replay: bool,
     /// Show each node's verdict and scores
     #[arg(long)]
     explain: bool,
     /// Run again with this config instead, and list the pods that would move
     #[arg(long, value_name = "FILE", conflicts_with = "explain")]
     compare: Option<PathBuf>,
-    #[arg(short, long, value_enum, default_value_t)]
-    output: Format,
+    /// Exit with status 3 if any pod is not placed
+    #[arg(long)]
+    fail_on_unplaced: bool,
+    #[arg(short, long, value_enum, default_value = "table")]
+    output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Output {
+    Table,
+    Json,
+    Html,
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let new_nodes = self.add_nodes.zip(self.like.clone()).map(|(count, like)| NewNodes { count, like });
+        Options {
+            explain: self.explain,
+            replay: self.replay,
+            changes: Changes { removed_nodes: self.remove_nodes.clone(), new_nodes, repacks: self.repack },
+            maps_nodes: self.output == Output::Html,
+        }
+    }
+
+    fn read(&self, configs: &[&Loaded]) -> anyhow::Result<Input> {
+        let progress = Progress::start("reading");
+        let cluster = self.kubeconfig.as_deref().map(|kubeconfig| live::list(kubeconfig, configs)).transpose()?;
+        let request = Request { cluster, paths: self.files.clone(), original: self.fit.clone(), is_replay: self.replay };
+        read(request, configs, progress)
+    }
+
+    fn simulate(&self, loaded: &Loaded, input: &Input) -> anyhow::Result<Report> {
+        let scheduler = loaded.scheduler(Mode::Simulate { explain: self.explain }, Arc::default())?;
+        let progress = Progress::start("placing");
+        berth_simulator::simulate(scheduler, input, &self.options(), &|| progress.count_pod()).map_err(exit_error)
+    }
+
+    fn print(&self, report: &Report, comparison: Option<&Comparison>) -> anyhow::Result<()> {
+        let format = match self.output {
+            Output::Table => Format::Table,
+            Output::Json => Format::Json,
+            Output::Html => {
+                let mut out = BufWriter::new(io::stdout().lock());
+                html::page(&mut out, report, comparison)?;
+                return Ok(out.flush()?);
+            }
+        };
+        match comparison {
+            Some(comparison) => format.print(comparison, |out| print::comparison(out, comparison)),
+            None => format.print(report, |out| print::report(out, report)),
+        }
+    }
 }
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
     let (mut loader, loaded) = args.plugins.load()?;
-    if let Some(file) = &args.compare {
-        let other = load_other(&mut loader, file).context(BadInput)?;
-        let manifests = read(&args.files, &[&loaded, &other])?;
-        let before = simulate(&loaded, &manifests, false)?;
-        let after = simulate(&other, &manifests, false)?;
-        let comparison = Comparison::new(before, after);
-        return args.output.print(&comparison, |out| print::comparison(out, &comparison));
+    let other = args.compare.as_deref().map(|file| load_other(&mut loader, file).context(BadInput)).transpose()?;
+    let input = args.read(&Vec::from_iter([&loaded].into_iter().chain(&other)))?;
+    let mut report = args.simulate(&loaded, &input)?;
+    let mut comparison = None;
+    if let Some(other) = &other {
+        let first = std::mem::replace(&mut report, args.simulate(other, &input)?);
+        comparison = Some(Comparison::new(&first, &report));
+        if let (Some(maps), Some(first)) = (&mut report.maps, first.maps) {
+            maps.before = first.after;
+        }
     }
-    let manifests = read(&args.files, &[&loaded])?;
-    let report = simulate(&loaded, &manifests, args.explain)?;
-    args.output.print(&report, |out| print::report(out, &report))
+    let printed = args.print(&report, comparison.as_ref());
+    // A reader that has gone must not hide the verdict.
+    if args.fail_on_unplaced && report.summary.unplaced > 0 {
+        return Err(Unplaced(report.summary.unplaced).into());
+    }
+    printed
 }
 
 fn load_other(loader: &mut Loader, file: &Path) -> anyhow::Result<Loaded> {
@@ -52,9 +134,4 @@ fn load_other(loader: &mut Loader, file: &Path) -> anyhow::Result<Loaded> {
         tracing::warn!("{}", printable(warning, 4096));
     }
     loader.load(config)
-}
-
-fn simulate(loaded: &Loaded, manifests: &[Manifest], explain: bool) -> anyhow::Result<Report> {
-    let scheduler = loaded.scheduler(Mode::Simulate { explain }, Arc::default())?;
-    berth_simulator::simulate(scheduler, manifests, explain).map_err(exit_error)
 }

@@ -3,9 +3,11 @@
 mod command;
 mod files;
 mod format;
+mod live;
+mod progress;
 
 pub use berth_simulator::print::nodes_table;
 
 pub use self::command::{Args, main};
-pub use self::files::{exit_error, read};
+pub use self::files::{exit_error, read_files};
 pub use self::format::Format;

@@ -32,7 +32,7 @@ impl Framework<'_> {
         self.report(&Diagnosis::of_all(nodes, status.clone()), &[], &Scores::default())
     }
 
-    fn row(&self, node: NodeId, rejection: Option<&Status>) -> NodeReport {
+    pub(crate) fn row(&self, node: NodeId, rejection: Option<&Status>) -> NodeReport {
         let plugin = rejection.and_then(|status| status.plugin);
         NodeReport {
             name: self.cluster().node_at(node).name().into(),

@@ -50,7 +50,8 @@ impl Scheduler {
     /// Has a pending pod looked at afresh, if it is ours and is not being bound.
     pub(super) fn enqueue(&mut self, pod: PodId, event: &'static str) {
         let Some(pending) = self.pending.get(&pod) else { return };
-        if self.cache.state_of(pod) != PodState::Pending || self.profile_of(pod).is_none() {
+        let is_ours = self.mode != Mode::Shadow && self.profile_of(pod).is_some();
+        if self.cache.state_of(pod) != PodState::Pending || !is_ours {
             self.queue.remove(pod);
             return;
         }

@@ -63,9 +63,7 @@ impl Scheduler {
     }
 
     pub(super) fn delete_all_but(&mut self, kind: &Read, kept: &FxHashSet<String>) {
-        let mut known = self.cache.keys(kind);
-        known.extend(self.unreadable.keys(kind));
-        for key in known.iter().filter(|key| !kept.contains(*key)) {
+        for key in self.keys(kind).iter().filter(|key| !kept.contains(*key)) {
             self.delete(kind, key);
         }
     }

@@ -1,44 +1,65 @@
-//! Asking where a pod would go, with nothing changed.
+//! Trying one pod for the sake of the answer. It is for a scheduler whose actions nobody carries out.
 
-use berth_abi::Hook;
-
-use super::selection::{Choice, NO_NODES, ReportedChoice, select_node_with_report};
-use super::state::{NewCycle, Scheduler};
-use crate::action::NodeReport;
-use crate::framework::{Framework, Status};
+use super::attempt::Timing;
+use super::state::Scheduler;
+use crate::action::{Action, NodeReport};
 
 pub struct Explanation {
     /// The node, or why there is none.
     pub outcome: Result<String, String>,
     pub nodes: Vec<NodeReport>,
+    pub preemption: Option<Preemption>,
+}
+
+pub struct Preemption {
+    pub node: String,
+    /// As `namespace/name`.
+    pub victims: Vec<String>,
 }
 
 impl Scheduler {
-    /// `None` unless it is one of our pending pods.
+    /// Takes the pod from PreEnqueue to Permit. `None` unless it is one of our pending pods.
     pub fn explain(&mut self, uid: &str) -> Option<Explanation> {
-        let NewCycle { mut cycle, obstacle } = self.begin_cycle(self.pod_by_uid(uid)?, Hook::ALL)?;
-        let explanation = self.run_plugins(&mut cycle, |framework| explain(framework, obstacle));
-        self.end_cycle(cycle);
+        let pod = self.pod_by_uid(uid).filter(|pod| self.pending.contains_key(pod))?;
+        self.actions.clear();
+        self.queue.remove(pod);
+        if self.admit(pod) {
+            self.attempt(pod, Timing::Due);
+        }
         self.serve_requests();
+
+        let mut explanation = Explanation { outcome: Err(String::new()), nodes: Vec::new(), preemption: None };
+        for action in self.take_actions() {
+            explanation.note(action, uid);
+        }
+        if let Some(binding) = self.bindings.get(pod) {
+            let node = &binding.node;
+            let holders = self.waiting_pods.holders_of(pod).map(|plugin| binding.cycle.profile().plugin_name(plugin));
+            explanation.outcome = match Vec::from_iter(holders).join(", ") {
+                holders if holders.is_empty() => Ok(node.clone()),
+                holders => Err(format!("it fits {node}, but would wait there until {holders} permits it")),
+            };
+        }
         Some(explanation)
     }
 }
 
-fn explain(framework: &mut Framework, obstacle: Option<Status>) -> Explanation {
-    framework.set_dry(true);
-    let selection = match obstacle {
-        Some(status) => Err(status),
-        None => framework.enqueue().and_then(|_| select_node_with_report(framework)),
-    };
-    match selection {
-        Ok(ReportedChoice { choice, nodes }) => {
-            let outcome = match choice {
-                Choice::Node(node) => Ok(node),
-                Choice::NoNodes => Err(NO_NODES.into()),
-                Choice::NoneFits(diagnosis) => Err(diagnosis.message(framework.cluster().nodes().len())),
-            };
-            Explanation { outcome, nodes }
+impl Explanation {
+    fn note(&mut self, action: Action, uid: &str) {
+        match action {
+            Action::Report { pod, nodes } if pod.uid == uid => self.nodes = nodes,
+            Action::Failed { pod, message, .. } | Action::Gated { pod, message, .. } if pod.uid == uid => {
+                self.outcome = Err(message);
+            }
+            // A group's victims may be evicted in the name of any member.
+            Action::Evict { preemptor, node, victims } => {
+                let preemption = self.preemption.get_or_insert(Preemption { node: node.clone(), victims: Vec::new() });
+                preemption.victims.extend(victims.iter().map(ToString::to_string));
+                if preemptor.uid == uid {
+                    preemption.node = node;
+                }
+            }
+            _ => {}
         }
-        Err(status) => Explanation { outcome: Err(status.message()), nodes: framework.report_stopped(&status) },
     }
 }

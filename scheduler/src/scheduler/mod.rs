@@ -10,6 +10,7 @@ mod extender;
 mod failure;
 mod gauges;
 mod group;
+mod judgement;
 mod pacing;
 mod permit;
 mod pod_changes;
@@ -24,4 +25,5 @@ mod tests;
 mod unreadable;
 
 pub use self::explain::Explanation;
+pub(crate) use self::judgement::Verdict;
 pub use self::state::{Mode, Scheduler};

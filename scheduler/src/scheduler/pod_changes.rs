@@ -6,7 +6,7 @@ use berth_abi::host::{Full, PodRecord};
 use berth_abi::{PodId, PodState};
 use berth_devices::PodClaims;
 
-use super::state::Scheduler;
+use super::state::{Arrival, Scheduler};
 use crate::framework::SortKey;
 use crate::pending::{Failures, Manifest, PendingPod};
 use crate::pod_status::{Observation, PodStatus, StatusSync};
@@ -42,14 +42,26 @@ impl Scheduler {
         Ok(())
     }
 
-    fn add_pending(&mut self, pod: PodId, manifest: &Arc<str>) {
-        let view = self.cache.cluster().pod_at(pod);
-        let queued_at = if view.created_at() == 0 { self.now() } else { view.created_at().min(self.now()) };
+    /// A pod that is added later will be queued as if it had been added now.
+    pub fn keep_place_for(&mut self, uid: &str) {
+        let arrival = self.next_arrival();
+        self.kept_places.insert(uid.into(), arrival);
+    }
+
+    fn next_arrival(&mut self) -> Arrival {
         self.arrivals += 1;
+        Arrival { number: self.arrivals, at: self.now() }
+    }
+
+    fn add_pending(&mut self, pod: PodId, manifest: &Arc<str>) {
+        let kept_place = self.kept_places.remove(self.cache.cluster().pod_at(pod).uid());
+        let arrival = kept_place.unwrap_or_else(|| self.next_arrival());
+        let view = self.cache.cluster().pod_at(pod);
+        let queued_at = if view.created_at() == 0 { arrival.at } else { view.created_at().min(arrival.at) };
         let pending = PendingPod {
             manifest: Manifest::new(manifest),
             unsupported: None,
-            arrival: self.arrivals,
+            arrival: arrival.number,
             first_seen: self.runtime.read_stopwatch(),
             queued_at,
             sort_key: SortKey::by_priority(view.priority(), queued_at),

@@ -39,6 +39,15 @@ pub enum Mode {
     },
     /// No pod is ours, and the default plugins are kube-scheduler's job.
     Extender,
+    /// Every pending pod is judged when another scheduler binds it, and none is placed.
+    Shadow,
+}
+
+/// A pod's place among those of its priority.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub number: u64,
+    pub at: Millis,
 }
 
 pub struct Scheduler {
@@ -68,6 +77,8 @@ pub struct Scheduler {
     /// As the last step was told.
     pub(super) max_in_flight: usize,
     pub(super) arrivals: u64,
+    /// By UID.
+    pub(super) kept_places: FxHashMap<String, Arrival>,
     /// What has happened that the queue has yet to hear of.
     pub(super) new_events: EventSet,
     /// What plugins have asked for. Every public method serves these before it returns.
@@ -114,6 +125,7 @@ impl Scheduler {
             recounts: Recounts::default(),
             max_in_flight: usize::MAX,
             arrivals: 0,
+            kept_places: FxHashMap::default(),
             new_events: EventSet::NONE,
             effects: Effects::default(),
             actions: Vec::new(),
@@ -195,7 +207,14 @@ impl Scheduler {
         self.bindings.in_flight() + self.claim_writes.len()
     }
 
-    pub(super) fn metrics(&self) -> &Metrics {
+    /// Those of the objects of this kind that it has.
+    pub(crate) fn keys(&self, kind: &Read) -> Vec<String> {
+        let mut keys = self.cache.keys(kind);
+        keys.extend(self.unreadable.keys(kind));
+        keys
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
         self.runtime.metrics()
     }
 
@@ -208,7 +227,7 @@ impl Scheduler {
         let named = self.profile_named(self.cluster().pod_at(pod).scheduler_name());
         match self.mode {
             Mode::Run => named,
-            Mode::Simulate { .. } => named.or(self.profiles.first()),
+            Mode::Simulate { .. } | Mode::Shadow => named.or(self.profiles.first()),
             Mode::Extender => None,
         }
     }

@@ -2,122 +2,95 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::admission::Admission;
-use super::defaults;
+use super::copies::{Copies, Original};
+use super::creation::{Creation, Creator};
 use super::kinds::Wanted;
 use super::manifest::Manifest;
+use super::key::Key;
 use super::names::Names;
 use super::object::Object;
-use super::resource_claims::ClaimTemplates;
+use super::read::{Input, Request};
 use super::schema::Schemas;
-use super::volumes::{self, Volumes};
 use super::warnings::Warnings;
-use super::workloads::{MAX_CREATED_BYTES, Plan, Workloads};
+use super::workloads::{Plan, PodMaker, Workloads};
+use super::{budgets, defaults};
 
-pub fn apply(mut objects: Vec<Object>, wanted: &Wanted, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
+pub fn apply(
+    mut objects: Vec<Object>,
+    original: Option<Object>,
+    request: &Request,
+    wanted: &Wanted,
+    mut warnings: Warnings,
+) -> Result<Input> {
     let mut names = Names::assign(&mut objects)?;
     let admission = Admission::new(&objects)?;
-    let volumes = Volumes::new(&objects)?;
-    let claim_templates = ClaimTemplates::new(&objects)?;
-    let mut workloads = Workloads::new(&objects, &mut names)?;
-
-    let manifests = Vec::with_capacity(objects.len());
-    let mut output =
-        Output { wanted, schemas: Schemas::default(), volumes, claim_templates, names, manifests, created_bytes: 0 };
+    let mut workloads = Workloads::new(&objects, &mut names, &mut warnings)?;
+    let original = original.map(|object| Original::new(object, &objects, &admission, &mut warnings)).transpose()?;
+    let mut applier = Applier {
+        creation: Creation::new(&objects, names, wanted.clone())?,
+        schemas: Schemas::default(),
+        replica_sets: objects.iter().filter(|object| object.is("ReplicaSet")).map(Object::key).collect(),
+        admission,
+        dates_pods: request.is_replay,
+    };
     for object in objects {
+        if workloads.deletes(&object) {
+            continue;
+        }
         let origin = object.origin();
         let plan = workloads.take_plan(&object);
         let mut warn = |text: String| warnings.push(format!("{origin}: {text}"));
-        output.add(object, plan, &admission, &mut warn).context(origin)?;
+        applier.add(object, plan, &mut warn).context(origin)?;
     }
-    let mut manifests = output.manifests;
+
+    let mut manifests = applier.creation.take_manifests()?;
+    budgets::count_disruptions(&mut manifests)?;
     if wanted.includes("v1", "Namespace") {
         manifests.extend(implied_namespaces(&manifests));
     }
-    Ok(manifests)
+    let copies = original.map(|original| Copies::new(original, applier.creation));
+    Ok(Input { manifests, warnings: warnings.into_lines(), copies })
 }
 
-struct Output<'a> {
-    wanted: &'a Wanted,
+struct Applier {
+    creation: Creation,
     schemas: Schemas,
-    volumes: Volumes,
-    claim_templates: ClaimTemplates,
-    names: Names,
-    manifests: Vec<Manifest>,
-    created_bytes: usize,
+    admission: Admission,
+    replica_sets: HashSet<Key>,
+    dates_pods: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Creator {
-    User,
-    Controller,
-}
-
-impl Output<'_> {
-    fn add(
-        &mut self,
-        object: Object,
-        plan: Option<Plan>,
-        admission: &Admission,
-        warn: &mut dyn FnMut(String),
-    ) -> Result<()> {
-        let origin = object.origin();
+impl Applier {
+    fn add(&mut self, object: Object, plan: Option<Plan>, warn: &mut dyn FnMut(String)) -> Result<()> {
         let new_tree = if object.is_applied { None } else { Some(object.tree()?) };
         if let Some(tree) = &new_tree {
             self.schemas.check(&object, tree, warn)?;
         }
-        match plan {
-            Some(Plan::Expand(expansion)) => {
-                let mut emit = |part: &str, tree| self.create(&format!("{origin}{part}"), tree, Creator::Controller);
-                return expansion.run(&object, admission, &mut emit, warn);
-            }
-            Some(Plan::Warn(warning)) => warn(warning.into()),
-            None => {}
+        if let Some(plan) = plan {
+            return self.expand(&object, plan, warn);
         }
-        if let Some(mut tree) = new_tree {
-            admission.admit(&mut tree, warn)?;
-            return self.create(&origin, tree, Creator::User);
-        }
-        // A dump may have been taken before the controller got to a pod.
-        if object.is("Pod") && !self.claim_templates.is_empty() && object.json.contains("resourceClaimTemplateName") {
-            let mut tree = object.tree()?;
-            self.create_resource_claims(&origin, &mut tree)?;
-            self.manifests.push(Manifest::new(origin, &tree));
-        } else if self.wanted.includes(&object.api_version, &object.kind) {
-            let Object { api_version, kind, namespace, name, json, .. } = object;
-            self.manifests.push(Manifest { origin, api_version, kind, namespace, name, json });
-        }
-        Ok(())
+        let Some(mut tree) = new_tree else { return self.creation.keep(object) };
+        self.admission.admit(&mut tree, warn)?;
+        self.creation.create(&object.origin(), tree, Creator::User)
     }
 
-    fn create_resource_claims(&mut self, origin: &str, pod: &mut Value) -> Result<()> {
-        for claim in self.claim_templates.make_claims(pod, &mut self.names) {
-            self.create(&format!("{origin} (its ResourceClaimTemplate)"), claim, Creator::Controller)?;
+    fn expand(&mut self, object: &Object, plan: Plan, warn: &mut dyn FnMut(String)) -> Result<()> {
+        let origin = object.origin();
+        let mut maker = PodMaker::new(object, plan.replica_set.as_deref(), &self.admission, warn)?;
+        if self.dates_pods && !object.is_applied {
+            maker.date_pods();
         }
-        Ok(())
-    }
-
-    fn create(&mut self, origin: &str, mut tree: Value, creator: Creator) -> Result<()> {
-        for claim in volumes::ephemeral_claims(&tree)? {
-            self.create(origin, claim, Creator::Controller)?;
+        self.creation.create(&origin, maker.workload().clone(), Creator::Controller)?;
+        let is_in_files = |name: &String| self.replica_sets.contains(&Key::new("ReplicaSet", &object.namespace, name));
+        if let Some(replica_set) = maker.replica_set().filter(|_| !plan.replica_set.as_ref().is_some_and(is_in_files)) {
+            self.creation.create(&origin, replica_set.clone(), Creator::Controller)?;
         }
-        self.create_resource_claims(origin, &mut tree)?;
-        self.volumes.admit(&mut tree);
-        let manifest = Manifest::new(origin.into(), &tree);
-        self.created_bytes += manifest.json.len();
-        ensure!(self.created_bytes <= MAX_CREATED_BYTES, "the new objects come to more than 2 GiB");
-
-        // A controller uses the claim that it finds.
-        let Manifest { api_version, kind, namespace, name, .. } = &manifest;
-        if creator == Creator::Controller && kind == "PersistentVolumeClaim" && !self.names.take(kind, namespace, name)
-        {
-            return Ok(());
-        }
-        if self.wanted.includes(api_version, kind) {
-            self.manifests.push(manifest);
+        for new in plan.pods {
+            self.creation.create_pod(&origin, maker.make_planned(&new)?, new.turn)?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
 use super::decode;
+use super::logs::WithoutLogs;
 use super::picker::Picker;
 
 const MAX_BYTES: u64 = 2 << 30;
@@ -31,6 +32,12 @@ pub fn read(paths: &[PathBuf], mut picker: Picker) -> Result<Picker> {
         }
     }
     Ok(picker)
+}
+
+/// As [`read`], for JSON that the API server sent.
+pub fn read_lists(name: &str, lists: &[u8], mut picker: Picker) -> Result<Picker> {
+    picker.begin_file(name);
+    decode::json(lists, picker).with_context(|| name.to_owned())
 }
 
 fn read_file(name: &str, file: io::Result<File>, mut picker: Picker) -> Result<Picker> {
@@ -63,7 +70,8 @@ fn decode(file: File, picker: Picker) -> Result<Picker> {
     ensure!(metadata.len() <= MAX_BYTES, TOO_LARGE);
     // A pipe has no length until it ends.
     let mut bytes = file.take(MAX_BYTES + 1);
-    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes);
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes);
+    let mut text = WithoutLogs::new(text);
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     ensure!(!head.contains(&0), decode::NOT_TEXT);

@@ -80,3 +80,10 @@ pub fn check_quantities(value: &Value, field: &str) -> Result<()> {
     written.parse::<Quantity>().with_context(|| field.to_owned())?;
     Ok(())
 }
+
+/// Removes a field from the mapping at a JSON pointer.
+pub fn remove(tree: &mut Value, pointer: &str, key: &str) {
+    if let Some(fields) = tree.pointer_mut(pointer).and_then(Value::as_object_mut) {
+        fields.remove(key);
+    }
+}

@@ -14,10 +14,11 @@ pub struct Manifest {
     pub name: String,
     /// Compact and defaulted, with no nulls and no `managedFields`.
     pub json: String,
+    pub turn: Option<Box<Turn>>,
 }
 
 impl Manifest {
-    pub(super) fn new(origin: String, tree: &Value) -> Self {
+    pub(crate) fn new(origin: String, tree: &Value) -> Self {
         Self {
             origin,
             api_version: text(&tree["apiVersion"]).into(),
@@ -25,11 +26,25 @@ impl Manifest {
             namespace: text(&tree["metadata"]["namespace"]).into(),
             name: text(&tree["metadata"]["name"]).into(),
             json: compact(tree),
+            turn: None,
         }
+    }
+
+    pub(crate) fn tree(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(&self.json)
     }
 
     /// Whether it is of this kind of the core group, rather than a custom resource of the same name.
     pub fn is_core(&self, kind: &str) -> bool {
         self.api_version == "v1" && self.kind == kind
     }
+}
+
+/// When a controller creates a pod, and what it does once that is placed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Turn {
+    /// The name of the pod that must be placed first.
+    pub after: Option<String>,
+    /// The UID of a pod of an older revision.
+    pub then_deletes: Option<String>,
 }

@@ -8,11 +8,16 @@
 
 mod admission;
 mod apply;
+mod budgets;
+mod copies;
+mod creation;
 mod decode;
 mod defaults;
 mod files;
-mod json;
+pub(crate) mod json;
+mod key;
 mod kinds;
+mod logs;
 mod manifest;
 mod names;
 mod object;
@@ -20,12 +25,15 @@ mod picker;
 mod read;
 mod resource_claims;
 mod schema;
-mod templates;
+mod repeats;
 #[cfg(test)]
 mod tests;
+mod volume_matching;
 mod volumes;
 mod warnings;
 mod workloads;
 
-pub use self::manifest::Manifest;
-pub use self::read::{Input, read};
+pub use self::copies::Copies;
+pub use self::manifest::{Manifest, Turn};
+pub use self::read::{Input, Request, read};
+pub(crate) use self::workloads::{node_of, pin};

@@ -2,28 +2,11 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::key::Key;
 use super::object::Object;
 
-/// Identifies an object.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Key {
-    kind: String,
-    namespace: String,
-    name: String,
-}
-
-impl Key {
-    pub fn new(kind: &str, namespace: &str, name: &str) -> Self {
-        Self { kind: kind.into(), namespace: namespace.into(), name: name.into() }
-    }
-
-    pub fn of(object: &Object) -> Self {
-        Self::new(&object.kind, &object.namespace, &object.name)
-    }
-}
-
 /// The names in use, by kind and namespace.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     taken: HashSet<Key>,
     /// The next number to try after each prefix.
@@ -33,7 +16,7 @@ pub struct Names {
 impl Names {
     /// Names the objects that have only a `generateName`.
     pub fn assign(objects: &mut [Object]) -> Result<Self> {
-        let mut names = Self { taken: objects.iter().map(Key::of).collect(), next: HashMap::new() };
+        let mut names = Self { taken: objects.iter().map(Object::key).collect(), next: HashMap::new() };
         for object in objects.iter_mut().filter(|object| object.name.is_empty()) {
             let name = names.generate(&object.kind, &object.namespace, &object.name_prefix()?);
             object.set_name(name)?;

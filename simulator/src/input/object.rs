@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::defaults;
 use super::json::{self, text};
 use super::kinds::{self, BuiltIn};
+use super::key::Key;
 
 pub struct Object {
     pub place: Place,
@@ -22,10 +23,41 @@ pub struct Object {
     pub is_applied: bool,
     /// The workloads that it belongs to.
     pub owners: Vec<Owner>,
+    /// If it is a pod.
+    pub progress: Progress,
+    /// The pod template of the dumped workload that it is applied over.
+    pub live_template: Option<Box<Value>>,
     pub json: String,
+    uid: String,
     is_built_in: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Pending,
+    Placed,
+    Succeeded,
+    /// It has failed, or is being deleted.
+    Ended,
+}
+
+impl Progress {
+    fn of(pod: &Value) -> Self {
+        match text(&pod["status"]["phase"]) {
+            "Succeeded" => Self::Succeeded,
+            "Failed" => Self::Ended,
+            _ if pod["metadata"].get("deletionTimestamp").is_some() => Self::Ended,
+            _ if text(&pod["spec"]["nodeName"]).is_empty() => Self::Pending,
+            _ => Self::Placed,
+        }
+    }
+
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Pending | Self::Placed)
+    }
+}
+
+#[derive(PartialEq)]
 pub struct Owner {
     pub kind: String,
     pub name: String,
@@ -62,7 +94,10 @@ impl Object {
             name: text(&metadata["name"]).into(),
             is_applied: !text(&metadata["uid"]).is_empty(),
             owners: owners(metadata),
+            progress: Progress::of(&tree),
+            live_template: None,
             json: json::compact(&tree),
+            uid: text(&metadata["uid"]).into(),
             is_built_in: built_in.is_some(),
         })
     }
@@ -74,6 +109,19 @@ impl Object {
 
     pub fn is_built_in(&self) -> bool {
         self.is_built_in
+    }
+
+    /// The scheduler knows a pod that has no UID by its name.
+    pub fn uid(&self) -> String {
+        if self.is_applied { self.uid.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.kind, &self.namespace, &self.name)
+    }
+
+    pub fn owner_keys(&self) -> impl Iterator<Item = Key> {
+        self.owners.iter().map(|owner| Key::new(&owner.kind, &self.namespace, &owner.name))
     }
 
     pub fn group(&self) -> &str {
@@ -132,7 +180,7 @@ fn built_in(tree: &Value) -> Option<BuiltIn> {
 pub fn clean_metadata(tree: &mut Value) {
     let is_namespaced = match built_in(tree) {
         Some(built_in) => Some(built_in.is_namespaced),
-        None if tree["kind"] == "PodGroup" => Some(true),
+        None if ["PodGroup", "ElasticQuota", "Workload"].contains(&text(&tree["kind"])) => Some(true),
         // Only its definition says whether another custom resource is namespaced.
         None => None,
     };

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::json::text;
+use super::json::{Fields, text};
 use super::kinds::{self, BuiltIn, Wanted};
 use super::object::{self, Object, Place};
 use super::warnings::Warnings;
@@ -47,8 +47,21 @@ impl Picker {
         }
     }
 
-    pub fn finish(self) -> (Vec<Object>, Warnings) {
-        (self.objects, self.warnings)
+    pub fn take_objects(&mut self) -> Vec<Object> {
+        std::mem::take(&mut self.objects)
+    }
+
+    pub fn into_warnings(self) -> Warnings {
+        self.warnings
+    }
+
+    /// `keys` are given twice in the object with these fields.
+    pub fn warn_of_repeats(&mut self, fields: &Fields, keys: &[String]) {
+        let kind = fields.get("kind").map_or("an object", text);
+        let name = fields.get("metadata").map_or("", |metadata| text(&metadata["name"]));
+        for key in keys {
+            self.warnings.push(format!("{}: {kind} {name}: {key:?} is given twice; the last counts", self.place.file));
+        }
     }
 
     /// Takes a mapping, or any other value for plain text.

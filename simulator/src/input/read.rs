@@ -1,61 +1,58 @@
 //! The steps of reading, in order.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use super::apply::apply;
+use super::copies::{self, Copies};
 use super::files;
 use super::kinds::Wanted;
 use super::manifest::Manifest;
-use super::object::Object;
 use super::picker::Picker;
+use super::repeats;
 use super::warnings::one_line;
 
-#[derive(Clone, Debug, PartialEq)]
+/// What to read.
+#[derive(Default)]
+pub struct Request {
+    /// A live cluster's lists, one JSON document after another.
+    pub cluster: Option<Vec<u8>>,
+    /// Files, directories and `-`.
+    pub paths: Vec<PathBuf>,
+    /// A file with a pod or workload to copy. Its other objects join the cluster.
+    pub original: Option<PathBuf>,
+    /// Whether a new workload's pods get its `creationTimestamp`.
+    pub is_replay: bool,
+}
+
 pub struct Input {
     /// In input order. What a workload creates takes its place, and implied Namespaces come last.
     pub manifests: Vec<Manifest>,
     pub warnings: Vec<String>,
+    /// Of the request's `original`.
+    pub copies: Option<Copies>,
 }
 
-/// Reads files, directories and `-`. `wanted` says whether objects of an `apiVersion` and `kind` are of use. Nodes and
-/// Pods always are, and Secrets never are.
-pub fn read(paths: &[PathBuf], wanted: impl Fn(&str, &str) -> bool + 'static) -> Result<Input> {
-    read_wanted(paths, &Wanted::new(wanted)).map_err(|error| anyhow!(one_line(&format!("{error:#}"))))
+/// `wanted` says whether objects of an `apiVersion` and `kind` are of use. Nodes and Pods always are, and Secrets
+/// never are.
+pub fn read(request: Request, wanted: impl Fn(&str, &str) -> bool + 'static) -> Result<Input> {
+    read_wanted(request, &Wanted::new(wanted)).map_err(|error| anyhow!(one_line(&format!("{error:#}"))))
 }
 
-fn read_wanted(paths: &[PathBuf], wanted: &Wanted) -> Result<Input> {
-    let picker = files::read(paths, Picker::new(wanted.clone()))?;
-    let (objects, mut warnings) = picker.finish();
-    let manifests = apply(distinct(objects)?, wanted, &mut warnings)?;
-    Ok(Input { manifests, warnings: warnings.into_lines() })
-}
-
-/// Overlapping dumps repeat objects. Copies that differ leave it open which one is meant.
-fn distinct(mut objects: Vec<Object>) -> Result<Vec<Object>> {
-    let mut seen = HashMap::<_, &Object>::new();
-    let mut is_first = vec![true; objects.len()];
-    for (index, object) in objects.iter().enumerate().filter(|(_, object)| !object.name.is_empty()) {
-        let first = match seen.entry((object.group(), &object.kind, &object.namespace, &object.name)) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                entry.insert(object);
-                continue;
-            }
-        };
-        ensure!(
-            first.json == object.json || first.tree()? == object.tree()?,
-            "{} is given twice, with different contents: in {} and in {}",
-            object.title(),
-            first.place,
-            object.place
-        );
-        is_first[index] = false;
+fn read_wanted(mut request: Request, wanted: &Wanted) -> Result<Input> {
+    let mut picker = Picker::new(wanted.clone());
+    if let Some(lists) = request.cluster.take() {
+        picker = files::read_lists("the cluster", &lists, picker)?;
     }
-    let mut is_first = is_first.into_iter();
-    objects.retain(|_| is_first.next() == Some(true));
-    Ok(objects)
+    picker = files::read(&request.paths, picker)?;
+    let mut objects = picker.take_objects();
+    let mut original = None;
+    if let Some(path) = &request.original {
+        picker = files::read(std::slice::from_ref(path), picker)?;
+        let mut others = picker.take_objects();
+        original = Some(copies::take_original(&mut others).with_context(|| path.display().to_string())?);
+        objects.extend(others);
+    }
+    apply(repeats::resolve(objects)?, original, &request, wanted, picker.into_warnings())
 }

@@ -6,20 +6,22 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::json::{default_all, items, list, set, text};
-use super::names::{Key, Names};
+use super::key::Key;
+use super::names::Names;
 use super::object::Object;
 
 const TEMPLATE: &str = "ResourceClaimTemplate";
 const CLAIM: &str = "ResourceClaim";
 
 /// Each template's `spec`.
+#[derive(Clone)]
 pub struct ClaimTemplates(HashMap<Key, Value>);
 
 impl ClaimTemplates {
     pub fn new(objects: &[Object]) -> Result<Self> {
         let mut specs = HashMap::new();
         for template in objects.iter().filter(|object| object.is(TEMPLATE)) {
-            specs.insert(Key::of(template), template.tree()?["spec"].clone());
+            specs.insert(template.key(), template.tree()?["spec"].clone());
         }
         Ok(Self(specs))
     }

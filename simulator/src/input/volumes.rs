@@ -14,13 +14,14 @@ const CLAIM: &str = "PersistentVolumeClaim";
 const IS_DEFAULT: [&str; 2] =
     ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
 
+#[derive(Clone)]
 pub struct Volumes {
     default_class: Option<String>,
     /// The new claim that asks for a volume, by the volume's name.
     bindings: HashMap<String, ClaimRef>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct ClaimRef {
     namespace: String,
     name: String,

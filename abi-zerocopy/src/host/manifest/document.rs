@@ -14,6 +14,11 @@ use crate::host::archive;
 pub struct Document(pub(in crate::host) AlignedVec);
 
 impl Document {
+    /// Reads it outside a snapshot.
+    pub fn value(&self) -> crate::Value<'_> {
+        rkyv::access::<_, rkyv::rancor::Failure>(&self.0).map_or(crate::Value::NULL, crate::Value)
+    }
+
     /// Archives JSON, less `metadata.managedFields`.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         let tree: Tree = parse(json)?;

@@ -166,6 +166,11 @@ impl PodRecord {
         self.detail.created_at
     }
 
+    /// `spec.priority`.
+    pub fn priority(&self) -> i32 {
+        self.detail.priority
+    }
+
     /// `spec.schedulerName`.
     pub fn scheduler_name(&self) -> &str {
         &self.detail.scheduler_name

@@ -1,6 +1,5 @@
 //! Tells objects from lists of them, at the top of a document and in any `items`.
 
-use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use super::list::List;
 use super::reader::Reader;
-use super::tree::{Checked, Tree, VALUE_BYTES};
+use super::tree::{Checked, Tally, Tree, VALUE_BYTES};
 use crate::input::json::{Fields, text};
 use crate::input::picker::MAX_OBJECTS;
 
@@ -110,7 +109,7 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entry, A::Error> {
-        let size = Cell::new(0);
+        let tally = Tally::default();
         let mut fields = Fields::new();
         let mut items = None;
         while let Some(key) = next_new_key(&mut map, &fields, items.is_some())? {
@@ -119,22 +118,24 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
                 list.set_type(&fields);
                 items = Some(map.next_value_seed(EntrySeed { reader: self.reader, list })?);
             } else {
-                Tree::new(&size).read_field(&mut map, key, &mut fields)?;
+                Tree::new(&tally).read_field(&mut map, key, &mut fields)?;
             }
         }
-        self.reader.spend(size.get())?;
+        self.reader.spend(tally.bytes.get())?;
+        self.reader.picker.warn_of_repeats(&fields, &tally.repeats.into_inner());
         Entry::of_mapping(fields, items)
     }
 }
 
-/// Two objects run together may agree on any one key, so here even an equal repeat is wrong.
+/// If the last of two objects that run together counted, the first would be lost.
 fn next_new_key<'de, A: MapAccess<'de>>(
     map: &mut A,
     fields: &Fields,
     has_items: bool,
 ) -> Result<Option<String>, A::Error> {
     let find_fault = |key: &String| {
-        let is_repeat = fields.contains_key(key) || (key == "items" && has_items);
+        let names_type = key == "kind" || key == "apiVersion";
+        let is_repeat = (names_type && fields.contains_key(key)) || (key == "items" && has_items);
         is_repeat.then(|| format!("{key:?} is repeated (is a --- missing between two objects?)"))
     };
     map.next_key_seed(Checked { seed: PhantomData, find_fault })

@@ -1,6 +1,6 @@
 //! The values inside one object.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -33,22 +33,29 @@ impl<'de, S: DeserializeSeed<'de>, F: FnOnce(&S::Value) -> Option<String>> Deser
     }
 }
 
+/// What has been seen of one object so far.
+#[derive(Default)]
+pub struct Tally {
+    pub bytes: Cell<usize>,
+    /// The keys that are given twice, with different values.
+    pub repeats: RefCell<Vec<String>>,
+}
+
 /// Builds a value as kubectl and the API server would read it, without nulls.
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
-    /// The size of the whole object so far.
-    used: &'a Cell<usize>,
+    tally: &'a Tally,
     of_strings: bool,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(used: &'a Cell<usize>) -> Self {
-        Self { used, of_strings: false }
+    pub fn new(tally: &'a Tally) -> Self {
+        Self { tally, of_strings: false }
     }
 
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.used.set(self.used.get().saturating_add(bytes));
-        if self.used.get() <= MAX_OBJECT_BYTES {
+        self.tally.bytes.update(|used| used.saturating_add(bytes));
+        if self.tally.bytes.get() <= MAX_OBJECT_BYTES {
             return Ok(());
         }
         Err(E::custom("an object is larger than 8 MiB, with any aliases expanded"))
@@ -62,17 +69,19 @@ impl<'a> Tree<'a> {
     ) -> Result<(), A::Error> {
         self.spend(key.len())?;
         let tree = Self { of_strings: STRING_MAPS.contains(&&*key), ..self };
-        // Templates often repeat a label, harmlessly.
-        let conflict = |value: &Value| {
-            let differs = fields.get(&key).is_some_and(|earlier| earlier != value);
-            differs.then(|| format!("{key:?} is given twice, with different values"))
-        };
-        let value = match map.next_value_seed(Checked { seed: tree, find_fault: conflict })? {
+        let value = match map.next_value_seed(tree)? {
             Value::Null if self.of_strings => Value::from(""),
-            Value::Null => return Ok(()),
             value => value,
         };
-        fields.insert(key, value);
+        // Templates often repeat a label, harmlessly.
+        if fields.get(&key).is_some_and(|earlier| *earlier != value) {
+            self.tally.repeats.borrow_mut().push(key.clone());
+        }
+        if value.is_null() {
+            fields.remove(&key);
+        } else {
+            fields.insert(key, value);
+        }
         Ok(())
     }
 }
@@ -140,7 +149,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(Self::new(self.used))? {
+        while let Some(item) = seq.next_element_seed(Self::new(self.tally))? {
             if !item.is_null() {
                 items.push(item);
             }

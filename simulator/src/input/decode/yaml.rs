@@ -60,7 +60,7 @@ fn options(allowance: usize) -> Options {
             max_total_scalar_bytes: allowance,
             enforce_alias_anchor_ratio: false,
         },
-        // The visitors tell harmless repeats from conflicts.
+        // The visitors warn of them.
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         legacy_octal_numbers: true,
         emit_comments: false,

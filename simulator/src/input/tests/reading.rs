@@ -117,17 +117,17 @@ fn copies_that_differ_are_refused_with_both_places() {
 fn directories_are_read_in_order_without_hidden_or_foreign_files() {
     let directory = tempfile::tempdir().unwrap();
     let paths = [directory.path().to_owned()];
-    assert_refused(read(&paths, |_, _| false), "the directory has no .yaml");
+    assert_refused(read(files(&paths), |_, _| false), "the directory has no .yaml");
     for (file, name) in [("c.yml", "c"), ("b/x.json", "b"), ("a.yaml", "a"), (".git/d.yaml", "d"), ("e.txt", "e")] {
         let path = directory.path().join(file);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, pod(&format!("name: {name}, namespace: ns-{name}"), "")).unwrap();
     }
-    let input = read(&paths, |_, _| true).unwrap();
+    let input = read(files(&paths), |_, _| true).unwrap();
     assert_eq!(input.names("Pod"), ["a", "b", "c"]);
     assert_eq!(input.names("Namespace"), ["ns-a", "ns-b", "ns-c"]);
     assert_eq!(input.get("ns-a")["metadata"]["labels"], json!({"kubernetes.io/metadata.name": "ns-a"}));
-    assert_refused(read(&[directory.path().join("gone.yaml")], |_, _| true), "gone.yaml: No such file");
+    assert_refused(read(files(&[directory.path().join("gone.yaml")]), |_, _| true), "gone.yaml: No such file");
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn bombs_and_oversized_input_are_refused() {
 
     let sparse = tempfile::NamedTempFile::new().unwrap();
     sparse.as_file().set_len((2 << 30) + 1).unwrap();
-    assert_refused(read(&[sparse.path().into()], |_, _| true), "larger than 2 GiB");
+    assert_refused(read(files(&[sparse.path().into()]), |_, _| true), "larger than 2 GiB");
 }
 
 #[test]

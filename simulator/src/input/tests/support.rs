@@ -1,13 +1,17 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::input::{Input, read};
+use crate::input::{Input, Request, read};
+
+pub fn files(paths: &[std::path::PathBuf]) -> Request {
+    Request { paths: paths.to_vec(), ..Request::default() }
+}
 
 pub fn read_bytes(bytes: &[u8]) -> Result<Input> {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("a.yaml");
     std::fs::write(&path, bytes).unwrap();
-    let mut input = read(&[path], |_, kind| !["ConfigMap", "Namespace", "Deployment"].contains(&kind))?;
+    let mut input = read(files(&[path]), |_, kind| !["ConfigMap", "Namespace", "Deployment"].contains(&kind))?;
     let prefix = format!("{}/", directory.path().display());
     for manifest in &mut input.manifests {
         manifest.origin = manifest.origin.replace(&prefix, "");
@@ -50,6 +54,6 @@ impl Input {
 
 #[track_caller]
 pub fn assert_refused(result: Result<Input>, expected: &str) {
-    let message = result.expect_err(expected).to_string();
+    let message = result.err().expect(expected).to_string();
     assert!(message.contains(expected) && !message.contains('\n'), "{message:?} lacks {expected:?}");
 }

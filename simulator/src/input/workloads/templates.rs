@@ -3,11 +3,26 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::json::{self, default, default_all, set, text};
-use super::{defaults, volumes};
+use crate::input::json::{self, default, default_all, set, text};
+use crate::input::{defaults, volumes};
 
-/// What the workload's pods have in common. It also completes the workload's selector.
-pub fn pod_template(workload: &mut Value) -> Value {
+/// A CronJob becomes the Job of one run. Other workloads have their pod template already.
+pub fn with_pod_template(mut workload: Value) -> Value {
+    if workload["kind"] == "CronJob" {
+        let is_suspended = workload["spec"]["suspend"] == true;
+        let spec = workload["spec"]["jobTemplate"]["spec"].clone();
+        set(&mut workload, &[], "kind", "Job");
+        set(&mut workload, &[], "spec", if spec.is_null() { json!({}) } else { spec });
+        if is_suspended {
+            set(&mut workload, &["spec"], "suspend", true);
+        }
+    }
+    workload
+}
+
+/// What the workload's pods have in common. It also completes the workload's selector. `revision` is given if the
+/// template has one already.
+pub fn pod_template(workload: &mut Value, revision: Option<&str>) -> Value {
     let metadata = &workload["metadata"];
     let template = &workload["spec"]["template"];
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": metadata["namespace"]}});
@@ -19,7 +34,7 @@ pub fn pod_template(workload: &mut Value) -> Value {
     set(&mut pod, &[], "spec", template["spec"].clone());
     defaults::apply("Pod", &mut pod);
 
-    let revision = format!("{:010x}", hash(&template.to_string()) >> 24);
+    let revision = revision.map_or_else(|| format!("{:010x}", hash(&template.to_string()) >> 24), String::from);
     let selector = if workload["kind"] == "Job" {
         json!({"matchLabels": {"batch.kubernetes.io/controller-uid": metadata["uid"]}})
     } else {
@@ -36,6 +51,8 @@ fn controller_labels(workload: &Value, revision: &str) -> Value {
     match text(&workload["kind"]) {
         "Deployment" => json!({"pod-template-hash": revision}),
         "StatefulSet" => json!({"controller-revision-hash": format!("{}-{revision}", text(name))}),
+        "DaemonSet" => json!({"controller-revision-hash": revision, "pod-template-generation": "1"}),
+        "ReplicaSet" | "ReplicationController" => json!({}),
         _ => json!({
             "batch.kubernetes.io/job-name": name, "job-name": name,
             "batch.kubernetes.io/controller-uid": uid, "controller-uid": uid,

@@ -1,0 +1,44 @@
+//! Asking the API server what it offers of a kind. Any user may.
+
+use berth_abi::declaration::Read;
+use serde::Deserialize;
+
+use super::api::Api;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Offer {
+    Absent,
+    ListOnly,
+    /// Also if the question is not answered.
+    ListAndWatch,
+}
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    name: String,
+    #[serde(default)]
+    verbs: Vec<String>,
+}
+
+pub fn group_path(kind: &Read) -> String {
+    let root = if kind.group().is_empty() { "api" } else { "apis" };
+    format!("/{root}/{}", kind.api_version)
+}
+
+pub async fn offer(api: &Api, kind: &Read) -> Offer {
+    let resources = match api.get::<ResourceList>(&group_path(kind)).await {
+        Ok(list) => list.resources,
+        Err(error) if error.is_not_found() => return Offer::Absent,
+        Err(_) => return Offer::ListAndWatch,
+    };
+    match resources.iter().find(|resource| resource.name == kind.resource) {
+        None => Offer::Absent,
+        Some(resource) if resource.verbs.iter().any(|verb| verb == "watch") => Offer::ListAndWatch,
+        Some(_) => Offer::ListOnly,
+    }
+}

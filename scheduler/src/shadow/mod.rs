@@ -1,0 +1,10 @@
+//! Judging the bindings of another scheduler.
+//!
+//! A scheduler binds pods side by side, so the watch shows them in another order than they were decided. The shadow
+//! therefore runs a little behind, and looks for an order in which it agrees before it finds fault.
+
+mod findings;
+mod ordering;
+
+pub use self::findings::Findings;
+pub use self::ordering::Shadow;

@@ -1,0 +1,150 @@
+//! Holding changes back, and applying them in the order that best explains each binding.
+
+use std::collections::VecDeque;
+
+use berth_abi::Kind;
+use berth_abi::host::PodRecord;
+use rustc_hash::FxHashSet;
+
+use super::findings::Findings;
+use crate::clock::Millis;
+use crate::ingest::Change;
+use crate::scheduler::{Scheduler, Verdict};
+
+/// How far apart two things may be seen that happened in the other order.
+const WINDOW: Millis = 2000;
+/// How many later bindings are tried first, to explain a lower score and to explain a rejection.
+const LOOK_AHEAD_FOR_SCORE: usize = 8;
+const LOOK_AHEAD_FOR_REJECTION: usize = 256;
+
+struct Seen<T> {
+    at: Millis,
+    /// Its place among all that has been seen.
+    number: u64,
+    what: T,
+}
+
+#[derive(Default)]
+pub struct Shadow {
+    bindings: VecDeque<Seen<Box<PodRecord>>>,
+    /// The UIDs in `bindings`.
+    bound: FxHashSet<String>,
+    /// Bound pods that change or go. The other scheduler may have decided before it saw that.
+    departures: VecDeque<Seen<Change>>,
+    /// Nodes and other objects have their own watches, which may lag behind that of pods.
+    others: VecDeque<Seen<Change>>,
+    seen: u64,
+}
+
+fn apply(scheduler: &mut Scheduler, change: Change) {
+    // The scheduler keeps what it has no room for, and judges no pod until then.
+    let _ = scheduler.apply(change);
+}
+
+/// Applies the first change if it meets the condition, and tells whether it did.
+fn apply_first(scheduler: &mut Scheduler, changes: &mut VecDeque<Seen<Change>>, is_due: impl Fn(&Seen<Change>) -> bool) -> bool {
+    let Some(Seen { what: change, .. }) = changes.pop_front_if(|first| is_due(first)) else { return false };
+    // Its binding may have been moved ahead of this.
+    let is_outdated = matches!(&change, Change::Pod(pod, Some(_)) if !scheduler.is_pending(pod.uid()));
+    if !is_outdated {
+        apply(scheduler, change);
+    }
+    true
+}
+
+fn judge(scheduler: &mut Scheduler, binding: &PodRecord) -> Verdict {
+    scheduler.judge(binding.uid(), binding.node_name().unwrap_or_default())
+}
+
+impl Shadow {
+    /// Takes a change in the scheduler's stead.
+    pub fn observe(&mut self, scheduler: &mut Scheduler, change: Change) {
+        self.seen += 1;
+        let at = scheduler.now();
+        let number = self.seen;
+        let is_unbound = |uid: &str| scheduler.is_pending(uid) && !self.bound.contains(uid);
+        match change {
+            Change::Pod(ref pod, Some(_)) if scheduler.pod_by_uid(pod.uid()).is_none() => {
+                apply(scheduler, change);
+            }
+            Change::Pod(_, Some(_)) => self.others.push_back(Seen { at, number, what: change }),
+            Change::Pod(pod, None) if pod.node_name().is_some() && is_unbound(pod.uid()) => {
+                self.bound.insert(pod.uid().into());
+                self.bindings.push_back(Seen { at, number, what: pod });
+            }
+            // A pod that was created on its node takes room from now on.
+            Change::Pod(ref pod, None) if scheduler.pod_by_uid(pod.uid()).is_none() => apply(scheduler, change),
+            Change::Pod(..) => self.departures.push_back(Seen { at, number, what: change }),
+            Change::Deleted { ref kind, .. } if kind.as_kind() == Kind::POD => {
+                self.departures.push_back(Seen { at, number, what: change });
+            }
+            // By the time that it would be applied, there are pods that the list does not name.
+            Change::Listed { ref kind, ref keys } if kind.as_kind() == Kind::POD => {
+                for key in scheduler.keys(kind).into_iter().filter(|key| !keys.contains(key)) {
+                    self.departures.push_back(Seen { at, number, what: Change::Deleted { kind: kind.clone(), key } });
+                }
+            }
+            change => self.others.push_back(Seen { at, number, what: change }),
+        }
+    }
+
+    /// Judges the oldest binding if all that may explain it has been seen. Tells when there is more to do.
+    pub fn step(&mut self, scheduler: &mut Scheduler, findings: &mut Findings) -> Option<Millis> {
+        scheduler.take_actions();
+        let now = scheduler.now();
+        let at = self.bindings.front().map_or(now, |binding| binding.at);
+        let number = self.bindings.front().map_or(u64::MAX, |binding| binding.number);
+        while apply_first(scheduler, &mut self.others, |change| change.number < number) {}
+        while apply_first(scheduler, &mut self.departures, |change| change.at + WINDOW < at) {}
+
+        let Some(binding) = self.bindings.pop_front_if(|binding| binding.at + WINDOW <= now) else {
+            return self.bindings.front().map(|binding| binding.at + WINDOW);
+        };
+        let mut verdict = judge(scheduler, &binding.what);
+        while verdict != Verdict::Agreed && self.move_one_ahead(scheduler, findings, &binding, &verdict) {
+            verdict = verdict.min(judge(scheduler, &binding.what));
+        }
+        self.record(scheduler, findings, binding.what, verdict);
+        Some(now)
+    }
+
+    /// Applies something that may have happened before `binding` was decided, and tells whether there was any.
+    fn move_one_ahead(
+        &mut self,
+        scheduler: &mut Scheduler,
+        findings: &mut Findings,
+        binding: &Seen<Box<PodRecord>>,
+        verdict: &Verdict,
+    ) -> bool {
+        let is_rejected = !matches!(verdict, Verdict::Outscored { .. });
+        let is_near = |at: Millis| at <= binding.at + WINDOW;
+        if apply_first(scheduler, &mut self.departures, |change| change.number < binding.number) {
+            return true;
+        }
+        let look_ahead = if is_rejected { LOOK_AHEAD_FOR_REJECTION } else { LOOK_AHEAD_FOR_SCORE };
+        let later = self.bindings.iter().take(look_ahead).take_while(|other| is_near(other.at));
+        let found = later.enumerate().find_map(|(position, other)| {
+            // Moving bindings ahead without end would judge them all without this pod.
+            let is_close = is_rejected || other.number - binding.number <= 4 * LOOK_AHEAD_FOR_SCORE as u64;
+            let verdict = is_close.then(|| judge(scheduler, &other.what))?;
+            let is_explained = verdict == Verdict::Agreed || (is_rejected && matches!(verdict, Verdict::Outscored { .. }));
+            let has_other_node = other.what.node_name() != binding.what.node_name();
+            (is_explained && (is_rejected || has_other_node)).then_some((position, verdict))
+        });
+        if let Some((position, verdict)) = found
+            && let Some(other) = self.bindings.remove(position)
+        {
+            self.record(scheduler, findings, other.what, verdict);
+            return true;
+        }
+        is_rejected && apply_first(scheduler, &mut self.others, |change| is_near(change.at))
+    }
+
+    fn record(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, pod: Box<PodRecord>, verdict: Verdict) {
+        let name = format!("{}/{}", pod.namespace(), pod.name());
+        let verdict = findings.count(name, pod.node_name().unwrap_or_default().into(), verdict);
+        scheduler.metrics().shadow_pods.get_or_create(&[("verdict", verdict.into())]).inc();
+        self.bound.remove(pod.uid());
+        apply(scheduler, Change::Pod(pod, None));
+    }
+}

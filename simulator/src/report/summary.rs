@@ -1,0 +1,127 @@
+//! The few figures that answer a question.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use berth_scheduler::Scheduler;
+use serde::Serialize;
+
+use super::outcome::Outcome;
+use crate::api_server::stays_on_its_node;
+use crate::input::Manifest;
+use crate::usage::{DeviceCounts, Usage};
+
+const NOTHING_PENDING: &str = "No pod is pending, and no workload lacks pods, so there was nothing to place. To ask \
+    about the pods that run, add --repack or --remove-nodes SELECTOR; to ask how many more fit, add --fit FILE.";
+const NOTHING_TO_MOVE: &str = "No pod had to be placed: none is pending, and the change takes none off its node. \
+    DaemonSet and static pods never move. To place the others again, add --repack; to ask how many more fit, --fit FILE.";
+
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub placed: usize,
+    pub unplaced: usize,
+    /// The commonest first.
+    pub reasons: Vec<Reason>,
+    pub nodes: usize,
+    /// Those that hold a pod other than a DaemonSet or static one.
+    pub nodes_used: usize,
+    pub nodes_used_before: usize,
+    pub resources: Vec<Resource>,
+    /// The pods that are placed again although nothing would recreate them.
+    pub uncontrolled: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<usize>,
+    /// Why one more copy does not fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit_limit: Option<String>,
+    /// What the answer leaves out, or why it is empty.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Reason {
+    pub reason: String,
+    pub pods: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Resource {
+    pub name: String,
+    pub requested: i64,
+    pub allocatable: i64,
+}
+
+fn nodes_used(scheduler: &Scheduler) -> usize {
+    scheduler.cluster().nodes().filter(|node| node.pods().any(|pod| !stays_on_its_node(pod))).count()
+}
+
+impl Summary {
+    /// Begins with the cluster as it was given. `is_repacked` if all its pods are placed again.
+    pub(crate) fn of_input(scheduler: &Scheduler, manifests: &[Manifest], is_repacked: bool) -> Self {
+        let cluster = scheduler.cluster();
+        let pods = manifests.iter().filter(|manifest| manifest.is_core("Pod"));
+        let pods = pods.filter_map(|manifest| cluster.pod(&manifest.namespace, &manifest.name));
+        let running = pods.filter(|pod| !pod.phase().is_finished() && !stays_on_its_node(*pod));
+        let orphans = running.filter_map(|pod| pod.spec_node_name()).filter(|node| cluster.node(node).is_none()).count();
+
+        let mut notes = Vec::new();
+        if orphans > 0 && !is_repacked {
+            notes.push(format!(
+                "{orphans} pods are bound to nodes that are not in the input, and are left out. To see where they \
+                 would go, keep their nodes and add --remove-nodes SELECTOR."
+            ));
+        }
+        Self { nodes_used_before: nodes_used(scheduler), notes, ..Self::default() }
+    }
+
+    pub(crate) fn count_cluster(&mut self, scheduler: &Scheduler, devices: &DeviceCounts) {
+        let mut usage = Usage::default();
+        let mut capacity = devices.shared().clone();
+        for node in scheduler.cluster().nodes() {
+            usage.add_node(scheduler, node);
+            devices.add_capacity(&mut capacity, node);
+        }
+        for (name, allocatable) in capacity {
+            self.resources.push(Resource { requested: usage.amounts().get(&name).copied().unwrap_or(0), name, allocatable });
+        }
+        self.nodes = scheduler.cluster().nodes().len();
+        self.nodes_used = nodes_used(scheduler);
+    }
+
+    pub(crate) fn count_pods(&mut self, pods: &[Outcome], is_cluster_changed: bool) {
+        let mut counts = BTreeMap::<_, usize>::new();
+        for pod in pods.iter().filter(|pod| pod.node.is_none()) {
+            *counts.entry(reason_of(pod)).or_default() += 1;
+            self.unplaced += 1;
+        }
+        self.placed = pods.len() - self.unplaced;
+        self.reasons = counts.into_iter().map(|(reason, pods)| Reason { reason, pods }).collect();
+        self.reasons.sort_by_key(|reason| Reverse(reason.pods));
+        if pods.is_empty() && self.fit.is_none() {
+            self.notes.push(if is_cluster_changed { NOTHING_TO_MOVE } else { NOTHING_PENDING }.into());
+        }
+    }
+}
+
+/// An unplaced pod's message, without the counts and names that differ between pods with the same trouble.
+pub fn reason_of(pod: &Outcome) -> String {
+    let message = pod.message.as_deref().unwrap_or("not tried");
+    if message.starts_with("preempted by ") {
+        return "preempted by another pod".into();
+    }
+    if message.starts_with("not created: ") {
+        return "not created: it waits for another pod of its workload to be placed".into();
+    }
+    let Some((_, verdicts)) = message.split_once(" nodes are available: ") else { return message.into() };
+    let verdicts = verdicts.split_once(". ").map_or(verdicts, |(verdicts, _)| verdicts).trim_end_matches('.');
+    let mut reasons = Vec::from_iter(verdicts.split(", ").map(without_count));
+    if verdicts.starts_with(|first: char| first.is_ascii_digit()) {
+        reasons.sort_unstable();
+    }
+    reasons.join(", ")
+}
+
+fn without_count(verdict: &str) -> &str {
+    verdict.split_once(' ').filter(|(count, _)| count.parse::<u32>().is_ok()).map_or(verdict, |(_, reason)| reason)
+}

@@ -1,0 +1,27 @@
+use serde::Serialize;
+
+use super::node_map::Maps;
+use super::outcome::Outcome;
+use super::summary::Summary;
+use crate::usage::Amounts;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub summary: Summary,
+    /// The pods that were to be placed, by priority, then age, then input order.
+    pub pods: Vec<Outcome>,
+    /// In a replay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Vec<Sample>>,
+    #[serde(skip)]
+    pub maps: Option<Maps>,
+}
+
+/// How things stand from one time until the next sample's.
+#[derive(Serialize)]
+pub struct Sample {
+    /// Since the start.
+    pub seconds: f64,
+    pub waiting: usize,
+    pub requested: Amounts,
+}
