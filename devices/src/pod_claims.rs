@@ -208,9 +208,6 @@ impl PodClaims {
         if self.leftover.is_some() {
             return Err(Refusal::unschedulable("cannot schedule extended resource claim"));
         }
-        if !self.allocated.iter().all(|claim| claim.is_available_on(node)) {
-            return Err(Refusal::unschedulable(NOT_AVAILABLE));
-        }
         let extended: Vec<_> = self.extended_requests.iter().filter(|request| request.needs_claim_on(node)).collect();
         let for_this_node;
         let mut demands: Vec<&Demand> = self.demands.iter().collect();
@@ -220,7 +217,13 @@ impl PodClaims {
             for_this_node = extended_demand(pod, &extended, inventory)?;
             demands.push(&for_this_node);
         }
-        work(Candidates::new(&demands, inventory, node.name())?, &extended)
+        let candidates = Candidates::new(&demands, inventory, node.name());
+        // As in kube-scheduler, a faulty claim is an error even on a node that another claim rules out.
+        let is_faulty = matches!(candidates, Err(Refusal::Error(_)));
+        if !is_faulty && !self.allocated.iter().all(|claim| claim.is_available_on(node)) {
+            return Err(Refusal::unschedulable(NOT_AVAILABLE));
+        }
+        work(candidates?, &extended)
     }
 
     pub fn check(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<(), Refusal> {

@@ -10,7 +10,8 @@ use berth_module::Module;
 
 use crate::fault::Fault;
 use crate::guest::Guest;
-use crate::sandbox::{Host, MAX_NODES, Sandbox};
+use crate::sandbox::{MAX_NODES, Sandbox};
+use crate::wasi::WasiImports;
 
 /// Of a panic's message, or of the reason for refusing a config.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -18,20 +19,14 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 pub(crate) struct BerthGuest {
     sandbox: Sandbox,
     module: Arc<Module>,
-}
-
-struct NoImports;
-
-impl Host for NoImports {
-    fn call(&mut self, _: usize, _: &[i64], _: &mut [u8]) -> Result<i64, Fault> {
-        Err(Fault::Protocol("it called an import".into()))
-    }
+    imports: WasiImports,
 }
 
 impl BerthGuest {
     pub fn start(mut sandbox: Sandbox, module: Arc<Module>, config: &str, deadline: Instant) -> Result<Self, Fault> {
-        sandbox.start(&module, &mut NoImports, deadline)?;
-        let mut guest = Self { sandbox, module };
+        let mut imports = WasiImports::new(&module)?;
+        sandbox.start(&module, &mut imports, deadline).map_err(|fault| imports.wasi().explain(fault))?;
+        let mut guest = Self { sandbox, module, imports };
 
         let mut input = Vec::new();
         frame::put_record(&mut input, Tag::Config, &[config.as_bytes()]);
@@ -45,9 +40,10 @@ impl BerthGuest {
 
     fn exchange(&mut self, call: &Call, reply: &mut Reply, deadline: Instant) -> Result<(), Fault> {
         self.write_call(call, &reply.results)?;
-        match self.sandbox.enter(deadline) {
+        self.imports.wasi().clear_printed();
+        match self.sandbox.enter(&mut self.imports, deadline) {
             Ok(()) => self.read_reply(call, reply),
-            Err(fault) => Err(self.panic_message().map_or(fault, Fault::Panic)),
+            Err(fault) => Err(self.panic_message().map_or_else(|| self.imports.wasi().explain(fault), Fault::Panic)),
         }
     }
 

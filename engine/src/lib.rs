@@ -17,6 +17,7 @@ mod pool;
 mod protobuf_abi;
 mod sandbox;
 mod settings;
+mod wasi;
 
 pub use berth_module::Tier;
 

@@ -11,6 +11,7 @@ use crate::pool::{Lease, Pool, PoolUse};
 use crate::protobuf_abi;
 use crate::sandbox::Program;
 use crate::settings::Settings;
+use crate::wasi::WasiImports;
 
 /// A loaded plugin.
 pub struct Plugin {
@@ -25,8 +26,9 @@ impl Plugin {
     pub fn load(module: Module, settings: Settings, cache: Option<&Cache>) -> Result<Self, Fault> {
         let module = Arc::new(module);
         let settings = Arc::new(settings);
-        if module.abi() == Abi::Protobuf {
-            protobuf_abi::check_imports(&module)?;
+        match module.abi() {
+            Abi::Berth => drop(WasiImports::new(&module)?),
+            Abi::Protobuf => protobuf_abi::check_imports(&module)?,
         }
         let program = match cache.and_then(|cache| compiled(&module, &settings, cache)) {
             Some(program) => program,

@@ -70,10 +70,9 @@ impl Module {
     }
 
     fn check_berth_abi(&self) -> Result<(), InvalidModule> {
-        if let Some(Import { module, name, .. }) = self.imports.first() {
-            return refuse(format!(
-                "it imports the function {module:?} {name:?}, and plugins import none; build it for wasm32-unknown-unknown"
-            ));
+        if let Some(Import { module, name, .. }) = self.imports.iter().find(|it| it.module != "wasi_snapshot_preview1")
+        {
+            return refuse(format!("it imports the function {module:?} {name:?}, and plugins import none but WASI's"));
         }
         if self.export(ENTRY_POINT) != Some(&FuncType::new([ValType::I32], [])) {
             return refuse(format!("it does not export `{ENTRY_POINT}`, taking one i32 and returning nothing"));

@@ -9,8 +9,8 @@ use berth_scheduler::ingest::Change;
 use berth_scheduler::{PodRef, Scheduler};
 use serde_json::{Value, json};
 
-use crate::{claims, clock};
 use crate::error::Error;
+use crate::{claims, clock};
 
 /// Where a pod goes, and what plugins write on it.
 pub struct Binding {

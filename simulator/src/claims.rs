@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use berth_abi::Pod;
 use berth_devices::api::{CLAIMS, Claim};
 use berth_devices::{ClaimKey, ClaimWrite, PodClaims, Step, WriteOutcome};
 use berth_scheduler::ingest::Change;
 use berth_scheduler::{Scheduler, WriteId};
-use berth_abi::Pod;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -23,7 +23,12 @@ pub struct Options {
 }
 
 /// Places the pending pods, with `progress` told of each. The scheduler must be new.
-pub fn simulate(mut scheduler: Scheduler, input: &Input, options: &Options, progress: &dyn Fn()) -> Result<Report, Error> {
+pub fn simulate(
+    mut scheduler: Scheduler,
+    input: &Input,
+    options: &Options,
+    progress: &dyn Fn(),
+) -> Result<Report, Error> {
     let mut pods = load_all_but_pending(&mut scheduler, &input.manifests)?;
     let mut devices = DeviceCounts::default();
     devices.count(&input.manifests)?;
@@ -33,8 +38,11 @@ pub fn simulate(mut scheduler: Scheduler, input: &Input, options: &Options, prog
     let changed = options.changes.apply(&mut scheduler, &input.manifests, &mut pods)?;
     devices.count(&changed.added)?;
     let mut outcomes = Outcomes::default();
-    let blank =
-        Outcome { nodes: options.explain.then(Vec::new), wait_seconds: options.replay.then_some(None), ..Outcome::default() };
+    let blank = Outcome {
+        nodes: options.explain.then(Vec::new),
+        wait_seconds: options.replay.then_some(None),
+        ..Outcome::default()
+    };
     outcomes.add_all(&pods, &blank);
     for displaced in changed.displaced {
         if let Some(outcome) = outcomes.get_mut(&displaced.uid) {

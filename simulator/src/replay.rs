@@ -29,7 +29,8 @@ impl Replay {
     /// It starts with the pods that are bound now.
     pub fn new(scheduler: &Scheduler) -> Self {
         let start = scheduler.now();
-        let mut this = Self { start, moments: BTreeMap::new(), usage: Usage::default(), waiting: 0, samples: Vec::new() };
+        let mut this =
+            Self { start, moments: BTreeMap::new(), usage: Usage::default(), waiting: 0, samples: Vec::new() };
         for pod in scheduler.cluster().nodes().flat_map(|node| node.pods()) {
             let bound_at = pod.placed_at().filter(|time| *time > 0).unwrap_or(start);
             this.start_running(scheduler, pod, bound_at);

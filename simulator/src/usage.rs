@@ -93,7 +93,8 @@ impl DeviceCounts {
                     None => &mut self.shared,
                 };
                 // Two generations of a pool may both be there.
-                let is_new = self.seen.insert([driver, text(&spec["pool"]["name"]), text(&device["name"])].map(String::from));
+                let is_new =
+                    self.seen.insert([driver, text(&spec["pool"]["name"]), text(&device["name"])].map(String::from));
                 add(amounts, &format!("devices/{driver}"), is_new.into());
             }
         }

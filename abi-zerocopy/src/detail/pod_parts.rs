@@ -157,6 +157,7 @@ byte_enum! {
 }
 
 impl Phase {
+    /// Whether the pod has succeeded or failed.
     pub fn is_finished(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }

@@ -3,7 +3,7 @@
 use berth_abi::declaration::Declaration;
 use berth_abi::{Events, Kind};
 
-use super::heap::pair;
+use crate::wasi::pair;
 
 const POD: u32 = 0;
 const NODE: u32 = 1;

@@ -9,13 +9,13 @@ use berth_abi::{Cluster, Node, NodeId, Pod};
 use berth_module::Module;
 use serde_json::{Map, Value, json};
 
-use super::heap::Heap;
 use super::imports::{self, Function, Getter, Outcome};
 use super::output::{MAX_TEXT, Output};
-use super::wasi::Wasi;
 use crate::fault::Fault;
 use crate::sandbox::Host;
 use crate::settings::Settings;
+use crate::wasi::Heap;
+use crate::wasi::{Wasi, arguments_of};
 
 /// The longest name, with a score and JSON's punctuation.
 const BYTES_PER_SCORE: usize = 300;
@@ -123,8 +123,8 @@ impl<'a> Context<'a> {
     }
 
     /// The end of what the last export printed.
-    pub fn printed(&self) -> &[u8] {
-        self.process.wasi.printed()
+    pub fn wasi(&self) -> &Wasi {
+        &self.process.wasi
     }
 
     fn get(&mut self, getter: Getter) -> Cow<'_, [u8]> {
@@ -181,8 +181,7 @@ fn image_states(node: Node) -> Map<String, Value> {
 
 impl Host for Context<'_> {
     fn call(&mut self, import: usize, arguments: &[i64], heap: &mut [u8]) -> Result<i64, Fault> {
-        // No function here reads a 64-bit argument, or a sixth.
-        let arguments: [u32; 5] = std::array::from_fn(|at| arguments.get(at).map_or(0, |value| *value as u32));
+        let arguments = arguments_of(arguments);
         let [pointer, len, buffer, limit, _] = arguments;
         let heap = &mut Heap::new(heap);
         let function = self.process.functions.get(import).ok_or_else(|| Fault::sandbox("an import is not linked"))?;

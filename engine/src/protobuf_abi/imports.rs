@@ -1,9 +1,9 @@
 //! The functions that a guest may import.
 
-use berth_module::{FuncType, Import, ValType};
+use berth_module::Import;
 
-use super::wasi;
 use crate::fault::Fault;
+use crate::wasi;
 
 const API: &str = "k8s.io/api";
 const SCHEDULER: &str = "k8s.io/scheduler";
@@ -50,7 +50,7 @@ impl Outcome {
     pub const COUNT: usize = Self::ClusterEvents as usize + 1;
 }
 
-/// A signature is its parameters, a colon and its results, with `i` for i32 and `I` for i64.
+/// A function, and its signature as [`wasi::signature`] reads it.
 fn find(module: &str, name: &str) -> Option<(Function, &'static str)> {
     let get = |getter| (Function::Get(getter), "ii:i");
     let set = |outcome| (Function::Set(outcome), "ii:");
@@ -83,12 +83,6 @@ fn find(module: &str, name: &str) -> Option<(Function, &'static str)> {
     })
 }
 
-fn parse(signature: &str) -> FuncType {
-    let types = |text: &str| Vec::from_iter(text.chars().map(|c| if c == 'I' { ValType::I64 } else { ValType::I32 }));
-    let (parameters, results) = signature.split_once(':').unwrap_or_default();
-    FuncType::new(types(parameters), types(results))
-}
-
 fn is_from_first_release(import: &Import) -> bool {
     import.module == API
         && (matches!(import.name.as_str(), "nodeName" | "pod" | "podInfo")
@@ -112,7 +106,7 @@ fn resolve_one(Import { module, name, signature }: &Import) -> Result<Function, 
     let Some((function, expected)) = find(module, name) else {
         return refuse(", which kube-scheduler-wasm-extension does not have");
     };
-    let expected = parse(expected);
+    let expected = wasi::signature(expected);
     if *signature != expected {
         return refuse(&format!(" as {signature}, not as {expected}"));
     }

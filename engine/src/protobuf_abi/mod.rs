@@ -10,14 +10,12 @@
 mod cycle;
 mod events;
 mod guest;
-mod heap;
 mod hooks;
 mod host;
 mod imports;
 mod loading;
 mod output;
 mod session;
-mod wasi;
 
 pub(crate) use self::guest::ProtobufGuest;
 pub(crate) use self::loading::{check_imports, declaration};

@@ -87,11 +87,7 @@ impl<'a> Session<'a> {
 
     /// A guest prints why it is about to trap or exit.
     fn explain(&self, fault: Fault) -> Fault {
-        let printed = String::from_utf8_lossy(self.context.printed());
-        match fault {
-            Fault::Trap(_) | Fault::Exit(_) if !printed.trim().is_empty() => Fault::Panic(printed.trim().into()),
-            fault => fault,
-        }
+        self.context.wasi().explain(fault)
     }
 }
 

@@ -124,15 +124,17 @@ impl Vm for Instance {
         let _ = self.refused.set(&mut self.store, Value::I32(0));
     }
 
-    fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {
-        let entry = self.entry.as_ref().ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
+    fn enter(&mut self, header: u32, host: &mut dyn Host, deadline: Instant) -> Result<(), Stop> {
         self.alarm.arm(deadline);
-        let result = entry.call(&mut self.store, header);
+        let result = host::lend(self, host, deadline, |this| {
+            let entry = this.entry.as_ref().ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
+            entry.call(&mut this.store, header).map_err(trapped)
+        });
         let has_rung = self.alarm.disarm();
         if has_rung {
             return Err(Stop::Deadline);
         }
-        result.map_err(trapped)
+        result
     }
 
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {

@@ -69,9 +69,9 @@ impl Sandbox {
     }
 
     /// Calls `berth_call` on the frame.
-    pub fn enter(&mut self, deadline: Instant) -> Result<(), Fault> {
+    pub fn enter(&mut self, host: &mut dyn Host, deadline: Instant) -> Result<(), Fault> {
         self.vm.clear_refusal();
-        self.vm.enter(self.layout.frame() as u32, deadline).map_err(|stop| self.explain(stop))
+        self.vm.enter(self.layout.frame() as u32, host, deadline).map_err(|stop| self.explain(stop))
     }
 
     fn explain(&mut self, stop: Stop) -> Fault {

@@ -162,9 +162,9 @@ impl Vm for Instance {
         let _ = self.refused.set(&mut self.store, Val::I32(0));
     }
 
-    fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop> {
+    fn enter(&mut self, header: u32, host: &mut dyn Host, deadline: Instant) -> Result<(), Stop> {
         let entry = self.entry.ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
-        self.run(entry, &[Val::I32(header as i32)], &mut [], deadline)
+        host::lend(self, host, deadline, |this| this.run(entry, &[Val::I32(header as i32)], &mut [], deadline))
     }
 
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {

@@ -23,7 +23,7 @@ pub trait Vm: Send {
     fn clear_refusal(&mut self);
 
     /// Calls `berth_call`.
-    fn enter(&mut self, header: u32, deadline: Instant) -> Result<(), Stop>;
+    fn enter(&mut self, header: u32, host: &mut dyn Host, deadline: Instant) -> Result<(), Stop>;
 
     /// Calls an export that takes nothing; `None` if there is none.
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop>;

@@ -80,7 +80,8 @@ impl Args {
     fn read(&self, configs: &[&Loaded]) -> anyhow::Result<Input> {
         let progress = Progress::start("reading");
         let cluster = self.kubeconfig.as_deref().map(|kubeconfig| live::list(kubeconfig, configs)).transpose()?;
-        let request = Request { cluster, paths: self.files.clone(), original: self.fit.clone(), is_replay: self.replay };
+        let request =
+            Request { cluster, paths: self.files.clone(), original: self.fit.clone(), is_replay: self.replay };
         read(request, configs, progress)
     }
 

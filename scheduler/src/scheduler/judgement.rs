@@ -10,10 +10,17 @@ use crate::framework::{Framework, Status};
 pub(crate) enum Verdict {
     /// No node has a higher score.
     Agreed,
-    Outscored { better_node: String },
-    Infeasible { plugin: String, reason: String },
+    Outscored {
+        better_node: String,
+    },
+    Infeasible {
+        plugin: String,
+        reason: String,
+    },
     /// A plugin has failed, or Berth cannot read enough.
-    Unjudged { reason: String },
+    Unjudged {
+        reason: String,
+    },
 }
 
 impl Scheduler {
@@ -44,7 +51,10 @@ fn judge(framework: &mut Framework, node: &str) -> Result<Verdict, Status> {
     let Some(position) = nodes.iter().position(|node| *node == chosen) else {
         let status = diagnosis.iter().find(|(node, _)| *node == chosen).map(|(_, status)| status);
         let report = framework.row(chosen, status);
-        return Ok(Verdict::Infeasible { plugin: report.plugin.unwrap_or_default(), reason: report.reason.unwrap_or_default() });
+        return Ok(Verdict::Infeasible {
+            plugin: report.plugin.unwrap_or_default(),
+            reason: report.reason.unwrap_or_default(),
+        });
     };
     // Berth too takes a nominated node, whatever its score.
     if nodes.len() == 1 || framework.nominated_node() == Some(chosen) {

@@ -42,7 +42,11 @@ fn apply(scheduler: &mut Scheduler, change: Change) {
 }
 
 /// Applies the first change if it meets the condition, and tells whether it did.
-fn apply_first(scheduler: &mut Scheduler, changes: &mut VecDeque<Seen<Change>>, is_due: impl Fn(&Seen<Change>) -> bool) -> bool {
+fn apply_first(
+    scheduler: &mut Scheduler,
+    changes: &mut VecDeque<Seen<Change>>,
+    is_due: impl Fn(&Seen<Change>) -> bool,
+) -> bool {
     let Some(Seen { what: change, .. }) = changes.pop_front_if(|first| is_due(first)) else { return false };
     // Its binding may have been moved ahead of this.
     let is_outdated = matches!(&change, Change::Pod(pod, Some(_)) if !scheduler.is_pending(pod.uid()));
@@ -127,7 +131,8 @@ impl Shadow {
             // Moving bindings ahead without end would judge them all without this pod.
             let is_close = is_rejected || other.number - binding.number <= 4 * LOOK_AHEAD_FOR_SCORE as u64;
             let verdict = is_close.then(|| judge(scheduler, &other.what))?;
-            let is_explained = verdict == Verdict::Agreed || (is_rejected && matches!(verdict, Verdict::Outscored { .. }));
+            let is_explained =
+                verdict == Verdict::Agreed || (is_rejected && matches!(verdict, Verdict::Outscored { .. }));
             let has_other_node = other.what.node_name() != binding.what.node_name();
             (is_explained && (is_rejected || has_other_node)).then_some((position, verdict))
         });

@@ -23,9 +23,9 @@ mod names;
 mod object;
 mod picker;
 mod read;
+mod repeats;
 mod resource_claims;
 mod schema;
-mod repeats;
 #[cfg(test)]
 mod tests;
 mod volume_matching;

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::defaults;
 use super::json::{self, text};
-use super::kinds::{self, BuiltIn};
 use super::key::Key;
+use super::kinds::{self, BuiltIn};
 
 pub struct Object {
     pub place: Place,

@@ -9,5 +9,5 @@ mod whole;
 pub use self::comparison::{Comparison, Move};
 pub use self::node_map::{Maps, node_map};
 pub use self::outcome::Outcome;
-pub use self::whole::{Report, Sample};
 pub use self::summary::{Summary, reason_of};
+pub use self::whole::{Report, Sample};

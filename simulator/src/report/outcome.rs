@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::claims::AllocatedDevice;
 
-
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {

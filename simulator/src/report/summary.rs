@@ -63,7 +63,8 @@ impl Summary {
         let pods = manifests.iter().filter(|manifest| manifest.is_core("Pod"));
         let pods = pods.filter_map(|manifest| cluster.pod(&manifest.namespace, &manifest.name));
         let running = pods.filter(|pod| !pod.phase().is_finished() && !stays_on_its_node(*pod));
-        let orphans = running.filter_map(|pod| pod.spec_node_name()).filter(|node| cluster.node(node).is_none()).count();
+        let orphans =
+            running.filter_map(|pod| pod.spec_node_name()).filter(|node| cluster.node(node).is_none()).count();
 
         let mut notes = Vec::new();
         if orphans > 0 && !is_repacked {
@@ -83,7 +84,11 @@ impl Summary {
             devices.add_capacity(&mut capacity, node);
         }
         for (name, allocatable) in capacity {
-            self.resources.push(Resource { requested: usage.amounts().get(&name).copied().unwrap_or(0), name, allocatable });
+            self.resources.push(Resource {
+                requested: usage.amounts().get(&name).copied().unwrap_or(0),
+                name,
+                allocatable,
+            });
         }
         self.nodes = scheduler.cluster().nodes().len();
         self.nodes_used = nodes_used(scheduler);

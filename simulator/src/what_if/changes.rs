@@ -94,7 +94,9 @@ fn bound_pods<'a>(scheduler: &Scheduler, manifests: &'a [Manifest]) -> Vec<(&'a 
     let is_running = |pod: &Pod| pod.spec_node_name().is_some() && !pod.phase().is_finished();
     let mut pods = Vec::new();
     for manifest in manifests.iter().filter(|manifest| manifest.is_core("Pod") && manifest.turn.is_none()) {
-        let Some(pod) = scheduler.cluster().pod(&manifest.namespace, &manifest.name).filter(is_running) else { continue };
+        let Some(pod) = scheduler.cluster().pod(&manifest.namespace, &manifest.name).filter(is_running) else {
+            continue;
+        };
         pods.push((manifest, pod.uid().to_owned()));
     }
     pods

@@ -27,7 +27,9 @@ pub fn count_copies(scheduler: &mut Scheduler, mut source: Copies, progress: &dy
         match outcomes.into_list().pop() {
             Some(Outcome { node: Some(_), .. }) => {}
             Some(Outcome { message, .. }) => return Ok(Fit { copies, limit: message.unwrap_or_default() }),
-            None => return Ok(Fit { copies, limit: "its template sets spec.nodeName, so no scheduler places it".into() }),
+            None => {
+                return Ok(Fit { copies, limit: "its template sets spec.nodeName, so no scheduler places it".into() });
+            }
         }
     }
     Ok(Fit { copies: MAX_COPIES, limit: "counting stops here".into() })

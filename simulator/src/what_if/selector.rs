@@ -49,7 +49,13 @@ fn requirement(part: &str) -> Result<OwnedRequirement> {
         };
         OwnedRequirement { key: key.into(), operator, values: values.split(',').map(|it| it.trim().into()).collect() }
     } else {
-        let signs = [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
+        let signs = [
+            ("!=", Operator::NotIn),
+            ("==", Operator::In),
+            ("=", Operator::In),
+            (">", Operator::Gt),
+            ("<", Operator::Lt),
+        ];
         let comparison = signs.into_iter().find_map(|(sign, operator)| {
             let (key, value) = part.split_once(sign)?;
             Some(OwnedRequirement { key: key.trim().into(), operator, values: vec![value.trim().into()] })

@@ -135,7 +135,7 @@ fn a_deployment_becomes_a_replica_set_and_its_admitted_pods() {
     let documents =
         [&*workload("Deployment", "name: web", "replicas: 2"), &priority_class("p", "value: 5, globalDefault: true")];
     let input = load(&documents);
-    assert_eq!(input, load(&documents));
+    assert_eq!(input.contents(), load(&documents).contents());
     assert_eq!(input.names("Pod"), ["web-0", "web-1"]);
     assert_eq!(input.manifests[1].origin, "a.yaml: Deployment default/web (pod template)");
     PodRecord::parse(&input.manifests[1].json).unwrap();

@@ -34,10 +34,13 @@ fn every_way_of_saving_a_pod_reads_the_same() {
         format!("{YAML}---\n{{apiVersion: v1, kind: NodeList, items: null}}"),
         format!("{YAML}items: []\n---\n{{apiVersion: a.b/v1, kind: ConfigMap, metadata: {{name: a}}, items: [a, b]}}"),
     ] {
-        assert_eq!(load(&[&text]), expected, "{text}");
+        assert_eq!(load(&[&text]).contents(), expected.contents(), "{text}");
     }
     for encode in [u16::to_le_bytes, u16::to_be_bytes] {
-        assert_eq!(read_bytes(&Vec::from_iter(windows.encode_utf16().flat_map(encode))).unwrap(), expected);
+        assert_eq!(
+            read_bytes(&Vec::from_iter(windows.encode_utf16().flat_map(encode))).unwrap().contents(),
+            expected.contents()
+        );
     }
 }
 
@@ -107,7 +110,7 @@ fn only_wanted_kinds_are_kept_and_never_secrets() {
 #[test]
 fn copies_that_differ_are_refused_with_both_places() {
     let result = try_load(&[&pod("name: a", ""), YAML, &pod("name: a, namespace: default", "priority: 1")]);
-    let message = result.unwrap_err().to_string();
+    let message = result.err().unwrap().to_string();
     for part in ["Pod default/a is given twice", "a.yaml (object 1)", "a.yaml (object 3)"] {
         assert!(message.contains(part), "{message}");
     }

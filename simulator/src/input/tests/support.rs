@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::input::{Input, Request, read};
+use crate::input::{Input, Manifest, Request, read};
 
 pub fn files(paths: &[std::path::PathBuf]) -> Request {
     Request { paths: paths.to_vec(), ..Request::default() }
@@ -37,6 +37,10 @@ pub fn pod(metadata: &str, spec: &str) -> String {
 }
 
 impl Input {
+    pub(super) fn contents(&self) -> (&[Manifest], &[String]) {
+        (&self.manifests, &self.warnings)
+    }
+
     pub(super) fn names(&self, kind: &str) -> Vec<&str> {
         self.manifests.iter().filter(|it| it.kind == kind).map(|it| it.name.as_str()).collect()
     }

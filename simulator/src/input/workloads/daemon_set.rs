@@ -32,7 +32,8 @@ impl TryFrom<WrittenExpression> for Expression {
     type Error = anyhow::Error;
 
     fn try_from(WrittenExpression { key, operator, values }: WrittenExpression) -> Result<Self> {
-        let operator = berth_abi::Operator::from_name(&operator).with_context(|| format!("{operator:?} is no operator"))?;
+        let operator =
+            berth_abi::Operator::from_name(&operator).with_context(|| format!("{operator:?} is no operator"))?;
         Ok(Self(OwnedRequirement { key, operator, values }))
     }
 }
@@ -55,7 +56,8 @@ pub fn tolerate_trouble(pod: &mut Value) {
     }
     let Some(tolerations) = json::list(pod, &["spec"], "tolerations") else { return };
     for (trouble, effect) in troubles {
-        tolerations.push(json!({"key": format!("node.kubernetes.io/{trouble}"), "operator": "Exists", "effect": effect}));
+        tolerations
+            .push(json!({"key": format!("node.kubernetes.io/{trouble}"), "operator": "Exists", "effect": effect}));
     }
 }
 

@@ -82,8 +82,13 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    pub fn printed(&self) -> &[u8] {
-        &self.printed
+    /// A runtime prints its panic before it stops.
+    pub fn explain(&self, fault: Fault) -> Fault {
+        let printed = String::from_utf8_lossy(&self.printed);
+        match fault {
+            Fault::Trap(_) | Fault::Exit(_) if !printed.trim().is_empty() => Fault::Panic(printed.trim().into()),
+            fault => fault,
+        }
     }
 
     pub fn clear_printed(&mut self) {
