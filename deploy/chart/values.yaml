@@ -7,7 +7,14 @@ image:
 imagePullSecrets: []
 
 # run: a second scheduler, for the pods that name it. extender: serves the plugins to kube-scheduler.
+# shadow: one replica with read-only rights, which reports how it judges another scheduler's bindings.
 mode: run
+
+# Installs the kinds that the gang, quota and topology plugins read. They stay when the chart is uninstalled.
+customResources:
+  podGroups: false
+  elasticQuotas: false
+  nodeResourceTopologies: false
 
 # With `run`, one leads and the others stand by with the cluster loaded. With `extender`, all answer.
 replicas: 2

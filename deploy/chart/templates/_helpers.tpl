@@ -24,6 +24,16 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{ if eq (.Values.mode | default "run") "extender" }}true{{ end }}
 {{- end }}
 
+{{/* Empty unless the release only watches another scheduler. */}}
+{{- define "berth.isShadow" -}}
+{{ if eq (.Values.mode | default "run") "shadow" }}true{{ end }}
+{{- end }}
+
+{{/* Empty unless the release binds pods itself. */}}
+{{- define "berth.isScheduler" -}}
+{{ if eq (.Values.mode | default "run") "run" }}true{{ end }}
+{{- end }}
+
 {{/* The Secret with the server's certificate; empty for plain HTTP. */}}
 {{- define "berth.tlsSecret" -}}
 {{- $secret := (.Values.extender).tlsSecret | default "" }}
@@ -53,7 +63,7 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{- $lease := dict "resourceName" (include "berth.name" .) "resourceNamespace" .Release.Namespace }}
 {{- $config := dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration" "leaderElection" $lease }}
 {{- $config = mergeOverwrite $config (deepCopy .Values.config) }}
-{{- $needsLeader := and (gt (int .Values.replicas) 1) (not (include "berth.isExtender" .)) }}
+{{- $needsLeader := and (gt (int .Values.replicas) 1) (include "berth.isScheduler" .) }}
 {{- if and $needsLeader (eq (toString $config.leaderElection.leaderElect) "false") }}
   {{- fail "config.leaderElection.leaderElect: it can be false only with one replica" }}
 {{- end }}

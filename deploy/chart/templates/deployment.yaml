@@ -8,9 +8,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "berth.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  {{- /* A second shadow would only count everything again. */}}
+  replicas: {{ if include "berth.isShadow" . }}{{ min 1 .Values.replicas }}{{ else }}{{ .Values.replicas }}{{ end }}
   {{- $isUnelected := eq (toString (.Values.config.leaderElection | default dict).leaderElect) "false" }}
-  {{- if and $isUnelected (not (include "berth.isExtender" .)) }}
+  {{- if and $isUnelected (include "berth.isScheduler" .) }}
   strategy: {type: Recreate}
   {{- end }}
   selector:
@@ -52,7 +53,10 @@ spec:
         - name: scheduler
           command: [/opt/berth/bin/scheduler-shim]
           args:
-            - {{ .Values.mode | default "run" }}
+            - {{ if include "berth.isExtender" . }}extender{{ else }}run{{ end }}
+            {{- if include "berth.isShadow" . }}
+            - --shadow
+            {{- end }}
             - --config=/etc/berth/config/config.yaml
             - {{ $cache }}
             - --listen={{ .Values.listen }}

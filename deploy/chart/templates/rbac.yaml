@@ -31,6 +31,13 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [list, watch]
+  # What the shipped plugins read.
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups, elasticquotas], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [podgroups, workloads], verbs: [list, watch]}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
+  - {apiGroups: [metrics.k8s.io], resources: [nodes], verbs: [list, watch]}
+  {{- end }}
+  {{- if include "berth.isScheduler" . }}
   # Allocating devices. Berth creates and deletes only the claims for a pod's extended resources.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, update, create, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
@@ -41,8 +48,10 @@ rules:
   # Binding volumes.
   - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [patch]}
   {{- end }}
+  {{- if not (include "berth.isShadow" .) }}
   # About pods, and about nodes in the namespace `default`.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  {{- end }}
   # Most clusters let everyone read this, but not all.
   - {nonResourceURLs: [/version], verbs: [get]}
   {{- range $plugin := .Values.plugins }}
@@ -62,7 +71,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
-{{- if not (include "berth.isExtender" .) }}
+{{- if include "berth.isScheduler" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
