@@ -69,8 +69,10 @@ impl Pass {
     }
 
     /// Another plugin on the SDK, compiled.
-    pub fn of(products: &Products, file: &str) -> Result<Self> {
-        Ok(Self::with(Strategy::Mapped, Code::Guest(products.load(file, Tier::Compiled, Settings::new(file))?)))
+    pub fn of(products: &Products, file: &str, config: &str) -> Result<Self> {
+        let mut settings = Settings::new(file);
+        settings.config = config.into();
+        Ok(Self::with(Strategy::Mapped, Code::Guest(products.load(file, Tier::Compiled, settings)?)))
     }
 
     fn with(strategy: Strategy, code: Code) -> Self {

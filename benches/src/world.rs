@@ -91,6 +91,17 @@ impl World {
         Ok(world)
     }
 
+    /// Also keeps each node whole, for a plugin that reads any field.
+    pub fn with_documents(mut self, size: Size) -> Result<Self> {
+        for index in 0..self.nodes.len() {
+            let json = objects::node(size, index, false).to_string();
+            let mut node = NodeRecord::parse(&json)?;
+            node.document = Some(Document::parse(&json)?);
+            self.snapshot.set_node(&node)?;
+        }
+        Ok(self)
+    }
+
     pub fn update_node(&mut self, form: Form, index: usize, node: &Version) -> Result<()> {
         if let Some(copies) = self.copies.get_mut(form as usize) {
             copies.nodes[index].bytes = node.keep(form, archive::node)?;

@@ -22,6 +22,10 @@ pub(crate) enum Stage {
     Permitted,
     /// The PreBind plugin at this position waits for its writes to take effect.
     PreBind { position: usize, poll_at: Millis },
+    /// It has passed PreBind, and waits until the rest of its group has.
+    Prepared,
+    /// Its whole group has passed PreBind, and it waits for its turn at the API server.
+    Ready,
     /// The API server has been asked, and only its answer or the watch can end this.
     Sent,
 }
@@ -42,12 +46,14 @@ pub(crate) struct BindingGroup {
     /// The one that formed it.
     plugin: PluginIndex,
     tickets: Vec<Ticket>,
+    /// How many have yet to pass PreBind.
+    unprepared: Cell<usize>,
     is_decided: Cell<bool>,
 }
 
 impl BindingGroup {
     pub fn new(plugin: PluginIndex, tickets: Vec<Ticket>) -> Self {
-        Self { plugin, tickets, is_decided: Cell::new(false) }
+        Self { plugin, unprepared: Cell::new(tickets.len()), tickets, is_decided: Cell::new(false) }
     }
 
     pub fn plugin(&self) -> PluginIndex {
@@ -56,6 +62,12 @@ impl BindingGroup {
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {
         self.tickets.iter().map(|ticket| ticket.pod)
+    }
+
+    /// One more member has passed PreBind. Gives the bindings that may go on: all, if it was the last.
+    fn prepare_one(&self) -> &[Ticket] {
+        self.unprepared.update(|count| count.saturating_sub(1));
+        if self.unprepared.get() == 0 { &self.tickets } else { &[] }
     }
 
     /// One member has been sent or has failed. Gives the bindings that share its fate: all, the first time.
@@ -84,8 +96,8 @@ impl Bindings {
     pub fn insert(&mut self, binding: Binding) {
         let pod = binding.cycle.pod();
         match binding.stage {
-            Stage::Permit => {}
-            Stage::Permitted => self.permitted.push_back(binding.ticket()),
+            Stage::Permit | Stage::Prepared => {}
+            Stage::Permitted | Stage::Ready => self.permitted.push_back(binding.ticket()),
             Stage::PreBind { poll_at, .. } => {
                 self.polls.insert((poll_at, pod));
             }
@@ -97,13 +109,25 @@ impl Bindings {
     pub fn remove(&mut self, pod: PodId) -> Option<Binding> {
         let binding = self.by_pod.remove(&pod)?;
         match binding.stage {
-            Stage::Permit | Stage::Permitted => {}
+            Stage::Permit | Stage::Permitted | Stage::Prepared | Stage::Ready => {}
             Stage::PreBind { poll_at, .. } => {
                 self.polls.remove(&(poll_at, pod));
             }
             Stage::Sent => self.sent -= 1,
         }
         Some(binding)
+    }
+
+    /// Takes a group's member that has passed PreBind. None is bound while another's claims or volumes may still fail.
+    pub fn insert_prepared(&mut self, binding: Binding, group: &BindingGroup) {
+        self.insert(Binding { stage: Stage::Prepared, ..binding });
+        for ticket in group.prepare_one() {
+            if self.of_ticket(*ticket).is_some()
+                && let Some(member) = self.remove(ticket.pod)
+            {
+                self.insert(Binding { stage: Stage::Ready, ..member });
+            }
+        }
     }
 
     pub fn get(&self, pod: PodId) -> Option<&Binding> {

@@ -1,7 +1,7 @@
 {{- if (.Values.flowSchema).create }}
 {{- $name := include "berth.name" . }}
 {{- $account := dict "kind" "ServiceAccount" "serviceAccount" (dict "name" $name "namespace" .Release.Namespace) }}
-{{- if not (include "berth.isExtender" .) }}
+{{- if include "berth.isScheduler" . }}
 # The Lease has a priority level apart, so that a burst of bindings cannot delay its renewal.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema

@@ -76,7 +76,11 @@ impl Scheduler {
     pub(super) fn advance_binding(&mut self) -> bool {
         let next = self.bindings.pop_due(self.now()).or_else(|| self.bindings.pop_permitted());
         let Some(binding) = next else { return false };
-        self.pre_bind(binding);
+        if binding.stage == Stage::Ready {
+            self.bind(binding);
+        } else {
+            self.pre_bind(binding);
+        }
         true
     }
 
@@ -90,7 +94,10 @@ impl Scheduler {
             _ => self.run_plugins(&mut binding.cycle, |framework| framework.pre_bind(waiting_at.unwrap_or(0))),
         };
         match outcome {
-            Ok(PreBindOutcome::Done) => self.bind(binding),
+            Ok(PreBindOutcome::Done) => match binding.group.clone() {
+                Some(group) => self.bindings.insert_prepared(binding, &group),
+                None => self.bind(binding),
+            },
             Ok(PreBindOutcome::Waiting { position }) => {
                 if waiting_at != Some(position) {
                     let writes = self.run_plugins(&mut binding.cycle, |framework| framework.writes_of(position));

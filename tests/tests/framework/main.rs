@@ -1,7 +1,7 @@
 //! The scheduling framework, through the `probe` test plugin and the plugins that we ship.
 
 mod containment;
-mod gang;
+mod groups;
 mod hooks;
 mod live;
 mod preemption;

@@ -16,6 +16,7 @@ fn compiled(path: &str) -> PathBuf {
 
 pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| compiled("test-plugins/probe.wasm"));
 pub static GANG: LazyLock<PathBuf> = LazyLock::new(|| compiled("plugins/gang.wasm"));
+pub static QUOTA: LazyLock<PathBuf> = LazyLock::new(|| compiled("plugins/quota.wasm"));
 pub static TOPOLOGY: LazyLock<PathBuf> = LazyLock::new(|| compiled("plugins/topology.wasm"));
 
 /// A profile with these probes, each a name and a script. The first orders the queue.
@@ -122,8 +123,16 @@ impl Simulation {
         Self::in_tier(Tier::Compiled, config, objects)
     }
 
-    /// To stay interpreted, the shim gets an empty cache and no `aot`.
     pub fn in_tier(tier: Tier, config: &Value, objects: &[Value]) -> Self {
+        Self::run(tier, config, objects, &[])
+    }
+
+    pub fn replay(config: &Value, objects: &[Value]) -> Self {
+        Self::run(Tier::Compiled, config, objects, &["--replay"])
+    }
+
+    /// To stay interpreted, the shim gets an empty cache and no `aot`.
+    fn run(tier: Tier, config: &Value, objects: &[Value], flags: &[&str]) -> Self {
         let directory = TempDir::new_in(repository("dist")).unwrap();
         let file = |name| directory.path().join(name);
         fs::hard_link(dist("bin/scheduler-shim"), file("scheduler-shim")).unwrap();
@@ -134,6 +143,7 @@ impl Simulation {
             .env("PATH", "")
             .args("simulate -o json --log-format json --log info --config config.json in.json --cache-dir".split(' '))
             .arg(if tier == Tier::Compiled { repository("dist/test-cache") } else { file("cache") })
+            .args(flags)
             .output()
             .unwrap();
         let log = String::from_utf8(output.stderr).unwrap();
@@ -163,6 +173,19 @@ impl Simulation {
         assert!(self.message(name).contains(text), "expected {text:?}: {}", self.pod(name));
     }
 
+    #[track_caller]
+    pub fn wait(&self, name: &str) -> f64 {
+        self.pod(name)["waitSeconds"].as_f64().unwrap_or_else(|| panic!("never placed: {}", self.pod(name)))
+    }
+
+    /// The names of all the pods that were preempted, sorted.
+    pub fn victims(&self) -> Vec<&str> {
+        let victims = self.pods.iter().flat_map(|pod| pod["victims"].as_array().unwrap());
+        let mut names = Vec::from_iter(victims.map(|victim| victim.as_str().unwrap().split_once('/').unwrap().1));
+        names.sort_unstable();
+        names
+    }
+
     /// How many pods whose names start so have a node.
     pub fn placed(&self, prefix: &str) -> usize {
         self.pods
@@ -172,11 +195,12 @@ impl Simulation {
     }
 }
 
-/// A control plane that serves PodGroups and NodeResourceTopologies.
+/// A control plane that serves PodGroups, ElasticQuotas and NodeResourceTopologies.
 pub fn plane_with_crds() -> ControlPlane {
     let plane = ControlPlane::start();
     run(plane.kubectl().arg("create").arg("-f").arg(repository("tests/fixtures/crds.yaml")));
     wait_served(&plane, "/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
+    wait_served(&plane, "/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas");
     wait_served(&plane, "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
     plane
 }

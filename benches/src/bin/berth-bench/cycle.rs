@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::bench::Bench;
 use crate::driver::{Driver, is_all};
+use crate::languages::GO_FILTER;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::sizes::NODES;
 use crate::timer::{median, nanos};
@@ -35,27 +36,33 @@ pub fn measure_growth(bench: &mut Bench) -> Result<()> {
 }
 
 pub fn measure_cold_start(bench: &mut Bench) -> Result<()> {
+    measure_cold_plugin(bench, LARGE_PLUGIN, r#"["^node-[0-9]*[02468]$"]"#, 100.0)?;
+    measure_cold_plugin(bench, GO_FILTER, "", 50.0)
+}
+
+fn measure_cold_plugin(bench: &mut Bench, file: &str, guest_config: &str, target: f64) -> Result<()> {
     let directory = tempfile::tempdir()?;
     let config = directory.path().join("config.json");
     let cache = directory.path().join("cache");
-    let plugin = bench.products.path(LARGE_PLUGIN)?;
-    fs::write(&config, config_with(&plugin).to_string())?;
+    let plugin = bench.products.path(file)?;
+    fs::write(&config, config_with(&plugin, guest_config).to_string())?;
     let first_decision = time_first_decision(&config, &cache)?;
 
     println!("cold/compiling {}", plugin.display());
     let started = Instant::now();
-    bench.products.compile(LARGE_PLUGIN, &cache)?;
+    bench.products.compile(file, &cache)?;
     let compilation = nanos(started.elapsed());
 
     let megabytes = plugin.metadata().context("the plugin is gone")?.len() as f64 / 1e6;
-    let name = format!("Compile time / first decision, {megabytes:.1} MB plugin");
-    bench.report.ratio(&name, compilation, first_decision, Some(AtLeast(100.0)));
+    let language = if file == GO_FILTER { "Go" } else { "Rust" };
+    let name = format!("Compile time / first decision, {megabytes:.1} MB of {language}");
+    bench.report.ratio(&name, compilation, first_decision, Some(AtLeast(target)));
     Ok(())
 }
 
-fn config_with(plugin: &Path) -> Value {
+fn config_with(plugin: &Path, guest_config: &str) -> Value {
     let args =
-        json!({"guestURL": format!("file://{}", plugin.display()), "guestConfig": r#"["^node-[0-9]*[02468]$"]"#});
+        json!({"guestURL": format!("file://{}", plugin.display()), "guestConfig": guest_config});
     let profile = json!({
         "schedulerName": "berth",
         "plugins": {"multiPoint": {"enabled": [{"name": "large"}]}},

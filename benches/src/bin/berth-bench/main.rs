@@ -6,11 +6,14 @@ mod chart;
 mod churn;
 mod cycle;
 mod driver;
+mod gangs;
 mod gpu_trace;
+mod languages;
 mod large_files;
 mod pass;
 mod preemption;
 mod records;
+mod repack;
 mod replica;
 mod report;
 mod simulation;
@@ -52,6 +55,14 @@ enum Part {
     Replica,
     /// Finding victims at two cluster sizes
     Preemption,
+    /// One label filter in Rust, in Go and as a rule
+    Languages,
+    /// Placing large gangs
+    Gangs,
+    /// Waiting times and use, in a replay of small pods and gangs
+    Replay,
+    /// `simulate --repack` at two cluster sizes
+    Repack,
     /// The first decision of a large plugin with a cold cache
     Cold,
     /// `gpu-packing` on a production trace, if `--gpu-trace` is given
@@ -94,6 +105,10 @@ fn main() -> Result<()> {
             Part::Cycle => cycle::measure_growth(&mut bench)?,
             Part::Replica => replica::measure(&mut bench)?,
             Part::Preemption => preemption::measure(&mut bench)?,
+            Part::Languages => languages::measure(&mut bench)?,
+            Part::Gangs => gangs::measure_cost(&mut bench)?,
+            Part::Replay => gangs::measure_replay(&mut bench)?,
+            Part::Repack => repack::measure(&mut bench)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
             Part::GpuTrace => match &args.gpu_trace {
                 Some(folder) => gpu_trace::measure(&mut bench, folder, args.seeds)?,

@@ -42,7 +42,7 @@ pub fn measure(bench: &mut Bench) -> Result<()> {
 
 fn measure_node_name_filter(bench: &mut Bench, world: &mut World) -> Result<()> {
     world.receive_pod(Form::Snapshot, &Version::pod(&objects::pod(Realistic, Some(&objects::node_name(0)))))?;
-    let mut pass = Pass::of(&bench.products, "test-plugins/bench-node-name.wasm")?;
+    let mut pass = Pass::of(&bench.products, "test-plugins/bench-node-name.wasm", "")?;
     let total = bench.timer.time("filter/node name", &mut || timed(|| pass.cycle(world, false)))?;
     ensure!(pass.outcome().verdicts.iter().filter(|(code, _)| *code == 0).count() == 1, "one node has that name");
     bench.report.node_name_filter_nanos_per_node = Some(total.nanos / NODES as f64);

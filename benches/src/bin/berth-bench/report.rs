@@ -43,6 +43,7 @@ pub enum Target {
 enum Sides {
     Nanos([f64; 2]),
     Bytes([f64; 2]),
+    Percent([f64; 2]),
 }
 
 #[derive(Serialize)]
@@ -84,9 +85,16 @@ impl Report {
         self.add_ratio(name, Sides::Bytes([over, under]), Some(target));
     }
 
+    /// Two percentages are compared by their difference.
+    pub fn points(&mut self, name: &str, ours: f64, theirs: f64, target: Target) {
+        self.add_ratio(name, Sides::Percent([ours, theirs]), Some(target));
+    }
+
     fn add_ratio(&mut self, name: &str, sides: Sides, target: Option<Target>) {
-        let (Sides::Nanos([over, under]) | Sides::Bytes([over, under])) = sides;
-        let ratio = over / under;
+        let ratio = match sides {
+            Sides::Nanos([over, under]) | Sides::Bytes([over, under]) => over / under,
+            Sides::Percent([ours, theirs]) => ours - theirs,
+        };
         let met = target.map(|target| match target {
             Target::AtMost(limit) => ratio <= limit,
             Target::AtLeast(limit) => ratio >= limit,
@@ -170,6 +178,7 @@ impl Report {
             let [over, under] = match sides {
                 Sides::Nanos(nanos) => nanos.map(time),
                 Sides::Bytes(bytes) => bytes.map(|bytes| format!("{:.0} MiB", bytes / f64::from(1 << 20))),
+                Sides::Percent(shares) => shares.map(|percent| format!("{percent:.1}%")),
             };
             let target = match target {
                 Some(Target::AtMost(limit)) => format!("<= {limit}"),

@@ -1,0 +1,9 @@
+//! The compiled `gang` and `quota` plugins.
+
+mod exhaustive;
+mod gang;
+mod live;
+mod objects;
+mod quota;
+mod racks;
+mod replay;

@@ -1,0 +1,93 @@
+//! Teams that borrow and take back.
+
+use berth_tests::objects::pod;
+use berth_tests::{Value, devices, json};
+
+use super::objects::*;
+use crate::support::*;
+
+/// On nodes of four CPUs.
+fn simulate(nodes: u32, objects: &[Vec<Value>]) -> Simulation {
+    Simulation::new(&quota_config(), &cluster(nodes, 4, objects.concat()))
+}
+
+#[test]
+fn a_team_borrows_up_to_its_max_and_is_told_the_quota_the_use_and_the_limit() {
+    let run = simulate(2, &[vec![quota("a", 2, 5), quota("b", 6, 8)], team_pods("a", 6)]);
+    assert_eq!(run.placed("a"), 5);
+    run.assert_refused("a-5", "ElasticQuota a/share has no room for 1 more cpu: 5 is used, and max is 5");
+}
+
+#[test]
+fn a_team_takes_back_its_min_at_any_priority_and_no_more() {
+    for borrowers in [team_pods("a", 8), urgent(team_pods("a", 8))] {
+        let run = simulate(2, &[vec![quota("a", 2, 8), quota("b", 3, 8)], running(4, borrowers), team_pods("b", 6)]);
+        assert_eq!([run.placed("b"), run.victims().len()], [3, 3]);
+    }
+}
+
+#[test]
+fn no_team_is_pushed_below_its_min() {
+    for claimants in [team_pods("b", 6), urgent(team_pods("b", 6))] {
+        let run = simulate(2, &[vec![quota("a", 6, 8), quota("b", 6, 8)], running(4, team_pods("a", 8)), claimants]);
+        assert_eq!([run.placed("b"), run.victims().len()], [2, 2]);
+    }
+}
+
+#[test]
+fn system_critical_pods_are_never_taken_back() {
+    let critical = each_pod(team_pods("a", 4), |pod| ranked(2_000_000_000, pod));
+    let run = simulate(1, &[vec![quota("a", 0, 8), quota("b", 4, 8)], running(4, critical), team_pods("b", 1)]);
+    assert_eq!([run.placed("b"), run.victims().len()], [0, 0]);
+}
+
+#[test]
+fn idle_room_is_shared_by_dominant_resource_whatever_the_order() {
+    let quotas = vec![quota("a", 0, 99), quota("b", 0, 99)];
+    // A pod of `a` takes 1/16 of the CPUs, and one of `b` 1/8 of the memory and 1/16 of the CPUs.
+    let hungry = each_pod(team_pods("b", 20), |mut pod| {
+        pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = "128Gi".into();
+        pod
+    });
+    for pods in [[team_pods("a", 20), hungry.clone()], [hungry.clone(), team_pods("a", 20)]] {
+        let run = simulate(4, &[quotas.clone(), pods.concat()]);
+        assert!([[11, 5], [10, 6]].contains(&[run.placed("a"), run.placed("b")]), "{}", run.placed("a"));
+    }
+}
+
+#[test]
+fn devices_count_too() {
+    let quota = set(quota("default", 0, 8), "spec.max", json!({"deviceclass.resource.kubernetes.io/gpu": "4"}));
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "two"}]);
+    let pods = each_pod(team_pods("default", 3), |pod| set(pod, "spec.resourceClaims", claims.clone()));
+    let gpus = vec![
+        devices::gpu_class(),
+        devices::template(&devices::claim("two", 2)),
+        devices::slice("n1", devices::gpus(8)),
+    ];
+    let run = simulate(1, &[gpus, vec![quota], pods]);
+    assert_eq!(run.placed("default"), 2);
+    run.assert_refused("default-2", "4 is used, and max is 4");
+}
+
+#[test]
+fn a_gang_is_held_to_the_quota_and_takes_room_back_as_a_whole() {
+    let job = |size| of_team("b", gang("job", &vec![1; size]));
+    let run = simulate(2, &[vec![quota("b", 2, 3)], job(4)]);
+    assert_eq!(run.placed("job"), 0);
+    run.assert_refused("job-3", "no room for 4 more cpu");
+
+    let borrowed = [vec![quota("a", 0, 8), quota("b", 3, 8)], running(4, team_pods("a", 8))].concat();
+    let run = simulate(2, &[borrowed.clone(), job(3)]);
+    assert_eq!([run.placed("job"), run.victims().len()], [3, 3]);
+    let run = simulate(2, &[borrowed, job(4)]);
+    assert_eq!([run.placed("job"), run.victims().len()], [0, 0]);
+}
+
+#[test]
+fn a_malformed_quota_holds_up_only_its_own_namespace() {
+    let quotas = vec![set(quota("a", 0, 8), "spec.max.cpu", "lots"), quota("b", 0, 8)];
+    let run = simulate(1, &[quotas, team_pods("a", 1), team_pods("b", 1), vec![pod("other", 1000)]]);
+    run.assert_refused("a-0", "ElasticQuota a/share");
+    assert_eq!([run.placed("b"), run.placed("other")], [1, 1]);
+}

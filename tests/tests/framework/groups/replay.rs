@@ -1,0 +1,52 @@
+//! Pods that come and go, and saving up room.
+
+use berth_tests::objects::pod;
+use berth_tests::{Value, config};
+
+use super::objects::*;
+use crate::support::*;
+
+fn timed(object: Value, arrival: i64, duration: u32) -> Value {
+    let created = jiff::Timestamp::from_second(1_800_000_000 + arrival).unwrap();
+    let object = set(object, "metadata.creationTimestamp", created.to_string());
+    if object["kind"] == "Pod" { set(object, "spec.activeDeadlineSeconds", duration) } else { object }
+}
+
+fn timed_gang(name: &str, cpus: &[u32], arrival: i64) -> Vec<Value> {
+    gang(name, cpus).into_iter().map(|object| timed(object, arrival, 50)).collect()
+}
+
+#[test]
+fn pods_arrive_wait_and_leave() {
+    let pods = [timed(pod("a", 1000), 0, 100), timed(pod("b", 1000), 30, 100), timed(pod("c", 1000), 500, 1)];
+    let never = timed(pod("huge", 2000), 1, 1);
+    let run = Simulation::replay(&config(&[]), &cluster(1, 1, pods.into_iter().chain([never])));
+    assert_eq!(["a", "b", "c"].map(|name| run.wait(name)), [0.0, 70.0, 0.0]);
+    assert!(run.pod("huge")["waitSeconds"].is_null());
+}
+
+#[test]
+fn a_stream_of_small_pods_cannot_starve_the_oldest_gang() {
+    let stream = (0..40).map(|at| timed(pod(&format!("small-{at}"), 1000), at * 30, 100));
+    let run = Simulation::replay(&gang_config(), &cluster(4, 1, stream.chain(timed_gang("job", &[1; 4], 100))));
+    // The last pod to start before it did so at 90 s.
+    assert_eq!(run.wait("job-0"), 90.0);
+    assert_eq!(run.placed("small"), 40);
+}
+
+#[test]
+fn saved_room_is_lent_only_to_pods_that_end_in_time() {
+    let pods =
+        [timed(pod("blocker", 1000), 0, 100), timed(pod("long", 1000), 20, 200), timed(pod("short", 1000), 30, 60)];
+    let run =
+        Simulation::replay(&gang_config(), &cluster(2, 1, pods.into_iter().chain(timed_gang("job", &[1; 2], 10))));
+    assert_eq!(["job-0", "short", "long"].map(|name| run.wait(name)), [90.0, 0.0, 130.0]);
+}
+
+#[test]
+fn a_gang_that_could_never_fit_saves_nothing() {
+    let pods = [timed(pod("blocker", 1000), 0, 100), timed(pod("long", 1000), 20, 200)];
+    let run =
+        Simulation::replay(&gang_config(), &cluster(2, 1, pods.into_iter().chain(timed_gang("job", &[1; 3], 10))));
+    assert_eq!(run.wait("long"), 0.0);
+}
