@@ -2,7 +2,7 @@
 TOOLS := MAKEFLAGS= scripts/with-toolchain
 CARGO := $(TOOLS) cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-PLUGINS := node-number image-locality topology gang gpu-packing quota
+PLUGINS := node-number image-locality topology gang gpu-packing quota load-aware rules
 TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/fuzz_targets/*)))

@@ -75,6 +75,11 @@ impl<'a> Value<'a> {
         matches!(self.0, ArchivedDocument::Null)
     }
 
+    /// Whether it is a list, even an empty one.
+    pub fn is_list(self) -> bool {
+        matches!(self.0, ArchivedDocument::List(_))
+    }
+
     /// The value, if it is a string.
     pub fn as_str(self) -> Option<&'a str> {
         match self.0 {

@@ -32,7 +32,7 @@ impl std::fmt::Display for Error {
 impl std::error::Error for Error {}
 
 impl Error {
-    fn of_evaluation(error: &ExecutionError) -> Self {
+    pub(crate) fn of_evaluation(error: &ExecutionError) -> Self {
         Self(match error {
             ExecutionError::Interrupted => "actual cost limit exceeded".into(),
             ExecutionError::NoSuchKey(key) => format!("no such key: {key:.256}"),
@@ -40,12 +40,50 @@ impl Error {
         })
     }
 
-    fn of_undeclared(undeclared: &Undeclared, source: &SourceInfo) -> Self {
-        let offset = source.offset_for(undeclared.expr_id).map_or(0, |(start, _)| start as usize);
+    pub(crate) fn of_type(wanted: &str, found: &str) -> Self {
+        Self(format!("must evaluate to {wanted}, not {found}"))
+    }
+
+    /// A fault in one part of the source, after its line and column.
+    pub(crate) fn at(expr_id: u64, source: &SourceInfo, fault: &str) -> Self {
+        let offset = source.offset_for(expr_id).map_or(0, |(start, _)| start as usize);
         let before = &source.source[..source.source.floor_char_boundary(offset)];
         let line = 1 + before.matches('\n').count();
         let column = 1 + before.rsplit('\n').next().unwrap_or_default().chars().count();
-        Self(format!("{line}:{column}: undeclared reference to '{}'", undeclared.name))
+        Self(format!("{line}:{column}: {fault}"))
+    }
+}
+
+pub(crate) fn environment() -> Arc<Env> {
+    ENV.with(Arc::clone)
+}
+
+/// The parser and the evaluator have checks of their own that panic.
+pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error("the CEL library cannot handle it".into())))
+}
+
+/// Source text whose syntax is right, and whose functions and variables exist.
+pub(crate) struct Parsed {
+    pub expr: IdedExpr,
+    pub source_info: SourceInfo,
+    pub reads: Vec<Path>,
+}
+
+impl Parsed {
+    pub fn new(source: &str, variables: &[&str]) -> Result<Self, Error> {
+        if source.len() > MAX_BYTES {
+            return Err(Error("it is longer than 10 KiB".into()));
+        }
+        let env = environment();
+        let (expr, source_info) = env.parser().parse_with_source_info(source).map_err(|errors| {
+            let first = errors.errors.first();
+            Error(first.map_or_else(String::new, |it| format!("{}:{}: {:.512}", it.pos.0, it.pos.1, it.msg)))
+        })?;
+        let reads = reads::find(&expr, variables, &env).map_err(|Undeclared { name, expr_id }| {
+            Error::at(expr_id, &source_info, &format!("undeclared reference to '{name}'"))
+        })?;
+        Ok(Self { expr, source_info, reads })
     }
 }
 
@@ -54,25 +92,12 @@ pub struct Expression {
     reads: Vec<Path>,
 }
 
-/// The parser and the evaluator have checks of their own that panic.
-fn contain<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error("the CEL library cannot handle it".into())))
-}
-
 impl Expression {
     /// It checks the syntax, and that each function and variable exists. Types are checked as it runs.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, Error> {
-        if source.len() > MAX_BYTES {
-            return Err(Error("it is longer than 10 KiB".into()));
-        }
-        let env = ENV.with(Arc::clone);
         contain(|| {
-            let (mut expr, source_info) = env.parser().parse_with_source_info(source).map_err(|errors| {
-                let first = errors.errors.first();
-                Error(first.map_or_else(String::new, |it| format!("{}:{}: {:.512}", it.pos.0, it.pos.1, it.msg)))
-            })?;
-            let reads = reads::find(&expr, variables, &env).map_err(|it| Error::of_undeclared(&it, &source_info))?;
-            meter::add_charges(&mut expr, &env);
+            let Parsed { mut expr, reads, .. } = Parsed::new(source, variables)?;
+            meter::add_charges(&mut expr, &environment());
             Ok(Self { metered: expr, reads })
         })
     }
@@ -84,14 +109,14 @@ impl Expression {
 
     /// Evaluates a condition.
     pub fn holds(&self, variables: Vec<(&str, Value)>, budget: &mut Budget) -> Result<bool, Error> {
-        let mut context = Context::with_env(ENV.with(Arc::clone));
+        let mut context = Context::with_env(environment());
         for (name, value) in variables {
             context.add_variable_as_val(name, value.into_val());
         }
         let evaluate = || {
             let result = cel::Value::resolve_val(&self.metered, &context).map_err(|it| Error::of_evaluation(&it))?;
             let truth = result.downcast_ref::<CelBool>().map(|truth| *truth.inner());
-            truth.ok_or_else(|| Error(format!("must evaluate to bool, not {}", result.get_type().name())))
+            truth.ok_or_else(|| Error::of_type("bool", result.get_type().name()))
         };
         budget.spend_on(|| contain(evaluate))
     }

@@ -1,16 +1,23 @@
 //! The Common Expression Language, as Kubernetes has it.
 //!
 //! The `cel` crate parses and evaluates. This one adds Kubernetes' libraries, finds undeclared names
-//! before anything runs, and bounds the work, because any user can write an expression.
+//! before anything runs, and bounds the work, because any user can write an [`Expression`].
+//! An operator's [`Formula`] runs in a sandbox, which bounds it instead.
 
 mod budget;
 mod expression;
+mod formula;
+mod hoist;
 mod library;
 mod meter;
 mod reads;
+mod shape;
+mod tree;
 mod value;
 
 pub use self::budget::Budget;
 pub use self::expression::{Error, Expression};
+pub use self::formula::{Formula, Prepared};
 pub use self::reads::Path;
+pub use self::shape::Shape;
 pub use self::value::Value;

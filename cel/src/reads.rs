@@ -10,7 +10,7 @@ use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, L
 pub type Path = Vec<String>;
 
 /// What `cel.bind` calls the variable of the loop that it expands to.
-const BIND_LOOP: &str = "#unused";
+pub const BIND_LOOP: &str = "#unused";
 
 pub struct Undeclared {
     pub name: String,
@@ -50,7 +50,7 @@ pub fn qualified_function(call: &CallExpr, env: &Env) -> Option<String> {
     env.function(&name).is_some().then_some(name)
 }
 
-fn literal_text(expr: &IdedExpr) -> Option<&str> {
+pub fn literal_text(expr: &IdedExpr) -> Option<&str> {
     match &expr.expr {
         Expr::Literal(LiteralValue::String(text)) => Some(text),
         _ => None,

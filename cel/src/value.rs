@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use berth_abi::Quantity;
 use cel::ExecutionError;
 use cel::common::traits::{Container, Indexer, Iterable, Sizer};
-use cel::common::types::{CelBool, CelInt, CelList, CelMap, CelMapKey, CelString, Type};
+use cel::common::types::{
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, Type,
+};
 use cel::common::value::{CowVal, Val};
 
 use crate::library::{CelQuantity, CelSemver};
@@ -24,6 +26,20 @@ impl Value {
 
     pub fn int(value: i64) -> Self {
         Self(Box::new(CelInt::from(value)))
+    }
+
+    pub fn double(value: f64) -> Self {
+        Self(Box::new(CelDouble::from(value)))
+    }
+
+    pub fn null() -> Self {
+        Self(Box::new(CelNull))
+    }
+
+    /// So many seconds after the Unix epoch.
+    pub fn timestamp(seconds: i64) -> Self {
+        let time = chrono::DateTime::from_timestamp(seconds, 0).unwrap_or_default();
+        Self(Box::new(CelTimestamp::from(time.fixed_offset())))
     }
 
     pub fn text(value: &str) -> Self {
