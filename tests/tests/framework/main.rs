@@ -1,10 +1,14 @@
 //! The scheduling framework, through the `probe` test plugin and the plugins that we ship.
 
 mod containment;
+mod cookbook;
 mod groups;
 mod hooks;
 mod live;
+mod load_aware;
+mod metrics_server;
 mod preemption;
 mod queue;
+mod rules;
 mod support;
 mod topology;

@@ -61,8 +61,7 @@ fn measure_cold_plugin(bench: &mut Bench, file: &str, guest_config: &str, target
 }
 
 fn config_with(plugin: &Path, guest_config: &str) -> Value {
-    let args =
-        json!({"guestURL": format!("file://{}", plugin.display()), "guestConfig": guest_config});
+    let args = json!({"guestURL": format!("file://{}", plugin.display()), "guestConfig": guest_config});
     let profile = json!({
         "schedulerName": "berth",
         "plugins": {"multiPoint": {"enabled": [{"name": "large"}]}},

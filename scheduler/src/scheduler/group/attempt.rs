@@ -9,7 +9,7 @@ use berth_abi::{PodId, PodState};
 use super::backtracking::NODES_PER_STEP;
 use super::members::Members;
 use super::planning::Plan;
-use super::trial::{Obstacle, Search};
+use super::trial::{GroupAttempt, Obstacle, Search};
 use super::waiting::{Setback, Wait};
 use crate::framework::{Cycle, Departure, Group, Status};
 use crate::saved_room::{SavedRoom, Seniority};
@@ -18,14 +18,6 @@ use crate::scheduler::state::Scheduler;
 
 /// What each phase of an attempt may spend on backtracking, beyond one pass over the members.
 const BACKTRACKING_STEPS: usize = 3000;
-
-pub struct GroupAttempt {
-    pub search: Search,
-    pub timing: Timing,
-    pub started: Duration,
-    /// `None` if it saves no room.
-    seniority: Option<Seniority>,
-}
 
 impl Scheduler {
     /// `cycle` is that of the member whose turn it was.

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use super::attempt::GroupAttempt;
-use super::trial::{Obstacle, Placement};
+use super::trial::{GroupAttempt, Obstacle, Placement};
 use super::waiting::Setback;
 use crate::action::Action;
 use crate::bindings::{Binding, BindingGroup, Stage};

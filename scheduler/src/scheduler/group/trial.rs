@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use berth_abi::{Code, Hook, PodId};
 
@@ -10,7 +11,17 @@ use crate::action::NodeReport;
 use crate::cache::SetAside;
 use crate::configuration::PluginIndex;
 use crate::framework::{Cycle, Diagnosis, Domain, Group, Opening, PluginRequest, Price, Scope, Status};
+use crate::saved_room::Seniority;
+use crate::scheduler::attempt::Timing;
 use crate::scheduler::state::{NewCycle, Scheduler};
+
+pub struct GroupAttempt {
+    pub search: Search,
+    pub timing: Timing,
+    pub started: Duration,
+    /// `None` if it saves no room.
+    pub seniority: Option<Seniority>,
+}
 
 /// What all the trials of one attempt share.
 pub struct Search {

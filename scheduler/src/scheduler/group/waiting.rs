@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use berth_abi::{Code, Events, Hook, PodId};
 use rustc_hash::FxHashMap;
 
-use super::attempt::GroupAttempt;
 use super::planning::Plan;
-use super::trial::{Obstacle, Search, Shortfall};
+use super::trial::{GroupAttempt, Obstacle, Search, Shortfall};
 use crate::framework::{Cycle, Nomination, Status};
 use crate::queue::RejectedAt;
 use crate::saved_room::SavedRoom;
