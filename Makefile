@@ -5,6 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PLUGINS := node-number image-locality topology gang gpu-packing quota load-aware rules
 TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
+GO_MODULES := sdk-go tests/go-plugins benches/go-guests
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/fuzz_targets/*)))
 FUZZ_SECONDS := 30
 
@@ -20,7 +21,7 @@ WASM := --locked --profile plugin --target wasm32-unknown-unknown --target-dir $
 WASM_DIR := $(TARGET)/plugins/wasm32-unknown-unknown/plugin
 
 .PHONY: demo dist toolchain programs shim aot plugins tarball package new-plugin test-plugins bench-plugins \
-  test-programs test-tools build-tests run-tests test lint bench bench-cluster test-install fuzz clean
+  test-programs test-tools build-tests run-tests test-go test lint bench bench-cluster test-install fuzz clean
 
 demo: dist
 	dist/bin/aot compile dist/plugins/node-number.wasm --cache-dir dist/cache
@@ -52,14 +53,24 @@ $(foreach name,$1,$(WASM_CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&)
 $(foreach name,$1,install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm $2/$(name).wasm &&) true
 endef
 
+# Builds one package of a Go module into dist/test-plugins, in the two steps of template-go/Makefile.
+define build-go-plugin
+mkdir -p $(TARGET)/go dist/test-plugins
+GOOS=wasip1 GOARCH=wasm $(TOOLS) go -C $1 build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w' \
+  -o "$(abspath $(TARGET))/go/$2.wasm"
+$(TOOLS) go -C $1 run . "$(abspath $(TARGET))/go/$2.wasm" "$(CURDIR)/dist/test-plugins/$2.wasm"
+endef
+
 plugins: toolchain
 	@$(call build-plugins,$(PLUGINS),dist/plugins)
 
 test-plugins: toolchain
 	@$(call build-plugins,$(TEST_PLUGINS),dist/test-plugins)
+	@$(call build-go-plugin,tests/go-plugins/conformance,conformance-go)
 
 bench-plugins: toolchain
 	@$(call build-plugins,$(BENCH_PLUGINS),dist/test-plugins)
+	@$(call build-go-plugin,benches/go-guests/label-filter,bench-label-filter-go)
 
 tarball: programs plugins
 	$(TOOLS) scripts/package
@@ -68,7 +79,7 @@ package: toolchain
 	@$(MAKE) --no-print-directory --jobs 2 tarball
 
 new-plugin:
-	@scripts/new-plugin "$(NAME)" $(if $(DIR),"$(DIR)")
+	@scripts/new-plugin $(if $(SDK),"--sdk=$(SDK)") "$(NAME)" $(if $(DIR),"$(DIR)")
 
 # After `programs`, because it leaves unoptimised ones in $(TARGET)/release.
 test-programs: programs
@@ -84,13 +95,19 @@ build-tests: toolchain
 run-tests:
 	RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(TEST) --no-fail-fast $(ARGS)
 
-test: build-tests
+test-go: toolchain
+	$(TOOLS) go -C sdk-go test ./...
+
+test: build-tests test-go
 	@$(MAKE) --no-print-directory run-tests
 
 # `cargo check` leaves out aot's feature, as `make shim` and `cargo install` do.
 # Nothing is linked, so libFuzzer's C++ need not be compiled.
 lint: toolchain
 	$(TOOLS) shellcheck .ci/run scripts/* template/.cargo/reproducible-rustc
+	unformatted=$$($(TOOLS) gofmt -l $(GO_MODULES) template-go) && ! echo "$$unformatted" | grep .
+	$(foreach module,$(GO_MODULES),$(TOOLS) go -C $(module) vet ./... &&) true
+	GOOS=wasip1 GOARCH=wasm $(TOOLS) go -C sdk-go vet .
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings

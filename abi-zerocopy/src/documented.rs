@@ -32,15 +32,17 @@ fn row(start: String) -> Vec<(usize, &'static str)> {
     numbered(PAGE.lines().find(|line| line.starts_with(&start)).expect(&start))
 }
 
-#[test]
-fn every_offset_and_size_is_as_documented() {
-    macro_rules! check {
-        ($($type:ident: $($field:ident)*;)*) => {$(
-            let documented = row(format!("| {} | {} |", stringify!($type), size_of::<$type>()));
-            assert_eq!(documented, [$((offset_of!($type, $field), stringify!($field))),*]);
-        )*};
+/// Names, each with its offset or value.
+pub(crate) type Numbered = Vec<(usize, &'static str)>;
+
+/// Each record's name, size and fields.
+pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
+    macro_rules! list {
+        ($($type:ident: $($field:ident)*;)*) => {
+            vec![$((stringify!($type), size_of::<$type>(), vec![$((offset_of!($type, $field), stringify!($field))),*])),*]
+        };
     }
-    check! {
+    list! {
         Header: hook snapshot cycle source_cycle now queued_at pod other_pod store nodes node_count results input
             input_len output output_capacity output_len status values;
         Root: generation node_indexes nodes waiting nodes_by_name pods_by_name columns label_values images groups
@@ -82,22 +84,36 @@ fn every_offset_and_size_is_as_documented() {
     }
 }
 
-#[test]
-fn every_number_is_as_documented() {
-    macro_rules! check {
-        ($($type:ident: $($value:ident)*;)*) => {$(
+/// Each one-byte enum's name and values.
+pub(crate) fn enums() -> Vec<(&'static str, Numbered)> {
+    macro_rules! list {
+        ($($type:ident: $($value:ident)*;)*) => {vec![$({
             // A value that is added does not compile.
             let _ = |value: $type| match value { $($type::$value => ()),* };
-            assert_eq!(row(format!("| {} |", stringify!($type))), [$(($type::$value as usize, stringify!($value))),*]);
-        )*};
+            (stringify!($type), vec![$(($type::$value as usize, stringify!($value))),*])
+        }),*]};
     }
-    check! {
+    list! {
         TaintEffect: NoSchedule PreferNoSchedule NoExecute;
         Operator: In NotIn Exists DoesNotExist Gt Lt;
         ContainerKind: App Init Sidecar;
         AffinityKind: RequiredAffinity RequiredAntiAffinity PreferredAffinity PreferredAntiAffinity;
         Qos: BestEffort Burstable Guaranteed;
         Phase: Pending Running Succeeded Failed Unknown;
+    }
+}
+
+#[test]
+fn every_offset_and_size_is_as_documented() {
+    for (name, size, fields) in records() {
+        assert_eq!(row(format!("| {name} | {size} |")), fields);
+    }
+}
+
+#[test]
+fn every_number_is_as_documented() {
+    for (name, values) in enums() {
+        assert_eq!(row(format!("| {name} |")), values);
     }
     let documented = numbered(PAGE);
     let check = |number: usize, name: &str| assert!(documented.contains(&(number, name)), "{number} {name}");

@@ -25,6 +25,8 @@ mod document;
 #[cfg(test)]
 mod documented;
 pub mod frame;
+#[cfg(test)]
+mod go_layout;
 pub mod group;
 mod handle;
 mod hook;
