@@ -19,11 +19,11 @@ func (r *Records) Put(tag uint32, fields ...string) {
 	}
 }
 
-// Tagged yields the records with a tag, in order.
-func (r Records) Tagged(tag uint32) iter.Seq[Fields] {
-	return func(yield func(Fields) bool) {
+// All yields each record's tag and fields, in order.
+func (r Records) All() iter.Seq2[uint32, Fields] {
+	return func(yield func(uint32, Fields) bool) {
 		for rest := r; len(rest) > 0; {
-			itsTag, count := U32(rest, 0), U32(rest, 1)
+			tag, count := U32(rest, 0), U32(rest, 1)
 			rest = rest[8:]
 			var fields Fields
 			for i := range int(count) {
@@ -33,7 +33,18 @@ func (r Records) Tagged(tag uint32) iter.Seq[Fields] {
 				}
 				rest = rest[end:]
 			}
-			if itsTag == tag && !yield(fields) {
+			if !yield(tag, fields) {
+				return
+			}
+		}
+	}
+}
+
+// Tagged yields the records with a tag, in order.
+func (r Records) Tagged(tag uint32) iter.Seq[Fields] {
+	return func(yield func(Fields) bool) {
+		for own, fields := range r.All() {
+			if own == tag && !yield(fields) {
 				return
 			}
 		}
