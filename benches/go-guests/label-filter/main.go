@@ -6,8 +6,8 @@ import berth "berth.dev/sdk"
 type labelFilter struct{}
 
 func (*labelFilter) Filter(_ *berth.Cycle, _ berth.Pod, node berth.Node) berth.Status {
-	if node.Label("topology.kubernetes.io/zone") == "zone-0" {
-		return berth.NewStatus(berth.UnschedulableAndUnresolvable, "node(s) were in zone-0")
+	if node.Label("topology.kubernetes.io/zone") == "west-1a" {
+		return berth.NewStatus(berth.UnschedulableAndUnresolvable, "node(s) were in west-1a")
 	}
 	return berth.Status{}
 }

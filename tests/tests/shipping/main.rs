@@ -3,10 +3,18 @@
 mod chart;
 mod package;
 mod template;
+mod template_go;
 
+use std::fs;
 use std::process::Command;
 
-use berth_tests::{Value, run};
+use berth_tests::{Value, repository, run};
+
+/// A guide's code blocks in one language.
+fn code_blocks(guide: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(repository(guide)).unwrap();
+    text.split("```").filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into())).collect()
+}
 
 /// Runs a `simulate`, and gives each pod as `NAME=NODE`, with `-` for no node.
 fn placements(simulate: &mut Command) -> Vec<String> {

@@ -5,7 +5,7 @@ use berth_tests::{dist, repository, run};
 use tempfile::TempDir;
 
 use crate::package::assert_holds_no_local_path;
-use crate::{placements, refusal};
+use crate::{code_blocks, placements, refusal};
 
 fn new_plugin() -> Command {
     let mut command = Command::new(repository("scripts/new-plugin"));
@@ -15,8 +15,7 @@ fn new_plugin() -> Command {
 
 /// The guide's code blocks in one language.
 fn guide(language: &str) -> Vec<String> {
-    let text = fs::read_to_string(repository("docs/writing-a-plugin.md")).unwrap();
-    text.split("```").filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into())).collect()
+    code_blocks("docs/writing-a-plugin.md", language)
 }
 
 #[test]

@@ -8,8 +8,8 @@ struct LabelFilter;
 #[plugin]
 impl Plugin for LabelFilter {
     fn filter(&self, _: &Cycle, _: &(), node: Node) -> Status {
-        if node.label("topology.kubernetes.io/zone") == Some("zone-0") {
-            Status::unresolvable("node(s) were in zone-0")
+        if node.label("topology.kubernetes.io/zone") == Some("west-1a") {
+            Status::unresolvable("node(s) were in west-1a")
         } else {
             Status::SUCCESS
         }

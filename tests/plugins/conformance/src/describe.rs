@@ -39,8 +39,8 @@ fn term(it: &AffinityTerm) -> String {
 fn pod_lines(pod: Pod, node: Node) -> Vec<String> {
     let owner = pod.owner().unwrap();
     let containers = pod.containers().iter();
-    let containers =
-        containers.map(|it| words!(it.name(), it.image(), it.kind() as u8, amounts(it.requests()), amounts(it.limits())));
+    let containers = containers
+        .map(|it| words!(it.name(), it.image(), it.kind() as u8, amounts(it.requests()), amounts(it.limits())));
     let required = pod.required_node_affinity().unwrap().iter().chain(pod.preferred_node_affinity());
     let spread = pod.spread_constraints().iter().map(|it| {
         let selects = it.selector().unwrap().matches(pod.labels());
@@ -57,7 +57,10 @@ fn pod_lines(pod: Pod, node: Node) -> Vec<String> {
         words!("claims", list(pod.claims().iter().map(|it| words!(it.name(), it.is_ephemeral())))),
         words!("disks", list(pod.disks().iter().map(|it| words!(it.source(), it.id(), it.is_read_only())))),
         words!("selector", labels(pod.node_selector())),
-        words!("affinity", list(required.map(|it| words!(it.weight(), requirements(it.match_expressions(), node.labels()))))),
+        words!(
+            "affinity",
+            list(required.map(|it| words!(it.weight(), requirements(it.match_expressions(), node.labels()))))
+        ),
         words!("terms", list(pod.affinity_terms().iter().map(term))),
         words!("spread", list(spread)),
     ]
@@ -68,7 +71,12 @@ fn node_lines(node: Node, pod: Pod) -> Vec<String> {
     let images = node.images().map(|it| words!(it.name(), it.size(), it.is_on(node), it.nodes().len()));
     vec![
         words!("node", labels(node.labels()), labels(node.annotations()), node.condition("Ready").unwrap()),
-        words!("room", resources(node.allocatable()), resources(node.requested()), resources(node.non_zero_requested())),
+        words!(
+            "room",
+            resources(node.allocatable()),
+            resources(node.requested()),
+            resources(node.non_zero_requested())
+        ),
         words!("taints", list(taints), node.is_unschedulable()),
         words!("images", list(images)),
         words!("pods", list(node.pods().map(|it| words!(it.name(), it.state() as u8, it.node().unwrap().name())))),

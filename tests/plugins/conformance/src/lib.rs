@@ -137,7 +137,14 @@ impl Plugin for Conformance {
         say(cycle, format!("NormalizeScore {}", list(scores.iter())))
     }
 
-    fn choose_devices(&self, cycle: &Cycle, _: &mut State, _: Node, request: DeviceRequest, devices: &mut Vec<&Device>) {
+    fn choose_devices(
+        &self,
+        cycle: &Cycle,
+        _: &mut State,
+        _: Node,
+        request: DeviceRequest,
+        devices: &mut Vec<&Device>,
+    ) {
         devices.sort_by_key(|device| std::cmp::Reverse(device.name().to_owned()));
         let _ = say(cycle, format!("ChooseDevices {}", describe::choice(request, devices[0])));
     }

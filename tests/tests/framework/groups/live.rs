@@ -20,6 +20,11 @@ fn terminating(api: &Api) -> Vec<Value> {
     api.pods().into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_string()).collect()
 }
 
+/// An evicted pod stays until the test removes it.
+fn slow_to_stop(pods: Vec<Value>) -> Vec<Value> {
+    each_pod(pods, |pod| set(pod, "spec.terminationGracePeriodSeconds", 600))
+}
+
 /// Deletes the pods as their kubelets would, at once.
 fn remove_all(api: &Api, pods: &[Value]) {
     for pod in pods {
@@ -64,7 +69,7 @@ fn a_gang_binds_only_when_all_fit_and_rivals_do_not_deadlock_across_a_failover()
     wait_until("one rival to bind", || bound(api) == 9);
     let counts = ["a-", "b-"].map(|name| nodes_of(api, name).len());
     assert!(counts == [4, 0] || counts == [0, 4], "{counts:?}");
-    remove_all(api, &job[1..]);
+    api.delete_all(&job[1..]);
     wait_until("the other to bind", || bound(api) == 8);
     wait_idle(&successor);
     assert_no_node_overfilled(api);
@@ -76,7 +81,8 @@ fn a_gang_that_has_evicted_for_one_rack_gets_it_after_a_failover() {
     let api = &plane.api;
     let residents = ["aa1", "aa2", "aa3", "ab1", "ab2"].map(|node| on(node, pod(&format!("low-{node}"), 1000)));
     api.create_all(
-        &[rack("aa", 3, 1), rack("ab", 3, 1), residents.to_vec(), vec![priority_class("high", 10)]].concat(),
+        &[rack("aa", 3, 1), rack("ab", 3, 1), slow_to_stop(residents.to_vec()), vec![priority_class("high", 10)]]
+            .concat(),
     );
     let leader = start_replica(&plane);
     let job = each_pod(gang("job", &[1; 3]), |pod| set(pod, "spec.priorityClassName", "high"));
@@ -98,7 +104,7 @@ fn a_team_takes_back_its_min_across_a_failover_and_a_pod_past_max_is_not_unsched
     );
     api.create_all(&cluster(2, 2, [quota("a", 2, 4), quota("b", 2, 2)]));
     let leader = start_replica(&plane);
-    api.create_all(&team_pods("a", 4));
+    api.create_all(&slow_to_stop(team_pods("a", 4)));
     wait_until("a to borrow", || bound(api) == 4);
 
     let mut claimants = team_pods("b", 3);
