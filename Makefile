@@ -108,6 +108,7 @@ lint: toolchain
 	unformatted=$$($(TOOLS) gofmt -l $(GO_MODULES) template-go) && ! echo "$$unformatted" | grep .
 	$(foreach module,$(GO_MODULES),$(TOOLS) go -C $(module) vet ./... &&) true
 	GOOS=wasip1 GOARCH=wasm $(TOOLS) go -C sdk-go vet .
+	$(TOOLS) biome ci --error-on-warnings
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings

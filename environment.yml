@@ -22,6 +22,10 @@ dependencies:
   - biome=2.4
   - firefox
   - geckodriver
+  # Firefox needs these even when headless, and its package does not say so.
+  - gtk3
+  - alsa-lib
+  - dbus
   # For scripts/control-plane.
   - curl
   - openssl

@@ -56,3 +56,20 @@ pub fn assert_no_node_overfilled(api: &Api) {
 pub fn bound(api: &Api) -> usize {
     api.list("/api/v1/pods?fieldSelector=spec.nodeName!%3D").len()
 }
+
+/// A workload in `default` whose pods have the label `app=NAME` and request so many millicores. `spec` adds fields.
+pub fn workload(kind: &str, name: &str, millicores: u32, spec: Value) -> Value {
+    let labels = json!({"app": name});
+    let mut template = json!({"metadata": {"labels": labels}, "spec": pod(name, millicores)["spec"]});
+    let mut object = json!({"kind": kind, "metadata": {"name": name, "namespace": "default"}, "spec": spec});
+    match kind {
+        "Job" | "CronJob" => {
+            (object["apiVersion"], template["spec"]["restartPolicy"]) = ("batch/v1".into(), "Never".into())
+        }
+        "ReplicationController" => (object["apiVersion"], object["spec"]["selector"]) = ("v1".into(), labels),
+        _ => (object["apiVersion"], object["spec"]["selector"]) = ("apps/v1".into(), json!({"matchLabels": labels})),
+    }
+    let spec = if kind == "CronJob" { &mut object["spec"]["jobTemplate"]["spec"] } else { &mut object["spec"] };
+    spec["template"] = template;
+    object
+}

@@ -28,6 +28,10 @@ impl Scheduler {
         self.pod_by_uid(uid).is_some_and(|pod| self.pending.contains_key(&pod))
     }
 
+    pub(crate) fn priority_of(&self, uid: &str) -> Option<i32> {
+        Some(self.cluster().pod_at(self.pod_by_uid(uid)?).priority())
+    }
+
     /// Runs the hooks from PreFilter to Score for a pending pod, with nothing changed.
     pub(crate) fn judge(&mut self, uid: &str, node: &str) -> Verdict {
         let begun = self.pod_by_uid(uid).and_then(|pod| self.begin_cycle(pod, Hook::ALL));

@@ -6,6 +6,7 @@ use berth_abi::Kind;
 use berth_abi::host::PodRecord;
 use rustc_hash::FxHashSet;
 
+use super::arrivals::{Arrival, Arrivals};
 use super::findings::Findings;
 use crate::clock::Millis;
 use crate::ingest::Change;
@@ -13,6 +14,8 @@ use crate::scheduler::{Scheduler, Verdict};
 
 /// How far apart two things may be seen that happened in the other order.
 const WINDOW: Millis = 2000;
+/// How long after it was decided a binding may be seen.
+const MAX_LAG: Millis = 10_000;
 /// How many later bindings are tried first, to explain a lower score and to explain a rejection.
 const LOOK_AHEAD_FOR_SCORE: usize = 8;
 const LOOK_AHEAD_FOR_REJECTION: usize = 256;
@@ -24,9 +27,16 @@ struct Seen<T> {
     what: T,
 }
 
+struct Binding {
+    pod: Box<PodRecord>,
+    /// `None` if its place in the queue is unknown, as after a failed attempt.
+    arrival: Option<Arrival>,
+}
+
 #[derive(Default)]
 pub struct Shadow {
-    bindings: VecDeque<Seen<Box<PodRecord>>>,
+    arrivals: Arrivals,
+    bindings: VecDeque<Seen<Binding>>,
     /// The UIDs in `bindings`.
     bound: FxHashSet<String>,
     /// Bound pods that change or go. The other scheduler may have decided before it saw that.
@@ -56,8 +66,8 @@ fn apply_first(
     true
 }
 
-fn judge(scheduler: &mut Scheduler, binding: &PodRecord) -> Verdict {
-    scheduler.judge(binding.uid(), binding.node_name().unwrap_or_default())
+fn judge(scheduler: &mut Scheduler, binding: &Binding) -> Verdict {
+    scheduler.judge(binding.pod.uid(), binding.pod.node_name().unwrap_or_default())
 }
 
 impl Shadow {
@@ -66,15 +76,24 @@ impl Shadow {
         self.seen += 1;
         let at = scheduler.now();
         let number = self.seen;
+        let arrival = match &change {
+            Change::Pod(pod, _) => self.arrivals.take(pod.uid()),
+            Change::Deleted { kind, key } if kind.as_kind() == Kind::POD => self.arrivals.take(key),
+            _ => None,
+        };
         let is_unbound = |uid: &str| scheduler.is_pending(uid) && !self.bound.contains(uid);
         match change {
             Change::Pod(ref pod, Some(_)) if scheduler.pod_by_uid(pod.uid()).is_none() => {
+                let uid = pod.uid().to_owned();
                 apply(scheduler, change);
+                if let Some(priority) = scheduler.priority_of(&uid) {
+                    self.arrivals.add(&uid, Arrival { priority, number, at });
+                }
             }
             Change::Pod(_, Some(_)) => self.others.push_back(Seen { at, number, what: change }),
             Change::Pod(pod, None) if pod.node_name().is_some() && is_unbound(pod.uid()) => {
                 self.bound.insert(pod.uid().into());
-                self.bindings.push_back(Seen { at, number, what: pod });
+                self.bindings.push_back(Seen { at, number, what: Binding { pod, arrival } });
             }
             // A pod that was created on its node takes room from now on.
             Change::Pod(ref pod, None) if scheduler.pod_by_uid(pod.uid()).is_none() => apply(scheduler, change),
@@ -84,6 +103,8 @@ impl Shadow {
             }
             // By the time that it would be applied, there are pods that the list does not name.
             Change::Listed { ref kind, ref keys } if kind.as_kind() == Kind::POD => {
+                // A list is in order of name.
+                self.arrivals = Arrivals::default();
                 for key in scheduler.keys(kind).into_iter().filter(|key| !keys.contains(key)) {
                     self.departures.push_back(Seen { at, number, what: Change::Deleted { kind: kind.clone(), key } });
                 }
@@ -99,17 +120,60 @@ impl Shadow {
         let at = self.bindings.front().map_or(now, |binding| binding.at);
         let number = self.bindings.front().map_or(u64::MAX, |binding| binding.number);
         while apply_first(scheduler, &mut self.others, |change| change.number < number) {}
-        while apply_first(scheduler, &mut self.departures, |change| change.at + WINDOW < at) {}
-
-        let Some(binding) = self.bindings.pop_front_if(|binding| binding.at + WINDOW <= now) else {
+        while apply_first(scheduler, &mut self.departures, |change| change.at + MAX_LAG < at) {}
+        if self.bindings.is_empty() || now < at + WINDOW {
             return self.bindings.front().map(|binding| binding.at + WINDOW);
+        }
+
+        let Some((arrival, position)) = self.first_in_queue() else {
+            self.judge_oldest(scheduler, findings);
+            return Some(now);
         };
+        // The binding of a pod that was ahead of it may be on its way.
+        while let Some(uid) = self.arrivals.ahead_of(arrival) {
+            if now < at + MAX_LAG {
+                return Some(at + MAX_LAG);
+            }
+            self.arrivals.take(&uid);
+        }
+        while apply_first(scheduler, &mut self.departures, |it| it.at + WINDOW < arrival.at && it.number < number) {}
+        if position == 0 {
+            self.judge_oldest(scheduler, findings);
+        } else {
+            self.judge_out_of_turn(scheduler, findings, position, number);
+        }
+        Some(now)
+    }
+
+    /// Of the oldest binding and those of the same priority, the one that was decided first, with its position.
+    fn first_in_queue(&self) -> Option<(Arrival, usize)> {
+        let priority = self.bindings.front()?.what.arrival?.priority;
+        let arrivals = self.bindings.iter().enumerate().filter_map(|(position, it)| Some((it.what.arrival?, position)));
+        arrivals.filter(|(arrival, _)| arrival.priority == priority).min()
+    }
+
+    /// For a binding that was probably decided before the one that was seen as `oldest`.
+    fn judge_out_of_turn(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, position: usize, oldest: u64) {
+        let binding = &mut self.bindings[position].what;
+        let mut verdict = judge(scheduler, binding);
+        while verdict != Verdict::Agreed && apply_first(scheduler, &mut self.departures, |it| it.number < oldest) {
+            verdict = verdict.min(judge(scheduler, binding));
+        }
+        if !matches!(verdict, Verdict::Agreed | Verdict::Outscored { .. }) {
+            // The guess may be wrong, so it is judged where it was seen.
+            binding.arrival = None;
+        } else if let Some(binding) = self.bindings.remove(position) {
+            self.record(scheduler, findings, binding.what, verdict);
+        }
+    }
+
+    fn judge_oldest(&mut self, scheduler: &mut Scheduler, findings: &mut Findings) {
+        let Some(binding) = self.bindings.pop_front() else { return };
         let mut verdict = judge(scheduler, &binding.what);
         while verdict != Verdict::Agreed && self.move_one_ahead(scheduler, findings, &binding, &verdict) {
             verdict = verdict.min(judge(scheduler, &binding.what));
         }
         self.record(scheduler, findings, binding.what, verdict);
-        Some(now)
     }
 
     /// Applies something that may have happened before `binding` was decided, and tells whether there was any.
@@ -117,7 +181,7 @@ impl Shadow {
         &mut self,
         scheduler: &mut Scheduler,
         findings: &mut Findings,
-        binding: &Seen<Box<PodRecord>>,
+        binding: &Seen<Binding>,
         verdict: &Verdict,
     ) -> bool {
         let is_rejected = !matches!(verdict, Verdict::Outscored { .. });
@@ -130,10 +194,11 @@ impl Shadow {
         let found = later.enumerate().find_map(|(position, other)| {
             // Moving bindings ahead without end would judge them all without this pod.
             let is_close = is_rejected || other.number - binding.number <= 4 * LOOK_AHEAD_FOR_SCORE as u64;
-            let verdict = is_close.then(|| judge(scheduler, &other.what))?;
+            let is_behind = binding.what.arrival.zip(other.what.arrival).is_some_and(|(a, b)| a.priority == b.priority);
+            let verdict = (is_close && (is_rejected || !is_behind)).then(|| judge(scheduler, &other.what))?;
             let is_explained =
                 verdict == Verdict::Agreed || (is_rejected && matches!(verdict, Verdict::Outscored { .. }));
-            let has_other_node = other.what.node_name() != binding.what.node_name();
+            let has_other_node = other.what.pod.node_name() != binding.what.pod.node_name();
             (is_explained && (is_rejected || has_other_node)).then_some((position, verdict))
         });
         if let Some((position, verdict)) = found
@@ -145,7 +210,8 @@ impl Shadow {
         is_rejected && apply_first(scheduler, &mut self.others, |change| is_near(change.at))
     }
 
-    fn record(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, pod: Box<PodRecord>, verdict: Verdict) {
+    fn record(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, binding: Binding, verdict: Verdict) {
+        let pod = binding.pod;
         let name = format!("{}/{}", pod.namespace(), pod.name());
         let verdict = findings.count(name, pod.node_name().unwrap_or_default().into(), verdict);
         scheduler.metrics().shadow_pods.get_or_create(&[("verdict", verdict.into())]).inc();

@@ -93,7 +93,8 @@ function nodeMap(title, nodes, resource) {
     const squares = element("div", { className: "zone" });
     for (const node of zones.get(zone)) {
       const use = useOf(node, resource);
-      squares.append(square(use, `${node.name}: ${Math.round(100 * use)}%, ${node.requested.pods ?? 0} pods`));
+      const pods = node.requested.pods ?? 0;
+      squares.append(square(use, `${node.name}: ${Math.round(100 * use)}%, ${pods} ${pods === 1 ? "pod" : "pods"}`));
     }
     map.append(element("h3", {}, `${zone} (${zones.get(zone).length})`), squares);
   }
@@ -125,7 +126,8 @@ function drawUnplaced() {
   const drawn = section("unplaced", "Pods that are not placed");
   for (const { reason, pods } of data.summary.reasons) {
     const details = element("details", {}, element("summary", {}, element("b", {}, pods), ` ${reason}`));
-    const fill = () => details.append(table(["Pod", "Message"], groups.get(reason), (pod) => [podCell(pod), pod.message]));
+    const fill = () =>
+      details.append(table(["Pod", "Message"], groups.get(reason), (pod) => [podCell(pod), pod.message]));
     details.addEventListener("toggle", fill, { once: true });
     drawn.append(details);
   }
@@ -153,13 +155,20 @@ function chart(title, valueIn, top) {
 
 function drawReplay() {
   const most = data.timeline.reduce((most, sample) => Math.max(most, sample.waiting), 1);
-  const drawn = section("replay", "Over time", chart(`Waiting pods, 0 to ${most}`, (sample) => sample.waiting, most));
+  const drawn = section(
+    "replay",
+    "Over time",
+    chart(`Waiting pods, 0 to ${most}`, (sample) => sample.waiting, most),
+  );
   for (const { name, allocatable } of data.summary.resources) {
     const title = `Requested ${name}, 0 to ${amount(name, allocatable)}`;
     drawn.append(chart(title, (sample) => sample.requested[name] ?? 0, allocatable));
   }
   const waited = data.pods.filter((pod) => pod.waitSeconds !== null).sort((a, b) => b.waitSeconds - a.waitSeconds);
-  drawn.append(element("h3", {}, "Longest waits"), table(["Pod", "Seconds"], waited, (pod) => [podCell(pod), pod.waitSeconds]));
+  drawn.append(
+    element("h3", {}, "Longest waits"),
+    table(["Pod", "Seconds"], waited, (pod) => [podCell(pod), pod.waitSeconds]),
+  );
 }
 
 function explain(pod) {
@@ -172,16 +181,29 @@ function explain(pod) {
     return node.plugin ? `${node.plugin}: ${node.reason}` : node.reason;
   }
   const textOf = (node) => `${node.name} ${verdict(node)}`;
-  const cellsOf = (node) => [node.name, verdict(node), node.feasible ? node.total : "", ...plugins.map((name) => node.scores[name] ?? "")];
+  const cellsOf = (node) => [
+    node.name,
+    verdict(node),
+    node.feasible ? node.total : "",
+    ...plugins.map((name) => node.scores[name] ?? ""),
+  ];
   document.getElementById("verdicts")?.remove();
   const verdicts = searchableTable(["Node", "Verdict", "Total", ...plugins], nodes, textOf, cellsOf);
   section("verdicts", `Each node's verdict on ${podName(pod)}`, verdicts).scrollIntoView();
 }
 
 function drawPods() {
-  const notes = (pod) => [pod.from && `was on ${pod.from}`, pod.victims.length > 0 && `preempts ${pod.victims.join(", ")}`, pod.message];
+  const notes = (pod) => [
+    pod.from && `was on ${pod.from}`,
+    pod.victims.length > 0 && `preempts ${pod.victims.join(", ")}`,
+    pod.message,
+  ];
   const cellsOf = (pod) => [podCell(pod), pod.node ?? "none", notes(pod).filter(Boolean).join("; ")];
-  section("pods", "Pods", searchableTable(["Pod", "Node", "Note"], data.pods, (pod) => `${podName(pod)} ${pod.node}`, cellsOf));
+  section(
+    "pods",
+    "Pods",
+    searchableTable(["Pod", "Node", "Note"], data.pods, (pod) => `${podName(pod)} ${pod.node}`, cellsOf),
+  );
 }
 
 function drawMoves() {

@@ -2,6 +2,7 @@
 
 mod chart;
 mod package;
+mod readme;
 mod template;
 mod template_go;
 

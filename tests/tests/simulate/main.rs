@@ -1,12 +1,17 @@
 //! `simulate`, through the built program.
 
+mod browser;
 mod devices;
 mod files;
 mod newer_kubernetes;
 mod odd_pods;
 mod output;
+mod page;
+mod real_inputs;
 mod recorded;
 mod replicas;
+mod what_if;
+mod workloads;
 
 use std::fs::{self, File};
 use std::process::Command;

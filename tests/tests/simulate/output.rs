@@ -9,11 +9,22 @@ fn json_has_every_documented_field_and_scores_a_lone_node() {
     let desk =
         Desk::new().with_objects("in.json", &[node("n1", 4), node("n2", 1), pod("web", 2000), pod("huge", 9000)]);
     let scores = json!({"ImageLocality": 0, "NodeResourcesBalancedAllocation": 75, "NodeResourcesFit": 74, "TaintToleration": 100});
-    let mut web = json!({"namespace": "default", "name": "web", "node": "n1", "message": null, "victims": []});
+    let mut web =
+        json!({"namespace": "default", "name": "web", "node": "n1", "message": null, "victims": [], "devices": []});
     let message = "0/2 nodes are available: 2 Insufficient cpu. \
                    preemption: 0/2 nodes are available: 2 Preemption is not helpful for scheduling.";
-    let huge = json!({"namespace": "default", "name": "huge", "node": null, "message": message, "victims": []});
-    assert_eq!(desk.json("in.json"), json!({"pods": [web, huge]}));
+    let huge =
+        json!({"namespace": "default", "name": "huge", "node": null, "message": message, "victims": [], "devices": []});
+    let summary = json!({
+        "placed": 1, "unplaced": 1, "reasons": [{"reason": "Insufficient cpu", "pods": 1}],
+        "nodes": 2, "nodesUsed": 1, "nodesUsedBefore": 0, "uncontrolled": [], "notes": [],
+        "resources": [
+            {"name": "cpu", "requested": 2000, "allocatable": 5000},
+            {"name": "memory", "requested": 0, "allocatable": 512_u64 << 30},
+            {"name": "pods", "requested": 1, "allocatable": 220},
+        ],
+    });
+    assert_eq!(desk.json("in.json"), json!({"summary": summary, "pods": [web, huge]}));
     web["nodes"] = json!([
         {"name": "n1", "feasible": true, "plugin": null, "reason": null, "scores": scores},
         {"name": "n2", "feasible": false, "plugin": "NodeResourcesFit", "reason": "Insufficient cpu", "scores": {}},
@@ -27,14 +38,20 @@ fn the_table_shows_placements_victims_and_each_nodes_verdict() {
     (low["spec"]["nodeName"], high["spec"]["priority"]) = ("n1".into(), 5.into());
     let desk = Desk::new().with_objects("in.json", &[node("n1", 4), node("n2", 1), low, high]);
     let table = "POD           NODE  NOTE\ndefault/high  n1    preempts default/low\n\n1 of 1 pods placed\n";
-    assert_eq!(desk.out("in.json"), table);
+    let summary = "Pods: 1 placed, 0 not placed
+Nodes: 1 of 2 used, 1 before
+    40%  cpu: 2 of 5 requested
+     0%  memory: 0.0Gi of 512.0Gi requested
+     0%  pods: 1 of 220 requested
+";
+    assert_eq!(desk.out("in.json"), format!("{summary}\n{table}"));
     assert_eq!(desk.json("in.json")["pods"][0]["victims"], json!(["default/low"]));
     let nodes = "default/high
 NODE  TOTAL  ImageLocality  NodeResourcesBalancedAllocation  NodeResourcesFit  TaintToleration  VERDICT
 n1    449    0              75                               74                100              chosen
 n2    -      -              -                                -                 -                NodeResourcesFit: Insufficient cpu
 ";
-    assert_eq!(desk.out("--explain in.json"), format!("{nodes}\n{table}"));
+    assert_eq!(desk.out("--explain in.json"), format!("{summary}\n{nodes}\n{table}"));
 }
 
 #[test]
@@ -137,10 +154,15 @@ fn compare_lists_the_pods_that_would_move() {
     let desk = Desk::new().with("packing.yaml", format!("{CONFIG_HEAD}{packing}"));
     let desk = desk.with_objects("in.json", &[node("a", 4), node("b", 4), pod("one", 1000), pod("two", 1000)]);
     let moved = json!({"namespace": "default", "name": "two", "from": "b", "to": "a", "message": null});
-    assert_eq!(desk.json("--compare packing.yaml in.json"), json!({"moved": [moved]}));
+    let [before, after] = ["in.json", "--config packing.yaml in.json"].map(|args| desk.json(args)["summary"].take());
+    let expected = json!({"summaryBefore": before, "summary": after, "moved": [moved]});
+    assert_eq!(desk.json("--compare packing.yaml in.json"), expected);
     let table = "POD          FROM  TO  NOTE\ndefault/two  b     a\n\n1 of 2 pods would move\n";
-    assert_eq!(desk.out("--compare packing.yaml in.json"), table);
-    assert_eq!(desk.json("--config packing.yaml --compare packing.yaml in.json"), json!({"moved": []}));
+    let [before, after] = ["in.json", "--config packing.yaml in.json"].map(|args| desk.out(args));
+    let [before, after] = [&before, &after].map(|out| out.split_once("POD ").unwrap().0);
+    let expected = format!("With the first config\n{before}With the other config\n{after}{table}");
+    assert_eq!(desk.out("--compare packing.yaml in.json"), expected);
+    assert_eq!(desk.json("--config packing.yaml --compare packing.yaml in.json")["moved"], json!([]));
 }
 
 #[test]

@@ -5,4 +5,5 @@ mod flow_control;
 mod helm;
 mod kubelet;
 mod scheduler;
+mod shadow;
 mod values;

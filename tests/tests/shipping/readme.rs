@@ -1,0 +1,52 @@
+//! The README's commands, run from its own text.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use berth_tests::objects::{node, pod};
+use berth_tests::{ControlPlane, repository, run};
+use tempfile::TempDir;
+
+/// What a user would do next: see that the scheduler of the last command binds a pod.
+const LAST_STEP: &str = "kubectl wait pod/waiting --for=jsonpath={.spec.nodeName}=ours --timeout=180s";
+
+fn blocks<'a>(readme: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = readme.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+/// One script, in which each port is a free one.
+fn script(readme: &str) -> String {
+    let lines = blocks(readme, "sh").into_iter().flat_map(str::lines).filter(|line| !line.starts_with("make "));
+    let mut script = Vec::from_iter(lines).join("\n");
+    for (port, free) in [":10270", ":10271"].map(|port| (port, TcpListener::bind("127.0.0.1:0").unwrap())) {
+        script = script.replace(port, &format!(":{}", free.local_addr().unwrap().port()));
+    }
+    format!("trap 'kill $(jobs -p)' EXIT\n{script}\n{LAST_STEP}")
+}
+
+#[test]
+fn every_command_in_the_readme_runs_as_pasted() {
+    let (plane, home) = (ControlPlane::start(), TempDir::new().unwrap());
+    let (mut ours, mut waiting) = (node("ours", 1), pod("waiting", 100));
+    (ours["metadata"]["labels"]["team"], waiting["metadata"]["labels"]["team"]) = ("web".into(), "web".into());
+    plane.api.create_all(&[ours, node("roomier", 64), waiting]);
+    fs::create_dir(home.path().join(".kube")).unwrap();
+    fs::copy(plane.file("kubeconfig"), home.path().join(".kube/config")).unwrap();
+    for folder in ["dist", "examples"] {
+        symlink(repository(folder), home.path().join(folder)).unwrap();
+    }
+
+    let readme = fs::read_to_string(repository("README.md")).unwrap();
+    let mut bash = Command::new("bash");
+    bash.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home.path()).current_dir(&home);
+    let output = run(bash.args(["-euc", &script(&readme)]));
+    let answers =
+        ["rules: node(s) belonged to another team", "Pods: 28 placed, 0 not", "Fit: 10 more", "\"compared\": 0"];
+    for text in blocks(&readme, "text").into_iter().chain(answers) {
+        assert!(output.contains(text), "{text:?} is not in {output}");
+    }
+    assert!(fs::read_to_string(home.path().join("report.html")).unwrap().contains(r#""name":"waiting""#));
+}
