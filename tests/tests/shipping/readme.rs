@@ -21,7 +21,7 @@ fn blocks<'a>(readme: &'a str, language: &str) -> Vec<&'a str> {
 fn script(readme: &str) -> String {
     let lines = blocks(readme, "sh").into_iter().flat_map(str::lines).filter(|line| !line.starts_with("make "));
     let mut script = Vec::from_iter(lines).join("\n");
-    for (port, free) in [":10270", ":10271"].map(|port| (port, TcpListener::bind("127.0.0.1:0").unwrap())) {
+    for (port, free) in [":10270", ":10280"].map(|port| (port, TcpListener::bind("127.0.0.1:0").unwrap())) {
         script = script.replace(port, &format!(":{}", free.local_addr().unwrap().port()));
     }
     format!("trap 'kill $(jobs -p)' EXIT\n{script}\n{LAST_STEP}")
