@@ -26,7 +26,12 @@ pub fn count_copies(scheduler: &mut Scheduler, mut source: Copies, progress: &dy
         Simulation::new(scheduler, &mut outcomes, progress).run(pods)?;
         match outcomes.into_list().pop() {
             Some(Outcome { node: Some(_), .. }) => {}
-            Some(Outcome { message, .. }) => return Ok(Fit { copies, limit: message.unwrap_or_default() }),
+            Some(Outcome { message, .. }) => {
+                let message = message.unwrap_or_default();
+                // The policy that it would blame is ours, not the user's.
+                let limit = message.split_once(" preemption: ").map_or(&*message, |(verdicts, _)| verdicts);
+                return Ok(Fit { copies, limit: limit.into() });
+            }
             None => {
                 return Ok(Fit { copies, limit: "its template sets spec.nodeName, so no scheduler places it".into() });
             }

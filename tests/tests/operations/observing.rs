@@ -140,7 +140,9 @@ fn explain_says_why_pending_and_why_there_and_changes_nothing() {
 
     let stuck = json("default/stuck");
     assert!(stuck["boundTo"].is_null() && stuck["node"].is_null());
-    assert_eq!(stuck["message"], "0/3 nodes are available: 1 node(s) had a pod already, 2 Insufficient cpu.");
+    let message = "0/3 nodes are available: 1 node(s) had a pod already, 2 Insufficient cpu. preemption: 0/3 nodes are \
+                   available: 1 Preemption is not helpful for scheduling, 2 No preemption victims found for incoming pod.";
+    assert_eq!(stuck["message"], message);
     assert_eq!([&row(&stuck, "best")["plugin"], &row(&stuck, "solo")["plugin"]], ["NodeResourcesFit", "gatekeeper"]);
 
     // It fits only because its own request is not counted against it.

@@ -112,6 +112,11 @@ fn fit_counts_copies_of_a_pod_or_of_a_workloads_pod_and_evicts_nothing() {
         let summary = &desk().with_objects("it.json", &objects).json("dump.json --fit it.json")["summary"];
         assert!(summary["fit"] == copies && summary["fitLimit"].as_str().unwrap().contains(limit), "{summary}");
     }
+    assert!(
+        desk()
+            .out("dump.json --fit one.json")
+            .contains("Fit: 4 more. Then: 0/4 nodes are available: 4 Insufficient cpu.\n")
+    );
     assert_eq!(desk().json("dump.json one.json --fit one.json")["summary"]["fit"], 3, "pending pods go first");
     assert!(desk().json("dump.json")["summary"].get("fit").is_none());
 }

@@ -37,3 +37,29 @@ fn explain_covers_preemption_reserve_and_permit_and_needs_no_right_to_write() {
         assert_eq!(report["nodes"][0]["feasible"], true);
     }
 }
+
+#[test]
+fn explain_tries_a_members_whole_gang() {
+    let (plane, gang) = (ControlPlane::start(), dist("plugins/gang.wasm"));
+    precompile(&gang);
+    fs::write(plane.file("config.json"), config(&[("gang", &gang, json!({"timeout": "60s"}))]).to_string()).unwrap();
+    run(plane.kubectl().args(["apply", "-f"]).arg(repository("tests/fixtures/crds.yaml")));
+    run(plane.kubectl().args(["wait", "--for=condition=Established", "crd", "--all", "--timeout=120s"]));
+    plane.api.create(&json!({
+        "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup",
+        "metadata": {"name": "pair", "namespace": "default"}, "spec": {"minMember": 2},
+    }));
+    for name in ["one", "two"] {
+        let mut member = pod(name, 3000);
+        member["metadata"]["labels"] = json!({"scheduling.x-k8s.io/pod-group": "pair"});
+        plane.api.create(&member);
+    }
+    let explain = || shim_json(&plane, "explain one --config config.json --kubeconfig kubeconfig");
+
+    plane.api.create(&node("first", 4));
+    let report = explain();
+    assert!(report["node"].is_null() && report["message"].as_str().unwrap().contains("is 1 short"), "{report}");
+    plane.api.create(&node("second", 4));
+    let report = explain();
+    assert!(report["node"].is_string(), "{report}");
+}

@@ -203,25 +203,29 @@ fn a_job_has_as_many_pods_as_run_at_once() {
 }
 
 #[test]
-fn a_workload_that_is_not_expanded_is_warned_about_unless_its_dump_is_complete() {
+fn a_workload_makes_the_pods_that_it_lacks_and_a_dump_without_its_pods_is_warned_about() {
     let owned = |deployment: &str| {
         let owner = format!("ownerReferences: [{{kind: ReplicaSet, name: {deployment}-abc}}]");
         pod(&format!("name: {deployment}-abc-x, uid: {deployment}, labels: {{pod-template-hash: abc}}, {owner}"), "")
     };
-    let applied =
-        |name: &str| object("apps/v1", "Deployment", &format!("name: {name}, uid: u"), "status: {replicas: 1}");
+    let template = "template: {spec: {containers: [{name: app}]}}";
+    let applied = |name: &str| {
+        let rest = format!("spec: {{{template}}}, status: {{replicas: 1}}");
+        object("apps/v1", "Deployment", &format!("name: {name}, uid: u"), &rest)
+    };
     let input = load(&[
-        &workload("Deployment", "name: running", ""),
+        &object("apps/v1", "Deployment", "name: running", &format!("spec: {{replicas: 2, {template}}}")),
         &owned("running"),
         &applied("dumped"),
         &owned("dumped"),
         &applied("alone"),
+        &object("v1", "Node", "name: node", "status: {allocatable: {pods: '9'}}"),
         &workload("DaemonSet", "name: agent", ""),
-        &workload("CronJob", "name: nightly", ""),
+        &object("batch/v1", "CronJob", "name: nightly", &format!("spec: {{jobTemplate: {{spec: {{{template}}}}}}}")),
         &workload("ReplicaSet", "name: bare", ""),
     ]);
-    assert_eq!(input.names("Pod").len(), 2);
-    input.assert_warns(&["running: it is not expanded", "alone: it is not expanded", "agent", "nightly", "bare"]);
+    assert_eq!(input.names("Pod"), ["running-0", "running-abc-x", "dumped-abc-x", "agent-0", "nightly-0", "bare-0"]);
+    input.assert_warns(&["alone: its running pods are left out"]);
 }
 
 #[test]
@@ -231,6 +235,10 @@ fn a_bad_or_huge_workload_is_refused() {
         "default/a: spec.replicas: invalid",
     );
     assert_refused(try_load(&[&object("apps/v1", "Deployment", "name: a", "")]), "spec.template.spec: it is missing");
+    assert_refused(
+        try_load(&[&object("batch/v1", "CronJob", "name: a", "")]),
+        "a: spec.jobTemplate.spec.template.spec",
+    );
     assert_refused(try_load(&[&workload("Job", "name: a", "parallelism: 200001")]), "past 200000 pods");
 }
 

@@ -55,11 +55,17 @@ fn scalars_mean_what_they_mean_to_kubectl() {
 }
 
 #[test]
+fn of_a_repeated_key_the_last_wins_with_a_warning() {
+    let input = load(&[&pod("name: a, labels: {disk: hdd, disk: ssd}", "")]);
+    assert_eq!(input.get("a")["metadata"]["labels"], json!({"disk": "ssd"}));
+    input.assert_warns(&["Pod a: \"disk\" is given twice; the last counts"]);
+}
+
+#[test]
 fn a_broken_file_is_refused_with_the_cause_and_place() {
     for (text, expected) in [
         (format!("{YAML}  - name: [a\n"), "a.yaml: invalid YAML"),
         (format!("{YAML}{YAML}"), "\"apiVersion\" is repeated (is a --- missing between two objects?) at line 10"),
-        (format!("{YAML}    name: other\n"), "\"name\" is given twice, with different values at line 10"),
         ("{\"kind\": \"Pod\",\n}".into(), "invalid JSON: trailing comma at line 2"),
         (format!("{}---\n{YAML}", "{\"items\": []}\n".repeat(100_000)), "line 100001 column 2 (is it a ---?"),
         ("NAME READY\nweb 1/1".into(), "object 1 is plain text"),

@@ -85,7 +85,8 @@ impl Planner<'_> {
         let template = &tree["spec"]["template"];
         if !template["spec"].is_object() {
             let may_be_bare = object.is_applied || object.is("ReplicaSet") || object.is("ReplicationController");
-            ensure!(may_be_bare, "spec.template.spec: it is missing");
+            let parent = if object.is("CronJob") { "spec.jobTemplate." } else { "" };
+            ensure!(may_be_bare, "{parent}spec.template.spec: it is missing");
             return Ok(None);
         }
         if object.is_applied && family.pods.is_empty() && !self.may_expand_without_pods(object, &workload) {
