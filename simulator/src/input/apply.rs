@@ -13,7 +13,7 @@ use super::kinds::Wanted;
 use super::manifest::Manifest;
 use super::names::Names;
 use super::object::Object;
-use super::read::{Input, Request};
+use super::request::{Input, Request};
 use super::schema::Schemas;
 use super::warnings::Warnings;
 use super::workloads::{Plan, PodMaker, Workloads};

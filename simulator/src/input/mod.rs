@@ -24,6 +24,7 @@ mod object;
 mod picker;
 mod read;
 mod repeats;
+mod request;
 mod resource_claims;
 mod schema;
 #[cfg(test)]
@@ -35,5 +36,6 @@ mod workloads;
 
 pub use self::copies::Copies;
 pub use self::manifest::{Manifest, Turn};
-pub use self::read::{Input, Request, read};
+pub use self::read::read;
+pub use self::request::{Input, Request};
 pub(crate) use self::workloads::{node_of, pin};

@@ -1,6 +1,6 @@
 //! What the controllers would do for the workloads in the files.
 //!
-//! `family` finds what a workload already has, `plan` decides which pods come and go, and `expansion` makes them.
+//! `family` finds what a workload already has, `situation` decides which pods come and go, and `expansion` makes them.
 
 mod daemon_set;
 mod expansion;
@@ -9,6 +9,7 @@ mod plan;
 mod planner;
 mod revision;
 mod rollout;
+mod situation;
 mod spec;
 mod templates;
 

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::family::{Family, families};
-use super::plan::{Plan, Situation};
+use super::plan::Plan;
 use super::revision::{self, Revisions};
+use super::situation::Situation;
 use super::spec::Workload;
 use super::{daemon_set, templates};
 use crate::input::json;
