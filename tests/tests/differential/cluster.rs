@@ -95,11 +95,11 @@ pub fn selecting(dice: &Dice, namespace: &str, app: &str) -> Vec<Value> {
     let labels = json!({"app": app, "version": dice.maybe(25, "1")});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
     let versioned = json!([{"key": "version", "operator": "NotIn", "values": ["2"]}]);
-    let set = json!({"selector": {"matchLabels": labels, "matchExpressions": dice.maybe(30, versioned)}, "template": template});
+    let set = json!({"replicas": 0, "selector": {"matchLabels": labels, "matchExpressions": dice.maybe(30, versioned)}, "template": template});
     let service = json!({"clusterIP": "None", "selector": dice.maybe(90, labels.clone())});
     let kinds = [
         ("v1", "Service", service),
-        ("v1", "ReplicationController", json!({"selector": labels, "template": template})),
+        ("v1", "ReplicationController", json!({"replicas": 0, "selector": labels, "template": template})),
         ("apps/v1", "ReplicaSet", set.clone()),
         ("apps/v1", "StatefulSet", set),
     ];

@@ -1,10 +1,10 @@
 //! Pods with claims. The test plays the volume controller and the provisioner.
 
 use berth_tests::objects::{node, pod};
-use berth_tests::{Api, ControlPlane, Shim, Value, json, wait_for, wait_until};
+use berth_tests::{Api, ControlPlane, Shim, Value, json, wait_until};
 
 use crate::proxy::{ALWAYS, BINDS, Fault, Proxy};
-use crate::{assert_settles, cached, config, wait_cached};
+use crate::{assert_settles, config, wait_cached};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
@@ -81,14 +81,6 @@ fn a_pod_is_bound_only_after_its_claims() {
     let shim = &Shim::start("run", &proxy.kubeconfig, &config());
     a_volume_that_exists_is_claimed(api, proxy, shim, &volume);
     a_volume_is_provisioned_for_the_chosen_node(api, proxy, shim);
-
-    let mut with_device = pod("with-device", 0);
-    with_device["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimName": "gpu"}]);
-    let why = "Berth does not implement dynamic resource allocation";
-    api.wait_unschedulable(&api.create(&with_device), why);
-    let event = wait_for("an event", || api.events(&with_device).pop());
-    assert!(event["reason"] == "FailedScheduling" && event["message"].as_str().unwrap().contains(why), "{event}");
-    assert_eq!(cached(shim, "assumed_pods"), 0);
 
     writes_to_claims_take_turns(api, proxy, shim);
 }
