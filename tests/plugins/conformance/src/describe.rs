@@ -1,8 +1,8 @@
 //! What the views show, as text.
 
-use berth_sdk::{AffinityTerm, Amount, Cycle, Device, DeviceRequest, Labels, Node, Pod, Requirement, Resources};
+use berth_sdk::{AffinityTerm, Amount, Cycle, Device, DeviceRequest, Kind, Labels, Node, Pod, Requirement, Resources};
 
-use crate::CONFIG_MAPS;
+pub const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
 
 /// Sorted, as the order of most lists is not promised.
 pub fn list(items: impl Iterator<Item = impl ToString>) -> String {

@@ -11,9 +11,7 @@ use berth_sdk::{
     Signature, Status, Victim, normalize, plugin,
 };
 
-use crate::describe::list;
-
-const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
+use crate::describe::{CONFIG_MAPS, list};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
