@@ -97,7 +97,10 @@ impl Pass {
             self.lease = Some(plugin.lease()?);
         }
         self.input.extend_from_slice(world.copies.get(self.strategy.form() as usize).map_or(&[], |copies| &copies.pod));
-        self.call(world, Hook::PreFilter, &[])?;
+        if self.implements(Hook::PreFilter) {
+            self.call(world, Hook::PreFilter, &[])?;
+        }
+        self.input.clear();
         let mut results = mem::take(&mut self.verdicts);
         self.over_nodes(world, Hook::Filter, &world.nodes, 0.., &mut results)?;
         self.verdicts = results;
@@ -108,6 +111,13 @@ impl Pass {
         self.call(world, Hook::Release, &[])?;
         self.lease = None;
         Ok(())
+    }
+
+    fn implements(&self, hook: Hook) -> bool {
+        match &self.code {
+            Code::Native(_) => true,
+            Code::Guest(plugin) => plugin.declaration().hooks.contains(hook),
+        }
     }
 
     fn score(&mut self, world: &World) -> Result<()> {

@@ -38,6 +38,14 @@ impl Situation<'_> {
         self.revisions.current.len() + unlisted
     }
 
+    /// Deleting running pods makes every answer rosier, so that takes a sign that the workload was larger before.
+    fn has_shrunk(&self, replicas: usize) -> bool {
+        let is_new_beside_dump = !self.object.is_applied && !self.family.replica_sets.is_empty();
+        let was_larger =
+            self.object.live_template.is_some() || is_new_beside_dump || self.workload.counted_pods() > replicas;
+        was_larger && self.workload.spec.replicas.is_some()
+    }
+
     /// For a Deployment, a ReplicaSet or a ReplicationController.
     pub fn plan_replicas(&self, replicas: usize, names: &mut Names) -> Plan {
         let mut plan = Plan { replica_set: self.revisions.replica_set.clone(), ..Plan::default() };
@@ -48,7 +56,7 @@ impl Situation<'_> {
         let mut kept = self.revisions.current.clone();
         kept.sort_by_key(|pod| pod.progress == Progress::Pending);
         let is_mid_rollout = kept.iter().any(|pod| pod.owners.first() != kept[0].owners.first());
-        if !is_mid_rollout {
+        if self.has_shrunk(replicas) && !is_mid_rollout {
             plan.deleted.extend(kept.iter().skip(replicas).map(|pod| pod.name.clone()));
         }
 
@@ -100,7 +108,9 @@ impl Situation<'_> {
                 }
             }
         }
-        plan.deleted.extend(own.iter().filter(|(it, _)| !ordinals.contains(it)).map(|(_, pod)| pod.name.clone()));
+        if self.has_shrunk(replicas) {
+            plan.deleted.extend(own.iter().filter(|(it, _)| !ordinals.contains(it)).map(|(_, pod)| pod.name.clone()));
+        }
 
         let updated = start + u64::from(spec.strategy.rolling_update.partition)..ordinals.end;
         let mut replacements = Vec::new();
