@@ -217,13 +217,13 @@ impl PodClaims {
             for_this_node = extended_demand(pod, &extended, inventory)?;
             demands.push(&for_this_node);
         }
-        let candidates = Candidates::new(&demands, inventory, node.name());
+        let outcome = Candidates::new(&demands, inventory, node.name()).and_then(|found| work(found, &extended));
         // As in kube-scheduler, a faulty claim is an error even on a node that another claim rules out.
-        let is_faulty = matches!(candidates, Err(Refusal::Error(_)));
+        let is_faulty = matches!(outcome, Err(Refusal::Error(_)));
         if !is_faulty && !self.allocated.iter().all(|claim| claim.is_available_on(node)) {
             return Err(Refusal::unschedulable(NOT_AVAILABLE));
         }
-        work(candidates?, &extended)
+        outcome
     }
 
     pub fn check(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<(), Refusal> {
