@@ -159,10 +159,11 @@ impl<'a> Candidates<'a> {
         for (position, device) in self.devices.iter().enumerate() {
             let is_selected = alternative.selects(device.listed, self.numbering).map_err(Refusal::Error)?;
             if is_selected && device.has_capacity_for(alternative.wish(), |_| Quantity::default()) {
-                matching += 1;
-                if device.suits(alternative) {
+                // The first device that does not suit ends the search.
+                if candidates.len() == matching && device.suits(alternative) {
                     candidates.push(Candidate { device: position, is_faulty: false });
                 }
+                matching += 1;
             }
         }
         Ok(Shortlist { alternative, candidates, count: matching.max(1), is_all: true })

@@ -88,7 +88,10 @@ impl<'c, 'a> Search<'c, 'a> {
         let mut dead_ends = Vec::new();
         for (position, candidate) in shortlist.candidates.iter().enumerate().skip(first_candidate) {
             let are_too_few_left = shortlist.candidates.len() - position < still_needed;
-            if are_too_few_left && (self.may_prune || shortlist.is_all) {
+            // A request for all skips no device, and goes on while it can, because a constraint may yet be an error.
+            let is_over =
+                if shortlist.is_all { position > first_candidate } else { are_too_few_left && self.may_prune };
+            if is_over {
                 break;
             }
             self.spend_try()?;
