@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use berth_abi::PodId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::saved_room::SavedRoom;
+use crate::saved_room::{SavedRoom, SavedRooms};
 
 /// Nodes go by name, because a pod's status may name one that is gone or has yet to be listed.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(crate) struct Nominator {
     pods: BTreeMap<String, BTreeSet<PodId>>,
     /// Those that have evicted pods of their own priority or higher, whose replacements must not take the room.
     firm: FxHashSet<PodId>,
-    saved: Option<SavedRoom>,
+    saved: SavedRooms,
 }
 
 impl Nominator {
@@ -63,19 +63,16 @@ impl Nominator {
         self.pods.get(node).into_iter().flatten().copied()
     }
 
-    /// The nodes on which room is held or saved. One may come twice.
+    /// The nodes on which room is held or saved. One may come more than once.
     pub fn nodes(&self) -> impl Iterator<Item = &str> {
         self.pods.keys().map(String::as_str).chain(self.saved.iter().flat_map(SavedRoom::nodes))
     }
 
-    pub fn saved_room(&self) -> Option<&SavedRoom> {
-        self.saved.as_ref()
+    pub fn saved_rooms(&self) -> &SavedRooms {
+        &self.saved
     }
 
-    /// Tells whether that freed room.
-    #[must_use]
-    pub fn set_saved_room(&mut self, saved: Option<SavedRoom>) -> bool {
-        let previous = std::mem::replace(&mut self.saved, saved);
-        previous.is_some_and(|previous| !self.saved.as_ref().is_some_and(|saved| saved.holds_as_much_as(&previous)))
+    pub fn saved_rooms_mut(&mut self) -> &mut SavedRooms {
+        &mut self.saved
     }
 }

@@ -1,4 +1,4 @@
-//! The room that one waiting group saves up, as the pods that are in its way end.
+//! The room that waiting groups save up, as the pods that are in their way end.
 //!
 //! Unlike a nomination it is not written to the pods' status, which would tell an autoscaler that they have a node.
 
@@ -12,6 +12,8 @@ use crate::clock::Millis;
 
 /// The end of a pod that has no deadline.
 pub(crate) const NEVER: Millis = Millis::MAX;
+/// Each group that saves room plans anew at every attempt, and keeps more nodes idle.
+const MAX_SAVING_GROUPS: usize = 4;
 
 /// When a pod that runs, or starts `now`, must have ended.
 pub(crate) fn latest_end(pod: Pod, now: Millis) -> Millis {
@@ -19,7 +21,7 @@ pub(crate) fn latest_end(pod: Pod, now: Millis) -> Millis {
     pod.active_deadline_seconds().map_or(NEVER, |seconds| start.saturating_add(seconds * 1000))
 }
 
-/// The lowest may save room.
+/// The lowest is the most senior, and has the first pick of the nodes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Seniority {
     pub priority: Reverse<i32>,
@@ -51,8 +53,13 @@ impl SavedRoom {
         &self.group
     }
 
-    pub fn seniority(&self) -> Seniority {
-        self.seniority
+    /// Whether that group may take the room, because it is its own or a junior's.
+    pub fn yields_to(&self, group: &str, seniority: Option<Seniority>) -> bool {
+        self.group == group || seniority.is_some_and(|seniority| seniority < self.seniority)
+    }
+
+    fn has_known_end(&self) -> bool {
+        self.until != NEVER
     }
 
     pub fn is_for(&self, pod: PodId) -> bool {
@@ -69,12 +76,62 @@ impl SavedRoom {
 
     /// Whether the pod may use the room meanwhile, because it outranks the group or is gone in time.
     pub fn admits(&self, pod: Pod, now: Millis) -> bool {
-        let ends_in_time = self.until != NEVER && latest_end(pod, now) <= self.until;
+        let ends_in_time = self.has_known_end() && latest_end(pod, now) <= self.until;
         ends_in_time || pod.priority() > self.seniority.priority.0
     }
 
-    pub fn holds_as_much_as(&self, earlier: &Self) -> bool {
+    fn holds_as_much_as(&self, earlier: &Self) -> bool {
         let keeps_node = |node: &str| self.pods_on(node).len() >= earlier.pods_on(node).len();
-        self.group == earlier.group && self.until <= earlier.until && earlier.nodes().all(keeps_node)
+        self.until <= earlier.until && earlier.nodes().all(keeps_node)
+    }
+}
+
+/// The most senior group always saves room. Others do only while every wait has a known end, because nothing can use
+/// the room of a wait that has none.
+#[derive(Default)]
+pub(crate) struct SavedRooms {
+    /// The most senior first.
+    rooms: Vec<SavedRoom>,
+}
+
+impl SavedRooms {
+    pub fn iter(&self) -> impl Iterator<Item = &SavedRoom> {
+        self.rooms.iter()
+    }
+
+    fn of_group(&self, group: &str) -> Option<&SavedRoom> {
+        self.iter().find(|saved| saved.group == group)
+    }
+
+    /// Whether it is worth planning the group's room.
+    pub fn has_place_for(&self, group: &str, seniority: Seniority) -> bool {
+        let seniors = || self.iter().filter(|saved| !saved.yields_to(group, Some(seniority)));
+        seniors().count() < MAX_SAVING_GROUPS && seniors().all(SavedRoom::has_known_end)
+    }
+
+    pub fn would_keep(&self, saved: &SavedRoom) -> bool {
+        saved.has_known_end() || self.iter().all(|other| other.yields_to(&saved.group, Some(saved.seniority)))
+    }
+
+    /// Replaces the group's room. Tells whether that freed any.
+    #[must_use]
+    pub fn insert(&mut self, saved: SavedRoom) -> bool {
+        let has_shrunk = self.of_group(&saved.group).is_some_and(|earlier| !saved.holds_as_much_as(earlier));
+        self.rooms.retain(|other| other.group != saved.group);
+        let position = self.rooms.partition_point(|other| other.seniority <= saved.seniority);
+        self.rooms.insert(position, saved);
+
+        let count = self.rooms.len();
+        let with_known_end = self.iter().take_while(|saved| saved.has_known_end()).count();
+        self.rooms.truncate(with_known_end.clamp(1, MAX_SAVING_GROUPS));
+        has_shrunk || self.rooms.len() < count
+    }
+
+    /// Tells whether that freed any room.
+    #[must_use]
+    pub fn remove(&mut self, is_given_up: impl Fn(&SavedRoom) -> bool) -> bool {
+        let count = self.rooms.len();
+        self.rooms.retain(|saved| !is_given_up(saved));
+        self.rooms.len() < count
     }
 }

@@ -54,7 +54,8 @@ impl<'a> Group<'a> {
     }
 
     /// While it cannot be placed, the group may save up room, as running pods end. Of the groups that ask for
-    /// this and could ever fit, one does: that of the highest priority, and then of the earliest `since`.
+    /// this and could ever fit, that of the highest priority, and then of the earliest `since`, does. The next three
+    /// do too, while all the pods that they and those before them wait for have deadlines.
     ///
     /// Pods of no higher priority may use that room only if their `activeDeadlineSeconds` ends in time.
     pub fn saving_room(mut self, since: i64) -> Self {

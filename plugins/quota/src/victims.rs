@@ -10,7 +10,7 @@ use crate::amounts::{Amounts, DEVICE_PREFIX};
 use crate::elastic_quota::ElasticQuota;
 use crate::ledger::Ledger;
 
-/// Pods of this priority keep the cluster itself running, so no quota stands in their way or takes their room.
+/// Pods of this priority keep the cluster itself running, so no team's `min` stands in their way or takes their room.
 pub const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
 /// A namespace with a valid quota.

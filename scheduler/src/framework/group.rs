@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
+use crate::saved_room::Seniority;
 
 /// What a FormGroup plugin gave, checked.
 pub(crate) struct Group {
@@ -60,6 +61,8 @@ impl Domain {
 pub(crate) struct Scope {
     pub group: Rc<Group>,
     pub domain: Rc<Domain>,
-    /// The room is this group's own, or a younger one's.
-    pub ignores_saved_room: bool,
+    /// `None` if the group saves no room.
+    pub seniority: Option<Seniority>,
+    /// The trial is about room to save, so the members' deadlines do not count from now.
+    pub starts_later: bool,
 }

@@ -8,7 +8,7 @@ use super::context::Framework;
 use super::status::Status;
 use crate::saved_room::SavedRoom;
 
-impl<'a> Framework<'a> {
+impl Framework<'_> {
     /// Where room is held for this pod.
     pub(crate) fn nominated_node(&self) -> Option<NodeId> {
         let name = self.nominator.node_of(self.cycle.pod)?;
@@ -26,20 +26,27 @@ impl<'a> Framework<'a> {
             other.uid() != own.uid() && !is_sibling && (is_firm || other.priority() >= own.priority())
         };
         let mut pods: Vec<PodId> = self.nominator.pods_on(name).filter(must_respect).collect();
-        pods.extend(self.room_saved_from_pod().map_or(&[][..], |saved| saved.pods_on(name)));
+        pods.extend(self.closed_rooms().flat_map(|saved| saved.pods_on(name)));
         pods
     }
 
-    fn room_saved_from_pod(&self) -> Option<&'a SavedRoom> {
-        let saved = self.nominator.saved_room()?;
-        let is_exempt = self.cycle.scope.as_ref().is_some_and(|scope| scope.ignores_saved_room);
-        (!is_exempt && !saved.admits(self.pod(), self.now())).then_some(saved)
+    /// The saved room that this pod may not use.
+    fn closed_rooms(&self) -> impl Iterator<Item = &SavedRoom> {
+        self.nominator.saved_rooms().iter().filter(|saved| !self.may_use(saved))
+    }
+
+    fn may_use(&self, saved: &SavedRoom) -> bool {
+        match &self.cycle.scope {
+            Some(scope) if saved.yields_to(&scope.group.name, scope.seniority) => true,
+            Some(scope) if scope.starts_later => false,
+            _ => saved.admits(self.pod(), self.now()),
+        }
     }
 
     /// Saved room shows nowhere else, so a node that is rejected for it says so.
     pub(super) fn name_saved_room(&self, node: NodeId, status: Status) -> Status {
         let name = self.cluster().node_at(node).name();
-        match self.room_saved_from_pod().filter(|saved| !saved.pods_on(name).is_empty()) {
+        match self.closed_rooms().find(|saved| !saved.pods_on(name).is_empty()) {
             Some(saved) => Status { reason: format!("node(s) had their room saved for {}", saved.group()), ..status },
             None => status,
         }

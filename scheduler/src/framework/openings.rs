@@ -88,6 +88,10 @@ impl RoomSearch {
         Self { departure, budgets: Budgets::default(), known: FxHashMap::default(), dry_runs: 0 }
     }
 
+    pub fn waits_for_completion(&self) -> bool {
+        self.departure == Departure::Completion
+    }
+
     pub fn forget_nodes(&mut self) {
         self.known.clear();
     }

@@ -63,7 +63,7 @@ impl Scheduler {
             pending.status.abandon_write();
             pending.gate_report = None;
         }
-        self.save_room(None);
+        self.stop_saving(|_| true);
         self.cache.abandon_evictions();
         self.claim_writes.abandon_all();
         self.cache.inventory_mut().abandon_holds();

@@ -281,19 +281,23 @@ impl Scheduler {
         }
     }
 
-    /// Saves room for a group, or for none.
-    pub(super) fn save_room(&mut self, saved: Option<SavedRoom>) {
-        let has_freed_room = self.nominator.set_saved_room(saved);
+    pub(super) fn save_room(&mut self, saved: SavedRoom) {
+        let has_freed_room = self.nominator.saved_rooms_mut().insert(saved);
         if has_freed_room {
             self.new_events |= Events::POD_REMOVED.into();
         }
     }
 
-    /// The pod has left the group that saves room, if it was in that.
-    pub(super) fn stop_saving_for_pod(&mut self, pod: PodId) {
-        if self.nominator.saved_room().is_some_and(|saved| saved.is_for(pod)) {
-            self.save_room(None);
+    pub(super) fn stop_saving(&mut self, is_given_up: impl Fn(&SavedRoom) -> bool) {
+        let has_freed_room = self.nominator.saved_rooms_mut().remove(is_given_up);
+        if has_freed_room {
+            self.new_events |= Events::POD_REMOVED.into();
         }
+    }
+
+    /// The pod has left its group, if it had one.
+    pub(super) fn stop_saving_for_pod(&mut self, pod: PodId) {
+        self.stop_saving(|saved| saved.is_for(pod));
     }
 
     /// Tells the unschedulable pods, and those that may yet be rejected, what has happened.

@@ -75,7 +75,7 @@ pub fn measure_cost(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// Three teams' small pods and gangs, which together ask for about as many GPUs as there are.
+/// Three teams' small pods and gangs, which together ask for 105% of the GPUs' time.
 fn mixed_workload() -> Result<Vec<Value>> {
     let mut rng = Rng::with_seed(1);
     let mut objects = nodes(REPLAY_NODES);

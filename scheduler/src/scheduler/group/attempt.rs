@@ -31,17 +31,14 @@ impl Scheduler {
         // What a trial does to devices is dropped, and must take no real news with it.
         self.deliver_events();
         let pods = self.gather_members(&group, &cycle);
-        let seniority = self.seniority_of(&group, &pods);
-        let yields =
-            |saved: &SavedRoom| saved.group() == group.name || seniority.is_some_and(|own| own < saved.seniority());
         let search = Search {
-            ignores_saved_room: self.nominator.saved_room().is_some_and(yields),
+            seniority: self.seniority_of(&group, &pods),
             group: Rc::new(group),
             members: Members::new(&pods, &self.cache),
             steps_left: 0,
             closest: None,
         };
-        let mut attempt = GroupAttempt { search, timing, started, seniority };
+        let mut attempt = GroupAttempt { search, timing, started };
 
         let setback = match self.check_group(&mut cycle, &attempt.search) {
             Ok(None) => {
@@ -127,11 +124,18 @@ impl Scheduler {
             return Ok(Wait::ForVictims(plan));
         }
 
-        let may_save = self.nominator.saved_room().is_none() || search.ignores_saved_room;
-        let Some(seniority) = attempt.seniority.filter(|_| may_save) else { return Ok(Wait::WithNothing) };
+        Ok(self.plan_saved_room(search)?.map_or(Wait::WithNothing, Wait::Saving))
+    }
+
+    fn plan_saved_room(&mut self, search: &mut Search) -> Result<Option<SavedRoom>, Status> {
+        let Some(seniority) = search.seniority else { return Ok(None) };
+        if !self.nominator.saved_rooms().has_place_for(&search.group.name, seniority) {
+            return Ok(None);
+        }
         self.refill_steps(search);
         let plan = self.make_room(search, Departure::Completion)?;
-        Ok(plan.map_or(Wait::WithNothing, |plan| Wait::Saving(saved_room(&search.group, seniority, &plan))))
+        let saved = plan.map(|plan| saved_room(&search.group, seniority, &plan));
+        Ok(saved.filter(|saved| self.nominator.saved_rooms().would_keep(saved)))
     }
 }
 

@@ -31,7 +31,7 @@ impl Scheduler {
         goal: usize,
         room: Option<&mut RoomSearch>,
     ) -> Result<Option<Vec<Placement>>, Status> {
-        let mut trial = Trial { scope: search.scope(domain), goal, room, placements: Vec::new() };
+        let mut trial = Trial { scope: search.scope(domain, room.as_deref()), goal, room, placements: Vec::new() };
         let outcome = self.fill_or_backtrack(search, &mut trial);
         if outcome.is_ok() && trial.placements.len() == goal {
             return Ok(Some(trial.placements));

@@ -10,7 +10,7 @@ use super::members::Members;
 use crate::action::NodeReport;
 use crate::cache::SetAside;
 use crate::configuration::PluginIndex;
-use crate::framework::{Cycle, Diagnosis, Domain, Group, Opening, PluginRequest, Price, Scope, Status};
+use crate::framework::{Cycle, Diagnosis, Domain, Group, Opening, PluginRequest, Price, RoomSearch, Scope, Status};
 use crate::saved_room::Seniority;
 use crate::scheduler::attempt::Timing;
 use crate::scheduler::state::{NewCycle, Scheduler};
@@ -19,15 +19,14 @@ pub struct GroupAttempt {
     pub search: Search,
     pub timing: Timing,
     pub started: Duration,
-    /// `None` if it saves no room.
-    pub seniority: Option<Seniority>,
 }
 
 /// What all the trials of one attempt share.
 pub struct Search {
     pub group: Rc<Group>,
     pub members: Members,
-    pub ignores_saved_room: bool,
+    /// `None` if it saves no room.
+    pub seniority: Option<Seniority>,
     /// What backtracking may still spend: one for each member that it tries, and for each hundred nodes.
     pub steps_left: usize,
     pub closest: Option<Shortfall>,
@@ -73,8 +72,13 @@ pub struct Attempt {
 }
 
 impl Search {
-    pub fn scope(&self, domain: &Rc<Domain>) -> Scope {
-        Scope { group: Rc::clone(&self.group), domain: Rc::clone(domain), ignores_saved_room: self.ignores_saved_room }
+    pub fn scope(&self, domain: &Rc<Domain>, room: Option<&RoomSearch>) -> Scope {
+        Scope {
+            group: Rc::clone(&self.group),
+            domain: Rc::clone(domain),
+            seniority: self.seniority,
+            starts_later: room.is_some_and(RoomSearch::waits_for_completion),
+        }
     }
 
     /// A domain of a higher level is the last resort, and so what the message is about.

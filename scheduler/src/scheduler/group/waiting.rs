@@ -92,7 +92,7 @@ impl Scheduler {
         let mut nominations = FxHashMap::default();
         match wait {
             Wait::AsBefore => {}
-            Wait::Saving(saved) => self.save_room(Some(saved)),
+            Wait::Saving(saved) => self.save_room(saved),
             Wait::WithNothing => self.stop_saving_for(group),
             Wait::ForVictims(plan) => {
                 self.stop_saving_for(group);
@@ -131,9 +131,7 @@ impl Scheduler {
     }
 
     pub(super) fn stop_saving_for(&mut self, group: &str) {
-        if self.nominator.saved_room().is_some_and(|saved| saved.group() == group) {
-            self.save_room(None);
-        }
+        self.stop_saving(|saved| saved.group() == group);
     }
 
     fn describe_setback(&self, search: &Search, setback: &Setback) -> String {

@@ -50,3 +50,22 @@ fn a_gang_that_could_never_fit_saves_nothing() {
         Simulation::replay(&gang_config(), &cluster(2, 1, pods.into_iter().chain(timed_gang("job", &[1; 3], 10))));
     assert_eq!(run.wait("long"), 0.0);
 }
+
+/// Two nodes are half taken, and two gangs each wait for a whole one. Then a small pod comes, to stay for long.
+fn replay_two_gangs(second_blocker: Value) -> Simulation {
+    let pods = [timed(pod("first-blocker", 1000), 0, 100), second_blocker, timed(pod("long", 1000), 30, 500)];
+    let gangs = [timed_gang("older", &[2], 10), timed_gang("younger", &[2], 20)].concat();
+    Simulation::replay(&gang_config(), &cluster(2, 2, pods.into_iter().chain(gangs)))
+}
+
+#[test]
+fn a_younger_gang_saves_the_room_that_the_oldest_leaves() {
+    let run = replay_two_gangs(timed(pod("second-blocker", 1000), 0, 120));
+    assert_eq!(["older-0", "younger-0", "long"].map(|name| run.wait(name)), [90.0, 100.0, 120.0]);
+}
+
+#[test]
+fn a_younger_gang_saves_nothing_behind_a_pod_without_a_deadline() {
+    let run = replay_two_gangs(pod("second-blocker", 1000));
+    assert_eq!(["older-0", "younger-0", "long"].map(|name| run.wait(name)), [90.0, 130.0, 0.0]);
+}
