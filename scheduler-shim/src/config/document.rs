@@ -41,7 +41,7 @@ fn read_text(path: &Path) -> Result<String> {
 
 fn parse(text: &str) -> Result<Map<String, Value>> {
     // JSON is YAML too.
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, emit_comments: false, with_snippet: false };
+    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
     let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(text, options)
         .map_err(|error| anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
     match <[Value; 1]>::try_from(documents) {

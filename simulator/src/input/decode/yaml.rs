@@ -63,7 +63,6 @@ fn options(allowance: usize) -> Options {
         // The visitors warn of them.
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         legacy_octal_numbers: true,
-        emit_comments: false,
         with_snippet: false,
     }
 }
