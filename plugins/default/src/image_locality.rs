@@ -5,12 +5,14 @@ use std::cell::{Cell, OnceCell};
 use berth_sdk::{Cluster, Cycle, Events, Node, Plugin, Reuse, Signature, Status, plugin};
 
 use crate::arithmetic::percent;
-use crate::sparse::PLACES_PER_SEARCH;
 
 /// Fewer bytes than this score nothing.
 const LEAST_BYTES: i64 = 23 << 20;
 /// This many bytes for each container score full marks.
 const MOST_BYTES_PER_CONTAINER: i64 = 1000 << 20;
+
+/// Making a table costs about as much as one search for each so many nodes, because a search misses the cache.
+const NODES_PER_SEARCH: usize = 512;
 
 /// Prefers the nodes that already have the pod's images.
 #[derive(Default)]
@@ -67,7 +69,7 @@ impl Held {
     #[inline(never)]
     fn search(&self, cluster: Cluster, node: Node) -> i64 {
         self.searches.set(self.searches.get() + 1);
-        if self.searches.get() > cluster.node_indexes() / PLACES_PER_SEARCH {
+        if self.searches.get() > cluster.node_indexes() / NODES_PER_SEARCH {
             self.by_node.get_or_init(|| self.make_table(cluster));
         }
         let is_on_node = |rare: &&RareImage| cluster.image(&rare.name).is_some_and(|image| image.is_on(node));
