@@ -100,6 +100,7 @@ impl Plugin for ImageLocality {
         Reuse::PerNode
     }
 
+    #[inline]
     fn score(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Result<i64, Status> {
         let held = state.get_or_init(|| Held::new(cycle));
         if held.rare.is_empty() {
