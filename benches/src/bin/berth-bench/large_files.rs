@@ -94,8 +94,13 @@ pub fn measure_formats(bench: &mut Bench) -> Result<()> {
     let dump = dump();
     std::fs::write(&json_file, serde_json::to_string_pretty(&dump)?)?;
     std::fs::write(&yaml_file, serde_saphyr::to_string(&dump)?)?;
-    let json = run(bench, &json_file, 1)?;
-    let yaml = run(bench, &yaml_file, 1)?;
-    bench.report.ratio("simulate's CPU, a YAML dump / JSON", yaml.cpu_nanos, json.cpu_nanos, Some(AtMost(3.0)));
+    // The least of several turns, because the machine's speed drifts.
+    let mut json = f64::MAX;
+    let mut yaml = f64::MAX;
+    for _ in 0..3 {
+        json = json.min(run(bench, &json_file, 1)?.cpu_nanos);
+        yaml = yaml.min(run(bench, &yaml_file, 1)?.cpu_nanos);
+    }
+    bench.report.ratio("simulate's CPU, a YAML dump / JSON", yaml, json, Some(AtMost(3.0)));
     Ok(())
 }
