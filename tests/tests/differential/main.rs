@@ -25,6 +25,8 @@ use self::profiles::WEIGHTS;
 use self::stock::{Stock, Verdict};
 
 const PROBES_PER_CLUSTER: u64 = 100;
+/// How often kube-scheduler is asked again, where its answer is partly chance.
+const MAX_REPEATS: usize = 50;
 const FILTERS: [&str; 11] = [
     "NodeUnschedulable",
     "TaintToleration",
@@ -173,6 +175,12 @@ fn generated_pods_get_kube_schedulers_nodes_scores_and_messages() {
     }
 }
 
+/// A request for all devices fails with an error if it comes to one that breaks a constraint before one that is taken.
+/// kube-scheduler lists slices in random order, so it has several answers then, and Berth must give one of them.
+fn depends_on_order(verdict: &Verdict) -> bool {
+    verdict.message.as_ref().is_some_and(|message| message.contains("a claim constraint would not be satisfied"))
+}
+
 /// As [`compare`], for pods with claims.
 fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u64 {
     let features = [Features::Stable, Features::Taints, Features::Partitions][(seed % 3) as usize];
@@ -194,10 +202,20 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
         let probe = Vec::from_iter(generator.probe(&name).into_iter().map(without_nulls));
         let (pod, claims) = probe.split_last().unwrap();
         plane.api.create_all(claims);
-        let (_, theirs) = stock.judge(pod);
+        let (_, mut theirs) = stock.judge(pod);
         let file = format!("{name}.json");
         fs::write(directory.path().join(&file), json!(probe).to_string()).unwrap();
         let ours = berth(directory.path(), &file, tally);
+        for repeat in 0..MAX_REPEATS {
+            if ours.feasible == theirs.feasible || !(depends_on_order(&ours) || depends_on_order(&theirs)) {
+                break;
+            }
+            let mut twin = pod.clone();
+            twin["metadata"]["name"] = format!("{name}-again-{repeat}").into();
+            (_, theirs) = stock.judge(&twin);
+            objects.push(twin);
+            *tally.entry("kube-scheduler is asked again".into()).or_default() += 1;
+        }
         if ours.feasible != theirs.feasible {
             let path = directory.path().join(file);
             println!("seed {seed}, {}\n  kube-scheduler: {theirs:?}\n  Berth:          {ours:?}", path.display());
