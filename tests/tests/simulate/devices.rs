@@ -105,6 +105,21 @@ fn an_administrator_gets_devices_that_are_in_use_and_takes_none() {
 }
 
 #[test]
+fn a_request_for_all_devices_stops_at_the_first_that_it_cannot_have() {
+    let message = |tainted: usize| {
+        let mut devices = gpus(4);
+        devices[tainted]["taints"] = json!([{"key": "example.com/unhealthy", "effect": "NoSchedule"}]);
+        let all_on_one_numa_node = user("x", 1, |claim| {
+            *request_of(claim) = json!({"deviceClassName": "gpu", "allocationMode": "All"});
+            claim["spec"]["devices"]["constraints"] = json!([{"matchAttribute": "gpu.example.com/numa"}]);
+        });
+        desk(cluster(devices), all_on_one_numa_node).json("in.json")["pods"][0]["message"].to_string()
+    };
+    assert!(message(1).contains("cannot allocate all claims"));
+    assert!(message(3).contains("cannot add device gpu-2 because a claim constraint would not be satisfied"));
+}
+
+#[test]
 fn a_device_with_consumable_capacity_is_shared_until_that_is_used_up() {
     let mut devices = gpus(1);
     devices[0]["allowMultipleAllocations"] = true.into();
