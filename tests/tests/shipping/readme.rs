@@ -1,7 +1,7 @@
 //! The README's commands, run from its own text.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
@@ -17,12 +17,21 @@ fn blocks<'a>(readme: &'a str, language: &str) -> Vec<&'a str> {
     fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
+/// Leaves a port in TIME_WAIT: for a minute, only a server that asks for it by number gets it.
+fn reserve_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let _client = TcpStream::connect(address).unwrap();
+    drop(listener.accept().unwrap());
+    address.port()
+}
+
 /// One script, in which each port is a free one.
 fn script(readme: &str) -> String {
     let lines = blocks(readme, "sh").into_iter().flat_map(str::lines).filter(|line| !line.starts_with("make "));
     let mut script = Vec::from_iter(lines).join("\n");
-    for (port, free) in [":10270", ":10280"].map(|port| (port, TcpListener::bind("127.0.0.1:0").unwrap())) {
-        script = script.replace(port, &format!(":{}", free.local_addr().unwrap().port()));
+    for port in [":10270", ":10280"] {
+        script = script.replace(port, &format!(":{}", reserve_port()));
     }
     format!("trap 'kill $(jobs -p)' EXIT\n{script}\n{LAST_STEP}")
 }
