@@ -1,11 +1,12 @@
 //! Reloads and expired deadlines under load. `BERTH_SOAK=N` runs it at N times the full size.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use berth_tests::objects::{bound, node, pod};
-use berth_tests::{ControlPlane, Shim, Value, config, dist, json, run, wait_until};
+use berth_tests::{Api, ControlPlane, Shim, Value, config, dist, json, run, wait_until};
 use tempfile::TempDir;
 
 use crate::{labelled_pod, reload, replace, set_config};
@@ -31,7 +32,7 @@ struct Floor {
     threads: usize,
     descriptors: usize,
     mappings: usize,
-    series: usize,
+    plugin_names: usize,
     snapshot_mebibytes: usize,
 }
 
@@ -46,16 +47,36 @@ impl Floor {
             fs::read_dir(path("task")).unwrap().count(),
             fs::read_dir(path("fd")).unwrap().count(),
             fs::read_to_string(path("maps")).unwrap().lines().count(),
-            shim.get("/metrics").1.lines().filter(|line| line.contains("plugin=\"new-")).count(),
+            new_plugins_in_metrics(shim),
             shim.metric("berth_snapshot_bytes", &["mapped"]) as usize >> 20,
         ]
     }
 
     fn of(samples: &[[usize; 6]]) -> Self {
-        let [kibibytes, threads, descriptors, mappings, series, snapshot_mebibytes] =
+        let [kibibytes, threads, descriptors, mappings, plugin_names, snapshot_mebibytes] =
             std::array::from_fn(|figure| samples.iter().map(|sample| sample[figure]).min().unwrap());
-        Self { kibibytes, threads, descriptors, mappings, series, snapshot_mebibytes }
+        Self { kibibytes, threads, descriptors, mappings, plugin_names, snapshot_mebibytes }
     }
+}
+
+/// Not their series, of which there are more after a cycle that was timed.
+fn new_plugins_in_metrics(shim: &Shim) -> usize {
+    let (_, metrics) = shim.get("/metrics");
+    let names = metrics.split("plugin=\"new-").skip(1).filter_map(|rest| rest.split('"').next());
+    BTreeSet::from_iter(names).len()
+}
+
+/// A reload that comes after the round's last pod leaves no instance, and so half the mappings.
+fn ensure_instances(api: &Api, shim: &Shim) {
+    wait_until("each copy to have an instance", || {
+        let has_instances = shim.metric("berth_plugin_instances", &["copy-"]) >= COPIES as f64;
+        if !has_instances {
+            let extra = api.create(&pod("extra", 0));
+            api.wait_bound(&extra);
+            api.delete(&extra);
+        }
+        has_instances
+    });
 }
 
 /// New settings for the compiled copies, and a module of each ABI with a new name and digest, which
@@ -116,6 +137,7 @@ fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
         });
         wait_until("every pod that fits to be bound", || bound(api) == PODS);
         api.call("DELETE", "/api/v1/namespaces/default/pods", None);
+        ensure_instances(api, &shim);
         samples.push(Floor::sample(&shim));
     }
 
@@ -128,7 +150,8 @@ fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
     // A cycle that spans a reload keeps the last version's two stores until the next.
     assert!(last.snapshot_mebibytes <= warm.snapshot_mebibytes + 2, "{report}");
     assert!(last.threads <= warm.threads + 2 && last.descriptors <= warm.descriptors + 24, "{report}");
-    assert!(last.mappings <= warm.mappings * 3 / 2 && last.series <= warm.series * 3 / 2, "{report}");
+    assert!(last.mappings <= warm.mappings * 3 / 2, "{report}");
+    assert_eq!(last.plugin_names, 2, "{report}");
     assert_eq!(shim.metric("berth_reloads_total", &["refused"]), (round / 4) as f64);
     wait_until("every instance to be returned", || shim.metric("berth_plugin_instances", &["leased"]) == 0.0);
     assert!(shim.stop().success());
