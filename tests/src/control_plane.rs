@@ -2,6 +2,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::{Api, repository, run};
@@ -45,6 +46,11 @@ impl ControlPlane {
         );
         fs::write(&path, format!("{head}\n{config}")).unwrap();
         run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
+    }
+
+    pub fn signal_scheduler(&self, signal: Signal) {
+        let pid = fs::read_to_string(self.file("kube-scheduler.pid")).unwrap();
+        kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), signal).unwrap();
     }
 
     /// Starts kube-controller-manager with these controllers, such as `job,deployment`.
