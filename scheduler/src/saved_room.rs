@@ -86,8 +86,12 @@ impl SavedRoom {
     }
 }
 
-/// The most senior group always saves room. Others do only while every wait has a known end, because nothing can use
-/// the room of a wait that has none.
+/// How many groups may save room, given whether each one's wait has a known end, the most senior first.
+/// That one always may. Others do only while every end is known, because nothing can use the room of an endless wait.
+fn count_allowed(known_ends: impl Iterator<Item = bool>) -> usize {
+    known_ends.take_while(|is_known| *is_known).count().clamp(1, MAX_SAVING_GROUPS)
+}
+
 #[derive(Default)]
 pub(crate) struct SavedRooms {
     /// The most senior first.
@@ -95,7 +99,7 @@ pub(crate) struct SavedRooms {
 }
 
 impl SavedRooms {
-    pub fn iter(&self) -> impl Iterator<Item = &SavedRoom> {
+    pub fn iter(&self) -> impl Iterator<Item = &SavedRoom> + Clone {
         self.rooms.iter()
     }
 
@@ -105,12 +109,17 @@ impl SavedRooms {
 
     /// Whether it is worth planning the group's room.
     pub fn has_place_for(&self, group: &str, seniority: Seniority) -> bool {
-        let seniors = || self.iter().filter(|saved| !saved.yields_to(group, Some(seniority)));
-        seniors().count() < MAX_SAVING_GROUPS && seniors().all(SavedRoom::has_known_end)
+        self.would_allow(group, seniority, true)
     }
 
     pub fn would_keep(&self, saved: &SavedRoom) -> bool {
-        saved.has_known_end() || self.iter().all(|other| other.yields_to(&saved.group, Some(saved.seniority)))
+        self.would_allow(&saved.group, saved.seniority, saved.has_known_end())
+    }
+
+    fn would_allow(&self, group: &str, seniority: Seniority, has_known_end: bool) -> bool {
+        let seniors = self.iter().filter(|saved| !saved.yields_to(group, Some(seniority)));
+        let known_ends = seniors.clone().map(SavedRoom::has_known_end).chain([has_known_end]);
+        seniors.count() < count_allowed(known_ends)
     }
 
     /// Replaces the group's room. Tells whether that freed any.
@@ -122,8 +131,8 @@ impl SavedRooms {
         self.rooms.insert(position, saved);
 
         let count = self.rooms.len();
-        let with_known_end = self.iter().take_while(|saved| saved.has_known_end()).count();
-        self.rooms.truncate(with_known_end.clamp(1, MAX_SAVING_GROUPS));
+        let allowed = count_allowed(self.iter().map(SavedRoom::has_known_end));
+        self.rooms.truncate(allowed);
         has_shrunk || self.rooms.len() < count
     }
 
