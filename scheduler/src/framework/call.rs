@@ -146,6 +146,9 @@ impl Framework<'_> {
         self.cycle.plugins[index].has_state = false;
         self.effects.has_lost_instance = true;
         let is_slow = self.runtime.elapsed_since(started) > sandbox.timeout / 2;
+        if is_slow {
+            self.effects.priority_of_hang = Some(self.pod().priority());
+        }
         if fault.cause != Cause::Lost && (is_slow || self.runtime.counts_quick_faults()) {
             let cost = if is_slow { sandbox.timeout } else { QUICK_FAULT };
             health.borrow_mut().record_fault(call.hook, PodShape::of(self.pod()), self.now(), cost, &fault.message);

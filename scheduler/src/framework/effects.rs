@@ -13,6 +13,8 @@ pub(crate) struct Effects {
     pub requests: Vec<PluginRequest>,
     /// A fault has destroyed an instance, which may have held other cycles' state.
     pub has_lost_instance: bool,
+    /// Of a pod on which a plugin has hung.
+    pub priority_of_hang: Option<i32>,
     /// The bindings of a group that has lost a member.
     pub stranded: Vec<Ticket>,
 }
@@ -41,12 +43,16 @@ pub(crate) struct ClaimBatch {
 
 impl Effects {
     pub fn is_empty(&self) -> bool {
-        self.requests.is_empty() && !self.has_lost_instance && self.stranded.is_empty()
+        self.requests.is_empty()
+            && !self.has_lost_instance
+            && self.priority_of_hang.is_none()
+            && self.stranded.is_empty()
     }
 
     pub fn append(&mut self, later: Self) {
         self.requests.extend(later.requests);
         self.stranded.extend(later.stranded);
         self.has_lost_instance |= later.has_lost_instance;
+        self.priority_of_hang = self.priority_of_hang.max(later.priority_of_hang);
     }
 }

@@ -4,6 +4,7 @@
 //! queue. If faults go on, the plugin is paused for those pods. It is paused for all only when it
 //! fails on many different pods in a row, and even then not for those like a pod that it has passed.
 
+use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -58,6 +59,10 @@ impl PodShape {
 /// How likely a plugin is to fail on a pod, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Suspicion {
+    /// It stood just behind a pod that hung a plugin.
+    Bystander {
+        arrival: Reverse<u64>,
+    },
     SameOutline,
     Replica,
     /// The count lets such pods take turns.
@@ -148,6 +153,10 @@ impl Health {
         self.sound_outlines.insert(pod.outline);
     }
 
+    pub fn has_placed_like(&self, pod: PodShape) -> bool {
+        self.sound_outlines.contains(&pod.outline)
+    }
+
     pub fn record_fault(&mut self, hook: Hook, pod: PodShape, now: Millis, cost: Duration, fault: &str) {
         self.sound_outlines.remove(&pod.outline);
         if self.suspects.contains_key(&pod.own) {
@@ -186,7 +195,7 @@ impl Health {
     pub fn paused_until(&self, hook: Hook, pod: PodShape, now: Millis) -> Option<Millis> {
         let cleans_up = matches!(hook, Hook::Unreserve | Hook::PostBind | Hook::Release);
         let applies = |failed: Hook| !cleans_up || failed == hook;
-        let is_sound = self.sound_outlines.contains(&pod.outline);
+        let is_sound = self.has_placed_like(pod);
         let streaks = self.streaks.iter().filter(|(failed, streak)| applies(**failed) && streak.covers(pod, is_sound));
         let mut until = streaks.map(|(_, streak)| streak.paused_until).max();
         if self.suspects.get(&pod.own).is_some_and(|suspect| applies(suspect.hook)) {

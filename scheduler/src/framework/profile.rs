@@ -251,6 +251,13 @@ impl Profile {
         hints
     }
 
+    /// Whether each plugin that has failed of late has also passed a pod like this one.
+    pub(crate) fn is_proven_on(&self, pod: Pod) -> bool {
+        let shape = PodShape::of(pod);
+        let mut healths = self.plugins.iter().map(|plugin| plugin.health.borrow());
+        healths.all(|health| health.is_clean() || health.has_placed_like(shape))
+    }
+
     /// How likely its plugins are to fail on this pod, going by their recent faults.
     pub(crate) fn suspicion(&self, pod: Pod, now: Millis) -> Option<Suspicion> {
         let mut worst = None;

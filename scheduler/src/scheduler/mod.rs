@@ -3,6 +3,7 @@
 mod admission;
 mod attempt;
 mod binding;
+mod bystanders;
 mod changes;
 mod claims;
 mod explain;

@@ -2,8 +2,9 @@
 
 use berth_abi::PodId;
 
+use super::bystanders::Bystanders;
 use super::failure::Failure;
-use super::state::Scheduler;
+use super::state::{Mode, Scheduler};
 use crate::action::{Action, Ticket};
 use crate::configuration::PluginIndex;
 use crate::framework::{PluginRequest, Request};
@@ -21,6 +22,10 @@ impl Scheduler {
             let effects = std::mem::take(&mut self.effects);
             if effects.has_lost_instance {
                 self.abort_bindings_without_state();
+            }
+            // In a simulation nobody waits, and the order of the pods decides the answer.
+            if let Some(priority) = effects.priority_of_hang.filter(|_| self.mode == Mode::Run) {
+                self.bystanders = Bystanders::behind_pod_of(priority);
             }
             for ticket in effects.stranded {
                 self.abort_stranded(ticket);

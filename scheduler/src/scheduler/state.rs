@@ -10,6 +10,7 @@ use berth_devices::ClaimKey;
 use berth_devices::api::Claim;
 use rustc_hash::FxHashMap;
 
+use super::bystanders::Bystanders;
 use super::pacing::Pacing;
 use super::recounts::Recounts;
 use crate::action::Action;
@@ -73,6 +74,7 @@ pub struct Scheduler {
 
     pub(super) runtime: Runtime,
     pub(super) pacing: Pacing,
+    pub(super) bystanders: Bystanders,
     pub(super) recounts: Recounts,
     /// As the last step was told.
     pub(super) max_in_flight: usize,
@@ -122,6 +124,7 @@ impl Scheduler {
             claim_users: ClaimUsers::default(),
             runtime: Runtime::new(stopwatch, metrics, has_real_time),
             pacing: Pacing::default(),
+            bystanders: Bystanders::default(),
             recounts: Recounts::default(),
             max_in_flight: usize::MAX,
             arrivals: 0,
@@ -275,21 +278,20 @@ impl Scheduler {
     /// Holds room for a pod on a node, or on none.
     pub(super) fn nominate(&mut self, pod: PodId, node: Option<&str>) {
         self.cache.set_nominated(pod, node.is_some());
-        let has_freed_room = self.nominator.set(pod, node);
-        if has_freed_room {
-            self.new_events |= Events::POD_REMOVED.into();
-        }
+        self.change_held_room(|nominator| nominator.set(pod, node));
     }
 
     pub(super) fn save_room(&mut self, saved: SavedRoom) {
-        let has_freed_room = self.nominator.saved_rooms_mut().insert(saved);
-        if has_freed_room {
-            self.new_events |= Events::POD_REMOVED.into();
-        }
+        self.change_held_room(|nominator| nominator.saved_rooms_mut().insert(saved));
     }
 
     pub(super) fn stop_saving(&mut self, is_given_up: impl Fn(&SavedRoom) -> bool) {
-        let has_freed_room = self.nominator.saved_rooms_mut().remove(is_given_up);
+        self.change_held_room(|nominator| nominator.saved_rooms_mut().remove(is_given_up));
+    }
+
+    /// `change` tells whether it has freed any, which to other pods is as if one had left.
+    fn change_held_room(&mut self, change: impl FnOnce(&mut Nominator) -> bool) {
+        let has_freed_room = change(&mut self.nominator);
         if has_freed_room {
             self.new_events |= Events::POD_REMOVED.into();
         }

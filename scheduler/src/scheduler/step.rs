@@ -1,9 +1,12 @@
 //! Which piece of work comes next.
 
+use std::cmp::Reverse;
+
 use berth_abi::PodId;
 
 use super::admission::Admission;
 use super::attempt::Timing;
+use super::bystanders::Bystanders;
 use super::state::{Mode, Scheduler};
 use crate::clock::Millis;
 use crate::framework::Suspicion;
@@ -68,6 +71,8 @@ impl Scheduler {
     }
 
     fn attempt_deferred(&mut self) -> bool {
+        // Whoever comes from now on did not stand behind the last hang.
+        self.bystanders = Bystanders::default();
         let Some(deferred) = self.queue.pop_deferred() else {
             self.pacing.end_deferred_turn(self.now(), false);
             return false;
@@ -88,9 +93,18 @@ impl Scheduler {
 
     /// Puts a pod on which a plugin may well hang behind all others, and tells whether it did.
     pub(super) fn defer_if_suspect(&mut self, pod: PodId) -> bool {
-        let Some(suspicion) = self.suspicion_of(pod) else { return false };
+        let Some(suspicion) = self.suspicion_of(pod).or_else(|| self.take_as_bystander(pod)) else { return false };
         self.defer(pod, suspicion);
         true
+    }
+
+    fn take_as_bystander(&mut self, id: PodId) -> Option<Suspicion> {
+        let pod = self.cluster().pod_at(id);
+        if !self.bystanders.would_include(pod.priority()) || self.profile_of(id)?.is_proven_on(pod) {
+            return None;
+        }
+        self.bystanders.count_one();
+        Some(Suspicion::Bystander { arrival: Reverse(self.pending.get(&id)?.arrival) })
     }
 
     fn defer(&mut self, pod: PodId, suspicion: Suspicion) {

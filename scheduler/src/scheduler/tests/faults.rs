@@ -1,6 +1,7 @@
 //! A plugin that hangs holds back the pods that it hangs on, and no others.
 
-use serde_json::json;
+use berth_abi::Hook;
+use serde_json::{Value, json};
 
 use super::manifests::{node, pod, with};
 use super::plugin::{FALLIBLE_HOOKS, TIMEOUT};
@@ -28,6 +29,64 @@ fn with_five_pods_that_hang_a_plugin_others_wait_for_one_timeout_at_most() {
         assert!(world.ledger.lock().hangs < 20, "{hook} hung {} times", world.ledger.lock().hangs);
         assert!((0..5).all(|number| world.message_of(&format!("bad-{number}")).contains("plugin \"scripted\"")));
     }
+}
+
+fn pod_of_its_own_kind(name: &str) -> Value {
+    with(pod(name, 0), "metadata.labels", json!({name: "yes"}))
+}
+
+fn put_five_unlike_pods_that_hang(world: &mut World, hook: Hook) {
+    for number in 0..5 {
+        world.put(with(pod_of_its_own_kind(&format!("bad-{number}")), "metadata.labels.hang", hook.name()));
+    }
+}
+
+#[test]
+fn nor_do_they_wait_longer_if_no_two_of_the_pods_look_alike() {
+    for hook in FALLIBLE_HOOKS {
+        let mut world = World::new();
+        world.put(node("a", 4));
+        put_five_unlike_pods_that_hang(&mut world, hook);
+        for number in 0..30 {
+            let names = [format!("good-{number}"), format!("fine-{number}")];
+            let created_at = world.now();
+            for name in &names {
+                world.put(pod_of_its_own_kind(name));
+            }
+            world.run_for(1300);
+            for name in &names {
+                let wait = world.bound_at.get(name).map(|bound_at| bound_at - created_at);
+                assert!(wait.is_some_and(|wait| wait <= millis(TIMEOUT)), "{name} waited {wait:?} for {hook}");
+            }
+        }
+        assert!((0..5).all(|number| world.message_of(&format!("bad-{number}")).contains("plugin \"scripted\"")));
+    }
+}
+
+#[test]
+fn a_pod_like_one_that_was_placed_keeps_its_place_among_pods_that_hang() {
+    let mut world = World::new();
+    world.put(node("a", 4));
+    world.put(pod("first", 0));
+    world.run_for(0);
+    world.put(with(pod("bad", 0), "metadata.labels.hang", "Filter"));
+    world.put(pod("second", 0));
+    put_five_unlike_pods_that_hang(&mut world, Hook::Filter);
+    world.run_for(millis(TIMEOUT) + 1);
+    assert_eq!(world.node_of("second"), Some("a"));
+}
+
+#[test]
+fn a_hang_costs_only_a_few_pods_of_a_backlog_their_places() {
+    let mut world = World::new();
+    world.put(node("a", 10));
+    world.put(with(pod("bad", 0), "metadata.labels.hang", "Filter"));
+    for number in 0..30 {
+        world.put(pod(&format!("pod-{number}"), 1));
+    }
+    world.run_for(millis(TIMEOUT) + 1);
+    let placed = Vec::from_iter((0..30).filter(|number| world.node_of(&format!("pod-{number}")).is_some()));
+    assert_eq!(placed, Vec::from_iter(8..18));
 }
 
 #[test]
