@@ -73,7 +73,8 @@ fn find<'a>(
     if claim.is_being_deleted() {
         return Err(format!("resourceclaim {name:?} is being deleted"));
     }
-    if reference.is_generated() && !claim.is_owned_by(pod.uid()) {
+    let is_of_its_group = pod.scheduling_group().is_some_and(|group| claim.is_owned_by_pod_group(group));
+    if reference.is_generated() && !claim.is_owned_by(pod.uid()) && !is_of_its_group {
         return Err(format!("ResourceClaim {key} was not created for pod {} (pod is not owner)", pod_name()));
     }
     Ok((key, claim))

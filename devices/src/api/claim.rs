@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::allocation::{AllocatedDevice, Allocation, Config};
 use super::class::Selector;
-use super::common::{Amount, Metadata, nullable, parse};
+use super::common::{Amount, Metadata, Owner, is_pod_group, nullable, parse};
 use super::taints::Toleration;
 
 #[derive(Default, Deserialize)]
@@ -179,7 +179,17 @@ impl Claim {
     }
 
     pub fn is_owned_by(&self, pod_uid: &str) -> bool {
-        self.metadata.owner_references.iter().any(|owner| owner.controller && owner.uid == pod_uid)
+        self.controller().is_some_and(|owner| owner.uid == pod_uid)
+    }
+
+    /// By name, because a pod does not know its PodGroup's UID.
+    pub fn is_owned_by_pod_group(&self, name: &str) -> bool {
+        let is_pod_group = |owner: &&Owner| is_pod_group(&owner.api_version, &owner.kind);
+        self.controller().filter(is_pod_group).is_some_and(|owner| owner.name == name)
+    }
+
+    fn controller(&self) -> Option<&Owner> {
+        self.metadata.owner_references.iter().find(|owner| owner.controller)
     }
 
     pub fn is_being_deleted(&self) -> bool {

@@ -18,10 +18,18 @@ pub struct Metadata {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
     pub uid: String,
     pub controller: bool,
+}
+
+/// Whether the kind is Kubernetes' own PodGroup, in any version.
+pub fn is_pod_group(api_version: &str, kind: &str) -> bool {
+    kind == "PodGroup" && api_version.starts_with("scheduling.k8s.io/")
 }
 
 /// An error names the field.

@@ -14,8 +14,8 @@ pub const NATIVE: [Kind; 4] = [
     Kind::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups"),
     Kind::new("scheduling.k8s.io/v1alpha1", "Workload", "workloads"),
 ];
-/// Fields of Kubernetes' PodGroup that decide placement, and that this plugin does not act on.
-const UNSUPPORTED: [&str; 2] = ["resourceClaims", "parentCompositePodGroupName"];
+/// A field of Kubernetes' PodGroup that decides placement, and that this plugin does not act on.
+const UNSUPPORTED: &str = "parentCompositePodGroupName";
 
 /// How a pod names its gang.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -104,8 +104,8 @@ impl<'a> PodGroup<'a> {
     }
 
     pub fn min_members(&self) -> Result<usize, String> {
-        if let Some(field) = UNSUPPORTED.into_iter().find(|field| !self.spec.get(field).is_null()) {
-            return Err(format!("has spec.{field}, which Berth does not support"));
+        if !self.spec.get(UNSUPPORTED).is_null() {
+            return Err(format!("has spec.{UNSUPPORTED}, which Berth does not support"));
         }
         let written = self.policy.map_or(self.spec.get("minMember"), |policy| policy.path("gang.minCount"));
         let least = if written.is_null() { Some(1) } else { written.as_i64().and_then(|it| usize::try_from(it).ok()) };

@@ -1,8 +1,9 @@
-//! The ResourceClaims that the controller makes from a pod's templates.
+//! The ResourceClaims that the controller makes from templates, for a pod or for its PodGroup.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
+use berth_devices::api::is_pod_group;
 use serde_json::{Value, json};
 
 use super::json::{default_all, items, list, set, text};
@@ -12,59 +13,95 @@ use super::object::Object;
 
 const TEMPLATE: &str = "ResourceClaimTemplate";
 const CLAIM: &str = "ResourceClaim";
+const POD_GROUP: &str = "PodGroup";
 
-/// Each template's `spec`.
 #[derive(Clone)]
-pub struct ClaimTemplates(HashMap<Key, Value>);
+pub struct ClaimTemplates {
+    /// Each template's `spec`.
+    specs: HashMap<Key, Value>,
+    /// Their status names the claims that have been made for them.
+    pod_groups: HashMap<Key, Value>,
+}
 
 impl ClaimTemplates {
     pub fn new(objects: &[Object]) -> Result<Self> {
-        let mut specs = HashMap::new();
-        for template in objects.iter().filter(|object| object.is(TEMPLATE)) {
-            specs.insert(template.key(), template.tree()?["spec"].clone());
+        let mut templates = Self { specs: HashMap::new(), pod_groups: HashMap::new() };
+        for object in objects {
+            if object.is(TEMPLATE) {
+                templates.specs.insert(object.key(), object.tree()?["spec"].take());
+            } else if is_pod_group(&object.api_version, &object.kind) {
+                templates.pod_groups.insert(Key::new(POD_GROUP, &object.namespace, &object.name), object.tree()?);
+            }
         }
-        Ok(Self(specs))
+        Ok(templates)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.specs.is_empty()
     }
 
     /// Takes an object of any kind. If it is a pod that has no node and lacks claims, they are made and named in its status.
-    pub fn make_claims(&self, pod: &mut Value, names: &mut Names) -> Vec<Value> {
+    pub fn make_claims(&mut self, pod: &mut Value, names: &mut Names) -> Vec<Value> {
         if pod["apiVersion"] != "v1" || pod["kind"] != "Pod" || !text(&pod["spec"]["nodeName"]).is_empty() {
             return Vec::new();
         }
         let mut claims = Vec::new();
         for entry in items(&pod["spec"]["resourceClaims"]).to_vec() {
             let namespace = text(&pod["metadata"]["namespace"]);
-            let template = self.0.get(&Key::new(TEMPLATE, namespace, text(&entry["resourceClaimTemplateName"])));
-            let has_claim = items(&pod["status"]["resourceClaimStatuses"]).iter().any(|it| it["name"] == entry["name"]);
-            let Some(template) = template.filter(|_| !has_claim) else { continue };
+            let template = self.specs.get(&Key::new(TEMPLATE, namespace, text(&entry["resourceClaimTemplateName"])));
+            let Some(template) = template.filter(|_| status_of(pod, &entry).is_none()) else { continue };
 
-            let stem = format!("{}-{}", text(&pod["metadata"]["name"]), text(&entry["name"]));
-            let is_free = names.take(CLAIM, namespace, &stem);
-            let name = if is_free { stem } else { names.generate(CLAIM, namespace, &format!("{stem}-")) };
-            claims.push(claim(template, &name, text(&entry["name"]), &pod["metadata"]));
-            if let Some(statuses) = list(pod, &["status"], "resourceClaimStatuses") {
-                statuses.push(json!({"name": entry["name"], "resourceClaimName": name}));
+            let group_name = text(&pod["spec"]["schedulingGroup"]["podGroupName"]);
+            let group = self.pod_groups.get_mut(&Key::new(POD_GROUP, namespace, group_name));
+            let Some(group) = group.filter(|group| items(&group["spec"]["resourceClaims"]).contains(&entry)) else {
+                claims.push(make_claim(pod, &entry, template, names));
+                continue;
+            };
+            if status_of(group, &entry).is_none() {
+                claims.push(make_claim(group, &entry, template, names));
+            }
+            if let Some(status) = status_of(group, &entry) {
+                add_status(pod, status.clone());
             }
         }
         claims
     }
 }
 
-fn claim(template: &Value, name: &str, name_in_pod: &str, pod: &Value) -> Value {
-    let namespace = text(&pod["namespace"]);
-    // The scheduler knows a pod that has no UID by its name.
-    let uid = pod["uid"].as_str().map_or_else(|| format!("{namespace}/{}", text(&pod["name"])), String::from);
-    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": pod["name"], "uid": uid, "controller": true});
-    let metadata = json!({"namespace": namespace, "name": name, "ownerReferences": [owner]});
+/// What names the claim that was made for an entry of `spec.resourceClaims`.
+fn status_of<'a>(owner: &'a Value, entry: &Value) -> Option<&'a Value> {
+    items(&owner["status"]["resourceClaimStatuses"]).iter().find(|status| status["name"] == entry["name"])
+}
+
+fn add_status(owner: &mut Value, status: Value) {
+    if let Some(statuses) = list(owner, &["status"], "resourceClaimStatuses") {
+        statuses.push(status);
+    }
+}
+
+/// It also names the claim in the owner's status.
+fn make_claim(owner: &mut Value, entry: &Value, template: &Value, names: &mut Names) -> Value {
+    let namespace = text(&owner["metadata"]["namespace"]);
+    let stem = format!("{}-{}", text(&owner["metadata"]["name"]), text(&entry["name"]));
+    let is_free = names.take(CLAIM, namespace, &stem);
+    let name = if is_free { stem } else { names.generate(CLAIM, namespace, &format!("{stem}-")) };
+
+    let metadata = json!({"namespace": namespace, "name": name, "ownerReferences": [reference_to(owner)]});
     let mut claim = json!({"apiVersion": "resource.k8s.io/v1", "kind": CLAIM, "metadata": metadata});
     for key in ["labels", "annotations"] {
         default_all(&mut claim, &["metadata", key], &template["metadata"][key]);
     }
-    set(&mut claim, &["metadata", "annotations"], "resource.kubernetes.io/pod-claim-name", name_in_pod);
+    set(&mut claim, &["metadata", "annotations"], "resource.kubernetes.io/pod-claim-name", text(&entry["name"]));
     default_all(&mut claim, &["spec"], &template["spec"]);
+
+    add_status(owner, json!({"name": entry["name"], "resourceClaimName": name}));
     claim
+}
+
+fn reference_to(owner: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    let name = text(&metadata["name"]);
+    // The scheduler knows a pod that has no UID by its name.
+    let uid = metadata["uid"].as_str().map_or_else(|| format!("{}/{name}", text(&metadata["namespace"])), String::from);
+    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": true})
 }

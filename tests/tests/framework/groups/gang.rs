@@ -67,6 +67,53 @@ fn kubernetes_own_pod_groups_are_gangs_too() {
     assert_eq!([run_with(4).placed("job"), run_with(5).placed("job")], [4, 0]);
 }
 
+/// Kubernetes' own PodGroup and its two members, which share a claim for one GPU and have `millicores` each.
+fn gang_with_one_claim(name: &str, millicores: u32) -> Vec<Value> {
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "one"}]);
+    let group = json!({
+        "apiVersion": "scheduling.k8s.io/v1alpha2", "kind": "PodGroup", "metadata": {"name": name},
+        "spec": {"schedulingPolicy": {"gang": {"minCount": 2}}, "resourceClaims": claims},
+    });
+    let member = |at| {
+        let member = set(pod(&format!("{name}-{at}"), millicores), "spec.schedulingGroup.podGroupName", name);
+        set(member, "spec.resourceClaims", claims.clone())
+    };
+    vec![group, member(0), member(1)]
+}
+
+fn one_gpu_on_each_of_two_nodes() -> Vec<Value> {
+    let slices = ["n1", "n2"].map(|node| devices::slice(node, devices::gpus(1))).to_vec();
+    [vec![devices::gpu_class(), devices::template(&devices::claim("one", 1))], slices].concat()
+}
+
+#[test]
+fn the_members_of_a_pod_group_share_its_claim() {
+    let gangs = ["a", "b", "c"].map(|name| gang_with_one_claim(name, 100)).concat();
+    let run = simulate(2, &[one_gpu_on_each_of_two_nodes(), gangs]);
+    let devices_of = |name: &str| &run.pods.iter().find(|pod| pod["name"] == name).unwrap()["devices"];
+    for name in ["a", "b"] {
+        assert_eq!(devices_of(&format!("{name}-0")), devices_of(&format!("{name}-1")));
+        assert_eq!(devices_of(&format!("{name}-0"))[0]["claim"], format!("{name}-gpu"));
+    }
+    assert_ne!(devices_of("a-0")[0]["pool"], devices_of("b-0")[0]["pool"]);
+    assert_eq!(["a", "b", "c"].map(|name| run.placed(name)), [2, 2, 0]);
+}
+
+#[test]
+fn members_that_share_a_claim_must_all_reach_its_device() {
+    let run = simulate(2, &[one_gpu_on_each_of_two_nodes(), gang_with_one_claim("job", 2000)]);
+    assert_eq!(run.placed("job"), 0);
+}
+
+#[test]
+fn a_pod_cannot_use_the_claim_of_another_pod_group() {
+    let status = json!([{"name": "gpu", "resourceClaimName": "a-gpu"}]);
+    let intruders =
+        each_pod(gang_with_one_claim("b", 100), |pod| set(pod, "status.resourceClaimStatuses", status.clone()));
+    let run = simulate(2, &[one_gpu_on_each_of_two_nodes(), gang_with_one_claim("a", 100), intruders]);
+    assert_eq!([run.placed("a"), run.placed("b")], [2, 0]);
+}
+
 #[test]
 fn a_gang_evicts_only_those_that_it_must() {
     let lows = running(2, team_pods("default", 8));
