@@ -3,7 +3,10 @@
 //!
 //! It is a crate of its own because optimising its generated code would take minutes.
 
+mod newer;
+
 use anyhow::{Result, bail, ensure};
+use k8s_openapi::Resource;
 use k8s_openapi::api::{apps, batch, core, node, policy, resource, scheduling, storage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -37,10 +40,11 @@ pub fn check(kind: &str, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<(
 type Misfit = serde_path_to_error::Error<serde_json::Error>;
 
 /// Warns of the unknown fields, unless a value has the wrong type.
-fn read<T: DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) -> Result<(), Misfit> {
+fn read<T: Resource + DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) -> Result<(), Misfit> {
     let mut unknown = Vec::new();
     let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
     serde_path_to_error::deserialize::<_, T>(serde_ignored::Deserializer::new(tree, &mut note))?;
+    unknown.retain(|path| !newer::is_read(T::KIND, path));
     for path in unknown {
         warn(format!("unknown field {path} is ignored"));
     }
@@ -48,7 +52,7 @@ fn read<T: DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(String)) -> Resu
 }
 
 /// For the kinds that are all about placement.
-fn strictly<T: DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+fn strictly<T: Resource + DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
     if let Err(misfit) = read::<T>(&tree, warn) {
         bail!("{misfit}");
     }
@@ -62,7 +66,7 @@ fn strictly<T: DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(String)) -> R
 
 /// For the kinds in which most fields, such as `env`, do not bear on placement. Those that do are
 /// refused when the object becomes a record.
-fn leniently<T: DeserializeOwned>(mut tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+fn leniently<T: Resource + DeserializeOwned>(mut tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
     for _ in 0..MAX_MISFITS {
         let Err(misfit) = read::<T>(&tree, warn) else { break };
         warn(format!("the API server would refuse it: {misfit}"));

@@ -84,3 +84,22 @@ fn a_pod_waits_for_a_csi_driver_that_asks_for_it() {
     }));
     assert_eq!(placed(&objects), "web=n2");
 }
+
+#[test]
+fn a_newer_field_that_berth_reads_is_called_unknown_only_in_the_wrong_place() {
+    let mut newer = node("n1", 4);
+    newer["status"]["declaredFeatures"] = json!(["RestartAllContainersOnContainerExits"]);
+    let mut member = pod("member", 100);
+    member["spec"]["schedulingGroup"] = json!({"podGroupName": "job"});
+    member["spec"]["containers"][0]["hostCgroupNamespace"] = false.into();
+    let mut job = json!({
+        "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job", "namespace": "default"},
+        "spec": {"template": {"spec": member["spec"]}},
+    });
+    job["spec"]["schedulingGroup"] = json!({"podGroupName": "job"});
+
+    let warnings = Desk::new().with_objects("in.json", &[newer, member, job]).run("in.json").err;
+    let unknown = Vec::from_iter(warnings.lines().filter(|line| line.contains("unknown field")));
+    let [only] = unknown[..] else { panic!("{warnings}") };
+    assert!(only.contains("Job default/job: unknown field spec.schedulingGroup is ignored"), "{only}");
+}

@@ -1,0 +1,30 @@
+//! The fields that Berth reads although the schemas, which are those of Kubernetes 1.34, lack them.
+
+/// `path` is such as `spec.containers.0.image`.
+pub fn is_read(kind: &str, path: &str) -> bool {
+    let mut names = path.rsplit('.').filter(|name| name.parse::<usize>().is_err());
+    let field = names.next().unwrap_or_default();
+    let parent = names.next().unwrap_or_default();
+    if kind == "Pod" || path.starts_with("spec.template.") {
+        return is_read_of_pod(parent, field);
+    }
+    matches!(
+        (kind, parent, field),
+        ("Node", "status", "declaredFeatures")
+            | ("CSIDriver", "spec", "preventPodSchedulingIfMissing")
+            | ("ResourceSlice", "devices", "nodeAllocatableResourceMappings" | "nodeAllocatableResources")
+            | ("ResourceSlice", _, "bools" | "ints" | "strings" | "versions")
+    )
+}
+
+fn is_read_of_pod(parent: &str, field: &str) -> bool {
+    matches!(
+        (parent, field),
+        ("spec", "schedulingGroup" | "workloadRef" | "podNetwork")
+            | ("containers" | "initContainers" | "ephemeralContainers", "hostCgroupNamespace")
+            | ("securityContext", "cgroupOptions")
+            | ("volumeMounts", "bindMountOptions")
+            | ("status", "resources" | "allocatedResources")
+            | ("status", "nodeAllocatableResourceClaimStatuses" | "extraNodeAllocatableResources")
+    )
+}
