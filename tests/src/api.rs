@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, http};
 
-use crate::wait_for;
+use crate::{objects, wait_for, wait_until};
 
 #[derive(Clone)]
 pub struct Api {
@@ -90,7 +90,40 @@ impl Api {
 
     #[track_caller]
     pub fn create(&self, manifest: &Value) -> Value {
-        self.call("POST", &collection(manifest), Some(manifest))
+        let created = self.call("POST", &collection(manifest), Some(manifest));
+        if manifest["kind"] == "PriorityClass" {
+            self.wait_admitted(manifest);
+        }
+        created
+    }
+
+    /// Admission looks priority classes up in a cache, which lags behind their creation.
+    fn wait_admitted(&self, priority_class: &Value) {
+        let mut pod = objects::pod("admission-probe", 0);
+        pod["spec"]["priorityClassName"] = priority_class["metadata"]["name"].clone();
+        let path = collection(&pod) + "?dryRun=All";
+        let headers = [("Content-Type", "application/json")];
+        wait_until("admission to know the priority class", || {
+            let (status, _) = self.raw("POST", &path, &headers, pod.to_string().as_bytes()).unwrap();
+            status == 201
+        });
+    }
+
+    /// Whether a user may list a resource everywhere. The answer lags behind changes to roles.
+    pub fn may_list(&self, user: &str, group: &str, resource: &str) -> bool {
+        let request = json!({"verb": "list", "group": group, "resource": resource});
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SubjectAccessReview",
+            "spec": {"user": user, "resourceAttributes": request},
+        });
+        self.create(&review)["status"]["allowed"] == true
+    }
+
+    /// Waits until a collection, such as that of a new custom resource, can be listed.
+    #[track_caller]
+    pub fn wait_served(&self, path: &str) {
+        wait_until(path, || self.raw("GET", path, &[], b"").unwrap().0 == 200);
     }
 
     /// Creates many objects, several at a time and so in no exact order.

@@ -16,7 +16,7 @@ use berth_tests::{ControlPlane, Shim, Value, config, dist, json, precompile, run
 fn gatekeeper() -> Value {
     let plugin = dist("test-plugins/gatekeeper.wasm");
     precompile(&plugin);
-    let mut config = config(&[("gatekeeper", &plugin, json!({}))]);
+    let mut config = config(&[("gatekeeper", &plugin, json!({"timeout": "60s"}))]);
     config["profiles"][0]["plugins"]["permit"] = json!({"disabled": [{"name": "gatekeeper"}]});
     config
 }

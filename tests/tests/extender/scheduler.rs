@@ -5,6 +5,7 @@ use std::process::Command;
 
 use berth_tests::objects::priority_class;
 use berth_tests::{Api, ControlPlane, Shim, certificates, json, wait_until};
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::{gate, gatekeeper, labelled_node, start_scheduler, stock_pod};
@@ -26,7 +27,8 @@ fn scores_steer_pods(api: &Api, pool: &str) {
     }
 }
 
-fn rejections_are_shown_and_woken_without_a_loop(api: &Api, shim: &Shim, pool: &str) {
+fn rejections_are_shown_and_woken_without_a_loop(plane: &ControlPlane, shim: &Shim, pool: &str) {
+    let api = &plane.api;
     let cases =
         [("fixed", "rack is busy", "2 rack is busy"), ("percent", "rack is 90% full", "2 rack is 90 percent full")];
     for (case, reason, shown) in cases.into_iter().chain([("changing", "refusal number #", "refusal number")]) {
@@ -51,9 +53,12 @@ fn rejections_are_shown_and_woken_without_a_loop(api: &Api, shim: &Shim, pool: &
         assert!(last - before <= 8.0, "{} calls for {name}", last - before);
         api.wait_unschedulable(&pod, shown);
 
+        // Or it might retry the pod of its own accord, before the extender asks it to.
+        plane.signal_scheduler(Signal::STOP);
         api.delete(&gate);
+        wait_until("a request to retry", || api.get(&pod)["metadata"]["annotations"]["berth/retry"].is_string());
+        plane.signal_scheduler(Signal::CONT);
         assert!(api.wait_bound(&pod).starts_with(&name));
-        assert!(api.get(&pod)["metadata"]["annotations"]["berth/retry"].is_string());
     }
 }
 
@@ -101,7 +106,7 @@ fn plugins_steer_reject_wake_and_veto_with_and_without_a_node_cache() {
             config.replace("nodeCacheCapable: true", setting)
         });
         scores_steer_pods(api, pool);
-        rejections_are_shown_and_woken_without_a_loop(api, &shim, pool);
+        rejections_are_shown_and_woken_without_a_loop(&plane, &shim, pool);
         preemption_follows_the_plugin(api, &shim, pool);
     }
 }

@@ -31,9 +31,7 @@ fn requests_are_parsed_for_the_plugins_that_are_live(shim: &Shim) {
 }
 
 fn a_bad_request_is_refused_while_a_plugin_hangs(shim: &Shim) {
-    let mut patient = gatekeeper();
-    patient["profiles"][0]["pluginConfig"][0]["args"]["timeout"] = "60s".into();
-    reload(shim, &patient);
+    reload(shim, &gatekeeper());
     assert_eq!(filter(shim, &stock_pod("web", 0, json!({})), "watched")["NodeNames"], json!(["watched"]));
 
     let mut spinning = stock_pod("spinning", 0, json!({}));

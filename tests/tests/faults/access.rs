@@ -70,6 +70,7 @@ fn a_missing_rule_is_named_until_it_is_added(plane: &ControlPlane) {
         api.call("PATCH", path, Some(&json!({"rules": rules})));
     };
     grant(json!({"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]}));
+    wait_until("the right to be withdrawn", || !api.may_list("system:kube-scheduler", "storage.k8s.io", "csinodes"));
     api.create(&node("only", 1));
     let mut config = config();
     config["leaderElection"] = json!({"retryPeriod": "250ms", "resourceNamespace": "default"});

@@ -66,6 +66,8 @@ fn claims_are_written_before_the_binding_and_undone_without_it() {
     class["spec"]["config"] = json!([{"opaque": opaque}]);
     class["spec"]["extendedResourceName"] = "example.com/gpu".into();
     plane.api.create(&class);
+    // Before the start, so that they are listed and do not depend on the watch that is held back.
+    plane.api.create_all(&[claim("early", 1), claim("late", 1)]);
     let shim = Shim::start("run", &proxy.kubeconfig, &config());
 
     a_refused_binding_gives_its_device_back(&plane.api, &proxy, &opaque);
@@ -101,9 +103,6 @@ fn a_refused_binding_gives_its_device_back(api: &Api, proxy: &Proxy, opaque: &Va
 fn a_lagging_watch_frees_no_device(plane: &ControlPlane, proxy: &Proxy) {
     let api = &plane.api;
     api.create_all(&[node("two", 4), slice("two", gpus(1))]);
-    let seen = proxy.seen(CLAIM_EVENTS).len();
-    api.create_all(&[claim("early", 1), claim("late", 1)]);
-    wait_until("the claims to be seen", || proxy.seen(CLAIM_EVENTS).len() >= seen + 2);
     proxy.inject(CLAIM_EVENTS, Fault::Hold, ALWAYS);
     assert_eq!(api.wait_bound(&api.create(&pod_with("early", &["early"]))), "two");
     let late = api.create(&pod_with("late", &["late"]));
@@ -153,6 +152,9 @@ fn without_the_right_to_read_devices_only_pods_with_claims_wait() {
     let mut rules: Vec<Value> = serde_json::from_value(api.call("GET", role, None)["rules"].take()).unwrap();
     rules.retain(|rule| rule["apiGroups"] != json!(["resource.k8s.io"]));
     api.call("PATCH", role, Some(&json!({"rules": rules})));
+    wait_until("the right to be withdrawn", || {
+        !api.may_list("system:kube-scheduler", "resource.k8s.io", "resourceclaims")
+    });
     api.create_all(&[node("one", 4), slice("one", gpus(1)), gpu_class(), claim("gpu", 1)]);
 
     let _shim = Shim::start("run", &plane.file("scheduler.kubeconfig"), &config());

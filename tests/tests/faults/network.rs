@@ -75,10 +75,11 @@ fn a_slow_and_lossy_network_keeps_one_leader_and_binds_each_pod_once() {
         ["<error>", "429"].map(|code| leader.metric("rest_client_requests_total", &[&format!("code=\"{code}\"")]));
     assert!(failed.iter().all(|count| *count > 0.0), "{failed:?}");
 
-    // Where nothing is lost, the lease is read once, and each renewal is one request.
+    // Where nothing is lost, each renewal is one request: the lease is read only while it is being taken.
     wait_until("some renewals", || slow_proxy.answers("PUT /leases").len() > 4);
     assert_always_led(&slow);
-    assert_eq!(slow_proxy.seen("GET /leases").len(), 1);
+    let second_renewal = slow_proxy.seen("PUT /leases")[1];
+    assert!(slow_proxy.seen("GET /leases").iter().all(|read| *read < second_renewal));
 
     println!(
         "{pods} pods in {:.0?}; the leader sent {} requests, of which {} got no reply and {} got 429; {} were bindings",

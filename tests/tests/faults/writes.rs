@@ -30,9 +30,10 @@ fn refused_lost_and_outdated_writes_leak_no_room() {
 }
 
 /// Makes a pod of one CPU and a node that it just fills, and holds the binding.
-fn hold_binding(api: &Api, proxy: &Proxy, name: &str) -> Value {
+fn hold_binding(api: &Api, proxy: &Proxy, shim: &Shim, name: &str) -> Value {
     proxy.inject(BINDS, Fault::Hold, ALWAYS);
     api.create(&node("first", 1));
+    wait_cached(shim, "nodes", api.list("/api/v1/nodes").len());
     let pod = api.create(&pod(name, 1000));
     proxy.wait_held(1);
     pod
@@ -51,7 +52,7 @@ fn refused_bindings_are_retried(api: &Api, proxy: &Proxy, shim: &Shim) {
         assert_settles(api, shim);
         proxy.wait_spent(BINDS);
     }
-    proxy.inject(BINDS, Fault::Refuse(429), 0..1);
+    proxy.inject("POST /patient/binding", Fault::Refuse(429), 0..1);
     api.wait_bound(&api.create(&pod("patient", 0)));
     let tries = proxy.seen("POST /patient/binding");
     assert!((tries[1] - tries[0]).as_secs() >= RETRY_AFTER_SECONDS);
@@ -90,7 +91,7 @@ fn a_refused_status_is_written_in_the_end(api: &Api, proxy: &Proxy, shim: &Shim)
 }
 
 fn a_pod_bound_elsewhere_first_frees_the_room_we_chose(api: &Api, proxy: &Proxy, shim: &Shim) {
-    let (contested, failed) = (hold_binding(api, proxy, "contested"), errors(shim));
+    let (contested, failed) = (hold_binding(api, proxy, shim, "contested"), errors(shim));
     api.create(&node("second", 1));
     // The conflict comes before the watch has a word of it.
     proxy.inject(POD_EVENTS, Fault::Hold, ALWAYS);
@@ -106,7 +107,7 @@ fn a_pod_bound_elsewhere_first_frees_the_room_we_chose(api: &Api, proxy: &Proxy,
 /// Neither the reply, nor the watch, nor for a while a GET says that the pod is bound.
 fn a_lost_reply_keeps_the_room_taken(api: &Api, proxy: &Proxy, shim: &Shim) {
     const READS: &str = "GET /pods/lost";
-    let (lost, failed) = (hold_binding(api, proxy, "lost"), errors(shim));
+    let (lost, failed) = (hold_binding(api, proxy, shim, "lost"), errors(shim));
     let rival = api.create(&pod("rival", 1000));
     api.wait_unschedulable(&rival, "Insufficient cpu");
     proxy.inject(POD_EVENTS, Fault::Hold, ALWAYS);
@@ -121,7 +122,7 @@ fn a_lost_reply_keeps_the_room_taken(api: &Api, proxy: &Proxy, shim: &Shim) {
 }
 
 fn a_pod_edited_during_its_binding_is_bound(api: &Api, proxy: &Proxy, shim: &Shim) {
-    let (edited, failed) = (hold_binding(api, proxy, "edited"), errors(shim));
+    let (edited, failed) = (hold_binding(api, proxy, shim, "edited"), errors(shim));
     api.patch(&edited, "", &json!({"metadata": {"annotations": {"note": "new"}}}));
     proxy.lift(BINDS);
     assert_settles(api, shim);
@@ -129,7 +130,7 @@ fn a_pod_edited_during_its_binding_is_bound(api: &Api, proxy: &Proxy, shim: &Shi
 }
 
 fn a_recreated_pod_does_not_get_the_old_binding(api: &Api, proxy: &Proxy, shim: &Shim) {
-    api.delete(&hold_binding(api, proxy, "twice"));
+    api.delete(&hold_binding(api, proxy, shim, "twice"));
     let larger = api.create(&pod("twice", 2000));
     api.wait_unschedulable(&larger, "Insufficient cpu");
     assert_eq!(cached(shim, "assumed_pods"), 0);
@@ -141,7 +142,7 @@ fn a_recreated_pod_does_not_get_the_old_binding(api: &Api, proxy: &Proxy, shim: 
 }
 
 fn a_deleted_node_is_not_tried_again(api: &Api, proxy: &Proxy, shim: &Shim) {
-    let moved = hold_binding(api, proxy, "moved");
+    let moved = hold_binding(api, proxy, shim, "moved");
     api.delete(&node("first", 1));
     wait_cached(shim, "nodes", 0);
     api.create(&node("second", 1));
@@ -149,7 +150,7 @@ fn a_deleted_node_is_not_tried_again(api: &Api, proxy: &Proxy, shim: &Shim) {
     assert_eq!(api.wait_bound(&moved), "second");
 
     // A binding that is on its way cannot be called back. The pod counts if its node returns.
-    let stranded = hold_binding(api, proxy, "stranded");
+    let stranded = hold_binding(api, proxy, shim, "stranded");
     api.delete(&node("first", 1));
     wait_cached(shim, "nodes", 1);
     proxy.lift(BINDS);

@@ -138,7 +138,7 @@ fn a_plugin_marks_pods_and_is_asked_again_when_what_it_reads_changes() {
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
         },
     }));
-    wait_served(&plane, "/apis/example.com/v1/widgets");
+    plane.api.wait_served("/apis/example.com/v1/widgets");
     api.create(
         &json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": {"a": {"b": "open"}}}),
     );

@@ -10,8 +10,6 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use tempfile::TempDir;
 
-use crate::support::wait_served;
-
 const VERSION: &str = "metrics.k8s.io/v1beta1";
 
 pub struct MetricsServer {
@@ -88,7 +86,7 @@ fn register(plane: &ControlPlane, port: u16) {
             "service": {"name": "metrics", "namespace": "default", "port": port},
         },
     }));
-    wait_served(plane, &format!("/apis/{VERSION}/nodes"));
+    plane.api.wait_served(&format!("/apis/{VERSION}/nodes"));
 }
 
 impl MetricsServer {

@@ -199,14 +199,10 @@ impl Simulation {
 pub fn plane_with_crds() -> ControlPlane {
     let plane = ControlPlane::start();
     run(plane.kubectl().arg("create").arg("-f").arg(repository("tests/fixtures/crds.yaml")));
-    wait_served(&plane, "/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
-    wait_served(&plane, "/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas");
-    wait_served(&plane, "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
+    plane.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
+    plane.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas");
+    plane.api.wait_served("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
     plane
-}
-
-pub fn wait_served(plane: &ControlPlane, path: &str) {
-    wait_until(path, || plane.api.raw("GET", path, &[], b"").unwrap().0 == 200);
 }
 
 /// `run`, with the shortest backoff.

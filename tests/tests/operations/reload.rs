@@ -144,9 +144,9 @@ fn a_cold_start_is_interpreted_until_one_compilation_ends() {
     assert!(runs(&alone, "interpreted") && alone.log().contains("aot is neither beside this program nor on the PATH"));
     alone.stop();
 
-    // This aot counts its starts, and is held until the test lets it go.
+    // This aot counts its starts, and is held until the test lets it go. With `--background`, other tests would starve it.
     let script = format!(
-        "#!/bin/sh\necho >>starts\nwhile [ -e aot ] && [ ! -e go ]; do /bin/sleep 0.1; done\nexec {:?} \"$@\"\n",
+        "#!/bin/sh\necho >>starts\nwhile [ -e aot ] && [ ! -e go ]; do /bin/sleep 0.1; done\nexec {:?} compile - --cache-dir \"$5\"\n",
         dist("bin/aot")
     );
     let shim = start_apart(&plane, Some(&script), &config("10s"));

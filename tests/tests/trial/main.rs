@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use berth_tests::objects::node;
-use berth_tests::{ControlPlane, Value, dist, json, repository, run};
+use berth_tests::{ControlPlane, Value, dist, json, repository, run, wait_until};
 
 const READER: &str = "system:serviceaccount:default:reader";
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -38,6 +38,7 @@ fn reader(plane: &ControlPlane, verbs: &[&str]) -> PathBuf {
         "apiVersion": group, "kind": "ClusterRoleBinding", "metadata": {"name": "reader"},
         "roleRef": {"kind": "ClusterRole", "name": "reader"}, "subjects": [{"kind": "User", "name": READER}],
     }));
+    wait_until("the role to take effect", || api.may_list(READER, "", "nodes"));
     let reply = api.call("POST", "/api/v1/namespaces/default/serviceaccounts/reader/token", Some(&json!({"spec": {}})));
     let admin = fs::read_to_string(plane.file("kubeconfig")).unwrap();
     let path = plane.file("reader.kubeconfig");

@@ -126,6 +126,7 @@ fn a_gang_of_a_thousand_binds_with_no_more_instances_than_cores() {
     let api = &plane.api;
     api.create_all(&cluster(10, 100, members("big", &[1; 1000])));
     let shim = start(&plane, &gang_config());
+    wait_until("the gauges to be set", || shim.metric("berth_plugin_instances", &[]) >= 1.0);
     api.create(&group("big", 1000));
     let cores = std::thread::available_parallelism().unwrap().get() as f64;
     wait_until("the gang to bind", || {

@@ -90,8 +90,9 @@ fn with_only_the_charts_account_and_config_the_shim_schedules_preempts_reloads_a
 
     install(&plane, &values());
     assert_pod_is_admitted(&plane);
-    assert_rights_end_there(&plane);
+    // First, because it waits for the FlowSchemas, and no request of the account may miss them.
     flow_control::assert_requests_have_kube_schedulers_priority(&plane);
+    assert_rights_end_there(&plane);
     assert_events_about_nodes_are_accepted(&plane);
     let replica = Pod::new(&plane);
     replica.initialize();
