@@ -1,22 +1,20 @@
 //! Tells objects from lists of them, at the top of a document and in any `items`.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::list::List;
-use super::reader::Reader;
-use super::tree::{Checked, Tally, Tree, VALUE_BYTES};
+use super::tree::{Tally, Tree};
 use crate::input::json::{Fields, text};
-use crate::input::picker::MAX_OBJECTS;
+use crate::input::picker::{MAX_OBJECTS, Picker};
 
 /// Reads one document, and hands all that is in it to the picker.
-pub fn read<'de, D: Deserializer<'de>>(deserializer: D, reader: &mut Reader) -> Result<(), D::Error> {
-    let entry = EntrySeed { reader, list: List::default() }.deserialize(deserializer)?;
-    if let Some(tree) = entry.into_single(reader)? {
-        reader.picker.offer(tree);
+pub fn read<'de, D: Deserializer<'de>>(deserializer: D, picker: &mut Picker) -> Result<(), D::Error> {
+    let entry = EntrySeed { picker, list: List::default() }.deserialize(deserializer)?;
+    if let Some(tree) = entry.into_single(picker)? {
+        picker.offer(tree);
     }
     Ok(())
 }
@@ -32,11 +30,11 @@ enum Entry {
 
 impl Entry {
     /// Gives an object to the caller, but finishes a list.
-    fn into_single<E: de::Error>(self, reader: &mut Reader) -> Result<Option<Value>, E> {
+    fn into_single<E: de::Error>(self, picker: &mut Picker) -> Result<Option<Value>, E> {
         match self {
             Self::Empty => {}
             Self::Single(tree) => return Ok(Some(tree)),
-            Self::List(list) => list.finish(&mut reader.picker).map_err(E::custom)?,
+            Self::List(list) => list.finish(picker).map_err(E::custom)?,
         }
         Ok(None)
     }
@@ -60,7 +58,7 @@ impl Entry {
 }
 
 struct EntrySeed<'a> {
-    reader: &'a mut Reader,
+    picker: &'a mut Picker,
     /// Takes the items, if the entry is a sequence. A bare one, as `jq .items` leaves it, is a list of no type.
     list: List,
 }
@@ -69,7 +67,6 @@ impl<'de> DeserializeSeed<'de> for EntrySeed<'_> {
     type Value = Entry;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Entry, D::Error> {
-        self.reader.spend(VALUE_BYTES)?;
         deserializer.deserialize_any(self)
     }
 }
@@ -94,15 +91,15 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Entry, A::Error> {
-        let Self { reader, mut list } = self;
+        let Self { picker, mut list } = self;
         let mut count = 0;
-        while let Some(entry) = seq.next_element_seed(EntrySeed { reader, list: List::default() })? {
+        while let Some(entry) = seq.next_element_seed(EntrySeed { picker, list: List::default() })? {
             count += 1;
             if count > MAX_OBJECTS {
                 return Err(de::Error::custom(format!("a list has more than {MAX_OBJECTS} items")));
             }
-            if let Some(item) = entry.into_single(reader)? {
-                list.push(item, &mut reader.picker);
+            if let Some(item) = entry.into_single(picker)? {
+                list.push(item, picker);
             }
         }
         Ok(Entry::List(list))
@@ -112,31 +109,26 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
         let tally = Tally::default();
         let mut fields = Fields::new();
         let mut items = None;
-        while let Some(key) = next_new_key(&mut map, &fields, items.is_some())? {
+        while let Some(key) = map.next_key::<String>()? {
+            refuse_repeat(&key, &fields, items.is_some())?;
             if key == "items" {
                 let mut list = List::default();
                 list.set_type(&fields);
-                items = Some(map.next_value_seed(EntrySeed { reader: self.reader, list })?);
+                items = Some(map.next_value_seed(EntrySeed { picker: self.picker, list })?);
             } else {
                 Tree::new(&tally).read_field(&mut map, key, &mut fields)?;
             }
         }
-        self.reader.spend(tally.bytes.get())?;
-        self.reader.picker.warn_of_repeats(&fields, &tally.repeats.into_inner());
+        self.picker.warn_of_repeats(&fields, &tally.repeats.into_inner());
         Entry::of_mapping(fields, items)
     }
 }
 
 /// If the last of two objects that run together counted, the first would be lost.
-fn next_new_key<'de, A: MapAccess<'de>>(
-    map: &mut A,
-    fields: &Fields,
-    has_items: bool,
-) -> Result<Option<String>, A::Error> {
-    let find_fault = |key: &String| {
-        let names_type = key == "kind" || key == "apiVersion";
-        let is_repeat = (names_type && fields.contains_key(key)) || (key == "items" && has_items);
-        is_repeat.then(|| format!("{key:?} is repeated (is a --- missing between two objects?)"))
-    };
-    map.next_key_seed(Checked { seed: PhantomData, find_fault })
+fn refuse_repeat<E: de::Error>(key: &str, fields: &Fields, has_items: bool) -> Result<(), E> {
+    let names_type = key == "kind" || key == "apiVersion";
+    if (names_type && fields.contains_key(key)) || (key == "items" && has_items) {
+        return Err(E::custom(format!("{key:?} is repeated (is a --- missing between two objects?)")));
+    }
+    Ok(())
 }

@@ -3,21 +3,19 @@ use std::io::{BufReader, Read};
 use anyhow::{Result, anyhow};
 
 use super::document;
-use super::reader::Reader;
 use crate::input::picker::Picker;
 
 /// Reads one document after another.
-pub fn read(text: impl Read, picker: Picker) -> Result<Picker> {
-    let mut reader = Reader::new(picker, usize::MAX);
+pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
     let mut parser = serde_json::Deserializer::from_reader(BufReader::with_capacity(1 << 16, text));
     loop {
         match parser.end() {
-            Ok(()) => return Ok(reader.picker),
+            Ok(()) => return Ok(picker),
             Err(error) if error.is_io() => return Err(describe(error)),
             // More text follows.
-            Err(_) => document::read(&mut parser, &mut reader).map_err(describe)?,
+            Err(_) => document::read(&mut parser, &mut picker).map_err(describe)?,
         }
-        reader.picker.end_document()?;
+        picker.end_document()?;
     }
 }
 

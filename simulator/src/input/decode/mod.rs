@@ -3,7 +3,6 @@
 mod document;
 mod json;
 mod list;
-mod reader;
 mod tree;
 mod yaml;
 

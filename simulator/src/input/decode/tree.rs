@@ -15,28 +15,10 @@ pub const VALUE_BYTES: usize = 4;
 /// The mappings in which the API server reads a key with no value as an empty string.
 const STRING_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
 
-/// Finds fault with a key or value while the parser is still on its line.
-pub struct Checked<S, F> {
-    pub seed: S,
-    pub find_fault: F,
-}
-
-impl<'de, S: DeserializeSeed<'de>, F: FnOnce(&S::Value) -> Option<String>> DeserializeSeed<'de> for Checked<S, F> {
-    type Value = S::Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        let value = self.seed.deserialize(deserializer)?;
-        match (self.find_fault)(&value) {
-            Some(fault) => Err(de::Error::custom(fault)),
-            None => Ok(value),
-        }
-    }
-}
-
 /// What has been seen of one object so far.
 #[derive(Default)]
 pub struct Tally {
-    pub bytes: Cell<usize>,
+    bytes: Cell<usize>,
     /// The keys that are given twice, with different values.
     pub repeats: RefCell<Vec<String>>,
 }
@@ -91,13 +73,7 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.spend(VALUE_BYTES)?;
-        // To kubectl, a commit hash like 1234e567 is too large for a number and so is text, which it
-        // prints unquoted. The YAML reader gives that text back only in its error.
-        deserializer.deserialize_any(self).or_else(|error| {
-            let message = error.to_string();
-            let rest = message.strip_prefix("non-finite float `").and_then(|rest| rest.split_once('`'));
-            rest.map(|(written, _)| written.into()).ok_or(error)
-        })
+        deserializer.deserialize_any(self)
     }
 }
 
@@ -122,14 +98,6 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
         Ok(value.into())
-    }
-
-    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
-        Ok((value as f64).into())
-    }
-
-    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
-        Ok((value as f64).into())
     }
 
     /// kubectl sends `2.0` and `1e3` as integers.

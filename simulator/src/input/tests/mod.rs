@@ -1,3 +1,4 @@
 mod applying;
 mod reading;
 mod support;
+mod yaml;

@@ -23,6 +23,7 @@ fn every_way_of_saving_a_pod_reads_the_same() {
     let windows = format!("\u{feff}{YAML}").replace('\n', "\r\n");
     for text in [
         windows.clone(),
+        format!("{windows}---\r\n{windows}"),
         format!("# ours\n---\n---\n{YAML}status:\n...\n---\n# nothing\n---\nnull\n"),
         YAML.replace("    app: é", "    <<: &a {app: x}\n    app: é\n    app: é\n  managedFields: [*a]"),
         format!("{json}\n{json}"),

@@ -1,0 +1,43 @@
+//! YAML as kubectl reads it, straight from the parser's events. A general YAML library takes twice the time on a
+//! dump, and has other rules for numbers.
+
+mod error;
+mod node;
+mod scalar;
+mod tokens;
+
+use std::io::{BufReader, Read};
+
+use anyhow::Result;
+use granit_parser::{ErrorKind, Parser};
+use utf8_chars::BufReadCharsExt;
+
+use self::error::Error;
+pub use self::error::NOT_TEXT;
+use self::node::Node;
+use self::tokens::Tokens;
+use super::document;
+use crate::input::picker::Picker;
+
+/// `size` bounds the length of the text.
+pub fn read(text: impl Read, size: usize, mut picker: Picker) -> Result<Picker> {
+    let mut text = BufReader::with_capacity(1 << 16, text);
+    // Files that are joined keep their byte-order marks.
+    let chars = text.chars().filter(|read| !matches!(read, Ok('\u{feff}')));
+    let chars = chars.map(|read| read.map_err(|error| ErrorKind::InputIo { error: error.into() }));
+    let mut events = Parser::new_from_fallible_iter(chars);
+    let mut tokens = Tokens::new(&mut events, size);
+    while read_document(&mut tokens, &mut picker).map_err(|error| error.at(tokens.position()))? {
+        picker.end_document()?;
+    }
+    Ok(picker)
+}
+
+/// Tells whether there was one.
+fn read_document(tokens: &mut Tokens, picker: &mut Picker) -> Result<bool, Error> {
+    if !tokens.start_document()? {
+        return Ok(false);
+    }
+    document::read(Node::next(tokens)?, picker)?;
+    Ok(true)
+}

@@ -1,0 +1,165 @@
+//! The parser's events, with each alias replaced by what its anchor names.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use granit_parser::{Event, Marker, ParseResult};
+use serde::de::Error as _;
+
+use super::error::Error;
+use super::scalar::Scalar;
+use crate::input::decode::tree::VALUE_BYTES;
+
+const MAX_DEPTH: usize = 64;
+/// The most that one document may spend on keeping and repeating tokens.
+const MAX_DOCUMENT_BYTES: usize = 128 << 20;
+/// What a token counts for in that, beside its text.
+const TOKEN_BYTES: usize = 64;
+/// The parser's id for no anchor.
+const NO_ANCHOR: usize = 0;
+
+#[derive(Clone)]
+pub enum Token {
+    Scalar(Scalar),
+    SequenceStart,
+    MappingStart,
+    /// Of a sequence or a mapping.
+    End,
+}
+
+impl Token {
+    fn text_length(&self) -> usize {
+        match self {
+            Self::Scalar(scalar) => scalar.text().len(),
+            _ => 0,
+        }
+    }
+}
+
+pub struct Tokens<'a> {
+    events: &'a mut dyn Iterator<Item = ParseResult<'static>>,
+    position: Marker,
+    depth: usize,
+    anchors: Anchors,
+    /// What is left to give of an alias, in `anchors.kept`.
+    alias: Range<usize>,
+    /// How many more bytes the file's aliases may come to.
+    allowance: usize,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(events: &'a mut dyn Iterator<Item = ParseResult<'static>>, file_size: usize) -> Self {
+        let allowance = file_size.saturating_mul(4).saturating_add(32 << 20);
+        Self { events, position: Marker::default(), depth: 0, anchors: Anchors::default(), alias: 0..0, allowance }
+    }
+
+    pub fn position(&self) -> Marker {
+        self.position
+    }
+
+    /// Tells whether there is another document.
+    pub fn start_document(&mut self) -> Result<bool, Error> {
+        self.anchors = Anchors::default();
+        for parsed in &mut self.events {
+            if let (Event::DocumentStart { .. }, _) = parsed? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Counts the next node towards the document's limit, for a caller that keeps it.
+    pub fn count_next_node(&mut self) {
+        self.anchors.open(NO_ANCHOR, self.depth);
+    }
+
+    pub fn next(&mut self) -> Result<Token, Error> {
+        let token = if self.alias.is_empty() { self.parse()? } else { self.repeat()? };
+        match token {
+            Token::Scalar(_) => {}
+            Token::SequenceStart | Token::MappingStart => self.depth += 1,
+            Token::End => self.depth -= 1,
+        }
+        if self.depth > MAX_DEPTH {
+            return Err(Error::Limit("it is nested too deeply"));
+        }
+        self.anchors.keep(&token, self.depth)?;
+        Ok(token)
+    }
+
+    fn parse(&mut self) -> Result<Token, Error> {
+        let (event, span) = self.events.next().ok_or_else(|| Error::custom("it ends too soon"))??;
+        self.position = span.start;
+        if let Some(id) = event.anchor_id() {
+            self.anchors.open(id, self.depth);
+        }
+        match event {
+            Event::Scalar { value, style, tag, .. } => {
+                Ok(Token::Scalar(Scalar::new(value.into(), style, tag.as_deref())?))
+            }
+            Event::SequenceStart { .. } => Ok(Token::SequenceStart),
+            Event::MappingStart { .. } => Ok(Token::MappingStart),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => Ok(Token::End),
+            Event::Alias { anchor_id, .. } => {
+                let named = self.anchors.closed.get(&anchor_id);
+                self.alias = named.ok_or_else(|| Error::custom("an alias is inside its own anchor"))?.clone();
+                self.repeat()
+            }
+            _ => Err(Error::custom("a value is missing")),
+        }
+    }
+
+    fn repeat(&mut self) -> Result<Token, Error> {
+        let token = self.anchors.kept[self.alias.start].clone();
+        self.alias.start += 1;
+        self.anchors.spend(&token)?;
+        let left = self.allowance.checked_sub(VALUE_BYTES + token.text_length());
+        self.allowance = left.ok_or(Error::Limit("its aliases expand to many times the size of the file"))?;
+        Ok(token)
+    }
+}
+
+/// Those of one document.
+#[derive(Default)]
+struct Anchors {
+    /// The tokens of all anchored nodes.
+    kept: Vec<Token>,
+    /// The anchors whose nodes are still being read, outermost first.
+    open: Vec<OpenAnchor>,
+    /// Where each other anchor's node is in `kept`.
+    closed: HashMap<usize, Range<usize>>,
+    spent_bytes: usize,
+}
+
+struct OpenAnchor {
+    id: usize,
+    depth: usize,
+    start: usize,
+}
+
+impl Anchors {
+    fn open(&mut self, id: usize, depth: usize) {
+        self.open.push(OpenAnchor { id, depth, start: self.kept.len() });
+    }
+
+    /// `depth` is that after the token.
+    fn keep(&mut self, token: &Token, depth: usize) -> Result<(), Error> {
+        if self.open.is_empty() {
+            return Ok(());
+        }
+        self.spend(token)?;
+        self.kept.push(token.clone());
+        while let Some(anchor) = self.open.pop_if(|anchor| anchor.depth == depth) {
+            self.closed.insert(anchor.id, anchor.start..self.kept.len());
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, token: &Token) -> Result<(), Error> {
+        self.spent_bytes += TOKEN_BYTES + token.text_length();
+        if self.spent_bytes > MAX_DOCUMENT_BYTES {
+            return Err(Error::Limit("its aliases expand too far"));
+        }
+        Ok(())
+    }
+}
