@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, http};
 
-use crate::{objects, wait_for, wait_until};
+use crate::{wait_for, wait_until};
 
 #[derive(Clone)]
 pub struct Api {
@@ -99,12 +99,13 @@ impl Api {
 
     /// Admission looks priority classes up in a cache, which lags behind their creation.
     fn wait_admitted(&self, priority_class: &Value) {
-        let mut pod = objects::pod("admission-probe", 0);
-        pod["spec"]["priorityClassName"] = priority_class["metadata"]["name"].clone();
-        let path = collection(&pod) + "?dryRun=All";
+        let name = &priority_class["metadata"]["name"];
+        let spec = json!({"priorityClassName": name, "containers": [{"name": "app", "image": "app:1"}]});
+        let pod = json!({"metadata": {"name": "admission-probe"}, "spec": spec});
+        let path = "/api/v1/namespaces/default/pods?dryRun=All";
         let headers = [("Content-Type", "application/json")];
         wait_until("admission to know the priority class", || {
-            let (status, _) = self.raw("POST", &path, &headers, pod.to_string().as_bytes()).unwrap();
+            let (status, _) = self.raw("POST", path, &headers, pod.to_string().as_bytes()).unwrap();
             status == 201
         });
     }
