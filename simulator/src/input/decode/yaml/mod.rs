@@ -1,5 +1,5 @@
-//! YAML as kubectl reads it, straight from the parser's events. A general YAML library takes twice the time on a
-//! dump, and has other rules for numbers.
+//! YAML as kubectl reads it, straight from the parser's events. Through serde-saphyr a dump takes half as long
+//! again, and numbers follow other rules.
 
 mod error;
 mod node;
