@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 /// What the modules' memory starts with.
 pub const HEAP: usize = 64 << 20;
-/// For all layers together, within both tiers' stacks.
-const MAX_DEPTH: u32 = 15_000;
+/// For all layers together. It is within both tiers' stacks, with 100 bytes for a compiled frame.
+const MAX_DEPTH: u32 = 10_000;
 const SEGMENT_BYTES: usize = 4096;
 
 const DECLARATION: &str = r#"(@custom "berth" "abi 1\nhook Filter\n")"#;
