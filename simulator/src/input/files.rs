@@ -76,15 +76,8 @@ fn decode(file: File, picker: Picker) -> Result<Picker> {
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     ensure!(!head.contains(&0), decode::NOT_TEXT);
 
-    let size = if (head.len() as u64) < HEAD_BYTES {
-        HEAD_BYTES
-    } else if metadata.is_file() {
-        metadata.len()
-    } else {
-        MAX_BYTES
-    };
     let text = head.as_slice().chain(text);
-    let result = if is_json(&head) { decode::json(text, picker) } else { decode::yaml(text, size as usize, picker) };
+    let result = if is_json(&head) { decode::json(text, picker) } else { decode::yaml(text, picker) };
     ensure!(bytes.limit() > 0, TOO_LARGE);
     result
 }

@@ -91,7 +91,7 @@ fn faults_are_refused_with_their_line() {
     for (spec, expected) in [
         ("&loop [*loop]", "an alias is inside its own anchor at line 4"),
         ("*nothing", "unknown anchor at line 4"),
-        ("{<<: 1}", "<< takes a mapping, or a list of them at line 4"),
+        ("\n  <<:\n  - 1\n  next: 2", "<< takes a mapping, or a list of them at line 6"),
         ("\n  : text", "a key is missing or null at line 5"),
         ("!!binary '?'", "not base64 at line 4"),
     ] {

@@ -19,14 +19,13 @@ use self::tokens::Tokens;
 use super::document;
 use crate::input::picker::Picker;
 
-/// `size` bounds the length of the text.
-pub fn read(text: impl Read, size: usize, mut picker: Picker) -> Result<Picker> {
+pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
     let mut text = BufReader::with_capacity(1 << 16, text);
     // Files that are joined keep their byte-order marks.
     let chars = text.chars().filter(|read| !matches!(read, Ok('\u{feff}')));
     let chars = chars.map(|read| read.map_err(|error| ErrorKind::InputIo { error: error.into() }));
     let mut events = Parser::new_from_fallible_iter(chars);
-    let mut tokens = Tokens::new(&mut events, size);
+    let mut tokens = Tokens::new(&mut events);
     while read_document(&mut tokens, &mut picker).map_err(|error| error.at(tokens.position()))? {
         picker.end_document()?;
     }

@@ -2,7 +2,7 @@
 
 use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
-use serde_json::{Value, map};
+use serde_json::map;
 
 use super::error::Error;
 use super::scalar::Scalar;
@@ -18,6 +18,26 @@ pub struct Node<'a, 'events> {
 impl<'a, 'events> Node<'a, 'events> {
     pub fn next(tokens: &'a mut Tokens<'events>) -> Result<Self, Error> {
         Ok(Self { first: tokens.next()?, tokens })
+    }
+
+    /// For what follows a merge key. Of mappings that share a key, the first wins.
+    fn merge_into(self, merged: &mut Fields) -> Result<(), Error> {
+        match &self.first {
+            Token::MappingStart => {
+                for (key, value) in Fields::deserialize(self)? {
+                    merged.entry(key).or_insert(value);
+                }
+                Ok(())
+            }
+            Token::SequenceStart => loop {
+                match Node::next(self.tokens)? {
+                    Node { first: Token::End, .. } => return Ok(()),
+                    item => item.merge_into(merged)?,
+                }
+            },
+            Token::Scalar(scalar) if scalar.is_null() => Ok(()),
+            _ => Err(Error::custom("<< takes a mapping, or a list of them")),
+        }
     }
 }
 
@@ -68,25 +88,6 @@ impl<'a, 'events> Mapping<'_, 'a, 'events> {
         Self { tokens, own_keys: Vec::new(), merged: Fields::new(), inherited: None }
     }
 
-    /// Takes what follows a merge key. Of mappings that share a key, the first wins.
-    fn merge(&mut self, value: Value) -> Result<(), Error> {
-        match value {
-            Value::Null => {}
-            Value::Object(fields) => {
-                for (key, field) in fields {
-                    self.merged.entry(key).or_insert(field);
-                }
-            }
-            Value::Array(mappings) => {
-                for mapping in mappings {
-                    self.merge(mapping)?;
-                }
-            }
-            _ => return Err(Error::custom("<< takes a mapping, or a list of them")),
-        }
-        Ok(())
-    }
-
     fn end_own_fields(&mut self) {
         let mut merged = std::mem::take(&mut self.merged);
         for key in &self.own_keys {
@@ -106,9 +107,7 @@ impl<'de> MapAccess<'de> for Mapping<'de, '_, '_> {
             }
             match self.tokens.next()? {
                 Token::Scalar(key) if key.is_merge_key() => {
-                    self.tokens.count_next_node();
-                    let value = Value::deserialize(Node::next(self.tokens)?)?;
-                    self.merge(value)?;
+                    self.tokens.in_merge(|tokens| Node::next(tokens)?.merge_into(&mut self.merged))?;
                 }
                 Token::Scalar(key) if key.is_null() => return Err(Error::custom("a key is missing or null")),
                 Token::Scalar(key) => {

@@ -11,12 +11,13 @@ use super::scalar::Scalar;
 use crate::input::decode::tree::VALUE_BYTES;
 
 const MAX_DEPTH: usize = 64;
-/// The most that one document may spend on keeping and repeating tokens.
+/// The most that one document may spend on tokens that are kept, repeated or merged.
 const MAX_DOCUMENT_BYTES: usize = 128 << 20;
 /// What a token counts for in that, beside its text.
 const TOKEN_BYTES: usize = 64;
-/// The parser's id for no anchor.
-const NO_ANCHOR: usize = 0;
+/// What a file's aliases may expand to at its start, and for each character read since.
+const FREE_ALIAS_BYTES: usize = 32 << 20;
+const ALIAS_BYTES_PER_CHARACTER: usize = 4;
 
 #[derive(Clone)]
 pub enum Token {
@@ -43,14 +44,22 @@ pub struct Tokens<'a> {
     anchors: Anchors,
     /// What is left to give of an alias, in `anchors.kept`.
     alias: Range<usize>,
-    /// How many more bytes the file's aliases may come to.
-    allowance: usize,
+    /// What the whole file's aliases have expanded to.
+    alias_bytes: usize,
+    is_in_merge: bool,
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(events: &'a mut dyn Iterator<Item = ParseResult<'static>>, file_size: usize) -> Self {
-        let allowance = file_size.saturating_mul(4).saturating_add(32 << 20);
-        Self { events, position: Marker::default(), depth: 0, anchors: Anchors::default(), alias: 0..0, allowance }
+    pub fn new(events: &'a mut dyn Iterator<Item = ParseResult<'static>>) -> Self {
+        Self {
+            events,
+            position: Marker::default(),
+            depth: 0,
+            anchors: Anchors::default(),
+            alias: 0..0,
+            alias_bytes: 0,
+            is_in_merge: false,
+        }
     }
 
     pub fn position(&self) -> Marker {
@@ -68,9 +77,12 @@ impl<'a> Tokens<'a> {
         Ok(false)
     }
 
-    /// Counts the next node towards the document's limit, for a caller that keeps it.
-    pub fn count_next_node(&mut self) {
-        self.anchors.open(NO_ANCHOR, self.depth);
+    /// A merge is held whole until its mapping ends, so what `read` takes counts towards the document's limit.
+    pub fn in_merge<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let was_in_merge = std::mem::replace(&mut self.is_in_merge, true);
+        let merged = read(self);
+        self.is_in_merge = was_in_merge;
+        merged
     }
 
     pub fn next(&mut self) -> Result<Token, Error> {
@@ -93,28 +105,32 @@ impl<'a> Tokens<'a> {
         if let Some(id) = event.anchor_id() {
             self.anchors.open(id, self.depth);
         }
-        match event {
-            Event::Scalar { value, style, tag, .. } => {
-                Ok(Token::Scalar(Scalar::new(value.into(), style, tag.as_deref())?))
-            }
-            Event::SequenceStart { .. } => Ok(Token::SequenceStart),
-            Event::MappingStart { .. } => Ok(Token::MappingStart),
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => Ok(Token::End),
+        let token = match event {
+            Event::Scalar { value, style, tag, .. } => Token::Scalar(Scalar::new(value.into(), style, tag.as_deref())?),
+            Event::SequenceStart { .. } => Token::SequenceStart,
+            Event::MappingStart { .. } => Token::MappingStart,
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => Token::End,
             Event::Alias { anchor_id, .. } => {
                 let named = self.anchors.closed.get(&anchor_id);
                 self.alias = named.ok_or_else(|| Error::custom("an alias is inside its own anchor"))?.clone();
-                self.repeat()
+                return self.repeat();
             }
-            _ => Err(Error::custom("a value is missing")),
+            _ => return Err(Error::custom("a value is missing")),
+        };
+        if self.is_in_merge {
+            self.anchors.spend(&token)?;
         }
+        Ok(token)
     }
 
     fn repeat(&mut self) -> Result<Token, Error> {
         let token = self.anchors.kept[self.alias.start].clone();
         self.alias.start += 1;
         self.anchors.spend(&token)?;
-        let left = self.allowance.checked_sub(VALUE_BYTES + token.text_length());
-        self.allowance = left.ok_or(Error::Limit("its aliases expand to many times the size of the file"))?;
+        self.alias_bytes += VALUE_BYTES + token.text_length();
+        if self.alias_bytes > FREE_ALIAS_BYTES + ALIAS_BYTES_PER_CHARACTER * self.position.index() {
+            return Err(Error::Limit("its aliases expand to many times the size of the file"));
+        }
         Ok(token)
     }
 }
@@ -149,7 +165,7 @@ impl Anchors {
         }
         self.spend(token)?;
         self.kept.push(token.clone());
-        while let Some(anchor) = self.open.pop_if(|anchor| anchor.depth == depth) {
+        if let Some(anchor) = self.open.pop_if(|anchor| anchor.depth == depth) {
             self.closed.insert(anchor.id, anchor.start..self.kept.len());
         }
         Ok(())
