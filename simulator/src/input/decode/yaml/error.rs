@@ -36,7 +36,7 @@ fn invalid(fault: &str, position: Marker) -> anyhow::Error {
 }
 
 fn is_not_utf8(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
+    error.kind() == io::ErrorKind::InvalidData
 }
 
 impl de::Error for Error {

@@ -1,6 +1,7 @@
 //! YAML as kubectl reads it, straight from the parser's events. Through serde-saphyr a dump takes half as long
 //! again, and numbers follow other rules.
 
+mod characters;
 mod error;
 mod node;
 mod scalar;
@@ -9,9 +10,9 @@ mod tokens;
 use std::io::{BufReader, Read};
 
 use anyhow::Result;
-use granit_parser::{ErrorKind, Parser};
-use utf8_chars::BufReadCharsExt;
+use granit_parser::Parser;
 
+use self::characters::Characters;
 use self::error::Error;
 pub use self::error::NOT_TEXT;
 use self::node::Node;
@@ -20,11 +21,8 @@ use super::document;
 use crate::input::picker::Picker;
 
 pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
-    let mut text = BufReader::with_capacity(1 << 16, text);
-    // Files that are joined keep their byte-order marks.
-    let chars = text.chars().filter(|read| !matches!(read, Ok('\u{feff}')));
-    let chars = chars.map(|read| read.map_err(|error| ErrorKind::InputIo { error: error.into() }));
-    let mut events = Parser::new_from_fallible_iter(chars);
+    let characters = Characters::new(BufReader::with_capacity(1 << 16, text));
+    let mut events = Parser::new_from_fallible_iter(characters);
     let mut tokens = Tokens::new(&mut events);
     while read_document(&mut tokens, &mut picker).map_err(|error| error.at(tokens.position()))? {
         picker.end_document()?;
