@@ -94,12 +94,14 @@ pub fn measure_formats(bench: &mut Bench) -> Result<()> {
     let dump = dump();
     std::fs::write(&json_file, serde_json::to_string_pretty(&dump)?)?;
     std::fs::write(&yaml_file, serde_saphyr::to_string(&dump)?)?;
-    // The least of several turns, because the machine's speed drifts.
-    let mut json = f64::MAX;
-    let mut yaml = f64::MAX;
-    for _ in 0..3 {
-        json = json.min(run(bench, &json_file, 1)?.cpu_nanos);
-        yaml = yaml.min(run(bench, &yaml_file, 1)?.cpu_nanos);
+    // The mean of several turns, because the machine's speed drifts. The least would favour the shorter run, which
+    // more often falls wholly in a fast spell.
+    const TURNS: u8 = 5;
+    let mut json = 0.0;
+    let mut yaml = 0.0;
+    for _ in 0..TURNS {
+        json += run(bench, &json_file, 1)?.cpu_nanos / f64::from(TURNS);
+        yaml += run(bench, &yaml_file, 1)?.cpu_nanos / f64::from(TURNS);
     }
     bench.report.ratio("simulate's CPU, a YAML dump / JSON", yaml, json, Some(AtMost(3.0)));
     Ok(())
