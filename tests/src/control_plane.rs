@@ -48,9 +48,24 @@ impl ControlPlane {
         run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
     }
 
-    pub fn signal_scheduler(&self, signal: Signal) {
+    pub fn with_scheduler_paused(&self, work: impl FnOnce()) {
         let pid = fs::read_to_string(self.file("kube-scheduler.pid")).unwrap();
-        kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), signal).unwrap();
+        let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+        kill_process(pid, Signal::STOP).unwrap();
+        work();
+        kill_process(pid, Signal::CONT).unwrap();
+    }
+
+    /// Installs PodGroups, ElasticQuotas and NodeResourceTopologies, and waits until they are served.
+    pub fn install_crds(&self) {
+        run(self.kubectl().args(["create", "-f"]).arg(repository("tests/fixtures/crds.yaml")));
+        self.wait_crds_served();
+    }
+
+    pub fn wait_crds_served(&self) {
+        self.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
+        self.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas");
+        self.api.wait_served("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
     }
 
     /// Starts kube-controller-manager with these controllers, such as `job,deployment`.

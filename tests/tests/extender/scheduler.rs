@@ -5,7 +5,6 @@ use std::process::Command;
 
 use berth_tests::objects::priority_class;
 use berth_tests::{Api, ControlPlane, Shim, certificates, json, wait_until};
-use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::{gate, gatekeeper, labelled_node, start_scheduler, stock_pod};
@@ -54,10 +53,10 @@ fn rejections_are_shown_and_woken_without_a_loop(plane: &ControlPlane, shim: &Sh
         api.wait_unschedulable(&pod, shown);
 
         // Or it might retry the pod of its own accord, before the extender asks it to.
-        plane.signal_scheduler(Signal::STOP);
-        api.delete(&gate);
-        wait_until("a request to retry", || api.get(&pod)["metadata"]["annotations"]["berth/retry"].is_string());
-        plane.signal_scheduler(Signal::CONT);
+        plane.with_scheduler_paused(|| {
+            api.delete(&gate);
+            wait_until("a request to retry", || api.get(&pod)["metadata"]["annotations"]["berth/retry"].is_string());
+        });
         assert!(api.wait_bound(&pod).starts_with(&name));
     }
 }

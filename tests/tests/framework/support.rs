@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use berth_tests::objects::{node, pod};
-use berth_tests::{ControlPlane, Shim, Value, config, dist, json, precompile, repository, run, wait_until};
+use berth_tests::{ControlPlane, Shim, Value, config, dist, json, precompile, repository, wait_until};
 use tempfile::TempDir;
 
 fn compiled(path: &str) -> PathBuf {
@@ -198,10 +198,7 @@ impl Simulation {
 /// A control plane that serves PodGroups, ElasticQuotas and NodeResourceTopologies.
 pub fn plane_with_crds() -> ControlPlane {
     let plane = ControlPlane::start();
-    run(plane.kubectl().arg("create").arg("-f").arg(repository("tests/fixtures/crds.yaml")));
-    plane.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
-    plane.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas");
-    plane.api.wait_served("/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies");
+    plane.install_crds();
     plane
 }
 

@@ -43,8 +43,7 @@ fn explain_tries_a_members_whole_gang() {
     let (plane, gang) = (ControlPlane::start(), dist("plugins/gang.wasm"));
     precompile(&gang);
     fs::write(plane.file("config.json"), config(&[("gang", &gang, json!({"timeout": "60s"}))]).to_string()).unwrap();
-    run(plane.kubectl().args(["apply", "-f"]).arg(repository("tests/fixtures/crds.yaml")));
-    plane.api.wait_served("/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
+    plane.install_crds();
     plane.api.create(&json!({
         "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup",
         "metadata": {"name": "pair", "namespace": "default"}, "spec": {"minMember": 2},

@@ -6,7 +6,6 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_tests::objects::{node, pod};
 use berth_tests::{ControlPlane, certificates, json, wait_until};
-use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::helm::{
@@ -83,10 +82,10 @@ fn with_only_the_charts_account_the_extender_rejects_a_pod_and_has_it_retried() 
     api.create(&waiting);
     api.wait_unschedulable(&waiting, "rack is busy");
     // Or it might retry the pod of its own accord, before the extender asks it to.
-    plane.signal_scheduler(Signal::STOP);
-    api.delete(&gate);
-    wait_until("a request to retry", || api.get(&waiting)["metadata"]["annotations"]["berth/retry"].is_string());
-    plane.signal_scheduler(Signal::CONT);
+    plane.with_scheduler_paused(|| {
+        api.delete(&gate);
+        wait_until("a request to retry", || api.get(&waiting)["metadata"]["annotations"]["berth/retry"].is_string());
+    });
     assert_eq!(api.wait_bound(&waiting), "node-1");
     assert!(!shim.log().contains("forbidden"));
 }

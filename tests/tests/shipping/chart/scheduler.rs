@@ -1,7 +1,7 @@
 //! The chart's default mode, `run`.
 
 use berth_tests::objects::{node, pod, priority_class};
-use berth_tests::{ControlPlane, Shim, json, repository, run, wait_for, wait_until};
+use berth_tests::{ControlPlane, Shim, json, wait_for, wait_until};
 
 use super::flow_control;
 use super::helm::{
@@ -84,7 +84,7 @@ fn assert_events_about_nodes_are_accepted(plane: &ControlPlane) {
 fn with_only_the_charts_account_and_config_the_shim_schedules_preempts_reloads_and_hands_over() {
     let plane = start_plane();
     let api = &plane.api;
-    run(plane.kubectl().args(["apply", "-f"]).arg(repository("tests/fixtures/crds.yaml")));
+    plane.install_crds();
     create_module(&plane, "digits", "plugins/node-number.wasm");
     api.create_all(&[node("node-1", 1), node("node-2", 1), priority_class("urgent", 1000)]);
 

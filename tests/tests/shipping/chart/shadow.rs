@@ -12,13 +12,7 @@ fn a_shadow_runs_with_read_only_rights_on_the_kinds_that_the_chart_installs() {
     let api = &plane.api;
     let kinds = json!({"podGroups": true, "elasticQuotas": true, "nodeResourceTopologies": true});
     install(&plane, &json!({"mode": "shadow", "customResources": kinds, "plugins": [{"name": "gang"}]}));
-    for path in [
-        "/apis/scheduling.x-k8s.io/v1alpha1/podgroups",
-        "/apis/scheduling.x-k8s.io/v1alpha1/elasticquotas",
-        "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies",
-    ] {
-        wait_until(path, || api.raw("GET", path, &[], &[]).unwrap().0 == 200);
-    }
+    plane.wait_crds_served();
     assert_pod_is_admitted(&plane);
     assert_eq!(installed(&plane, "apps/v1", "Deployment", "berth")["spec"]["replicas"], 1);
     for kind in ["clusterroles", "roles"] {
