@@ -6,7 +6,7 @@ PLUGINS := node-number image-locality topology gang gpu-packing quota load-aware
 TEST_PLUGINS := $(notdir $(wildcard tests/plugins/*))
 BENCH_PLUGINS := $(addprefix bench-,$(notdir $(wildcard benches/guests/*)))
 GO_MODULES := sdk-go tests/go-plugins benches/go-guests
-FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/fuzz_targets/*)))
+FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/fuzz_targets/*)))
 FUZZ_SECONDS := 30
 
 # Programs, tests, benchmarks and Clippy all take these, so that each dependency is compiled once.
@@ -16,7 +16,7 @@ TEST := RUSTC_WORKSPACE_WRAPPER="$(CURDIR)/scripts/rustc-for-tests" $(CARGO) tes
 RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
 # Cargo does not notice a change of wrapper, so plugins have a target directory that is never built without it.
-WASM_CARGO := RUSTC_WRAPPER="$(CURDIR)/template/.cargo/reproducible-rustc" $(CARGO)
+WASM_CARGO := RUSTC_WRAPPER="$(CURDIR)/sdk/template/.cargo/reproducible-rustc" $(CARGO)
 WASM := --locked --profile plugin --target wasm32-unknown-unknown --target-dir $(TARGET)/plugins
 WASM_DIR := $(TARGET)/plugins/wasm32-unknown-unknown/plugin
 
@@ -53,7 +53,7 @@ $(foreach name,$1,$(WASM_CARGO) rustc $(WASM) -p $(name) --crate-type cdylib &&)
 $(foreach name,$1,install -D -m 644 $(WASM_DIR)/$(subst -,_,$(name)).wasm $2/$(name).wasm &&) true
 endef
 
-# Builds one package of a Go module into dist/test-plugins, in the two steps of template-go/Makefile.
+# Builds one package of a Go module into dist/test-plugins, in the two steps of sdk-go/_template/Makefile.
 define build-go-plugin
 mkdir -p $(TARGET)/go dist/test-plugins
 GOOS=wasip1 GOARCH=wasm $(TOOLS) go -C $1 build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w' \
@@ -104,18 +104,18 @@ test: build-tests test-go
 # `cargo check` leaves out aot's feature, as `make shim` and `cargo install` do.
 # Nothing is linked, so libFuzzer's C++ need not be compiled.
 lint: toolchain
-	$(TOOLS) shellcheck .ci/run scripts/* template/.cargo/reproducible-rustc
-	unformatted=$$($(TOOLS) gofmt -l $(GO_MODULES) template-go) && ! echo "$$unformatted" | grep .
+	$(TOOLS) shellcheck .ci/run scripts/* sdk/template/.cargo/reproducible-rustc
+	unformatted=$$($(TOOLS) gofmt -l $(GO_MODULES)) && ! echo "$$unformatted" | grep .
 	$(foreach module,$(GO_MODULES),$(TOOLS) go -C $(module) vet ./... &&) true
 	GOOS=wasip1 GOARCH=wasm $(TOOLS) go -C sdk-go vet .
 	$(TOOLS) biome ci --error-on-warnings
 	$(CARGO) fmt --all --check
-	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
 	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
 	$(CARGO) clippy $(WORKSPACE) --all-targets -- -D warnings
 	$(CARGO) check --locked --release --workspace --bin scheduler-shim
 	CUSTOM_LIBFUZZER_PATH=/dev/null \
-	  $(CARGO) clippy --locked --release --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
+	  $(CARGO) clippy --locked --release --manifest-path tests/fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 
 # ARGS=--help lists its parts. The cold start looks for aot on the PATH.
 bench: dist bench-plugins
@@ -133,8 +133,8 @@ test-install: plugins
 # Without a sanitizer, cargo-fuzz runs on stable Rust.
 fuzz:
 	$(CARGO) install --locked --root $(TARGET)/tools cargo-fuzz@0.13.2
-	$(foreach name,$(FUZZ_TARGETS),$(TOOLS) $(TARGET)/tools/bin/cargo-fuzz run -s none --target-dir $(TARGET) $(name) \
-	  -- -max_total_time=$(FUZZ_SECONDS) -dict=fuzz/words.dict -verbosity=0 -print_final_stats=1 &&) true
+	$(foreach name,$(FUZZ_TARGETS),$(TOOLS) $(TARGET)/tools/bin/cargo-fuzz run --fuzz-dir tests/fuzz -s none --target-dir $(TARGET) $(name) \
+	  -- -max_total_time=$(FUZZ_SECONDS) -dict=tests/fuzz/words.dict -verbosity=0 -print_final_stats=1 &&) true
 
 clean:
 	rm -rf dist $(TARGET)

@@ -5,7 +5,7 @@ use crate::handle::Handle;
 /// A sorted multiset of handles.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct List<T> {
+pub struct List<T> {
     pub items: Handle<Item<T>>,
     pub len: u32,
     pub capacity: u32,
@@ -13,13 +13,13 @@ pub(crate) struct List<T> {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Item<T> {
+pub struct Item<T> {
     pub handle: Handle<T>,
     pub count: u32,
 }
 
 /// What the entries of one [`Map`] hold.
-pub(crate) trait Schema: Copy + 'static {
+pub trait Schema: Copy + 'static {
     /// `str`, or an rkyv record.
     type Key: ?Sized;
     /// What [`Entry::list`] is a list of.
@@ -30,12 +30,12 @@ pub(crate) trait Schema: Copy + 'static {
 
 /// The target of a field that a map leaves null. It is no record, so reading it does not compile.
 #[derive(Clone, Copy)]
-pub(crate) enum Unused {}
+pub enum Unused {}
 
 /// A hash table from a key to an [`Entry`], with linear probing.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Map<S: Schema> {
+pub struct Map<S: Schema> {
     pub slots: Handle<Slot<S>>,
     pub len: u32,
     /// Zero or a power of two, never filled past half.
@@ -44,14 +44,14 @@ pub(crate) struct Map<S: Schema> {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Slot<S: Schema> {
+pub struct Slot<S: Schema> {
     pub hash: u32,
     pub entry: Handle<Entry<S>>,
 }
 
 /// A map's value, followed in memory by its key.
 #[repr(C)]
-pub(crate) struct Entry<S: Schema> {
+pub struct Entry<S: Schema> {
     pub key_len: u32,
     pub uses: u32,
     pub list: Handle<List<S::Listed>>,
@@ -70,7 +70,7 @@ impl<S: Schema> Clone for Entry<S> {
 impl<S: Schema> Copy for Entry<S> {}
 
 /// FNV-1a, with the high half folded in because slots are chosen by the low bits.
-pub(crate) fn hash(key: &[u8]) -> u32 {
+pub fn hash(key: &[u8]) -> u32 {
     let mut hash: u32 = 0x811c_9dc5;
     for byte in key {
         hash = (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
@@ -79,7 +79,7 @@ pub(crate) fn hash(key: &[u8]) -> u32 {
 }
 
 /// The key for a pair of names.
-pub(crate) fn pair_key(first: &str, second: &str) -> String {
+pub fn pair_key(first: &str, second: &str) -> String {
     let mut key = String::with_capacity(first.len() + 1 + second.len());
     key.push_str(first);
     key.push('\0');

@@ -28,13 +28,13 @@ pub const EVICT_ANY_PRIORITY: &str = "EvictAnyPriority";
 
 /// An owned [`Kind`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Read {
+pub struct OwnedKind {
     pub api_version: String,
     pub kind: String,
     pub resource: String,
 }
 
-impl Read {
+impl OwnedKind {
     pub fn as_kind(&self) -> Kind<'_> {
         Kind::new(&self.api_version, &self.kind, &self.resource)
     }
@@ -45,7 +45,7 @@ impl Read {
     }
 }
 
-impl From<Kind<'_>> for Read {
+impl From<Kind<'_>> for OwnedKind {
     fn from(kind: Kind<'_>) -> Self {
         Self { api_version: kind.api_version.into(), kind: kind.kind.into(), resource: kind.resource.into() }
     }
@@ -57,9 +57,9 @@ pub struct Declaration {
     pub abi: u32,
     pub hooks: Hooks,
     pub events: Events,
-    pub reads: Vec<Read>,
+    pub reads: Vec<OwnedKind>,
     /// Those of `reads` that it can do without.
-    pub optional_reads: Vec<Read>,
+    pub optional_reads: Vec<OwnedKind>,
     /// It needs the grant [`EVICT_ANY_PRIORITY`].
     pub evicts_any_priority: bool,
     /// It reads only the typed fields of the pod being placed.
@@ -118,7 +118,7 @@ impl Declaration {
                     declaration.add_read(read)?;
                 }
                 ["may-read", api_version, kind, resource] => {
-                    let read: Read = Kind::new(api_version, kind, resource).into();
+                    let read: OwnedKind = Kind::new(api_version, kind, resource).into();
                     if !declaration.reads.contains(&read) {
                         declaration.optional_reads.push(read.clone());
                     }
@@ -141,7 +141,7 @@ impl Declaration {
         Ok(declaration)
     }
 
-    fn add_read(&mut self, read: Read) -> Result<(), String> {
+    fn add_read(&mut self, read: OwnedKind) -> Result<(), String> {
         check(&read)?;
         if !self.reads.contains(&read) {
             self.reads.push(read);
@@ -153,13 +153,13 @@ impl Declaration {
     }
 
     /// The kinds without which it cannot judge any pod.
-    pub fn required_reads(&self) -> impl Iterator<Item = &Read> {
+    pub fn required_reads(&self) -> impl Iterator<Item = &OwnedKind> {
         self.reads.iter().filter(|read| !self.optional_reads.contains(read))
     }
 }
 
 /// These names become a URL's path, so nothing in them may lead to another resource.
-fn check(read: &Read) -> Result<(), String> {
+fn check(read: &OwnedKind) -> Result<(), String> {
     let is_name = |name: &str| {
         name.len() <= 253
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -8,7 +8,7 @@ use crate::quantity::Quantity;
 #[rkyv(serialize_bounds(__S: rkyv::ser::Writer + rkyv::ser::Allocator, __S::Error: rkyv::rancor::Source))]
 #[rkyv(bytecheck(bounds(__C: rkyv::validation::ArchiveContext, __C::Error: rkyv::rancor::Source)))]
 #[cfg_attr(not(feature = "host"), allow(dead_code))]
-pub(crate) enum Document {
+pub enum Document {
     #[default]
     Null,
     Bool(bool),
@@ -20,7 +20,7 @@ pub(crate) enum Document {
 }
 
 #[derive(Archive, Serialize, Clone, Debug, PartialEq)]
-pub(crate) struct Field {
+pub struct Field {
     pub key: String,
     pub value: Document,
 }
@@ -28,10 +28,10 @@ pub(crate) struct Field {
 /// A JSON value read in place. Looking up what is not there gives null, so lookups chain:
 /// `pod.document().get("spec").get("containers").at(0).get("name").as_str()`.
 #[derive(Clone, Copy)]
-pub struct Value<'a>(pub(crate) &'a ArchivedDocument);
+pub struct Value<'a>(pub &'a ArchivedDocument);
 
 impl<'a> Value<'a> {
-    pub(crate) const NULL: Self = Self(&ArchivedDocument::Null);
+    pub const NULL: Self = Self(&ArchivedDocument::Null);
 
     /// The field `key` of a mapping.
     pub fn get(self, key: &str) -> Self {

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 ///
 /// Safe code gets one only from the allocator or out of another record, and cannot change its type.
 #[repr(transparent)]
-pub(crate) struct Handle<T> {
+pub struct Handle<T> {
     offset: u32,
     target: PhantomData<fn() -> T>,
 }

@@ -8,17 +8,17 @@ use crate::layout::{NodeRow, PodRow, StoredValues};
 /// host holds a `NodeKey` for longer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(transparent)]
-pub struct NodeId(pub(crate) Handle<NodeRow>);
+pub struct NodeId(pub Handle<NodeRow>);
 
 /// Names a pod in a call frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(transparent)]
-pub struct PodId(pub(crate) Handle<PodRow>);
+pub struct PodId(pub Handle<PodRow>);
 
 /// Names a plugin's store in a call frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct StoreId(pub(crate) Handle<Map<StoredValues>>);
+pub struct StoreId(pub Handle<Map<StoredValues>>);
 
 /// Where a pod stands with the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl PodState {
     }
 
     #[inline]
-    pub(crate) fn decode(state: u32) -> Self {
+    pub fn decode(state: u32) -> Self {
         const ALL: [PodState; 5] =
             [PodState::Pending, PodState::Assumed, PodState::Waiting, PodState::Bound, PodState::Finished];
         ALL.get(state as usize).copied().unwrap_or(Self::Absent)

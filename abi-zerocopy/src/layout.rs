@@ -9,7 +9,7 @@ use crate::handle::Handle;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct Root {
+pub struct Root {
     pub generation: u64,
     pub node_indexes: u32,
     pub nodes: Handle<List<NodeRow>>,
@@ -30,15 +30,15 @@ pub(crate) struct Root {
     pub preempted: Handle<List<PodRow>>,
 }
 
-pub(crate) const NODE_PRESENT: u32 = 1;
-pub(crate) const NODE_UNSCHEDULABLE: u32 = 2;
-pub(crate) const NODE_TAINTED: u32 = 4;
-pub(crate) const NODE_HOST_PORTS: u32 = 8;
+pub const NODE_PRESENT: u32 = 1;
+pub const NODE_UNSCHEDULABLE: u32 = 2;
+pub const NODE_TAINTED: u32 = 4;
+pub const NODE_HOST_PORTS: u32 = 8;
 
 /// What Filter and Score read of every node, in two cache lines.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct NodeRow {
+pub struct NodeRow {
     pub flags: u32,
     pub index: u32,
     pub allocatable_pods: u32,
@@ -64,7 +64,7 @@ pub(crate) struct NodeRow {
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct PodRow {
+pub struct PodRow {
     pub state: u32,
     pub node: Handle<NodeRow>,
     pub placed_at: i64,
@@ -81,22 +81,22 @@ pub(crate) struct PodRow {
 /// The two maps of one kind.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct KindMaps {
+pub struct KindMaps {
     pub objects: Handle<Map<ObjectsByName>>,
     pub namespaces: Handle<Map<Namespaces>>,
 }
 
 /// How many nodes share one page of a label column.
-pub(crate) const COLUMN_PAGE: u32 = 64;
+pub const COLUMN_PAGE: u32 = 64;
 
 /// One label's value on each node, by the node's index; null where a node lacks the label.
-pub(crate) type ColumnPage = [Handle<Entry<LabelValues>>; COLUMN_PAGE as usize];
+pub type ColumnPage = [Handle<Entry<LabelValues>>; COLUMN_PAGE as usize];
 
 macro_rules! schemas {
     ($($(#[$doc:meta])* $name:ident { key: $key:ty, list: $listed:ty, link: $link:ty })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
-        pub(crate) enum $name {}
+        pub enum $name {}
 
         impl Schema for $name {
             type Key = $key;

@@ -30,17 +30,17 @@ mod go_layout;
 pub mod group;
 mod handle;
 mod hook;
-#[cfg(feature = "host")]
-pub mod host;
 mod id;
 mod layout;
 mod quantity;
+#[cfg(feature = "host")]
+pub mod raw;
 mod region;
 mod selector;
 mod text;
 mod view;
 
-pub use declaration::ABI_VERSION;
+pub use declaration::{ABI_VERSION, OwnedKind};
 pub use detail::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Container, ContainerKind, Device, Disk, HostPort, Owner,
     Phase, Qos, ResourceClaim, SpreadConstraint, Taint, TaintEffect, Toleration,

@@ -28,7 +28,7 @@ impl Quantity {
     }
 
     #[cfg(feature = "host")]
-    pub(crate) fn times(self, count: usize) -> Self {
+    pub fn times(self, count: usize) -> Self {
         Self(self.0.saturating_mul(count as i128).clamp(-MAX_MILLIS, MAX_MILLIS))
     }
 

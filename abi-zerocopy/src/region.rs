@@ -17,13 +17,13 @@ use crate::handle::Handle;
 use crate::layout::{ColumnPage, Columns, KindMaps, NodeRow, PodRow, Root};
 
 // SAFETY: the host writes the root there before anything reads. The first page is left as zeros.
-pub(crate) const ROOT: Handle<Root> = unsafe { Handle::at(4096) };
+pub const ROOT: Handle<Root> = unsafe { Handle::at(4096) };
 
 /// A type that a handle may be read as.
 ///
 /// # Safety
 /// It is no larger than the zero page, and all zeros are a valid value of it.
-pub(crate) unsafe trait Record {}
+pub unsafe trait Record {}
 
 macro_rules! records {
     ($([$($generics:tt)*] $type:ty,)*) => {$(
@@ -57,14 +57,14 @@ records! {
 
 /// Where the pages of one label's column are.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Column {
+pub struct Column {
     pages: Handle<Handle<ColumnPage>>,
     len: u32,
 }
 
 /// A snapshot that nobody writes to during `'a`.
 #[derive(Clone, Copy)]
-pub(crate) struct Region<'a> {
+pub struct Region<'a> {
     base: *const u8,
     pin: PhantomData<&'a [u8]>,
 }

@@ -5,9 +5,10 @@
 
 use anyhow::{Context, Result};
 use bench_copied::Amounts;
-use berth_abi::host::protobuf;
-use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
 use berth_abi::{NodeId, PodId};
+use berth_objects::protobuf;
+use berth_objects::{Document, NodeRecord, PodRecord};
+use berth_snapshot::Snapshot;
 use serde_json::Value;
 
 use crate::archive;

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use berth_abi::Hook;
 use berth_abi::frame::{self, Call, Header, MAX_OUTPUT, Reply, Tag};
-use berth_abi::host::{Access, Snapshot};
 use berth_module::Module;
+use berth_snapshot::{Access, Snapshot};
 
 use crate::fault::Fault;
 use crate::guest::Guest;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 
 use crate::fault::Fault;
 

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
 use berth_module::{Abi, Module, Tier};
+use berth_snapshot::Snapshot;
 use crossbeam::queue::ArrayQueue;
 use parking_lot::Mutex;
 

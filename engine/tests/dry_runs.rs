@@ -6,11 +6,12 @@ use std::sync::Barrier;
 use std::time::Duration;
 
 use berth_abi::frame::{self, Call, Reply, Tag};
-use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Code, Hook, NodeId, PodId};
 use berth_aot_cache::Cache;
 use berth_engine::{Lease, Plugin, Settings, Tier};
 use berth_module::Module;
+use berth_objects::{NodeRecord, PodRecord};
+use berth_snapshot::Snapshot;
 use serde_json::json;
 
 const PODS: usize = 8;

@@ -1,6 +1,6 @@
 //! Our protobuf against a real API server's.
 
-use berth_abi::host::protobuf::{encode_node, encode_pod};
+use berth_objects::protobuf::{encode_node, encode_pod};
 use berth_tests::{Api, ControlPlane, Value, json, repository};
 
 fn varint(bytes: &mut &[u8]) -> usize {

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use berth_abi::Hook;
 use berth_abi::frame::Call;
-use berth_abi::host::Snapshot;
 use berth_engine::Fault;
+use berth_snapshot::Snapshot;
 use support::*;
 
 /// Mappings, open files and resident KiB.

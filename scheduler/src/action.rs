@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use berth_abi::PodId;
-use berth_abi::host::ScheduledCondition;
 use berth_devices::ClaimWrite;
+use berth_objects::ScheduledCondition;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]

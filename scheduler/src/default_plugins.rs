@@ -7,10 +7,10 @@ use anyhow::anyhow;
 use berth_abi::Hook::{Bind, Filter, PostFilter, PreBind, PreEnqueue, PreFilter, PreScore, QueueSort, Reserve, Score};
 use berth_abi::declaration::Declaration;
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
 use berth_abi::{ABI_VERSION, Events, Hook, Hooks};
 use berth_default_plugins as plugins;
 use berth_sdk::runner::{Dispatch, Runner};
+use berth_snapshot::Snapshot;
 
 use crate::configuration::{BUDGETS, DynamicResourcesArgs, Implementation, PluginSpec, PreemptionArgs};
 use crate::ingest::{Form, Keep};

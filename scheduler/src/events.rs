@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 use std::ops::{BitOr, BitOrAssign};
 
 use berth_abi::Events;
-use berth_abi::declaration::{Declaration, Read};
+use berth_abi::OwnedKind;
+use berth_abi::declaration::Declaration;
 use berth_devices::api::{CLAIMS, KINDS};
 use rustc_hash::FxBuildHasher;
 
@@ -17,7 +18,7 @@ impl EventSet {
     pub const NONE: Self = Self(0);
 
     /// Any change to an object of this kind.
-    pub fn of_kind(kind: &Read) -> Self {
+    pub fn of_kind(kind: &OwnedKind) -> Self {
         let bit = 32 + FxBuildHasher.hash_one(kind) % 96;
         Self(1 << bit)
     }

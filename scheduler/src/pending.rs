@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_abi::Kind;
-use berth_abi::host::Document;
+use berth_objects::Document;
 
 use crate::clock::Millis;
 use crate::framework::{ShareId, SortKey};

@@ -1,7 +1,7 @@
 //! How the scheduler sees a plugin, whether it is linked in or runs in a sandbox.
 
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 
 /// A plugin that is ready to be called. It keeps each cycle's state until `Release` is called.
 ///

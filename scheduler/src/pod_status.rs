@@ -3,7 +3,7 @@
 //! A write names the version of the pod that it was made against. If the pod has changed by then,
 //! the write is refused, and the newer version makes the scheduler ask again.
 
-use berth_abi::host::ScheduledCondition;
+use berth_objects::ScheduledCondition;
 
 use crate::action::{Action, PodRef};
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use berth_abi::host::PodRecord;
+use berth_objects::PodRecord;
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
 

@@ -10,17 +10,17 @@ use crate::quantity::Quantity;
 #[rkyv(archived = Device)]
 /// A device of Dynamic Resource Allocation, such as a GPU, and what is left of it.
 pub struct DeviceData {
-    pub(crate) attributes: Document,
-    pub(crate) driver: String,
-    pub(crate) pool: String,
-    pub(crate) name: String,
-    pub(crate) classes: Vec<String>,
-    pub(crate) capacities: Vec<CapacityData>,
-    pub(crate) index: u32,
-    pub(crate) is_shareable: bool,
-    pub(crate) is_allocated: bool,
-    pub(crate) is_available: bool,
-    pub(crate) is_tainted: bool,
+    pub attributes: Document,
+    pub driver: String,
+    pub pool: String,
+    pub name: String,
+    pub classes: Vec<String>,
+    pub capacities: Vec<CapacityData>,
+    pub index: u32,
+    pub is_shareable: bool,
+    pub is_allocated: bool,
+    pub is_available: bool,
+    pub is_tainted: bool,
 }
 
 accessors!(Device {
@@ -68,10 +68,10 @@ impl Device {
 #[rkyv(archived = Capacity)]
 /// One capacity of a device, such as its memory.
 pub struct CapacityData {
-    pub(crate) name: String,
+    pub name: String,
     /// In thousandths, as is the next.
-    pub(crate) total: i64,
-    pub(crate) left: i64,
+    pub total: i64,
+    pub left: i64,
 }
 
 accessors!(Capacity {
@@ -97,9 +97,9 @@ impl Capacity {
 #[rkyv(archived = ResourceClaim)]
 /// An entry of a pod's `spec.resourceClaims`.
 pub struct ResourceClaimData {
-    pub(crate) name: String,
-    pub(crate) claim_name: String,
-    pub(crate) is_generated: bool,
+    pub name: String,
+    pub claim_name: String,
+    pub is_generated: bool,
 }
 
 accessors!(ResourceClaim {

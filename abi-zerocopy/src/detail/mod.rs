@@ -11,4 +11,4 @@ mod records;
 pub use self::devices::*;
 pub use self::placement::*;
 pub use self::pod_parts::*;
-pub(crate) use self::records::*;
+pub use self::records::*;

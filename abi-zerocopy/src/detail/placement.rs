@@ -19,10 +19,10 @@ byte_enum! {
 #[rkyv(archived = Taint, derive(PartialEq))]
 /// A node's taint.
 pub struct TaintData {
-    pub(crate) key: String,
+    pub key: String,
     #[cfg_attr(feature = "host", serde(default))]
-    pub(crate) value: String,
-    pub(crate) effect: TaintEffect,
+    pub value: String,
+    pub effect: TaintEffect,
 }
 
 accessors!(Taint {
@@ -38,10 +38,10 @@ accessors!(Taint {
 #[rkyv(archived = Toleration, derive(PartialEq))]
 /// A pod's toleration.
 pub struct TolerationData {
-    pub(crate) key: String,
-    pub(crate) value: String,
-    pub(crate) effect: Option<TaintEffect>,
-    pub(crate) any_value: bool,
+    pub key: String,
+    pub value: String,
+    pub effect: Option<TaintEffect>,
+    pub any_value: bool,
 }
 
 impl Toleration {
@@ -63,12 +63,12 @@ byte_enum! {
 #[rkyv(archived = AffinityTerm, derive(PartialEq))]
 /// A term of inter-pod affinity or anti-affinity.
 pub struct AffinityTermData {
-    pub(crate) topology_key: String,
-    pub(crate) namespaces: Vec<String>,
-    pub(crate) namespace_selector: Option<OwnedSelector>,
-    pub(crate) selector: Option<OwnedSelector>,
-    pub(crate) weight: i32,
-    pub(crate) kind: AffinityKind,
+    pub topology_key: String,
+    pub namespaces: Vec<String>,
+    pub namespace_selector: Option<OwnedSelector>,
+    pub selector: Option<OwnedSelector>,
+    pub weight: i32,
+    pub kind: AffinityKind,
 }
 
 accessors!(AffinityTerm {
@@ -101,13 +101,13 @@ impl AffinityTerm {
 #[rkyv(archived = SpreadConstraint, derive(PartialEq))]
 /// A topology spread constraint.
 pub struct SpreadConstraintData {
-    pub(crate) topology_key: String,
-    pub(crate) selector: Option<OwnedSelector>,
-    pub(crate) max_skew: i32,
-    pub(crate) min_domains: i32,
-    pub(crate) is_required: bool,
-    pub(crate) honors_node_affinity: bool,
-    pub(crate) honors_taints: bool,
+    pub topology_key: String,
+    pub selector: Option<OwnedSelector>,
+    pub max_skew: i32,
+    pub min_domains: i32,
+    pub is_required: bool,
+    pub honors_node_affinity: bool,
+    pub honors_taints: bool,
 }
 
 accessors!(SpreadConstraint {

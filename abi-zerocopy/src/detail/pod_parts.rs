@@ -12,8 +12,8 @@ read_by_value!(ContainerKind => ContainerKind);
 #[rkyv(archived = Amount, derive(PartialEq))]
 /// An amount of one resource.
 pub struct AmountData {
-    pub(crate) name: String,
-    pub(crate) value: i64,
+    pub name: String,
+    pub value: i64,
 }
 
 accessors!(Amount {
@@ -25,7 +25,7 @@ accessors!(Amount {
 
 impl Amount {
     #[inline]
-    pub(crate) fn find(amounts: &[Self], name: &str) -> Option<i64> {
+    pub fn find(amounts: &[Self], name: &str) -> Option<i64> {
         amounts.iter().find(|amount| same(amount.name(), name)).map(Self::value)
     }
 }
@@ -46,11 +46,11 @@ byte_enum! {
 #[rkyv(archived = Container)]
 /// A container of a pod.
 pub struct ContainerData {
-    pub(crate) name: String,
-    pub(crate) image: String,
-    pub(crate) requests: Vec<AmountData>,
-    pub(crate) limits: Vec<AmountData>,
-    pub(crate) kind: ContainerKind,
+    pub name: String,
+    pub image: String,
+    pub requests: Vec<AmountData>,
+    pub limits: Vec<AmountData>,
+    pub kind: ContainerKind,
 }
 
 accessors!(Container {
@@ -78,9 +78,9 @@ impl Container {
 #[rkyv(archived = HostPort, derive(PartialEq))]
 /// A port that a pod holds on its node.
 pub struct HostPortData {
-    pub(crate) ip: String,
-    pub(crate) protocol: String,
-    pub(crate) port: i32,
+    pub ip: String,
+    pub protocol: String,
+    pub port: i32,
 }
 
 accessors!(HostPort {
@@ -96,8 +96,8 @@ accessors!(HostPort {
 #[rkyv(archived = Claim, derive(PartialEq))]
 /// A PersistentVolumeClaim that a pod mounts.
 pub struct ClaimData {
-    pub(crate) name: String,
-    pub(crate) is_ephemeral: bool,
+    pub name: String,
+    pub is_ephemeral: bool,
 }
 
 accessors!(Claim {
@@ -111,9 +111,9 @@ accessors!(Claim {
 #[rkyv(archived = Disk)]
 /// A disk that a pod names directly, through an in-tree volume source.
 pub struct DiskData {
-    pub(crate) source: String,
-    pub(crate) id: String,
-    pub(crate) is_read_only: bool,
+    pub source: String,
+    pub id: String,
+    pub is_read_only: bool,
 }
 
 accessors!(Disk {
@@ -129,10 +129,10 @@ accessors!(Disk {
 #[rkyv(archived = Owner)]
 /// A pod's controller.
 pub struct OwnerData {
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
-    pub(crate) name: String,
-    pub(crate) uid: String,
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
 }
 
 accessors!(Owner {

@@ -10,7 +10,7 @@ use crate::selector::{LabelsData, NodeSelectorTerm, NodeSelectorTermData, Requir
 
 #[derive(Archive, Serialize, Clone, Debug)]
 #[rkyv(archived = PodDetail)]
-pub(crate) struct PodDetailData {
+pub struct PodDetailData {
     /// CPU in millicores, memory, ephemeral storage.
     pub requests: [i64; 3],
     /// CPU and memory with defaults for containers that name none, as a node adds them up.
@@ -54,7 +54,7 @@ pub(crate) struct PodDetailData {
 
 #[derive(Archive, Serialize, Clone, Debug)]
 #[rkyv(archived = NodeDetail)]
-pub(crate) struct NodeDetailData {
+pub struct NodeDetailData {
     pub labels: LabelsData,
     pub annotations: LabelsData,
     pub taints: Vec<TaintData>,
@@ -66,7 +66,7 @@ pub(crate) struct NodeDetailData {
 /// What the pods of one group have in common.
 #[derive(Archive, Serialize)]
 #[rkyv(archived = GroupKey)]
-pub(crate) struct GroupKeyData {
+pub struct GroupKeyData {
     pub namespace: String,
     pub labels: LabelsData,
     pub terminating: bool,

@@ -7,15 +7,15 @@ use rkyv::{Archive, Serialize};
 #[derive(Archive, Serialize, Clone, Debug, PartialEq)]
 #[rkyv(archived = Pair, derive(PartialEq))]
 pub struct PairData {
-    pub(crate) key: String,
-    pub(crate) value: String,
+    pub key: String,
+    pub value: String,
 }
 
 #[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
 #[rkyv(archived = Labels, derive(PartialEq))]
 /// Labels or annotations, sorted by key.
 pub struct LabelsData {
-    pub(crate) pairs: Vec<PairData>,
+    pub pairs: Vec<PairData>,
 }
 
 impl From<BTreeMap<String, String>> for LabelsData {

@@ -10,12 +10,12 @@ mod toleration;
 
 pub use self::label_selector::{LabelSelector, OwnedSelector};
 pub use self::labels::Labels;
-pub(crate) use self::labels::LabelsData;
+pub use self::labels::LabelsData;
 #[cfg(test)]
-pub(crate) use self::labels::Pair;
+pub use self::labels::Pair;
 pub use self::node_term::NodeSelectorTerm;
-pub(crate) use self::node_term::NodeSelectorTermData;
+pub use self::node_term::NodeSelectorTermData;
 pub use self::operator::Operator;
 pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
 pub use self::syntax::is_qualified_name;
-pub(crate) use self::toleration::tolerates_value;
+pub use self::toleration::tolerates_value;

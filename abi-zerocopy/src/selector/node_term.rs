@@ -9,10 +9,10 @@ use super::requirement::{OwnedRequirement, Requirement};
 #[rkyv(archived = NodeSelectorTerm, derive(PartialEq))]
 /// One term of a node affinity.
 pub struct NodeSelectorTermData {
-    pub(crate) match_expressions: Vec<OwnedRequirement>,
-    pub(crate) match_fields: Vec<OwnedRequirement>,
+    pub match_expressions: Vec<OwnedRequirement>,
+    pub match_fields: Vec<OwnedRequirement>,
     #[cfg_attr(feature = "host", serde(skip))]
-    pub(crate) weight: i32,
+    pub weight: i32,
 }
 
 impl NodeSelectorTerm {

@@ -8,7 +8,7 @@ use crate::region::Region;
 
 /// The cluster, as it stands for the length of one call.
 #[derive(Clone, Copy)]
-pub struct Cluster<'a>(pub(crate) Region<'a>);
+pub struct Cluster<'a>(pub Region<'a>);
 
 /// A node. In Filter it may be a view with some pods added or removed, and totals to match.
 #[derive(Clone, Copy)]

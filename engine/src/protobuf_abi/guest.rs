@@ -3,8 +3,8 @@ use std::time::Instant;
 
 use berth_abi::Hook;
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
 use berth_module::Module;
+use berth_snapshot::Snapshot;
 
 use super::cycle::Cycle;
 use super::hooks::Hooks;

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use berth_abi::frame::MAX_OUTPUT;
-use berth_abi::host::protobuf::{encode_node_list, encode_pod};
 use berth_abi::{Cluster, Node, NodeId, Pod};
 use berth_module::Module;
+use berth_objects::protobuf::{encode_node_list, encode_pod};
 use serde_json::{Map, Value, json};
 
 use super::imports::{self, Function, Getter, Outcome};

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use berth_abi::StoreId;
 use berth_abi::frame::Header;
-use berth_abi::host::{Access, SEGMENT, Snapshot};
 use berth_module::{Abi, Module, PAGE, Refusal, names};
+use berth_snapshot::{Access, SEGMENT, Snapshot};
 
 use super::host::{Host, Stop};
 use super::layout::{Frame, Layout};

@@ -14,8 +14,8 @@ use std::ops::Range;
 
 use berth_abi::NodeId;
 use berth_abi::frame::{Header, MAX_OUTPUT};
-use berth_abi::host::CAPACITY;
 use berth_module::{MAX_HEAP, PAGE, Tier};
+use berth_snapshot::CAPACITY;
 
 /// The most nodes in one call.
 pub const MAX_NODES: usize = 1 << 20;

@@ -5,8 +5,8 @@ use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use berth_abi::host::{SEGMENT, Snapshot};
 use berth_module::{PAGE, Tier};
+use berth_snapshot::{SEGMENT, Snapshot};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
 use super::layout::{ADDRESS_SPACE, Frame, Layout, POLL_PAGE};

@@ -2,7 +2,7 @@
 
 use berth_abi::Hook;
 use berth_abi::frame::{Call, Tag, verdict};
-use berth_abi::host::protobuf::encode_pod;
+use berth_objects::protobuf::encode_pod;
 
 use crate::rig::{dumped, pod, rigs};
 

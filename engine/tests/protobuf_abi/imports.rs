@@ -2,8 +2,8 @@
 
 use berth_abi::Hook;
 use berth_abi::frame::Tag;
-use berth_abi::host::protobuf::{encode_node, encode_pod};
 use berth_engine::Settings;
+use berth_objects::protobuf::{encode_node, encode_pod};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, dumped, node, number, pod, rigs_with};

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use berth_abi::frame::{self, Call, Reply, Tag};
-use berth_abi::host::protobuf::{encode_node, encode_pod};
-use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Code, Hook, NodeId, PodId};
 use berth_aot_cache::Cache;
 use berth_engine::{Fault, Lease, Plugin, Settings, Tier};
 use berth_module::Module;
+use berth_objects::protobuf::{encode_node, encode_pod};
+use berth_objects::{NodeRecord, PodRecord};
+use berth_snapshot::Snapshot;
 use serde_json::{Value, json};
 
 pub const TIERS: [Tier; 2] = [Tier::Interpreted, Tier::Compiled];

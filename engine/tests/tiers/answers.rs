@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Hook, NodeId, PodId};
 use berth_aot_cache::{Cache, Cpu, Header, compiler_version};
 use berth_engine::{Compilation, Fault, Lease, Plugin, Tier};
 use berth_module::Module;
+use berth_objects::{NodeRecord, PodRecord};
+use berth_snapshot::Snapshot;
 
 use crate::support::*;
 

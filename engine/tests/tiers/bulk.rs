@@ -2,7 +2,7 @@
 
 use berth_abi::Hook;
 use berth_abi::frame::Call;
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 
 use crate::support::*;
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use berth_abi::frame::{Call, MAX_OUTPUT};
-use berth_abi::host::Snapshot;
 use berth_abi::{Hook, NodeId};
 use berth_engine::{Fault, Settings};
+use berth_snapshot::Snapshot;
 
 use crate::support::*;
 

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use berth_abi::Hook;
 use berth_abi::frame::Call;
-use berth_abi::host::{PodRecord, Snapshot};
 use berth_aot_cache::Cache;
 use berth_engine::{Fault, Plugin, Tier};
 use berth_module::Module;
+use berth_objects::PodRecord;
+use berth_snapshot::Snapshot;
 
 use crate::generator;
 use crate::support::*;

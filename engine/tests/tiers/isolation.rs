@@ -1,9 +1,10 @@
 //! What a guest sees of the snapshot, and that it cannot change it.
 
 use berth_abi::frame::Call;
-use berth_abi::host::{Document, NodeRecord, SEGMENT, Snapshot};
 use berth_abi::{Hook, Kind, StoreId};
 use berth_engine::{Fault, Lease};
+use berth_objects::{Document, NodeRecord};
+use berth_snapshot::{SEGMENT, Snapshot};
 
 use crate::support::*;
 

@@ -1,9 +1,9 @@
 //! Leases, and what a fault does to them.
 
 use berth_abi::frame::Call;
-use berth_abi::host::Snapshot;
 use berth_abi::{Hook, NodeId};
 use berth_engine::{Fault, Lease, PoolUse};
+use berth_snapshot::Snapshot;
 
 use crate::support::*;
 

@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 
 use berth_abi::Hook;
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
 use berth_aot_cache::Cache;
 use berth_engine::{Fault, Lease, Plugin, Settings, Tier};
 use berth_module::Module;
+use berth_snapshot::Snapshot;
 
 pub const TIERS: [Tier; 2] = [Tier::Interpreted, Tier::Compiled];
 

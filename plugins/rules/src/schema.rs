@@ -3,7 +3,7 @@
 use berth_cel::Shape;
 
 /// Each message's name, and then an indented `NUMBER NAME TYPE` for each of its fields.
-const MESSAGES: &str = include_str!("../../../abi-zerocopy/src/host/protobuf/schema.txt");
+const MESSAGES: &str = include_str!("../../../objects/src/protobuf/schema.txt");
 /// The name of a field whose own fields sit in its parent.
 const INLINED: &str = "-";
 

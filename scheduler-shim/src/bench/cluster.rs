@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use berth_abi::host::{Document, PodRecord, Snapshot};
 use berth_abi::{Kind, NodeId, PodId};
+use berth_objects::{Document, PodRecord};
 use berth_scheduler::{Millis, Mode, ingest};
 use berth_simulator::input::Manifest;
+use berth_snapshot::Snapshot;
 use serde_json::Value;
 
 use crate::bad_input::BadInput;

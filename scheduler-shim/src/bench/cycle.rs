@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use berth_abi::frame::{self, Call, Reply, Tag};
-use berth_abi::host::Snapshot;
 use berth_abi::{Code, Hook, Hooks, NodeId};
 use berth_engine::Lease;
+use berth_snapshot::Snapshot;
 
 use super::report::Samples;
 

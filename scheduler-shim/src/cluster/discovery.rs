@@ -1,6 +1,6 @@
 //! Asking the API server what it offers of a kind. Any user may.
 
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use serde::Deserialize;
 
 use super::api::Api;
@@ -25,12 +25,12 @@ struct Resource {
     verbs: Vec<String>,
 }
 
-pub fn group_path(kind: &Read) -> String {
+pub fn group_path(kind: &OwnedKind) -> String {
     let root = if kind.group().is_empty() { "api" } else { "apis" };
     format!("/{root}/{}", kind.api_version)
 }
 
-pub async fn offer(api: &Api, kind: &Read) -> Offer {
+pub async fn offer(api: &Api, kind: &OwnedKind) -> Offer {
     let resources = match api.get::<ResourceList>(&group_path(kind)).await {
         Ok(list) => list.resources,
         Err(error) if error.is_not_found() => return Offer::Absent,

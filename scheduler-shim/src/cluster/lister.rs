@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
@@ -36,7 +36,7 @@ impl Lister {
     }
 
     /// Appends each page of the list. A kind that the cluster lacks has none.
-    pub fn list(&self, kind: &Read, pages: &mut Vec<u8>) -> Result<(), ApiError> {
+    pub fn list(&self, kind: &OwnedKind, pages: &mut Vec<u8>) -> Result<(), ApiError> {
         self.runtime.block_on(async {
             let Err(error) = self.list_pages(kind, pages).await else { return Ok(()) };
             let may_be_absent = ![Kind::NODE, Kind::POD].contains(&kind.as_kind());
@@ -45,7 +45,7 @@ impl Lister {
         })
     }
 
-    async fn list_pages(&self, kind: &Read, pages: &mut Vec<u8>) -> Result<(), ApiError> {
+    async fn list_pages(&self, kind: &OwnedKind, pages: &mut Vec<u8>) -> Result<(), ApiError> {
         let mut token = String::new();
         loop {
             let query = form_urlencoded::Serializer::new(String::new()).append_pair("continue", &token).finish();

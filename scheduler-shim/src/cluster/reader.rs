@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use berth_scheduler::ingest::{Change, Form, Metadata};
 use bytes::Bytes;
 use http::Method;
@@ -28,7 +28,7 @@ const SILENCE: Duration = Duration::from_secs(90);
 
 /// The objects to read, and what to make of each.
 pub struct Selection {
-    pub kind: Arc<Read>,
+    pub kind: Arc<OwnedKind>,
     pub form: Form,
     /// Whether a cluster that lacks the kind is worth a warning.
     pub is_expected: bool,
@@ -66,7 +66,7 @@ impl Reader {
         Self { api, inbox, backlog: Backlog::new(id), selection }
     }
 
-    pub fn kind(&self) -> &Arc<Read> {
+    pub fn kind(&self) -> &Arc<OwnedKind> {
         &self.selection.kind
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_abi::host::NEWEST_CHECKED_MINOR;
+use berth_objects::NEWEST_CHECKED_MINOR;
 use berth_scheduler::text::printable;
 use serde::Deserialize;
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use berth_scheduler::ingest::Change;
 use rustc_hash::FxHashSet;
 
@@ -147,7 +147,7 @@ impl Watch {
     /// Tells the scheduler what a failure means for this kind, and gives the line to log.
     async fn report(&self, error: &ApiError) -> String {
         let kind = self.reader.kind();
-        let Read { resource, api_version, .. } = &**kind;
+        let OwnedKind { resource, api_version, .. } = &**kind;
         let never_answers = !self.has_listed && self.failures > PATIENCE;
         match error.code {
             Some(404) if self.reader.is_optional() => {

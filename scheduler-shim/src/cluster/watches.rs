@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use berth_scheduler::ingest::{Form, WatchedKinds};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
@@ -36,7 +36,7 @@ pub struct Watches {
     inbox: Inbox,
     runtime: Handle,
     node_selector: Option<String>,
-    running: BTreeMap<Read, Running>,
+    running: BTreeMap<OwnedKind, Running>,
     last_id: WatchId,
 }
 
@@ -61,7 +61,7 @@ impl Watches {
         self.running.remove(&kind.into());
     }
 
-    fn start(&mut self, kind: &Read, form: Form, is_expected: bool) -> Running {
+    fn start(&mut self, kind: &OwnedKind, form: Form, is_expected: bool) -> Running {
         self.last_id = self.last_id.next();
         let label_selector = if kind.as_kind() == Kind::NODE { self.node_selector.clone() } else { None };
         let selection = Selection { kind: Arc::new(kind.clone()), form, is_expected, label_selector };

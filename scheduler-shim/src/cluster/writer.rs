@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_abi::host::ScheduledCondition;
+use berth_objects::ScheduledCondition;
 use berth_scheduler::{Action, PodRef, Ticket, Write};
 use http::Method;
 use serde_json::{Value, json};

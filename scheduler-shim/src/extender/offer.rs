@@ -1,8 +1,9 @@
 //! Finding a request's nodes in the cache.
 
-use berth_abi::host::{NodeKey, NodeRecord};
 use berth_abi::{Cluster, NodeId};
+use berth_objects::NodeRecord;
 use berth_scheduler::Scheduler;
+use berth_snapshot::NodeKey;
 
 use super::request::OfferedNodes;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use berth_abi::host::{Document, PodRecord};
 use berth_abi::{Kind, NodeId};
+use berth_objects::{Document, PodRecord};
 use berth_scheduler::Scheduler;
 use berth_scheduler::framework::{Diagnosis, Framework, Status};
 use berth_scheduler::ingest::{self, Change, Form};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use berth_abi::Kind;
-use berth_abi::host::NodeRecord;
+use berth_objects::NodeRecord;
 use berth_scheduler::ingest::{Change, Form, Metadata, WatchedKinds};
 use serde::Deserialize;
 use serde_json::value::RawValue;

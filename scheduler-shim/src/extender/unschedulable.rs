@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_abi::host::NodeKey;
 use berth_abi::{Events, Kind, NodeId};
 use berth_scheduler::{EventSet, Millis, PodRef, Scheduler};
+use berth_snapshot::NodeKey;
 
 use super::node_lists::NodeLists;
 use super::pod::{ParsedPod, find_feasible};

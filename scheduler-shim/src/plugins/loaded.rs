@@ -4,10 +4,10 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use berth_abi::Hook;
-use berth_abi::host::Snapshot;
 use berth_scheduler::configuration::{Configuration, PluginIndex};
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::{Mode, Scheduler};
+use berth_snapshot::Snapshot;
 
 use super::guest::Guest;
 use crate::config::Config;

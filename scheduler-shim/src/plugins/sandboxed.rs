@@ -4,12 +4,12 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use berth_abi::frame::{Call, Reply};
-use berth_abi::host::Snapshot;
 use berth_engine::Lease;
 use berth_module::Abi;
 use berth_scheduler::configuration::{Implementation, PluginSpec, SandboxPolicy};
 use berth_scheduler::ingest::{Form, Keep};
 use berth_scheduler::plugin::{Cause, Fault, Plugin, SandboxStatus};
+use berth_snapshot::Snapshot;
 use rustc_hash::FxHashMap;
 
 use super::guest::Guest;

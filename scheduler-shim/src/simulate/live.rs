@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Context;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 
 use crate::cluster::Lister;
 use crate::plugins::Loaded;
@@ -33,7 +33,7 @@ pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<Vec<u8>> {
         lister.list(kind, &mut lists).with_context(|| format!("listing {}", kind.resource))?;
     }
     for [api_version, resource, kind] in OTHER_KINDS {
-        let kind = Read { api_version: api_version.into(), resource: resource.into(), kind: kind.into() };
+        let kind = OwnedKind { api_version: api_version.into(), resource: resource.into(), kind: kind.into() };
         if needed.contains(&kind) {
             continue;
         }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use berth_abi::declaration::Read;
-use berth_abi::host::{Document, Full, NodeRecord, PodRecord, Snapshot, StoreFull};
+use berth_abi::OwnedKind;
 use berth_abi::{Cluster, Events, Kind, NodeId, PodId, PodState, StoreId};
 use berth_devices::Inventory;
 use berth_devices::api::DeviceObject;
+use berth_objects::{Document, NodeRecord, PodRecord};
+use berth_snapshot::{Full, Snapshot, StoreFull};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leaving_claim::LeavingClaim;
@@ -26,12 +27,12 @@ pub(crate) struct Cache {
     pub(super) preempted: FxHashSet<PodId>,
     pub(super) leaving_claims: Vec<LeavingClaim>,
     /// Kinds that the API server does not let us read, and why.
-    refused: BTreeMap<Read, String>,
+    refused: BTreeMap<OwnedKind, String>,
     stores: Stores,
     lowest_priorities: LowestPriorities,
     pub(super) inventory: Inventory,
     /// When each kind that cannot be watched was last listed.
-    polled_at: BTreeMap<Read, Millis>,
+    polled_at: BTreeMap<OwnedKind, Millis>,
 }
 
 /// What a new version of a pod has changed.
@@ -77,7 +78,7 @@ impl Cache {
     }
 
     /// The key of every object of a kind.
-    pub fn keys(&self, kind: &Read) -> Vec<String> {
+    pub fn keys(&self, kind: &OwnedKind) -> Vec<String> {
         match kind.as_kind() {
             Kind::NODE => self.cluster().nodes().map(|node| node.name().into()).collect(),
             Kind::POD => self.pods_by_uid.keys().map(|uid| uid.to_string()).collect(),
@@ -110,7 +111,7 @@ impl Cache {
 
     pub fn set_object(
         &mut self,
-        kind: &Read,
+        kind: &OwnedKind,
         key: &str,
         document: &Document,
         devices: Option<&DeviceObject>,
@@ -123,7 +124,7 @@ impl Cache {
         Ok(if has_changed { EventSet::of_kind(kind) } else { EventSet::NONE })
     }
 
-    pub fn remove_object(&mut self, kind: &Read, key: &str) -> EventSet {
+    pub fn remove_object(&mut self, kind: &OwnedKind, key: &str) -> EventSet {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         self.inventory.remove(kind.as_kind(), namespace, name);
         let was_there = self.snapshot.remove_object(kind.as_kind(), namespace, name);
@@ -131,7 +132,7 @@ impl Cache {
     }
 
     /// Frees a kind's objects, and the tables that held them.
-    pub fn remove_kind(&mut self, kind: &Read) {
+    pub fn remove_kind(&mut self, kind: &OwnedKind) {
         for object in self.snapshot.cluster().objects(kind.as_kind()).iter() {
             self.inventory.remove(kind.as_kind(), object.namespace(), object.name());
         }
@@ -139,32 +140,32 @@ impl Cache {
         self.polled_at.remove(kind);
     }
 
-    pub fn set_polled_at(&mut self, kind: &Read, time: Millis) {
+    pub fn set_polled_at(&mut self, kind: &OwnedKind, time: Millis) {
         self.snapshot.set_polled_at(kind.as_kind(), time);
         self.polled_at.insert(kind.clone(), time);
     }
 
-    pub fn polled_kinds(&self) -> impl Iterator<Item = (&Read, Millis)> {
+    pub fn polled_kinds(&self) -> impl Iterator<Item = (&OwnedKind, Millis)> {
         self.polled_at.iter().map(|(kind, time)| (kind, *time))
     }
 
-    pub fn refuse(&mut self, kind: &Read, reason: String) {
+    pub fn refuse(&mut self, kind: &OwnedKind, reason: String) {
         self.refused.insert(kind.clone(), reason);
     }
 
-    pub fn end_refusal(&mut self, kind: &Read) -> EventSet {
+    pub fn end_refusal(&mut self, kind: &OwnedKind) -> EventSet {
         if self.refused.remove(kind).is_some() { EventSet::of_kind(kind) } else { EventSet::NONE }
     }
 
     /// Why one of these kinds cannot be read.
-    pub fn refusal_of(&self, kinds: &[Read]) -> Option<&str> {
+    pub fn refusal_of(&self, kinds: &[OwnedKind]) -> Option<&str> {
         if self.refused.is_empty() {
             return None;
         }
         kinds.iter().find_map(|kind| self.refused.get(kind)).map(String::as_str)
     }
 
-    pub fn refusals(&self) -> impl Iterator<Item = (&Read, &str)> {
+    pub fn refusals(&self) -> impl Iterator<Item = (&OwnedKind, &str)> {
         self.refused.iter().map(|(kind, reason)| (kind, reason.as_str()))
     }
 }

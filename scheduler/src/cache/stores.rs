@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use berth_abi::StoreId;
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 
 /// How many stores outlast their plugins, so that taking one out for a while loses nothing.
 const KEPT: usize = 16;

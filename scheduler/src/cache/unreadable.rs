@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use berth_abi::{Events, Kind};
 
 use crate::events::EventSet;
@@ -10,7 +10,7 @@ use crate::ingest::{Change, Role, Unreadable};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct ObjectId {
-    kind: Read,
+    kind: OwnedKind,
     key: String,
 }
 
@@ -29,7 +29,7 @@ pub(crate) struct UnreadableObjects {
 }
 
 impl ObjectId {
-    fn new(kind: &Read, key: &str) -> Self {
+    fn new(kind: &OwnedKind, key: &str) -> Self {
         Self { kind: kind.clone(), key: key.into() }
     }
 }
@@ -61,7 +61,7 @@ impl UnreadableObjects {
     }
 
     /// The object can be read now, or is gone. Gives the events that this amounts to.
-    pub fn remove(&mut self, kind: &Read, key: &str) -> EventSet {
+    pub fn remove(&mut self, kind: &OwnedKind, key: &str) -> EventSet {
         if self.objects.is_empty() {
             return EventSet::NONE;
         }
@@ -95,7 +95,7 @@ impl UnreadableObjects {
         self.objects.len()
     }
 
-    pub fn keys(&self, kind: &Read) -> impl Iterator<Item = String> {
+    pub fn keys(&self, kind: &OwnedKind) -> impl Iterator<Item = String> {
         self.objects.keys().filter(move |id| id.kind == *kind).map(|id| id.key.clone())
     }
 
@@ -109,13 +109,13 @@ impl UnreadableObjects {
     }
 
     /// An object of these kinds, other than a pod or a node, that may matter to a pod of this namespace.
-    pub fn find_relevant(&self, kinds: &[Read], namespace: &str) -> Option<&Unreadable> {
+    pub fn find_relevant(&self, kinds: &[OwnedKind], namespace: &str) -> Option<&Unreadable> {
         self.find_of_kinds(kinds)
             .find(|object| object.metadata.namespace.is_empty() || object.metadata.namespace == namespace)
     }
 
     /// The objects of these kinds, other than pods and nodes.
-    pub fn find_of_kinds<'a>(&'a self, kinds: &[Read]) -> impl Iterator<Item = &'a Unreadable> {
+    pub fn find_of_kinds<'a>(&'a self, kinds: &[OwnedKind]) -> impl Iterator<Item = &'a Unreadable> {
         self.others.iter().filter(|id| kinds.contains(&id.kind)).filter_map(|id| self.objects.get(id))
     }
 

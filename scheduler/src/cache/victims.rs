@@ -9,7 +9,7 @@ use super::leaving_claim::LeavingClaim;
 /// A placed pod that does not count for now, with its devices.
 #[must_use]
 pub(crate) struct SetAside {
-    placement: berth_abi::host::SetAside,
+    placement: berth_snapshot::SetAside,
     devices: Pretence,
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::PodId;
-use berth_abi::host::Document;
+use berth_objects::Document;
 use rustc_hash::FxBuildHasher;
 
 use super::claims_state::ClaimsState;

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use berth_abi::{Events, Hook, Hooks, Pod, StoreId};
 use prometheus_client::metrics::counter::Counter;
 
@@ -39,7 +39,7 @@ pub(crate) struct ProfilePlugin {
     pub(super) label: Text,
     pub(super) hooks: Hooks,
     /// Those that it cannot do without.
-    pub(super) reads: Vec<Read>,
+    pub(super) reads: Vec<OwnedKind>,
     pub(super) evicts_any_priority: bool,
     reads_pod_document: bool,
     pub(super) sandbox: Option<SandboxPolicy>,
@@ -185,7 +185,7 @@ impl Profile {
         enabled.any(|enabled| self.plugins[enabled.plugin].reads_pod_document)
     }
 
-    pub(crate) fn reads(&self, kind: &Read) -> bool {
+    pub(crate) fn reads(&self, kind: &OwnedKind) -> bool {
         self.plugins.iter().any(|plugin| plugin.reads.contains(kind))
     }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
-use berth_abi::host::{Document, NodeRecord, PodRecord, protobuf};
+use berth_abi::OwnedKind;
 use berth_devices::api::DeviceObject;
+use berth_objects::{Document, NodeRecord, PodRecord, protobuf};
 use rustc_hash::FxHashSet;
 
 use super::document::{document, selector_document};
@@ -18,7 +18,7 @@ pub enum Change {
     /// A pending pod brings its JSON, from which its cycles make the whole document.
     Pod(Box<PodRecord>, Option<Arc<str>>),
     Object {
-        kind: Arc<Read>,
+        kind: Arc<OwnedKind>,
         key: String,
         document: Document,
         /// If it is of a kind that device allocation reads.
@@ -27,27 +27,27 @@ pub enum Change {
     /// The object exists, but its newest version cannot be read.
     Unreadable(Box<Unreadable>),
     Deleted {
-        kind: Arc<Read>,
+        kind: Arc<OwnedKind>,
         key: String,
     },
     /// A list has ended. Whatever is not among `keys` is gone.
     Listed {
-        kind: Arc<Read>,
+        kind: Arc<OwnedKind>,
         keys: FxHashSet<String>,
     },
     /// A list has ended, of a kind that cannot be watched.
     Polled {
-        kind: Arc<Read>,
+        kind: Arc<OwnedKind>,
     },
     /// The API server does not let us read the kind, for this reason.
     Refused {
-        kind: Arc<Read>,
+        kind: Arc<OwnedKind>,
         reason: String,
     },
 }
 
 impl Change {
-    pub fn parse(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Self> {
+    pub fn parse(kind: &Arc<OwnedKind>, form: Form, json: &str) -> anyhow::Result<Self> {
         match kind.as_kind() {
             Kind::NODE => parse_node(kind, form, json),
             Kind::POD => parse_pod(kind, form, json),
@@ -57,7 +57,7 @@ impl Change {
 
     /// For what the API server sends, which is never skipped. It fails only if the JSON does not
     /// even name an object.
-    pub fn parse_or_unreadable(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Self> {
+    pub fn parse_or_unreadable(kind: &Arc<OwnedKind>, form: Form, json: &str) -> anyhow::Result<Self> {
         let error = match Self::parse(kind, form, json) {
             Ok(change) => return Ok(change),
             Err(error) => error,
@@ -88,7 +88,7 @@ impl Change {
     }
 }
 
-fn parse_node(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
+fn parse_node(kind: &OwnedKind, form: Form, json: &str) -> anyhow::Result<Change> {
     let mut node = NodeRecord::parse(json)?;
     if form.document != Keep::Nothing {
         node.document = Some(document(kind, json)?);
@@ -99,7 +99,7 @@ fn parse_node(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
     Ok(Change::Node(Box::new(node)))
 }
 
-fn parse_pod(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
+fn parse_pod(kind: &OwnedKind, form: Form, json: &str) -> anyhow::Result<Change> {
     let mut pod = PodRecord::parse(json)?;
     if form.document != Keep::Nothing {
         pod.document = Some(document(kind, json)?);
@@ -111,7 +111,7 @@ fn parse_pod(kind: &Read, form: Form, json: &str) -> anyhow::Result<Change> {
     Ok(Change::Pod(Box::new(pod), manifest))
 }
 
-fn parse_object(kind: &Arc<Read>, form: Form, json: &str) -> anyhow::Result<Change> {
+fn parse_object(kind: &Arc<OwnedKind>, form: Form, json: &str) -> anyhow::Result<Change> {
     let metadata = Metadata::of(json)?;
     let document = match form.document {
         Keep::Nothing => Document::parse("null")?,

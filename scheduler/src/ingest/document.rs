@@ -1,7 +1,7 @@
 //! Objects as documents, of which a plugin can read any field.
 
-use berth_abi::declaration::Read;
-use berth_abi::host::Document;
+use berth_abi::OwnedKind;
+use berth_objects::Document;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use super::metadata::Metadata;
 
 /// The items of a built-in list have no `apiVersion` and `kind`, and watch events do. A plugin
 /// must not see that difference.
-pub fn document(kind: &Read, json: &str) -> anyhow::Result<Document> {
+pub fn document(kind: &OwnedKind, json: &str) -> anyhow::Result<Document> {
     let Some(rest) = json.strip_prefix(r#"{"metadata":"#) else {
         return Ok(Document::parse(json)?);
     };

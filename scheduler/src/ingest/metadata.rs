@@ -1,7 +1,7 @@
 //! What identifies a version of an object.
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
+use berth_abi::OwnedKind;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ impl Metadata {
     }
 
     /// A pod's UID, since its name can be reused; a node's name; else `namespace/name`.
-    pub fn key(self, kind: &Read) -> String {
+    pub fn key(self, kind: &OwnedKind) -> String {
         match kind.as_kind() {
             Kind::POD => self.uid,
             Kind::NODE => self.name,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
-use berth_abi::host::{NodeRecord, PodRecord, ScheduledCondition};
+use berth_abi::OwnedKind;
+use berth_objects::{NodeRecord, PodRecord, ScheduledCondition};
 use serde::Deserialize;
 
 use super::metadata::Metadata;
@@ -15,7 +15,7 @@ const MAX_REASON_BYTES: usize = 512;
 
 #[derive(Clone)]
 pub struct Unreadable {
-    pub(crate) kind: Arc<Read>,
+    pub(crate) kind: Arc<OwnedKind>,
     pub(crate) key: String,
     pub(crate) metadata: Metadata,
     pub(crate) role: Role,
@@ -78,12 +78,12 @@ struct Condition {
 }
 
 impl Unreadable {
-    fn new(kind: Arc<Read>, metadata: Metadata, role: Role, reason: &str) -> Self {
+    fn new(kind: Arc<OwnedKind>, metadata: Metadata, role: Role, reason: &str) -> Self {
         let key = metadata.clone().key(&kind);
         Self { kind, key, metadata, role, reason: printable(reason, MAX_REASON_BYTES) }
     }
 
-    pub(super) fn parse(kind: &Arc<Read>, json: &str, reason: &str) -> serde_json::Result<Self> {
+    pub(super) fn parse(kind: &Arc<OwnedKind>, json: &str, reason: &str) -> serde_json::Result<Self> {
         let metadata = Metadata::of(json)?;
         let role = match kind.as_kind() {
             Kind::POD => role_of_pod(&metadata, serde_json::from_str(json)?),
@@ -115,7 +115,7 @@ impl Unreadable {
         Self::new(Arc::new(Kind::POD.into()), metadata, role, reason)
     }
 
-    pub(super) fn of_object(kind: &Arc<Read>, key: &str, reason: &str) -> Self {
+    pub(super) fn of_object(kind: &Arc<OwnedKind>, key: &str, reason: &str) -> Self {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         let metadata = Metadata { name: name.into(), namespace: namespace.into(), ..Metadata::default() };
         Self::new(Arc::clone(kind), metadata, Role::Other, reason)

@@ -1,8 +1,8 @@
 //! Applying what the watches report.
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
-use berth_abi::host::Full;
+use berth_abi::OwnedKind;
+use berth_snapshot::Full;
 use rustc_hash::FxHashSet;
 
 use super::state::Scheduler;
@@ -62,13 +62,13 @@ impl Scheduler {
         Ok(())
     }
 
-    pub(super) fn delete_all_but(&mut self, kind: &Read, kept: &FxHashSet<String>) {
+    pub(super) fn delete_all_but(&mut self, kind: &OwnedKind, kept: &FxHashSet<String>) {
         for key in self.keys(kind).iter().filter(|key| !kept.contains(*key)) {
             self.delete(kind, key);
         }
     }
 
-    fn delete(&mut self, kind: &Read, key: &str) {
+    fn delete(&mut self, kind: &OwnedKind, key: &str) {
         self.clear_unreadable(kind.as_kind(), key);
         match kind.as_kind() {
             Kind::POD => self.delete_pod(key),

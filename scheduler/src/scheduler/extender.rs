@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use anyhow::Context;
-use berth_abi::host::{Document, Full, NodeRecord, PodRecord};
+use berth_objects::{Document, NodeRecord, PodRecord};
+use berth_snapshot::Full;
 
 use super::state::Scheduler;
 use crate::events::EventSet;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use berth_abi::host::ScheduledCondition;
 use berth_abi::{Events, PodId};
+use berth_objects::ScheduledCondition;
 
 use super::state::{Mode, Scheduler};
 use crate::action::Action;

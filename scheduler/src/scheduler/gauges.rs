@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_abi::host::SEGMENT;
+use berth_snapshot::SEGMENT;
 
 use super::state::Scheduler;
 use crate::framework::Profile;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use berth_abi::host::{Full, PodRecord};
 use berth_abi::{PodId, PodState};
 use berth_devices::PodClaims;
+use berth_objects::PodRecord;
+use berth_snapshot::Full;
 
 use super::state::{Arrival, Scheduler};
 use crate::framework::SortKey;

@@ -3,11 +3,11 @@
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use berth_abi::declaration::Read;
-use berth_abi::host::Snapshot;
+use berth_abi::OwnedKind;
 use berth_abi::{Cluster, Code, Events, Hook, Kind, PodId};
 use berth_devices::ClaimKey;
 use berth_devices::api::Claim;
+use berth_snapshot::Snapshot;
 use rustc_hash::FxHashMap;
 
 use super::bystanders::Bystanders;
@@ -59,7 +59,7 @@ pub struct Scheduler {
     pub(super) retired_profiles: Vec<Weak<Profile>>,
     pub(super) watched_kinds: WatchedKinds,
     /// What only retired profiles read.
-    pub(super) retired_kinds: Vec<Read>,
+    pub(super) retired_kinds: Vec<OwnedKind>,
     pub(super) backoff: BackoffPolicy,
 
     pub(super) cache: Cache,
@@ -179,7 +179,7 @@ impl Scheduler {
 
     /// Why a kind that a plugin needs for every pod cannot be read, if one cannot.
     pub fn refusal(&self) -> Option<&str> {
-        let is_needed = |kind: &Read| {
+        let is_needed = |kind: &OwnedKind| {
             [Kind::NODE, Kind::POD].contains(&kind.as_kind()) || self.profiles.iter().any(|profile| profile.reads(kind))
         };
         self.cache.refusals().find(|(kind, _)| is_needed(kind)).map(|(_, reason)| reason)
@@ -211,7 +211,7 @@ impl Scheduler {
     }
 
     /// Those of the objects of this kind that it has.
-    pub(crate) fn keys(&self, kind: &Read) -> Vec<String> {
+    pub(crate) fn keys(&self, kind: &OwnedKind) -> Vec<String> {
         let mut keys = self.cache.keys(kind);
         keys.extend(self.unreadable.keys(kind));
         keys

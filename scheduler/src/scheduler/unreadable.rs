@@ -1,7 +1,7 @@
 //! Objects that cannot be read: placing nothing on a guess about them, and telling their owners.
 
-use berth_abi::host::ScheduledCondition;
 use berth_abi::{Kind, PodState};
+use berth_objects::ScheduledCondition;
 
 use super::state::Scheduler;
 use crate::action::{Action, PodRef};

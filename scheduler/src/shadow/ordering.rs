@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use berth_abi::Kind;
-use berth_abi::host::PodRecord;
+use berth_objects::PodRecord;
 use rustc_hash::FxHashSet;
 
 use super::arrivals::{Arrival, Arrivals};

@@ -2,7 +2,7 @@
 
 use berth_abi::Quantity;
 use berth_abi::device_request::DeviceRequestRecord;
-use berth_abi::host::{CapacityRecord, DeviceRecord};
+use berth_snapshot::{CapacityRecord, DeviceRecord};
 use serde_json::Value as Json;
 
 fn text(value: &Json) -> String {

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use berth_abi::device_request::{device_indexes, put_devices};
 use berth_abi::frame::{self, Call, Reply, Tag};
 use berth_abi::group::VictimRecord;
-use berth_abi::host::{Document, NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Cluster, Code, DeviceRequest, Hook, Kind, NodeId, PodId, Reuse, StoreId};
+use berth_objects::{Document, NodeRecord, PodRecord};
+use berth_snapshot::Snapshot;
 use serde_json::Value as Json;
 
 use super::attempt::Attempt;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use berth_abi::OwnedSelector;
-use berth_abi::host::Document;
+use berth_objects::Document;
 use serde::Deserialize;
 use serde_json::Value;
 

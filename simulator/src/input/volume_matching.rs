@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use berth_abi::host::Document;
 use berth_abi::{OwnedSelector, Quantity};
+use berth_objects::Document;
 use serde_json::{Value, json};
 
 use super::json::{compact, items, set, text};

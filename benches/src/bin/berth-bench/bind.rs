@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use berth_abi::host::{PodRecord, Snapshot};
 use berth_benches::objects::{self, Size::Realistic};
+use berth_objects::PodRecord;
+use berth_snapshot::Snapshot;
 
 use crate::bench::Bench;
 use crate::records::{self, Records};

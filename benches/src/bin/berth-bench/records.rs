@@ -1,6 +1,6 @@
 use anyhow::Result;
-use berth_abi::host::{NodeRecord, PodRecord};
 use berth_benches::objects::{self, Size::Realistic};
+use berth_objects::{NodeRecord, PodRecord};
 
 /// A node and the pod on it, parsed ahead so that parsing is not timed.
 pub struct Records {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use berth_abi::frame::{Call, split_verdict};
-use berth_abi::host::{NodeRecord, PodRecord, Snapshot};
 use berth_abi::{Hook, Hooks, NodeId, PodId};
 use berth_default_plugins::*;
+use berth_objects::{NodeRecord, PodRecord};
 use berth_sdk::runner::{Dispatch, Runner};
+use berth_snapshot::Snapshot;
 
 use crate::*;
 

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use berth_abi::NodeId;
-use berth_abi::host::{Snapshot, Version};
+use berth_snapshot::{Snapshot, Version};
 
 use super::groups::{GroupId, GroupIds};
 use super::marks::Marks;

@@ -1,7 +1,7 @@
 //! Each node's verdict from the filters that judge a node by itself.
 
-use berth_abi::host::{Snapshot, Version};
 use berth_abi::{Cluster, Node, NodeId};
+use berth_snapshot::{Snapshot, Version};
 use rustc_hash::FxHashMap;
 
 use crate::configuration::Enabled;

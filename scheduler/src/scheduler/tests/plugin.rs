@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_abi::declaration::{Declaration, Read};
+use berth_abi::OwnedKind;
+use berth_abi::declaration::Declaration;
 use berth_abi::frame::{Call, Reply, Tag, put_record};
-use berth_abi::host::Snapshot;
 use berth_abi::{ABI_VERSION, Cluster, Code, Events, Hook, Hooks, Pod};
+use berth_snapshot::Snapshot;
 use parking_lot::Mutex;
 
 use crate::configuration::{Implementation, PluginSpec, SandboxPolicy};
@@ -45,7 +46,7 @@ pub struct Ledger {
     pub hangs: u32,
 }
 
-pub fn spec(ledger: &Arc<Mutex<Ledger>>, reads: Vec<Read>) -> PluginSpec {
+pub fn spec(ledger: &Arc<Mutex<Ledger>>, reads: Vec<OwnedKind>) -> PluginSpec {
     let hooks = FALLIBLE_HOOKS.into_iter().chain([Hook::Unreserve, Hook::PostBind]).fold(Hooks::NONE, Hooks::with);
     let ledger = Arc::clone(ledger);
     let factory = move || -> anyhow::Result<Box<dyn Plugin>> {

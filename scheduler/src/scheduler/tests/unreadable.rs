@@ -1,6 +1,6 @@
 //! Nothing is placed on a guess about an object that cannot be read, and its owner is told.
 
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 use serde_json::{Value, json};
 
 use super::manifests::{node, pod, with};

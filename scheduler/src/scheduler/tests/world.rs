@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_abi::Kind;
-use berth_abi::declaration::Read;
-use berth_abi::host::Snapshot;
+use berth_abi::OwnedKind;
+use berth_snapshot::Snapshot;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ pub struct World {
 /// The default plugins and the scripted one, which reads these kinds.
 fn configuration(ledger: &Arc<Mutex<Ledger>>, reads: &[Kind]) -> Configuration {
     let mut plugins: Vec<_> = DEFAULT_PLUGINS.iter().map(|plugin| plugin.spec("{}").unwrap()).collect();
-    plugins.push(plugin::spec(ledger, reads.iter().map(|kind| Read::from(*kind)).collect()));
+    plugins.push(plugin::spec(ledger, reads.iter().map(|kind| OwnedKind::from(*kind)).collect()));
     configuration_of(&plugins)
 }
 
@@ -66,7 +66,7 @@ pub fn configuration_of(plugins: &[PluginSpec]) -> Configuration {
     }
 }
 
-fn kind_of(manifest: &Value) -> Arc<Read> {
+fn kind_of(manifest: &Value) -> Arc<OwnedKind> {
     let kind = [Kind::NODE, Kind::POD, CONFIG_MAPS].into_iter().find(|kind| manifest["kind"] == kind.kind());
     Arc::new(kind.unwrap().into())
 }

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use berth_abi::host::PodRecord;
+use berth_objects::PodRecord;
 use serde_json::{Value, json};
 
 use super::support::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_abi::Kind;
-use berth_abi::host::Snapshot;
+use berth_snapshot::Snapshot;
 use fastrand::Rng;
 use serde_json::Value;
 

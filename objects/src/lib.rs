@@ -1,0 +1,9 @@
+//! Kubernetes objects, from text to typed values.
+
+pub mod archive;
+mod manifest;
+pub mod protobuf;
+
+pub use self::manifest::{
+    Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, tree,
+};

@@ -1,0 +1,24 @@
+//! Turning Kubernetes JSON into records, once, at the edge.
+
+mod affinity;
+mod document;
+mod features;
+mod json;
+mod metadata;
+mod node;
+mod pod;
+mod pod_spec;
+mod pod_status;
+mod requests;
+mod resources;
+mod selector;
+mod spread;
+mod time;
+mod tolerations;
+mod volumes;
+
+pub use self::document::{Document, tree};
+pub use self::features::NEWEST_CHECKED_MINOR;
+pub use self::json::InvalidManifest;
+pub use self::node::NodeRecord;
+pub use self::pod::{PodRecord, ScheduledCondition};

@@ -1,0 +1,111 @@
+//! A node's record.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::document::Document;
+use super::features;
+use super::json::{InvalidManifest, parse};
+use super::metadata::{Metadata, StringMap};
+use super::resources::ResourceList;
+use berth_abi::raw::detail::{AmountData, NodeDetailData, TaintData};
+
+/// A node, parsed and ready for a snapshot.
+#[derive(Clone, Debug)]
+pub struct NodeRecord {
+    pub name: String,
+    pub detail: NodeDetailData,
+    pub unschedulable: bool,
+    pub allocatable: [i64; 3],
+    pub allocatable_pods: u32,
+    pub scalars: Vec<AmountData>,
+    pub images: BTreeMap<String, i64>,
+    /// Set it if a plugin declares nodes.
+    pub document: Option<Document>,
+    /// Set it if a plugin of the protobuf ABI is loaded.
+    pub protobuf: Option<Vec<u8>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Manifest {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    taints: Vec<TaintData>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    allocatable: Option<ResourceList>,
+    capacity: ResourceList,
+    conditions: Vec<Condition>,
+    images: Vec<Image>,
+    declared_features: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Image {
+    names: Option<Vec<String>>,
+    size_bytes: i64,
+}
+
+/// The first mention of a name gives its size.
+fn image_sizes(images: Vec<Image>) -> BTreeMap<String, i64> {
+    let mut sizes = BTreeMap::new();
+    for image in images {
+        for name in image.names.unwrap_or_default() {
+            sizes.entry(name).or_insert(image.size_bytes);
+        }
+    }
+    sizes
+}
+
+impl NodeRecord {
+    /// Reads a Node's JSON.
+    pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
+        let Manifest { mut metadata, spec, status } = parse(json)?;
+        metadata.check()?;
+        let allocatable = status.allocatable.unwrap_or(status.capacity);
+        let mut conditions: StringMap = status.conditions.into_iter().map(|each| (each.r#type, each.status)).collect();
+        features::record_declared(&status.declared_features.unwrap_or_default(), &mut conditions);
+        Ok(Self {
+            detail: NodeDetailData {
+                annotations: metadata.take_annotations().into(),
+                labels: metadata.labels.into(),
+                taints: spec.taints,
+                conditions: conditions.into(),
+                uid: metadata.uid,
+            },
+            name: metadata.name,
+            unschedulable: spec.unschedulable,
+            allocatable: allocatable.standard_amounts(),
+            allocatable_pods: allocatable.amount("pods").try_into().unwrap_or(u32::MAX),
+            scalars: allocatable.scalar_amounts(),
+            images: image_sizes(status.images),
+            document: None,
+            protobuf: None,
+        })
+    }
+
+    /// The node's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
