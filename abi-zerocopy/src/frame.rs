@@ -1,14 +1,15 @@
 //! The call frame: what goes into a hook and what comes back.
 
-use crate::hook::{Hook, numbered};
+use crate::hook::Hook;
 use crate::id::{NodeId, PodId, StoreId};
+pub use crate::tag::Tag;
 
 /// The function that every guest exports. It takes the address of a [`Header`].
 pub const ENTRY_POINT: &str = "berth_call";
 /// The most bytes of records that one call may return.
 pub const MAX_OUTPUT: usize = 1 << 20;
 
-/// The start of the frame in guest memory. The host zeroes it up to [`Header::SIZE`], so a later
+/// The start of the frame in guest memory. The host zeroes the frame up to [`Header::SIZE`], so a later
 /// release can add fields.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -29,7 +30,7 @@ pub struct Header {
     pub input_len: u32,
     pub output: u32,
     pub output_capacity: u32,
-    /// This field and those below are the guest's to write.
+    /// The guest writes this field, `status` and `values`.
     pub output_len: u32,
     pub status: i32,
     pub values: [i64; 4],
@@ -86,7 +87,7 @@ pub struct Reply {
     /// What QueueSort, Permit, Sign, FormGroup and QueueShare give as numbers.
     pub values: [i64; 4],
     /// One per node. Filter gives a [`verdict`], Score a score and NodeGroup a group. For
-    /// PostFilter the host fills them beforehand with the code that rejected each node.
+    /// PostFilter the host fills the results beforehand with the code that rejected each node.
     pub results: Vec<i32>,
     /// Records.
     pub output: Vec<u8>,
@@ -102,68 +103,6 @@ pub const fn verdict(code: u32, reason: u32) -> i32 {
 #[inline]
 pub const fn split_verdict(verdict: i32) -> (u32, u32) {
     (verdict as u32 & 0xff, verdict as u32 >> 8)
-}
-
-numbered! {
-    /// The type of a record. The comments list its fields.
-    Tag {
-        /// In: the plugin's config.
-        Config = 1,
-        /// In: the node chosen, from Reserve on. Out: one candidate node, from PreFilter.
-        NodeName = 2,
-        /// In: key, value, the author's name. Out: key, value.
-        Note = 3,
-        /// Text, which a [`verdict`] refers to by number. Lines are separate reasons.
-        Reason = 4,
-        /// Level (`error`, `warn`, `info` or `debug`), text.
-        Log = 5,
-        /// Type (`Normal` or `Warning`), reason, text.
-        Event = 6,
-        /// Key, value.
-        StoreSet = 7,
-        /// Key.
-        StoreRemove = 8,
-        /// A waiting pod's UID.
-        Allow = 9,
-        /// A waiting pod's UID, text.
-        Reject = 10,
-        /// A queued pod's UID.
-        Activate = 11,
-        /// Key, value.
-        Label = 12,
-        /// Key, value.
-        Annotation = 13,
-        /// A node's name, from PostFilter.
-        Nominate = 14,
-        /// The UID of a pod to evict from the nominated node, from PostFilter.
-        Evict = 15,
-        /// Milliseconds, in decimal.
-        RetryAfter = 16,
-        /// Text. Read only after a trap.
-        Panic = 17,
-        /// Bytes, from Sign.
-        Signature = 18,
-        /// Encoded [`Mark`]s, from Sign.
-        Marks = 19,
-        /// In, for PreScore: how many nodes each of the call's stands for, as a u32 each.
-        GroupSizes = 20,
-        /// In: a [`DeviceRequest`](crate::DeviceRequest).
-        DeviceRequest = 21,
-        /// A claim's name, a request's name, and devices by index, as a u32 each. In and out, for ChooseDevices.
-        Devices = 22,
-        /// A group's name, from FormGroup.
-        Group = 23,
-        /// A pod's UID, and on the way in its name. Out from FormGroup, and in for the group's first PreFilter.
-        Member = 24,
-        /// A [`DomainRecord`](crate::group::DomainRecord), from FormGroup.
-        Domain = 25,
-        /// [`VictimRecord`](crate::group::VictimRecord)s. In and out, for ChooseVictims.
-        Victims = 26,
-        /// A share's name, from QueueShare.
-        Share = 27,
-        /// One word for the pod's condition in place of `Unschedulable`, from PreFilter.
-        ConditionReason = 28,
-    }
 }
 
 /// Sets a node apart from the rest of its group, by an amount.
@@ -198,7 +137,7 @@ pub fn put_record(out: &mut Vec<u8>, tag: Tag, fields: &[&[u8]]) {
     }
 }
 
-/// One decoded record. Fields that it lacks are empty, and extra ones are ignored.
+/// One decoded record. Missing fields are empty, and extra fields are ignored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record<'a> {
     /// `None` for a tag of a later release.

@@ -32,11 +32,13 @@ mod handle;
 mod hook;
 mod id;
 mod layout;
+mod numbered;
 mod quantity;
 #[cfg(feature = "host")]
 pub mod raw;
 mod region;
 mod selector;
+mod tag;
 mod text;
 mod view;
 
@@ -47,7 +49,7 @@ pub use detail::{
 };
 pub use device_request::{DeviceRequest, DeviceSet};
 pub use document::Value;
-pub use hook::{Code, Events, Hook, Hooks, Kind, Reuse};
+pub use hook::{Code, EnabledBy, Events, Hook, HookSpec, Hooks, InExtender, Kind, NodeResults, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{

@@ -1,32 +1,8 @@
 //! The `plugin` attribute. Use it through `berth-sdk`.
 
 use proc_macro::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::{ImplItem, ItemImpl, parse_macro_input, parse_quote};
-
-const HOOKS: [(&str, &str); 21] = [
-    ("pre_enqueue", "PreEnqueue"),
-    ("sort_key", "QueueSort"),
-    ("pre_filter", "PreFilter"),
-    ("filter", "Filter"),
-    ("add_pod", "AddPod"),
-    ("remove_pod", "RemovePod"),
-    ("post_filter", "PostFilter"),
-    ("pre_score", "PreScore"),
-    ("score", "Score"),
-    ("reserve", "Reserve"),
-    ("unreserve", "Unreserve"),
-    ("permit", "Permit"),
-    ("pre_bind", "PreBind"),
-    ("bind", "Bind"),
-    ("post_bind", "PostBind"),
-    ("sign", "Sign"),
-    ("node_group", "NodeGroup"),
-    ("choose_devices", "ChooseDevices"),
-    ("form_group", "FormGroup"),
-    ("choose_victims", "ChooseVictims"),
-    ("queue_share", "QueueShare"),
-];
 
 /// Turns an `impl Plugin` into a plugin: declares the hooks that it has, and exports it.
 ///
@@ -44,14 +20,18 @@ pub fn plugin(arguments: TokenStream, item: TokenStream) -> TokenStream {
         "library" => quote!(),
         _ => quote!(compile_error!("the one argument of #[plugin] is `library`");),
     };
-    let names = Vec::from_iter(block.items.iter().filter_map(|item| match item {
+    let methods = Vec::from_iter(block.items.iter().filter_map(|item| match item {
         ImplItem::Fn(function) => Some(function.sig.ident.to_string()),
+        _ => None,
+    }));
+    let types = Vec::from_iter(block.items.iter().filter_map(|item| match item {
         ImplItem::Type(alias) => Some(alias.ident.to_string()),
         _ => None,
     }));
-    let has = |name: &str| names.iter().any(|known| known == name);
+    let has = |name: &str| methods.iter().chain(&types).any(|known| known == name);
 
-    // Each has one caller, the loop over nodes. In a guest, a call passes the node and the status through memory.
+    // A per-node method has one caller, the loop over nodes. Unless the method is inlined there, a guest passes
+    // each node and status through memory.
     for item in &mut block.items {
         if let ImplItem::Fn(function) = item
             && ["filter", "score", "node_group"].iter().any(|name| function.sig.ident == name)
@@ -78,9 +58,9 @@ pub fn plugin(arguments: TokenStream, item: TokenStream) -> TokenStream {
             }
         });
     }
-    let hooks = HOOKS.iter().filter(|(method, _)| has(method)).map(|(_, hook)| format_ident!("{hook}"));
+    // The names are looked up in the table of hooks when the plugin is compiled, so this crate keeps no list.
     block.items.push(parse_quote! {
-        const HOOKS: ::berth_sdk::Hooks = ::berth_sdk::Hooks::NONE #(.with(::berth_sdk::Hook::#hooks))*;
+        const HOOKS: ::berth_sdk::Hooks = ::berth_sdk::Hooks::of_methods(&[#(#methods),*]);
     });
     quote!(#block #export).into()
 }

@@ -1,0 +1,65 @@
+//! The types of the records that go into a hook and come back.
+
+use crate::numbered::numbered;
+
+numbered! {
+    /// The type of a record. The comments list its fields.
+    Tag {
+        /// In: the plugin's config.
+        Config = 1,
+        /// In: the node chosen, from Reserve on. Out: one candidate node, from PreFilter.
+        NodeName = 2,
+        /// In: key, value, the author's name. Out: key, value.
+        Note = 3,
+        /// Text, which a [`verdict`](crate::frame::verdict) refers to by number. Lines are separate reasons.
+        Reason = 4,
+        /// Level (`error`, `warn`, `info` or `debug`), text.
+        Log = 5,
+        /// Type (`Normal` or `Warning`), reason, text.
+        Event = 6,
+        /// Key, value.
+        StoreSet = 7,
+        /// Key.
+        StoreRemove = 8,
+        /// A waiting pod's UID.
+        Allow = 9,
+        /// A waiting pod's UID, text.
+        Reject = 10,
+        /// A queued pod's UID.
+        Activate = 11,
+        /// Key, value.
+        Label = 12,
+        /// Key, value.
+        Annotation = 13,
+        /// A node's name, from PostFilter.
+        Nominate = 14,
+        /// The UID of a pod to evict from the nominated node, from PostFilter.
+        Evict = 15,
+        /// Milliseconds, in decimal.
+        RetryAfter = 16,
+        /// Text. Read only after a trap.
+        Panic = 17,
+        /// Bytes, from Sign.
+        Signature = 18,
+        /// Encoded [`Mark`](crate::frame::Mark)s, from Sign.
+        Marks = 19,
+        /// In, for PreScore: for each node of the call, how many nodes it stands for, as a u32.
+        GroupSizes = 20,
+        /// In: a [`DeviceRequest`](crate::DeviceRequest).
+        DeviceRequest = 21,
+        /// A claim's name, a request's name, and devices by index, as a u32 each. In and out, for ChooseDevices.
+        Devices = 22,
+        /// A group's name, from FormGroup.
+        Group = 23,
+        /// A pod's UID, and on the way in its name. Out from FormGroup, and in for the group's first PreFilter.
+        Member = 24,
+        /// A [`DomainRecord`](crate::group::DomainRecord), from FormGroup.
+        Domain = 25,
+        /// [`VictimRecord`](crate::group::VictimRecord)s. In and out, for ChooseVictims.
+        Victims = 26,
+        /// A share's name, from QueueShare.
+        Share = 27,
+        /// One word for the pod's condition in place of `Unschedulable`, from PreFilter.
+        ConditionReason = 28,
+    }
+}
