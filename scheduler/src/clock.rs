@@ -11,3 +11,30 @@ pub type Stopwatch = fn() -> Duration;
 pub(crate) fn millis(duration: Duration) -> Millis {
     duration.as_millis().try_into().unwrap_or(Millis::MAX)
 }
+
+pub(crate) struct Clock {
+    now: Millis,
+    stopwatch: Stopwatch,
+}
+
+impl Clock {
+    pub fn new(stopwatch: Stopwatch) -> Self {
+        Self { now: 0, stopwatch }
+    }
+
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = now;
+    }
+
+    pub fn read_stopwatch(&self) -> Duration {
+        (self.stopwatch)()
+    }
+
+    pub fn elapsed_since(&self, started: Duration) -> Duration {
+        self.read_stopwatch().saturating_sub(started)
+    }
+}

@@ -7,43 +7,55 @@
 //!             └─────────┴────────────────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! The [`Scheduler`] moves pods between five owners, each of which keeps its own invariants:
+//! The [`Scheduler`] routes between owners. Each has a folder, keeps its own invariants behind private fields, takes
+//! what it needs as arguments, and returns what happened.
 //!
-//! | Owner | What it holds |
-//! | --- | --- |
-//! | `Cache` | The cluster, with assumed pods counted on their nodes and their devices held |
-//! | `Queue` | The pods that wait for an attempt |
-//! | `Nominator` | The room that is held for pods that have preempted, or saved for a group |
-//! | `WaitingPods` | The pods that Permit plugins hold |
-//! | `Bindings` | Each assumed pod's cycle, until the API server has answered |
+//! | Folder | Owner | Its job |
+//! | --- | --- | --- |
+//! | `cache` | `Cache` | The cluster, with assumed pods counted on their nodes and their devices held |
+//! | `holds` | `Holds` | The room that is held for pods that have preempted, or saved for a group |
+//! | `queue` | `Queue` | The pods that wait for an attempt: admission, turns and backoff |
+//! | [`framework`] | `Framework` | Calling plugins, and nothing else |
+//! | `reuse` | `Memos` | Plugins' answers, kept for equal pods |
+//! | `preemption` | `Evaluator`, `RoomSearch` | Finding victims for a pod, or for a group's member |
+//! | `groups` | `GroupAttempt` | Placing a group of pods as one decision |
+//! | `binding` | `Binder` | Each assumed pod, from Reserve until the API server has answered |
+//! | `status` | `PodStatuses` | What each pending pod's status says |
 //!
-//! [`framework`] runs the plugins for one pod.
+//! `mode` has all that differs between the drivers.
 
 mod action;
-mod bindings;
+mod binding;
 mod cache;
-mod claim_users;
-mod claim_writes;
 mod clock;
 pub mod configuration;
 pub mod default_plugins;
 pub mod duration;
 mod events;
+mod explanation;
+mod failure;
 pub mod framework;
+mod groups;
+mod holds;
 pub mod ingest;
+mod judgement;
 pub mod metrics;
-mod nominator;
-mod pending;
+mod mode;
 pub mod plugin;
-mod pod_status;
+mod pod_group;
+mod preemption;
 mod queue;
-mod saved_room;
+mod report;
+mod reuse;
 mod scheduler;
+mod selection;
 pub mod shadow;
+mod status;
 pub mod text;
-mod waiting_pods;
 
 pub use self::action::{Action, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};
 pub use self::events::EventSet;
-pub use self::scheduler::{Explanation, Mode, Scheduler};
+pub use self::explanation::Explanation;
+pub use self::mode::Mode;
+pub use self::scheduler::Scheduler;

@@ -28,7 +28,7 @@ fn class_backing<'a>(resource: &str, inventory: &'a Inventory) -> Option<&'a Str
     let is_backing = |name: &str, stated: Option<&str>| {
         stated == Some(resource) || resource.strip_prefix(IMPLICIT_PREFIX) == Some(name)
     };
-    let mut classes = inventory.policies.classes.iter();
+    let mut classes = inventory.policies().classes.iter();
     classes.find(|(name, class)| is_backing(name, class.extended_resource_name.as_deref())).map(|(name, _)| name)
 }
 

@@ -14,12 +14,12 @@ pub mod api;
 mod extended;
 mod inventory;
 mod pod_claims;
-mod pretence;
 mod selector;
+mod trial;
 mod write;
 
 pub use self::allocator::{Choices, Offer, Refusal};
 pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
 pub use self::pod_claims::{PodClaims, Reservation};
-pub use self::pretence::{ClaimsOutline, Pretence, claims_freed_by};
+pub use self::trial::{ClaimsOutline, TrialAllocations, claims_freed_by};
 pub use self::write::{ClaimWrite, Step};

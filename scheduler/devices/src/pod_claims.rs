@@ -342,8 +342,8 @@ fn leftover(pod: Pod, inventory: &Inventory) -> Result<Option<Allocated>, Refusa
 /// A bit for each device of the cluster, by its index.
 fn accepted(alternative: &Alternative, inventory: &Inventory) -> Vec<u8> {
     let mut bits = Vec::new();
-    let numbering = inventory.indexes.numbering();
-    for listed in inventory.pools.values().flat_map(|pool| &pool.devices) {
+    let numbering = inventory.indexes().numbering();
+    for listed in inventory.pools().flat_map(|pool| &pool.devices) {
         if alternative.tolerates(listed) && alternative.selects(listed, numbering) == Ok(true) {
             let index = listed.index as usize;
             bits.resize(bits.len().max(index / 8 + 1), 0);

@@ -4,33 +4,36 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use berth_abi::OwnedKind;
-use berth_abi::{Cluster, Events, Kind, NodeId, PodId, PodState, StoreId};
-use berth_devices::Inventory;
+use berth_abi::{Cluster, Events, Kind, Node, NodeId, PodId, PodState, StoreId};
 use berth_devices::api::DeviceObject;
+use berth_devices::{Inventory, TrialAllocations};
 use berth_objects::{Document, NodeRecord, PodRecord};
-use berth_snapshot::{Full, Snapshot, StoreFull};
-use rustc_hash::{FxHashMap, FxHashSet};
+use berth_snapshot::{Full, SEGMENT, Snapshot, StoreFull};
+use rustc_hash::FxHashMap;
 
-use super::leaving_claim::LeavingClaim;
+use super::evictions::Evictions;
+use super::manifest::PendingManifest;
 use super::priorities::LowestPriorities;
+use super::set_aside::SetAside;
 use super::stores::Stores;
 use crate::action::PodRef;
 use crate::clock::Millis;
 use crate::events::EventSet;
+use crate::metrics::{Metrics, label};
 
 pub(crate) struct Cache {
-    pub(super) snapshot: Snapshot,
+    snapshot: Snapshot,
     pods_by_uid: FxHashMap<Box<str>, PodId>,
     /// Each pod's `metadata.generation`, which the snapshot lacks.
     generations: FxHashMap<PodId, i64>,
-    /// Victims that are on their way out.
-    pub(super) preempted: FxHashSet<PodId>,
-    pub(super) leaving_claims: Vec<LeavingClaim>,
+    /// The manifest of each pod that has no node, whichever scheduler it names.
+    pending: FxHashMap<PodId, PendingManifest>,
+    evictions: Evictions,
     /// Kinds that the API server does not let us read, and why.
     refused: BTreeMap<OwnedKind, String>,
     stores: Stores,
     lowest_priorities: LowestPriorities,
-    pub(super) inventory: Inventory,
+    inventory: Inventory,
     /// When each kind that cannot be watched was last listed.
     polled_at: BTreeMap<OwnedKind, Millis>,
 }
@@ -39,7 +42,7 @@ pub(crate) struct Cache {
 pub(crate) struct PodUpdate {
     pub pod: PodId,
     pub is_new: bool,
-    /// It is pending, and differs from the last version in a field that plugins read.
+    /// The pod is pending, and differs from the last version in a field that plugins read.
     pub is_edited: bool,
     pub events: EventSet,
 }
@@ -50,8 +53,8 @@ impl Cache {
             snapshot,
             pods_by_uid: FxHashMap::default(),
             generations: FxHashMap::default(),
-            preempted: FxHashSet::default(),
-            leaving_claims: Vec::new(),
+            pending: FxHashMap::default(),
+            evictions: Evictions::default(),
             polled_at: BTreeMap::new(),
             refused: BTreeMap::new(),
             stores: Stores::default(),
@@ -75,6 +78,23 @@ impl Cache {
     /// A cycle's writes cannot be refused, so none may begin unless this holds.
     pub fn check_room(&mut self) -> Result<(), Full> {
         if self.snapshot.has_room() { Ok(()) } else { Err(Full) }
+    }
+
+    pub fn update_gauges(&self, metrics: &Metrics, now: Millis) {
+        let nodes = self.cluster().nodes();
+        let placed = nodes.clone().map(|node| node.pods().len()).sum();
+        let assumed = self.pending_pods().filter(|pod| self.state_of(*pod).is_placed()).count();
+        for (kind, count) in [("nodes", nodes.len()), ("pods", placed), ("assumed_pods", assumed)] {
+            metrics.cache_size.get_or_create(&[("type", kind.into())]).set(count as i64);
+        }
+        for (kind, bytes) in [("mapped", self.snapshot.segments() * SEGMENT), ("live", self.snapshot.live_bytes())] {
+            metrics.snapshot_bytes.get_or_create(&[("type", kind.into())]).set(bytes as i64);
+        }
+        metrics.polled_age.clear();
+        for (kind, time) in &self.polled_at {
+            let labels = [("group", label(kind.group())), ("resource", label(&kind.resource))];
+            metrics.polled_age.get_or_create(&labels).set((now - time) as f64 / 1000.0);
+        }
     }
 
     /// The key of every object of a kind.
@@ -143,10 +163,6 @@ impl Cache {
     pub fn set_polled_at(&mut self, kind: &OwnedKind, time: Millis) {
         self.snapshot.set_polled_at(kind.as_kind(), time);
         self.polled_at.insert(kind.clone(), time);
-    }
-
-    pub fn polled_kinds(&self) -> impl Iterator<Item = (&OwnedKind, Millis)> {
-        self.polled_at.iter().map(|(kind, time)| (kind, *time))
     }
 
     pub fn refuse(&mut self, kind: &OwnedKind, reason: String) {
@@ -240,6 +256,24 @@ impl Cache {
         Ok(PodUpdate { pod, is_new: false, is_edited, events: events.into() })
     }
 
+    /// Keeps the newest version of a pod that has no node.
+    pub fn set_pending(&mut self, pod: PodId, manifest: PendingManifest) {
+        self.pending.insert(pod, manifest);
+    }
+
+    pub fn pending(&self, pod: PodId) -> Option<&PendingManifest> {
+        self.pending.get(&pod)
+    }
+
+    pub fn remove_pending(&mut self, pod: PodId) {
+        self.pending.remove(&pod);
+    }
+
+    /// The pods for which the watch has shown no node. Some may be assumed.
+    pub fn pending_pods(&self) -> impl Iterator<Item = PodId> {
+        self.pending.keys().copied()
+    }
+
     /// Adds a pod that no lookup finds and no node counts.
     pub fn add_absent_pod(&mut self, record: &PodRecord) -> Result<PodId, Full> {
         self.snapshot.add_absent_pod(record)
@@ -257,7 +291,7 @@ impl Cache {
     /// Frees the id of a pod that is not in the cluster.
     pub fn release_pod(&mut self, pod: PodId) {
         self.generations.remove(&pod);
-        self.preempted.remove(&pod);
+        self.evictions.forget(pod);
         self.snapshot.release_pod(pod);
     }
 
@@ -276,7 +310,7 @@ impl Cache {
         self.snapshot.set_waiting(pod, is_waiting);
     }
 
-    /// Of the pods that count against the node.
+    /// The lowest priority among the pods that count against the node.
     pub fn lowest_priority_on(&mut self, node: NodeId) -> i32 {
         self.lowest_priorities.of(self.snapshot.cluster().node_at(node))
     }
@@ -284,6 +318,56 @@ impl Cache {
     /// Shows plugins whether room is held for a pod.
     pub fn set_nominated(&mut self, pod: PodId, is_nominated: bool) {
         self.snapshot.set_nominated(pod, is_nominated);
+    }
+}
+
+/// Pods that leave to make room: for real, or for the length of a trial.
+impl Cache {
+    pub fn mark_preempted(&mut self, pod: PodId) {
+        self.snapshot.set_preempted(pod, true);
+        self.evictions.begin(self.snapshot.cluster().pod_at(pod), &self.inventory);
+    }
+
+    pub fn unmark_preempted(&mut self, pod: PodId) {
+        self.snapshot.set_preempted(pod, false);
+        self.evictions.cancel(self.snapshot.cluster().pod_at(pod));
+    }
+
+    /// Forgets the evictions that have been asked for and have not begun.
+    pub fn abandon_evictions(&mut self) {
+        let unbegun = self.evictions.victims().filter(|pod| !self.cluster().pod_at(*pod).is_terminating());
+        for pod in Vec::from_iter(unbegun) {
+            self.unmark_preempted(pod);
+        }
+    }
+
+    /// Whether a victim below this priority is still on the node, or any victim's devices are still taken.
+    pub fn is_being_vacated(&self, node: Node, below_priority: i32) -> bool {
+        self.evictions.are_under_way_on(node, below_priority, &self.inventory)
+    }
+
+    pub fn set_aside(&mut self, pod: PodId) -> Option<SetAside> {
+        SetAside::new(pod, &mut self.snapshot, &mut self.inventory)
+    }
+
+    pub fn put_back(&mut self, pod: SetAside) {
+        pod.put_back(&mut self.snapshot, &mut self.inventory);
+    }
+
+    /// Frees the devices of `removed` and gives devices to `added`. `None`, with nothing changed, if too few are left.
+    pub fn try_devices(&mut self, node: NodeId, added: &[PodId], removed: &[PodId]) -> Option<TrialAllocations> {
+        let cluster = self.snapshot.cluster();
+        let mut allocations = TrialAllocations::default();
+        for pod in removed {
+            allocations.remove(cluster.pod_at(*pod), &mut self.inventory);
+        }
+        for pod in added {
+            if !allocations.add(cluster.pod_at(*pod), cluster.node_at(node), &mut self.inventory) {
+                allocations.undo(&mut self.inventory);
+                return None;
+            }
+        }
+        Some(allocations)
     }
 }
 

@@ -1,12 +1,14 @@
 //! The cluster as the scheduler knows it.
 
 mod cluster;
-mod leaving_claim;
+mod evictions;
+mod manifest;
 mod priorities;
+mod set_aside;
 mod stores;
 mod unreadable;
-mod victims;
 
 pub(crate) use self::cluster::Cache;
+pub(crate) use self::manifest::PendingManifest;
+pub(crate) use self::set_aside::SetAside;
 pub(crate) use self::unreadable::UnreadableObjects;
-pub(crate) use self::victims::SetAside;

@@ -20,9 +20,9 @@ pub(crate) struct UnreadableObjects {
     objects: BTreeMap<ObjectId, Unreadable>,
     /// How many unreadable pods each node has.
     blocked_nodes: BTreeMap<String, usize>,
-    /// Those that are neither pods nor nodes.
+    /// The objects that are neither pods nor nodes.
     others: BTreeSet<ObjectId>,
-    /// Those whose owners have yet to be told.
+    /// The objects whose owners have yet to be told.
     unreported: BTreeSet<ObjectId>,
     /// The changes for which the snapshot had no room.
     postponed: BTreeMap<ObjectId, Change>,

@@ -4,12 +4,12 @@ use berth_devices::{ClaimWrite, PodClaims, Reservation};
 
 use super::effects::ClaimBatch;
 use super::status::Status;
-use crate::action::Ticket;
+use crate::action::{PodRef, Ticket};
 use crate::clock::Millis;
 
 #[derive(Default)]
 pub(super) enum ClaimsState {
-    /// The pod has none.
+    /// The pod has no claims.
     #[default]
     None,
     Refused(Status),
@@ -17,7 +17,7 @@ pub(super) enum ClaimsState {
     Reserved(Reserved),
 }
 
-/// The inventory holds their devices for the pod.
+/// Claims whose devices the inventory holds for the pod.
 pub(super) struct Reserved {
     reservations: Vec<Reservation>,
     writing: Writing,
@@ -55,15 +55,15 @@ impl Reserved {
         self.reservations.iter().filter_map(|reservation| reservation.write.as_ref())
     }
 
-    /// What is to be written, the first time that it is asked, if there is anything.
-    pub fn begin_writing(&mut self, ticket: Ticket, now: Millis) -> Option<ClaimBatch> {
+    /// Gives the writes that reserve the claims. `None` if none are needed, or if they have begun.
+    pub fn begin_writing(&mut self, pod: PodRef, ticket: Ticket, now: Millis) -> Option<ClaimBatch> {
         if self.writing != Writing::NotBegun {
             return None;
         }
         let writes: Vec<ClaimWrite> = self.writes().cloned().collect();
         self.writing = if writes.is_empty() { Writing::Done { at: now } } else { Writing::InFlight };
         let pod_status = self.reservations.iter().find_map(|reservation| reservation.pod_status.clone());
-        (!writes.is_empty()).then_some(ClaimBatch { ticket: Some(ticket), writes, pod_status })
+        (!writes.is_empty()).then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status })
     }
 
     pub fn written_since(&self) -> Option<Millis> {
@@ -73,9 +73,9 @@ impl Reserved {
         }
     }
 
-    pub fn undoing(&self, ticket: Ticket) -> Option<ClaimBatch> {
+    pub fn undoing(&self, pod: PodRef, ticket: Ticket) -> Option<ClaimBatch> {
         let writes: Vec<ClaimWrite> = self.writes().map(ClaimWrite::inverse).collect();
         let is_needed = self.writing != Writing::NotBegun && !writes.is_empty();
-        is_needed.then_some(ClaimBatch { ticket: Some(ticket), writes, pod_status: None })
+        is_needed.then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status: None })
     }
 }

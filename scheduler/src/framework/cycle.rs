@@ -1,30 +1,52 @@
 //! What lasts from hook to hook in one attempt to place one pod.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::PodId;
 use berth_objects::Document;
-use rustc_hash::FxBuildHasher;
 
 use super::claims_state::ClaimsState;
-use super::group::Scope;
 use super::profile::Profile;
 use crate::action::Ticket;
 use crate::clock::Millis;
+use crate::configuration::PluginIndex;
+use crate::pod_group::Scope;
+
+/// Dry runs are numbered apart, so that a cycle's id does not depend on how many were saved.
+const FIRST_DRY_RUN: u64 = 1 << 62;
+
+/// Numbers under which plugins keep their state. None is given twice.
+#[derive(Default)]
+pub(crate) struct CycleIds {
+    cycles: u64,
+    dry_runs: u64,
+}
+
+impl CycleIds {
+    pub fn next_cycle(&mut self) -> u64 {
+        self.cycles += 1;
+        self.cycles
+    }
+
+    pub fn next_dry_run(&mut self) -> u64 {
+        self.dry_runs += 1;
+        FIRST_DRY_RUN + self.dry_runs
+    }
+}
 
 /// One plugin's part in a cycle.
 #[derive(Default)]
 pub(super) struct PluginState {
-    /// It keeps something for this cycle, until Release.
+    /// The plugin keeps something for this cycle, until Release.
     pub has_state: bool,
     pub skips_filter: bool,
-    /// It failed under `onFailure: ignore`.
+    /// The plugin has failed under `onFailure: ignore`.
     pub is_ignored: bool,
+    /// How many Kubernetes events the plugin has asked for.
     pub events: u32,
-    /// At this extension point, which may take many calls.
+    /// The time of its calls at the current extension point.
     pub spent: Duration,
 }
 
@@ -34,7 +56,7 @@ pub(crate) struct Nomination {
     /// `None` withdraws an earlier nomination.
     pub node: Option<String>,
     pub victims: Vec<PodId>,
-    /// Pods of higher priority must respect it too, since the victims' replacements may be among them.
+    /// Pods of higher priority must respect the room too, since the victims' replacements may be among them.
     pub is_firm: bool,
 }
 
@@ -45,43 +67,41 @@ pub(crate) struct PodEdits {
     pub annotations: BTreeMap<String, String>,
 }
 
-/// That no node fits was found with the verdicts that are kept for equal pods.
-pub(super) struct KnownRejection {
-    /// Of those verdicts.
-    pub key: Vec<u8>,
-    /// How many of the profile's filters gave them.
-    pub leading_filters: usize,
-    /// Those filters alone rule out every node, with or without preemption.
-    pub is_shared: bool,
+/// What plugins' replies have asked for this pod. The extension point that called them takes it from here.
+#[derive(Default)]
+pub(crate) struct Wishes {
+    /// The nodes that the last PreFilter named.
+    pub named_nodes: Vec<String>,
+    /// What the last PreFilter gave in place of `Unschedulable`.
+    pub condition_reason: Option<String>,
+    pub nomination: Option<Nomination>,
+    pub edits: PodEdits,
 }
 
-/// It must end in `Framework::release`, or plugins keep its state.
+/// When to try the pod again, if this cycle does not place it.
+#[derive(Clone, Copy, Default)]
+struct Retry {
+    after: Option<Millis>,
+    not_before: Option<Millis>,
+}
+
+/// A cycle must end in `end_cycle`, or plugins keep its state.
 pub(crate) struct Cycle {
-    pub(super) id: u64,
-    pub(super) profile: Rc<Profile>,
-    pub(super) pod: PodId,
-    /// The whole pod, if a sandboxed plugin may ask for it.
-    pub(super) document: Option<Rc<Document>>,
-    pub(super) queued_at: Millis,
-    /// Nothing that plugins ask for is done.
-    pub(super) is_dry: bool,
-    pub(super) plugins: Vec<PluginState>,
-    /// Requests for devices, notes, and the chosen node, as records.
-    pub(super) input: Vec<u8>,
-    /// The nodes that the last PreFilter named.
-    pub(super) named_nodes: Vec<String>,
-    /// What the last PreFilter gave in place of `Unschedulable`.
-    pub(super) condition_reason: Option<String>,
-    /// `None` unless the pod is tried as a member of a group.
-    pub(super) scope: Option<Scope>,
-    pub(super) claims: ClaimsState,
-    pub(super) edits: PodEdits,
-    /// Bytes of notes, labels and annotations.
-    pub(super) kept_bytes: usize,
-    pub(super) known_rejection: Option<KnownRejection>,
-    pub(super) nomination: Option<Nomination>,
-    pub(super) retry_after: Option<Millis>,
-    pub(super) paused_until: Option<Millis>,
+    id: u64,
+    profile: Rc<Profile>,
+    pod: PodId,
+    document: Option<Rc<Document>>,
+    queued_at: Millis,
+    scope: Option<Scope>,
+    /// By position in the profile.
+    plugins: Vec<PluginState>,
+    input: Vec<u8>,
+    /// The size of the notes, labels and annotations so far.
+    kept_bytes: usize,
+    claims: ClaimsState,
+    wishes: Wishes,
+    retry: Retry,
+    is_dry: bool,
 }
 
 impl Cycle {
@@ -93,18 +113,13 @@ impl Cycle {
             pod,
             document,
             queued_at,
-            is_dry: false,
-            input: Vec::new(),
-            named_nodes: Vec::new(),
-            condition_reason: None,
             scope: None,
-            claims: ClaimsState::None,
-            edits: PodEdits::default(),
+            input: Vec::new(),
             kept_bytes: 0,
-            known_rejection: None,
-            nomination: None,
-            retry_after: None,
-            paused_until: None,
+            claims: ClaimsState::None,
+            wishes: Wishes::default(),
+            retry: Retry::default(),
+            is_dry: false,
         }
     }
 
@@ -116,18 +131,36 @@ impl Cycle {
         self.pod
     }
 
+    pub fn ticket(&self) -> Ticket {
+        Ticket { pod: self.pod, cycle: self.id }
+    }
+
+    pub fn profile(&self) -> &Rc<Profile> {
+        &self.profile
+    }
+
+    /// `None` unless the pod is tried as a member of a group.
+    pub fn scope(&self) -> Option<&Scope> {
+        self.scope.as_ref()
+    }
+
     pub fn set_scope(&mut self, scope: Scope) {
         self.scope = Some(scope);
     }
 
-    /// Takes over what plugins have said of when to retry another member of the pod's group.
-    pub fn retry_like(&mut self, other: &Self) {
-        self.retry_after = other.retry_after;
-        self.paused_until = other.paused_until;
+    /// The soonest that a plugin has asked for the pod to be retried.
+    pub fn retry_after(&self) -> Option<Millis> {
+        self.retry.after
     }
 
-    pub fn ticket(&self) -> Ticket {
-        Ticket { pod: self.pod, cycle: self.id }
+    /// Until when a plugin that was backed off will not be called for this pod.
+    pub fn paused_until(&self) -> Option<Millis> {
+        self.retry.not_before
+    }
+
+    /// Takes over what plugins have said of when to retry another member of the pod's group.
+    pub fn retry_like(&mut self, other: &Self) {
+        self.retry = other.retry;
     }
 
     /// The API server has taken what PreBind asked to have written to the pod's claims.
@@ -135,38 +168,89 @@ impl Cycle {
         self.claims.finish_writing(now);
     }
 
-    pub fn profile(&self) -> &Rc<Profile> {
-        &self.profile
-    }
-
-    /// The soonest that a plugin has asked for the pod to be retried.
-    pub fn retry_after(&self) -> Option<Millis> {
-        self.retry_after
-    }
-
-    /// Until when a plugin that was backed off will not be called for this pod.
-    pub fn paused_until(&self) -> Option<Millis> {
-        self.paused_until
-    }
-
-    /// If this pod fits nowhere, a number that it shares with pods that fit nowhere for as long as it does not.
-    pub fn likeness(&self, may_preempt: bool, share: impl Hash) -> Option<u64> {
-        let known = self.known_rejection.as_ref().filter(|known| known.is_shared)?;
-        Some(FxBuildHasher.hash_one((self.profile.name(), &known.key, may_preempt, share)))
-    }
-
-    /// Something other than the leading filters has had a say, so an equal pod may fare better.
-    pub(super) fn set_rejection_apart(&mut self) {
-        if let Some(known) = &mut self.known_rejection {
-            known.is_shared = false;
-        }
-    }
-
     /// The name of a plugin whose state for this cycle went down with another cycle's fault.
     pub fn lost_plugin(&self) -> Option<&str> {
         let mut plugins = self.profile.plugins().iter().zip(&self.plugins);
         let (plugin, _) = plugins.find(|(plugin, state)| state.has_state && plugin.has_lost(self.id))?;
-        Some(&plugin.name)
+        Some(plugin.name())
+    }
+
+    /// Lets other cycles use this one's instances, since it now waits.
+    pub fn share_instances(&self) {
+        for plugin in self.profile.plugins() {
+            plugin.share_instance(self.id);
+        }
+    }
+}
+
+/// What only the framework sees.
+impl Cycle {
+    /// The whole pod, if a sandboxed plugin may ask for it.
+    pub(super) fn document(&self) -> Option<&Document> {
+        self.document.as_deref()
+    }
+
+    pub(super) fn queued_at(&self) -> Millis {
+        self.queued_at
+    }
+
+    pub(super) fn plugin(&self, index: PluginIndex) -> &PluginState {
+        &self.plugins[index]
+    }
+
+    pub(super) fn plugin_mut(&mut self, index: PluginIndex) -> &mut PluginState {
+        &mut self.plugins[index]
+    }
+
+    /// Gives each plugin a whole timeout again.
+    pub(super) fn reset_time_spent(&mut self) {
+        for plugin in &mut self.plugins {
+            plugin.spent = Duration::ZERO;
+        }
+    }
+
+    /// The records that every call gets: requests for devices, notes, and the chosen node.
+    pub(super) fn input(&self) -> &[u8] {
+        &self.input
+    }
+
+    pub(super) fn input_mut(&mut self) -> &mut Vec<u8> {
+        &mut self.input
+    }
+
+    /// Counts bytes that a plugin has the cycle keep, and gives the total.
+    pub(super) fn count_kept(&mut self, bytes: usize) -> usize {
+        self.kept_bytes += bytes;
+        self.kept_bytes
+    }
+
+    pub(super) fn claims(&self) -> &ClaimsState {
+        &self.claims
+    }
+
+    pub(super) fn claims_mut(&mut self) -> &mut ClaimsState {
+        &mut self.claims
+    }
+
+    pub(super) fn wishes_mut(&mut self) -> &mut Wishes {
+        &mut self.wishes
+    }
+
+    pub(super) fn ask_to_retry_after(&mut self, delay: Millis) {
+        self.retry.after = Some(self.retry.after.map_or(delay, |earlier| earlier.min(delay)));
+    }
+
+    pub(super) fn pause_until(&mut self, time: Millis) {
+        self.retry.not_before = self.retry.not_before.max(Some(time));
+    }
+
+    /// While a cycle is dry, nothing that plugins ask for is done.
+    pub(super) fn is_dry(&self) -> bool {
+        self.is_dry
+    }
+
+    pub(super) fn set_dry(&mut self, is_dry: bool) {
+        self.is_dry = is_dry;
     }
 }
 

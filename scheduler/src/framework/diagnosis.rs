@@ -11,7 +11,7 @@ use crate::configuration::PluginIndex;
 #[derive(Default)]
 pub struct Diagnosis {
     statuses: Vec<Status>,
-    rejections: Vec<Rejection>,
+    rejections: Vec<RejectedNode>,
     /// The status with which PreFilter rejected the pod as a whole.
     pre_filter_status: Option<u32>,
     /// The plugins that ruled nodes out by naming others.
@@ -21,7 +21,7 @@ pub struct Diagnosis {
 }
 
 #[derive(Clone, Copy)]
-pub struct Rejection {
+pub struct RejectedNode {
     pub node: NodeId,
     /// A position in [`Diagnosis::statuses`].
     pub status: u32,
@@ -45,26 +45,26 @@ impl Diagnosis {
         self.condition_reason.as_deref()
     }
 
-    pub(super) fn set_condition_reason(&mut self, reason: Option<String>) {
+    pub(crate) fn set_condition_reason(&mut self, reason: Option<String>) {
         self.condition_reason = reason;
     }
 
-    pub(super) fn add_status(&mut self, status: Status) -> u32 {
+    pub(crate) fn add_status(&mut self, status: Status) -> u32 {
         self.statuses.push(status);
         self.statuses.len() as u32 - 1
     }
 
-    pub(super) fn add_rejection(&mut self, node: NodeId, status: u32) {
-        self.rejections.push(Rejection { node, status });
+    pub(crate) fn add_rejection(&mut self, node: NodeId, status: u32) {
+        self.rejections.push(RejectedNode { node, status });
     }
 
-    pub(super) fn reject(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
+    pub(crate) fn reject(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
         let status = self.add_status(status);
-        self.rejections.extend(nodes.into_iter().map(|node| Rejection { node, status }));
+        self.rejections.extend(nodes.into_iter().map(|node| RejectedNode { node, status }));
     }
 
     /// Neighbours mostly share a status, which is then stored once.
-    pub(super) fn reject_like_last(&mut self, node: NodeId, status: &Status) {
+    pub(crate) fn reject_like_last(&mut self, node: NodeId, status: &Status) {
         if self.statuses.last() != Some(status) {
             self.statuses.push(status.clone());
         }
@@ -72,7 +72,7 @@ impl Diagnosis {
     }
 
     /// Adds what Filter said of other nodes.
-    pub(super) fn append(&mut self, later: Self) {
+    pub(crate) fn append(&mut self, later: Self) {
         let offset = self.statuses.len() as u32;
         self.statuses.extend(later.statuses);
         for rejection in later.rejections {
@@ -81,16 +81,16 @@ impl Diagnosis {
     }
 
     /// As [`reject`](Self::reject), with a status that stands alone in the message.
-    pub(super) fn reject_in_pre_filter(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
+    pub(crate) fn reject_in_pre_filter(&mut self, nodes: impl IntoIterator<Item = NodeId>, status: Status) {
         self.pre_filter_status = Some(self.statuses.len() as u32);
         self.reject(nodes, status);
     }
 
-    pub(super) fn set_limiting_plugins(&mut self, plugins: Vec<PluginIndex>) {
+    pub(crate) fn set_limiting_plugins(&mut self, plugins: Vec<PluginIndex>) {
         self.limiting_plugins = plugins;
     }
 
-    pub(super) fn into_last_status(mut self) -> Option<Status> {
+    pub(crate) fn into_last_status(mut self) -> Option<Status> {
         self.statuses.pop()
     }
 
@@ -98,11 +98,11 @@ impl Diagnosis {
         &self.statuses
     }
 
-    pub fn rejections(&self) -> &[Rejection] {
+    pub fn rejections(&self) -> &[RejectedNode] {
         &self.rejections
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &Status)> {
+    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &Status)> + Clone {
         self.rejections.iter().map(|rejection| (rejection.node, &self.statuses[rejection.status as usize]))
     }
 

@@ -3,19 +3,26 @@
 use berth_abi::frame::Call;
 use berth_abi::{Code, Hook, NodeId, PodId};
 
-use super::context::Framework;
 use super::diagnosis::Diagnosis;
+use super::filter_pass::run_filters;
+use super::runner::Framework;
 use super::status::Status;
 use crate::configuration::PluginIndex;
 
 const DEVICES_HELD: &str = "node(s) had their devices held for another pod";
 
-/// One copy of the cycle's state, and how its node differs from the real one.
-pub(super) struct DryRun {
-    id: u64,
+/// The status that would reject the node with these changes, if any.
+pub fn check_with(
+    framework: &mut Framework,
     node: NodeId,
-    added: Vec<PodId>,
-    removed: Vec<PodId>,
+    added: &[PodId],
+    removed: &[PodId],
+) -> Result<Option<Status>, Status> {
+    DryRun::with(framework, node, |run| {
+        run.remove_pods(removed)?;
+        run.add_pods(added)?;
+        run.rejection()
+    })
 }
 
 /// Records a change to the node, which may only undo an earlier one.
@@ -28,114 +35,119 @@ fn record_change(pod: PodId, same_way: &mut Vec<PodId>, other_way: &mut Vec<PodI
     }
 }
 
-impl Framework<'_> {
-    /// The status that would reject the node with these changes, if any.
-    pub fn check_with(&mut self, node: NodeId, added: &[PodId], removed: &[PodId]) -> Result<Option<Status>, Status> {
-        self.dry_run(node, |framework, run| {
-            framework.remove_pods(run, removed)?;
-            framework.add_pods(run, added)?;
-            framework.rejection_of(run)
-        })
-    }
+/// One copy of the cycle's state, and how its node differs from the real node.
+pub(crate) struct DryRun<'r, 'a> {
+    framework: &'r mut Framework<'a>,
+    id: u64,
+    node: NodeId,
+    added: Vec<PodId>,
+    removed: Vec<PodId>,
+}
 
-    /// Whether a plugin's many calls at this extension point have together used up its timeout.
-    pub fn is_out_of_time(&self) -> bool {
-        let mut plugins = self.profile.plugins().iter().zip(&self.cycle.plugins);
-        plugins.any(|(plugin, state)| {
-            !state.is_ignored && plugin.sandbox.is_some_and(|sandbox| state.spent > sandbox.timeout)
-        })
-    }
-
+impl<'a> DryRun<'_, 'a> {
     /// Runs `body` on a fork of the state, which is dropped afterwards.
-    pub(super) fn dry_run<T>(
-        &mut self,
+    pub fn with<T>(
+        framework: &mut Framework<'a>,
         node: NodeId,
-        body: impl FnOnce(&mut Self, &mut DryRun) -> Result<T, Status>,
+        body: impl FnOnce(&mut DryRun<'_, 'a>) -> Result<T, Status>,
     ) -> Result<T, Status> {
-        let mut run = DryRun { id: self.runtime.next_dry_run_id(), node, added: Vec::new(), removed: Vec::new() };
-        let plugins: Vec<_> = (0..self.cycle.plugins.len()).filter(|plugin| self.filters(*plugin)).collect();
-        let result = self.fork(&run, &plugins).and_then(|()| body(self, &mut run));
-        self.release_fork(&run, &plugins);
-        self.cache.drop_views();
+        let id = framework.env_mut().ids.next_dry_run();
+        let plugins = 0..framework.profile().plugins().len();
+        let mut run = DryRun { framework, id, node, added: Vec::new(), removed: Vec::new() };
+        let filters = Vec::from_iter(plugins.filter(|plugin| run.is_filter(*plugin)));
+        let result = run.fork(&filters).and_then(|()| body(&mut run));
+        run.release(&filters);
         result
     }
 
-    fn filters(&self, plugin: PluginIndex) -> bool {
-        !self.cycle.plugins[plugin].skips_filter && self.profile.runs(Hook::Filter, plugin)
+    pub fn framework(&self) -> &Framework<'a> {
+        self.framework
     }
 
-    fn fork(&mut self, run: &DryRun, plugins: &[PluginIndex]) -> Result<(), Status> {
-        for &plugin in plugins {
-            self.send(plugin, Call { source_cycle: self.cycle.id, ..Call::new(Hook::Fork, run.id) })?;
-        }
-        Ok(())
-    }
-
-    fn release_fork(&mut self, run: &DryRun, plugins: &[PluginIndex]) {
-        for &plugin in plugins {
-            if self.profile.plugins()[plugin].has_lost(self.cycle.id) {
-                continue;
-            }
-            // One that has been ignored since the fork still holds the copy.
-            let was_ignored = std::mem::take(&mut self.cycle.plugins[plugin].is_ignored);
-            let _ = self.send(plugin, Call::new(Hook::Release, run.id));
-            self.cycle.plugins[plugin].is_ignored |= was_ignored;
-        }
-    }
-
-    pub(super) fn add_pods(&mut self, run: &mut DryRun, pods: &[PodId]) -> Result<(), Status> {
+    pub fn add_pods(&mut self, pods: &[PodId]) -> Result<(), Status> {
         for &pod in pods {
-            record_change(pod, &mut run.added, &mut run.removed);
-            self.announce(run, Hook::AddPod, pod)?;
+            record_change(pod, &mut self.added, &mut self.removed);
+            self.announce(Hook::AddPod, pod)?;
         }
         Ok(())
     }
 
-    pub(super) fn remove_pods(&mut self, run: &mut DryRun, pods: &[PodId]) -> Result<(), Status> {
+    pub fn remove_pods(&mut self, pods: &[PodId]) -> Result<(), Status> {
         for &pod in pods {
-            record_change(pod, &mut run.removed, &mut run.added);
-            self.announce(run, Hook::RemovePod, pod)?;
+            record_change(pod, &mut self.removed, &mut self.added);
+            self.announce(Hook::RemovePod, pod)?;
         }
         Ok(())
     }
 
-    /// Calls AddPod or RemovePod. The view of the node is made only if a plugin needs it.
-    fn announce(&mut self, run: &DryRun, hook: Hook, other_pod: PodId) -> Result<(), Status> {
-        let mut view = None;
-        for enabled in self.profile.at(hook) {
-            if self.filters(enabled.plugin) {
-                let node = *view.get_or_insert_with(|| self.cache.view(run.node, &run.added, &run.removed));
-                self.send(enabled.plugin, Call { nodes: &[node], other_pod, ..Call::new(hook, run.id) })?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The status that rejects the run's node as it now stands, if any.
-    pub(super) fn rejection_of(&mut self, run: &DryRun) -> Result<Option<Status>, Status> {
-        let Some(allocator) = self.profile.dynamic_resources().filter(|_| self.cycle.claims.are_found()) else {
-            return self.filter_view(run);
+    /// The status that rejects the node as it now stands, if any.
+    pub fn rejection(&mut self) -> Result<Option<Status>, Status> {
+        let allocator = self.framework.profile().device_allocator();
+        let Some(allocator) = allocator.filter(|_| self.framework.cycle().claims().are_found()) else {
+            return self.filter_view();
         };
-        let removed = if self.victims_free_devices() { &run.removed[..] } else { &[] };
-        let (pretence, are_served) = self.cache.pretend(run.node, &run.added, removed);
-        let rejection = if are_served {
-            self.filter_view(run)
-        } else {
-            Ok(Some(Status::of_plugin(allocator.plugin, Code::Unschedulable, DEVICES_HELD)))
+        let removed = if self.framework.victims_free_devices() { &self.removed[..] } else { &[] };
+        let Some(allocations) = self.framework.env_mut().cache.try_devices(self.node, &self.added, removed) else {
+            return Ok(Some(Status::of_plugin(allocator, Code::Unschedulable, DEVICES_HELD)));
         };
-        pretence.undo(self.cache.inventory_mut());
+        let rejection = self.filter_view();
+        allocations.undo(self.framework.env_mut().cache.inventory_mut());
         rejection
     }
 
-    /// kube-scheduler never preempts for devices, so Berth does only where a plugin has a say.
-    pub(super) fn victims_free_devices(&self) -> bool {
-        self.cycle.scope.is_some() || self.profile.evicts_any_priority()
+    /// The status that would reject the node with these pods on it too. `None` if there are none to add.
+    pub fn rejection_beside(&mut self, pods: &[PodId]) -> Result<Option<Status>, Status> {
+        if pods.is_empty() {
+            return Ok(None);
+        }
+        self.add_pods(pods)?;
+        let rejection = self.rejection()?;
+        self.remove_pods(pods)?;
+        Ok(rejection)
     }
 
-    fn filter_view(&mut self, run: &DryRun) -> Result<Option<Status>, Status> {
-        let mut nodes = vec![self.cache.view(run.node, &run.added, &run.removed)];
+    fn is_filter(&self, plugin: PluginIndex) -> bool {
+        !self.framework.skips_filter(plugin) && self.framework.profile().runs(Hook::Filter, plugin)
+    }
+
+    fn fork(&mut self, plugins: &[PluginIndex]) -> Result<(), Status> {
+        let source_cycle = self.framework.cycle().id();
+        for &plugin in plugins {
+            self.framework.send(plugin, Call { source_cycle, ..Call::new(Hook::Fork, self.id) })?;
+        }
+        Ok(())
+    }
+
+    fn release(self, plugins: &[PluginIndex]) {
+        for &plugin in plugins {
+            if !self.framework.profile().plugin(plugin).has_lost(self.framework.cycle().id()) {
+                self.framework.send_even_if_ignored(plugin, Call::new(Hook::Release, self.id));
+            }
+        }
+        self.framework.env_mut().cache.drop_views();
+    }
+
+    fn view(&mut self) -> NodeId {
+        self.framework.env_mut().cache.view(self.node, &self.added, &self.removed)
+    }
+
+    /// Calls AddPod or RemovePod. The view of the node is made only if a plugin needs it.
+    fn announce(&mut self, hook: Hook, other_pod: PodId) -> Result<(), Status> {
+        let mut view = None;
+        for enabled in self.framework.profile().at(hook) {
+            if self.is_filter(enabled.plugin) {
+                let node = *view.get_or_insert_with(|| self.view());
+                self.framework.send(enabled.plugin, Call { nodes: &[node], other_pod, ..Call::new(hook, self.id) })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn filter_view(&mut self) -> Result<Option<Status>, Status> {
+        let mut nodes = vec![self.view()];
         let mut diagnosis = Diagnosis::default();
-        self.run_filters(self.profile.at(Hook::Filter), run.id, &mut nodes, &mut diagnosis)?;
+        let filters = self.framework.profile().at(Hook::Filter);
+        run_filters(self.framework, filters, self.id, &mut nodes, &mut diagnosis)?;
         Ok(diagnosis.into_last_status())
     }
 }

@@ -1,18 +1,18 @@
-//! DynamicResources. The framework does this plugin's work, because it holds devices in the cache
-//! and calls the plugins that choose among them.
+//! DynamicResources. It is not on the SDK, because it holds devices in the cache.
 
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::{Code, Hook, NodeId, Reuse};
+use berth_abi::{Code, Hook, NodeId, Pod, Reuse};
 use berth_devices::api::Readiness;
-use berth_devices::{PodClaims, Refusal};
+use berth_devices::{ClaimWrite, Offer, PodClaims, Refusal};
 use jiff::Timestamp;
 
 use super::claims_state::ClaimsState;
-use super::context::Framework;
+use super::cycle::Cycle;
 use super::diagnosis::Diagnosis;
 use super::effects::{ClaimBatch, PluginRequest, Request};
-use super::profile::DynamicResources;
+use super::environment::Environment;
 use super::status::Status;
+use crate::action::PodRef;
 use crate::clock::{Millis, millis};
 use crate::configuration::{DynamicResourcesArgs, PluginIndex};
 use crate::text::printable;
@@ -23,88 +23,112 @@ fn timestamp(time: Millis) -> Timestamp {
     Timestamp::from_millisecond(time).unwrap_or(Timestamp::MIN)
 }
 
-impl Framework<'_> {
+/// The devices that the pod could get on its node, as the ChooseDevices plugins have left them.
+#[derive(Default)]
+pub(super) struct Choices {
+    /// Empty if no plugin chooses.
+    pub offers: Vec<Offer>,
+    /// The last plugin that has ruled a device out.
+    pub last_narrowed_by: Option<PluginIndex>,
+}
+
+/// The plugin, at work on one cycle.
+pub(crate) struct DynamicResources<'a> {
+    plugin: PluginIndex,
+    args: DynamicResourcesArgs,
+    cycle: &'a mut Cycle,
+    env: &'a mut Environment,
+}
+
+impl<'a> DynamicResources<'a> {
+    pub(super) fn new(
+        plugin: PluginIndex,
+        args: DynamicResourcesArgs,
+        cycle: &'a mut Cycle,
+        env: &'a mut Environment,
+    ) -> Self {
+        Self { plugin, args, cycle, env }
+    }
+
     /// Looks the pod's claims up before any PreFilter plugin runs, so that all can read its requests.
     pub(super) fn prepare_claims(&mut self) {
-        let Some(DynamicResources { plugin, args }) = self.profile.dynamic_resources() else { return };
-        let inventory = self.cache.inventory();
-        let pod = self.cache.cluster().pod_at(self.cycle.pod);
-        if !matches!(self.cycle.claims, ClaimsState::None) || !PodClaims::are_needed(pod, inventory) {
+        let inventory = self.env.cache.inventory();
+        let pod = self.env.cluster().pod_at(self.cycle.pod());
+        if !matches!(self.cycle.claims(), ClaimsState::None) || !PodClaims::are_needed(pod, inventory) {
             return;
         }
-        let ready_by = timestamp(self.now().saturating_sub(millis(args.binding_timeout())));
+        let ready_by = timestamp(self.env.now().saturating_sub(millis(self.args.binding_timeout())));
         let claims = match self.why_devices_are_unknown() {
             Some(reason) => Err(Refusal::Error(reason)),
             None => PodClaims::new(pod, inventory, ready_by),
         };
-        self.cycle.claims = match claims {
+        *self.cycle.claims_mut() = match claims {
             Ok(claims) => {
-                for request in claims.describe(inventory, self.profile.reads_devices()) {
-                    request.put(&mut self.cycle.input);
+                for request in claims.describe(inventory, self.cycle.profile().reads_devices()) {
+                    request.put(self.cycle.input_mut());
                 }
                 ClaimsState::Found(Box::new(claims))
             }
-            Err(refusal) => ClaimsState::Refused(self.status_of(plugin, Hook::PreFilter, &refusal)),
+            Err(refusal) => ClaimsState::Refused(self.status_of(Hook::PreFilter, &refusal)),
         };
+    }
+
+    /// Answers a call as a plugin would. Reserve and PostFilter need more than a call, and have methods of their own.
+    pub(super) fn answer(&mut self, call: &Call) -> Result<Code, Status> {
+        self.cycle.profile().plugin(self.plugin).count_evaluation(call.hook);
+        match (call.hook, self.cycle.claims()) {
+            (Hook::PreEnqueue, _) => self.check_claims_exist(),
+            (Hook::PreFilter, ClaimsState::None) => Ok(Code::Skip),
+            (Hook::PreFilter, ClaimsState::Refused(status)) => Err(status.clone()),
+            (Hook::Sign, _) => Ok(self.sign()),
+            (Hook::Filter, _) => self.filter(call.nodes),
+            (Hook::PreBind, ClaimsState::Reserved(_)) => self.pre_bind(),
+            _ => Ok(Code::Success),
+        }
+    }
+
+    fn pod(&self) -> Pod<'_> {
+        self.env.cluster().pod_at(self.cycle.pod())
+    }
+
+    fn pod_ref(&self) -> PodRef {
+        self.env.cache.pod_ref(self.cycle.pod())
     }
 
     /// A claim in any namespace may hold any device.
     fn why_devices_are_unknown(&self) -> Option<String> {
         let kinds = berth_devices::api::KINDS.map(Into::into);
-        let refusal = self.cache.refusal_of(&kinds).map(String::from);
-        refusal.or_else(|| Some(self.unreadable.find_of_kinds(&kinds).next()?.to_string()))
+        let refusal = self.env.cache.refusal_of(&kinds).map(String::from);
+        refusal.or_else(|| Some(self.env.unreadable.find_of_kinds(&kinds).next()?.to_string()))
     }
 
-    pub(super) fn status_of(&self, plugin: PluginIndex, hook: Hook, refusal: &Refusal) -> Status {
+    fn status_of(&self, hook: Hook, refusal: &Refusal) -> Status {
+        let name = self.cycle.profile().plugin_name(self.plugin);
         let (code, reason) = match refusal {
             Refusal::Unschedulable(reason) => (Code::UnschedulableAndUnresolvable, reason.to_string()),
-            Refusal::Error(error) => {
-                (Code::Error, format!("running {hook} plugin \"{}\": {error}", self.profile.plugin_name(plugin)))
-            }
+            Refusal::Error(error) => (Code::Error, format!("running {hook} plugin \"{name}\": {error}")),
         };
-        Status::of_plugin(plugin, code, printable(&reason, MAX_REASON_BYTES))
+        Status::of_plugin(self.plugin, code, printable(&reason, MAX_REASON_BYTES))
     }
 
-    /// As [`send`](Self::send).
-    pub(super) fn run_dynamic_resources(
-        &mut self,
-        plugin: PluginIndex,
-        args: DynamicResourcesArgs,
-        call: Call,
-    ) -> Result<Code, Status> {
-        if let Some(counter) = &self.profile.plugins()[plugin].evaluations[call.hook as usize] {
-            counter.inc();
-        }
-        match (call.hook, &self.cycle.claims) {
-            (Hook::PreEnqueue, _) => self.check_claims_exist(plugin),
-            (Hook::PreFilter, ClaimsState::None) => Ok(Code::Skip),
-            (Hook::PreFilter, ClaimsState::Refused(status)) => Err(status.clone()),
-            (Hook::Sign, _) => Ok(self.sign_claims()),
-            (Hook::Filter, _) => self.filter_by_claims(plugin, call.nodes),
-            (Hook::Reserve, ClaimsState::Found(_)) => self.reserve_devices(plugin),
-            (Hook::PreBind, ClaimsState::Reserved(_)) => self.write_claims(plugin, args),
-            _ => Ok(Code::Success),
-        }
-    }
-
-    fn check_claims_exist(&self, plugin: PluginIndex) -> Result<Code, Status> {
+    fn check_claims_exist(&self) -> Result<Code, Status> {
         if self.pod().resource_claims().is_empty() {
             return Ok(Code::Success);
         }
-        let refusal =
-            match (self.why_devices_are_unknown(), PodClaims::check_existence(self.pod(), self.cache.inventory())) {
-                (Some(reason), _) => Refusal::Error(reason),
-                (None, Err(reason)) => Refusal::Unschedulable(reason.into()),
-                (None, Ok(())) => return Ok(Code::Success),
-            };
-        Err(self.status_of(plugin, Hook::PreEnqueue, &refusal))
+        if let Some(reason) = self.why_devices_are_unknown() {
+            return Err(self.status_of(Hook::PreEnqueue, &Refusal::Error(reason)));
+        }
+        match PodClaims::check_existence(self.pod(), self.env.cache.inventory()) {
+            Ok(()) => Ok(Code::Success),
+            Err(reason) => Err(self.status_of(Hook::PreEnqueue, &Refusal::Unschedulable(reason.into()))),
+        }
     }
 
-    fn sign_claims(&mut self) -> Code {
-        let reply = &mut self.runtime.reply;
+    fn sign(&mut self) -> Code {
+        let reply = &mut self.env.reply;
         reply.output.clear();
         reply.values[0] = Reuse::PerNode as i64;
-        match &self.cycle.claims {
+        match self.cycle.claims() {
             ClaimsState::None => {}
             ClaimsState::Found(claims) => frame::put_record(&mut reply.output, Tag::Signature, &[&claims.signature()]),
             _ => reply.values[0] = Reuse::Never as i64,
@@ -112,17 +136,18 @@ impl Framework<'_> {
         Code::Success
     }
 
-    fn filter_by_claims(&mut self, plugin: PluginIndex, nodes: &[NodeId]) -> Result<Code, Status> {
-        let claims = match &self.cycle.claims {
+    fn filter(&mut self, nodes: &[NodeId]) -> Result<Code, Status> {
+        let claims = match self.cycle.claims() {
             ClaimsState::Found(claims) => claims,
             ClaimsState::Refused(status) => return Err(status.clone()),
             _ => return Ok(Code::Skip),
         };
-        let cluster = self.cache.cluster();
+        let cluster = self.env.cluster();
+        let pod = self.pod();
         let mut reasons = Vec::new();
         let mut verdicts = Vec::with_capacity(nodes.len());
         for node in nodes {
-            let verdict = match claims.check(self.pod(), cluster.node_at(*node), self.cache.inventory()) {
+            let verdict = match claims.check(pod, cluster.node_at(*node), self.env.cache.inventory()) {
                 Ok(()) => Code::Success as i32,
                 Err(Refusal::Unschedulable(reason)) => {
                     let position = reasons.iter().position(|known| *known == reason).unwrap_or(reasons.len());
@@ -131,11 +156,11 @@ impl Framework<'_> {
                     }
                     frame::verdict(Code::UnschedulableAndUnresolvable as u32, position as u32 + 1)
                 }
-                Err(error) => return Err(self.status_of(plugin, Hook::Filter, &error)),
+                Err(error) => return Err(self.status_of(Hook::Filter, &error)),
             };
             verdicts.push(verdict);
         }
-        let reply = &mut self.runtime.reply;
+        let reply = &mut self.env.reply;
         reply.results = verdicts;
         reply.output.clear();
         for reason in reasons {
@@ -144,109 +169,118 @@ impl Framework<'_> {
         Ok(Code::Success)
     }
 
+    /// Whether one of the pod's claims has devices already, so that an equal pod may fare differently.
+    pub fn has_allocations(&self) -> bool {
+        matches!(self.cycle.claims(), ClaimsState::Found(claims) if claims.has_allocations())
+    }
+
     /// Frees an allocation that keeps the pod off a node and that nobody uses, so that the next attempt can make another.
-    pub(super) fn deallocate(&mut self, plugin: PluginIndex, diagnosis: &Diagnosis) -> Status {
+    pub fn post_filter(&mut self, diagnosis: &Diagnosis) -> Status {
+        let plugin = self.plugin;
         let refusal = |reason: &str| Status::of_plugin(plugin, Code::Unschedulable, reason);
-        let ClaimsState::Found(claims) = &self.cycle.claims else { return refusal("") };
-        let ours =
-            diagnosis.rejections().iter().filter(|it| diagnosis.statuses()[it.status as usize].plugin == Some(plugin));
-        let write = claims.deallocation(ours.map(|rejection| self.cache.cluster().node_at(rejection.node)));
-        if claims.has_allocations() {
-            self.cycle.set_rejection_apart();
-        }
-        let Some(write) = write.filter(|_| !self.cycle.is_dry) else { return refusal("still not schedulable") };
-        self.request_writes(plugin, ClaimBatch { ticket: None, writes: vec![write], pod_status: None });
+        let ClaimsState::Found(claims) = self.cycle.claims() else { return refusal("") };
+        let rejected = diagnosis.iter().filter(|(_, status)| status.plugin == Some(plugin));
+        let write = claims.deallocation(rejected.map(|(node, _)| self.env.cluster().node_at(node)));
+        let Some(write) = write.filter(|_| !self.cycle.is_dry()) else { return refusal("still not schedulable") };
+        self.request_deallocation(write);
         refusal("deallocation of ResourceClaim completed")
     }
 
     /// For a member of a group that has no room: an allocation from an earlier attempt would tie it to some nodes.
-    pub(crate) fn free_unused_claims(&mut self) {
-        let Some(DynamicResources { plugin, .. }) = self.profile.dynamic_resources() else { return };
+    pub fn free_unused_claims(&mut self) {
         self.prepare_claims();
-        let ClaimsState::Found(claims) = &self.cycle.claims else { return };
-        if let Some(write) = claims.deallocation(self.cache.cluster().nodes()) {
-            self.request_writes(plugin, ClaimBatch { ticket: None, writes: vec![write], pod_status: None });
+        let ClaimsState::Found(claims) = self.cycle.claims() else { return };
+        if let Some(write) = claims.deallocation(self.env.cluster().nodes()) {
+            self.request_deallocation(write);
         }
     }
 
-    fn reserve_devices(&mut self, plugin: PluginIndex) -> Result<Code, Status> {
-        let ClaimsState::Found(claims) = std::mem::take(&mut self.cycle.claims) else { return Ok(Code::Success) };
-        let Some(node) = self.pod().node().map(|node| node.id()) else { return Ok(Code::Success) };
-        let choices = self.choose_devices(plugin, &claims, node)?;
+    /// The devices that each request could get on the node where the pod is assumed.
+    pub(super) fn offers(&self) -> Result<Vec<Offer>, Status> {
+        let (ClaimsState::Found(claims), Some(node)) = (self.cycle.claims(), self.pod().node()) else {
+            return Ok(Vec::new());
+        };
+        let offers = claims.offers(self.pod(), node, self.env.cache.inventory());
+        offers.map_err(|refusal| self.status_of(Hook::Reserve, &refusal))
+    }
 
-        let on_node = self.cache.cluster().node_at(node);
-        let outcome =
-            claims.reserve(self.pod(), on_node, self.cache.inventory(), &choices.offers, timestamp(self.now()));
+    /// Holds devices for the pod on the node where it is assumed.
+    pub(super) fn reserve(&mut self, choices: &Choices) -> Result<(), Status> {
+        let (ClaimsState::Found(claims), Some(node)) = (self.cycle.claims(), self.pod().node()) else { return Ok(()) };
+        let now = timestamp(self.env.now());
+        let outcome = claims.reserve(self.pod(), node, self.env.cache.inventory(), &choices.offers, now);
         let reservations = outcome.map_err(|refusal| match choices.last_narrowed_by {
             Some(chooser) => {
-                let reason = format!(
-                    "the devices that plugin {} chose do not satisfy the claims",
-                    self.profile.plugin_name(chooser)
-                );
+                let name = self.cycle.profile().plugin_name(chooser);
+                let reason = format!("the devices that plugin {name} chose do not satisfy the claims");
                 Status::of_plugin(chooser, Code::Unschedulable, printable(&reason, MAX_REASON_BYTES))
             }
-            None => self.status_of(plugin, Hook::Reserve, &refusal),
+            None => self.status_of(Hook::Reserve, &refusal),
         })?;
         for reservation in &reservations {
-            self.cache.inventory_mut().hold(&reservation.key, &reservation.allocation);
+            self.env.cache.inventory_mut().hold(&reservation.key, &reservation.allocation);
         }
-        self.cache.publish_devices();
-        self.cycle.claims = ClaimsState::reserved(reservations);
-        Ok(Code::Success)
+        self.env.cache.publish_devices();
+        *self.cycle.claims_mut() = ClaimsState::reserved(reservations);
+        Ok(())
     }
 
     /// Waits until the claims are written, and then until their devices are ready.
-    fn write_claims(&mut self, plugin: PluginIndex, args: DynamicResourcesArgs) -> Result<Code, Status> {
-        let now = self.now();
+    fn pre_bind(&mut self) -> Result<Code, Status> {
+        let now = self.env.now();
         let ticket = self.cycle.ticket();
-        let ClaimsState::Reserved(reserved) = &mut self.cycle.claims else { return Ok(Code::Success) };
-        if let Some(batch) = reserved.begin_writing(ticket, now) {
-            self.request_writes(plugin, batch);
+        let pod = self.pod_ref();
+        let ClaimsState::Reserved(reserved) = self.cycle.claims_mut() else { return Ok(Code::Success) };
+        if let Some(batch) = reserved.begin_writing(pod, ticket, now) {
+            self.request_writes(batch);
             return Ok(Code::Wait);
         }
-        let ClaimsState::Reserved(reserved) = &self.cycle.claims else { return Ok(Code::Success) };
+        let ClaimsState::Reserved(reserved) = self.cycle.claims() else { return Ok(Code::Success) };
         let Some(since) = reserved.written_since() else { return Ok(Code::Wait) };
         let mut code = Code::Success;
         for reservation in reserved.reservations() {
-            let error = match reservation.readiness(self.cache.inventory()) {
+            let error = match reservation.readiness(self.env.cache.inventory()) {
                 Readiness::Ready => continue,
-                Readiness::Waiting if now - since <= millis(args.binding_timeout()) => {
+                Readiness::Waiting if now - since <= millis(self.args.binding_timeout()) => {
                     code = Code::Wait;
                     continue;
                 }
                 Readiness::Waiting => "device binding timeout".into(),
                 Readiness::Failed(error) => error,
             };
-            return Err(self.status_of(plugin, Hook::PreBind, &Refusal::Error(error)));
+            return Err(self.status_of(Hook::PreBind, &Refusal::Error(error)));
         }
         Ok(code)
     }
 
     /// Takes back what PreBind has written, for a pod that is known to have no node.
-    pub(crate) fn undo_claim_writes(&mut self) {
-        if let Some(DynamicResources { plugin, .. }) = self.profile.dynamic_resources()
-            && let ClaimsState::Reserved(reserved) = &self.cycle.claims
-            && let Some(batch) = reserved.undoing(self.cycle.ticket())
+    pub(super) fn undo_writes(&mut self) {
+        if let ClaimsState::Reserved(reserved) = self.cycle.claims()
+            && let Some(batch) = reserved.undoing(self.pod_ref(), self.cycle.ticket())
         {
-            self.request_writes(plugin, batch);
+            self.request_writes(batch);
         }
     }
 
-    fn request_writes(&mut self, plugin: PluginIndex, batch: ClaimBatch) {
-        // From this moment, so that no other pod finds the claim or its devices free.
-        for write in &batch.writes {
-            self.cache.inventory_mut().begin_write(write.key(), write.is_undoing());
-        }
-        let request = Request::WriteClaims { pod: self.pod_ref(), batch };
-        self.effects.requests.push(PluginRequest { plugin: self.profile.plugins()[plugin].name.clone(), request });
-    }
-
-    /// At the end of the cycle. What is being written stays counted until the watch shows it.
-    pub(super) fn let_devices_go(&mut self) {
-        if let ClaimsState::Reserved(reserved) = std::mem::take(&mut self.cycle.claims) {
+    /// Gives up the devices at the end of the cycle. What is being written stays counted until the watch shows it.
+    pub(super) fn let_go(&mut self) {
+        if let ClaimsState::Reserved(reserved) = std::mem::take(self.cycle.claims_mut()) {
             for reservation in reserved.reservations() {
-                self.cache.inventory_mut().let_go(&reservation.key);
+                self.env.cache.inventory_mut().let_go(&reservation.key);
             }
         }
+    }
+
+    fn request_deallocation(&mut self, write: ClaimWrite) {
+        self.request_writes(ClaimBatch { pod: self.pod_ref(), ticket: None, writes: vec![write], pod_status: None });
+    }
+
+    fn request_writes(&mut self, batch: ClaimBatch) {
+        // The writes count from this moment, so that no other pod finds the claim or its devices free.
+        for write in &batch.writes {
+            self.env.cache.inventory_mut().begin_write(write.key(), write.is_undoing());
+        }
+        let plugin = self.cycle.profile().plugin(self.plugin).name().clone();
+        self.env.effects.requests.push(PluginRequest { plugin, request: Request::WriteClaims(batch) });
     }
 }

@@ -1,4 +1,4 @@
-//! What a batch of hooks leaves for the scheduler to do.
+//! What hooks leave for the scheduler to do.
 
 use std::rc::Rc;
 
@@ -8,15 +8,58 @@ use berth_devices::ClaimWrite;
 use crate::action::{PodRef, Ticket};
 
 #[derive(Default)]
-#[must_use]
 pub(crate) struct Effects {
-    pub requests: Vec<PluginRequest>,
+    pub requests: Requests,
     /// A fault has destroyed an instance, which may have held other cycles' state.
     pub has_lost_instance: bool,
-    /// Of a pod on which a plugin has hung.
+    /// The highest priority of a pod on which a plugin has hung.
     pub priority_of_hang: Option<i32>,
-    /// The bindings of a group that has lost a member.
-    pub stranded: Vec<Ticket>,
+}
+
+impl Effects {
+    pub fn is_empty(&self) -> bool {
+        self.requests.0.is_empty() && !self.has_lost_instance && self.priority_of_hang.is_none()
+    }
+}
+
+/// In the order in which they were made.
+#[derive(Default)]
+pub(crate) struct Requests(Vec<PluginRequest>);
+
+/// A point in the order of the requests.
+#[derive(Clone, Copy)]
+pub(crate) struct RequestMark(usize);
+
+impl Requests {
+    pub fn push(&mut self, request: PluginRequest) {
+        self.0.push(request);
+    }
+
+    pub fn extend(&mut self, requests: Vec<PluginRequest>) {
+        self.0.extend(requests);
+    }
+
+    pub fn mark(&self) -> RequestMark {
+        RequestMark(self.0.len())
+    }
+
+    /// Takes out the requests since the mark, for a trial that may be undone.
+    pub fn take_since(&mut self, RequestMark(first): RequestMark) -> Vec<PluginRequest> {
+        self.0.split_off(first)
+    }
+
+    pub fn take_claim_writes(&mut self) -> Vec<ClaimBatch> {
+        let writes = self.0.extract_if(.., |it| matches!(it.request, Request::WriteClaims(_)));
+        let batch_of = |it: PluginRequest| match it.request {
+            Request::WriteClaims(batch) => Some(batch),
+            _ => None,
+        };
+        writes.filter_map(batch_of).collect()
+    }
+
+    pub fn into_vec(self) -> Vec<PluginRequest> {
+        self.0
+    }
 }
 
 pub(crate) struct PluginRequest {
@@ -30,29 +73,14 @@ pub(crate) enum Request {
     Allow { uid: String },
     Reject { uid: String, reason: String },
     Activate { uid: String },
-    WriteClaims { pod: PodRef, batch: ClaimBatch },
+    WriteClaims(ClaimBatch),
 }
 
 /// Writes to one pod's claims, which all reserve or all undo.
 pub(crate) struct ClaimBatch {
-    /// The binding that they are for.
+    pub pod: PodRef,
+    /// The binding that the writes are for.
     pub ticket: Option<Ticket>,
     pub writes: Vec<ClaimWrite>,
     pub pod_status: Option<serde_json::Value>,
-}
-
-impl Effects {
-    pub fn is_empty(&self) -> bool {
-        self.requests.is_empty()
-            && !self.has_lost_instance
-            && self.priority_of_hang.is_none()
-            && self.stranded.is_empty()
-    }
-
-    pub fn append(&mut self, later: Self) {
-        self.requests.extend(later.requests);
-        self.stranded.extend(later.stranded);
-        self.has_lost_instance |= later.has_lost_instance;
-        self.priority_of_hang = self.priority_of_hang.max(later.priority_of_hang);
-    }
 }

@@ -6,10 +6,10 @@ use berth_abi::frame::{self, Tag};
 use berth_abi::{Code, Hook};
 use rustc_hash::FxBuildHasher;
 
-use super::context::Framework;
+use super::runner::Framework;
 use super::status::Status;
 
-/// The lowest goes first.
+/// What QueueSort gives a pod. The lowest key goes first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SortKey([i64; 4]);
 
@@ -41,38 +41,43 @@ pub(crate) struct Rank {
     pub share: Option<Share>,
 }
 
-impl Framework<'_> {
-    pub fn pre_enqueue(&mut self) -> Result<(), Status> {
-        self.call_all(Hook::PreEnqueue)
-    }
-
-    /// Gives the pod's rank in the queue, or the status that keeps it out.
-    pub(crate) fn enqueue(&mut self) -> Result<Rank, Status> {
-        self.pre_enqueue()?;
-        Ok(Rank { sort_key: self.sort_key()?, share: self.queue_share()? })
-    }
-
-    fn sort_key(&mut self) -> Result<SortKey, Status> {
-        if let Some(sorter) = self.profile.at(Hook::QueueSort).first()
-            && self.call(sorter.plugin, Hook::QueueSort, &[])? == Code::Success
-        {
-            return Ok(SortKey(self.runtime.reply.values));
+/// Runs the PreEnqueue plugins until one objects.
+pub fn pre_enqueue(framework: &mut Framework) -> Result<(), Status> {
+    framework.extension_point(Hook::PreEnqueue, |framework| {
+        for enabled in framework.profile().at(Hook::PreEnqueue) {
+            framework.call(enabled.plugin, Hook::PreEnqueue, &[])?;
         }
-        Ok(SortKey::by_priority(self.pod().priority(), self.cycle.queued_at))
-    }
+        Ok(())
+    })
+}
 
-    /// The first plugin that names a share decides.
-    pub(crate) fn queue_share(&mut self) -> Result<Option<Share>, Status> {
-        for enabled in self.profile.at(Hook::QueueShare) {
-            if self.call(enabled.plugin, Hook::QueueShare, &[])? != Code::Success {
-                continue;
-            }
-            let reply = &self.runtime.reply;
-            if let Some(name) = frame::records(&reply.output).flatten().find(|record| record.tag == Some(Tag::Share)) {
-                let id = ShareId(FxBuildHasher.hash_one((self.profile.plugin_name(enabled.plugin), name.fields[0])));
-                return Ok(Some(Share { id, standing: reply.values[0] }));
-            }
-        }
-        Ok(None)
+/// Gives the pod's rank in the queue, or the status that keeps it out.
+pub(crate) fn rank(framework: &mut Framework) -> Result<Rank, Status> {
+    pre_enqueue(framework)?;
+    Ok(Rank { sort_key: sort_key(framework)?, share: queue_share(framework)? })
+}
+
+fn sort_key(framework: &mut Framework) -> Result<SortKey, Status> {
+    if let Some(sorter) = framework.profile().at(Hook::QueueSort).first()
+        && framework.call(sorter.plugin, Hook::QueueSort, &[])? == Code::Success
+    {
+        return Ok(SortKey(framework.reply().values));
     }
+    Ok(SortKey::by_priority(framework.pod().priority(), framework.cycle().queued_at()))
+}
+
+/// The first plugin that names a share decides.
+pub(crate) fn queue_share(framework: &mut Framework) -> Result<Option<Share>, Status> {
+    for enabled in framework.profile().at(Hook::QueueShare) {
+        if framework.call(enabled.plugin, Hook::QueueShare, &[])? != Code::Success {
+            continue;
+        }
+        let reply = framework.reply();
+        if let Some(name) = frame::records(&reply.output).flatten().find(|record| record.tag == Some(Tag::Share)) {
+            let plugin = framework.profile().plugin_name(enabled.plugin);
+            let id = ShareId(FxBuildHasher.hash_one((plugin, name.fields[0])));
+            return Ok(Some(Share { id, standing: reply.values[0] }));
+        }
+    }
+    Ok(None)
 }

@@ -22,7 +22,7 @@ const MAX_PAUSE: Millis = 60_000;
 const FORGET_AFTER: Millis = 5 * 60 * 1000;
 const SWEEP_INTERVAL: Millis = 10_000;
 
-/// Hashes of ever less of a pod.
+/// Three hashes of a pod, from the most to the least particular.
 #[derive(Clone, Copy)]
 pub(super) struct PodShape {
     /// This pod, until it is edited.
@@ -59,8 +59,8 @@ impl PodShape {
 /// How likely a plugin is to fail on a pod, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Suspicion {
-    /// It stood just behind a pod that hung a plugin.
-    Bystander {
+    /// The pod stood in the queue just behind a pod that hung a plugin.
+    FollowedAHang {
         arrival: Reverse<u64>,
     },
     SameOutline,
@@ -119,9 +119,9 @@ pub(super) struct Health {
     suspects: FxHashMap<u64, Suspect>,
     /// By hook, so that a sound PreFilter does not hide a Filter that always hangs.
     streaks: FxHashMap<Hook, Streak>,
-    /// Of the pods that it has seen through to a node, with no fault on their like since.
+    /// The outlines of the pods that the plugin has seen through to a node, with no fault on their like since.
     sound_outlines: FxHashSet<u64>,
-    /// For the pods that it has failed on.
+    /// The pause for the very pods that the plugin has failed on.
     offenders_paused_until: Millis,
     last_fault: String,
     next_sweep: Millis,
@@ -193,7 +193,7 @@ impl Health {
 
     /// Until when the hook is not called for this pod. Cleaning up goes on unless it is what fails.
     pub fn paused_until(&self, hook: Hook, pod: PodShape, now: Millis) -> Option<Millis> {
-        let cleans_up = matches!(hook, Hook::Unreserve | Hook::PostBind | Hook::Release);
+        let cleans_up = hook.spec().cleans_up;
         let applies = |failed: Hook| !cleans_up || failed == hook;
         let is_sound = self.has_placed_like(pod);
         let streaks = self.streaks.iter().filter(|(failed, streak)| applies(**failed) && streak.covers(pod, is_sound));
@@ -204,7 +204,7 @@ impl Health {
         until.filter(|until| now < *until)
     }
 
-    /// Whether it is paused for any pod.
+    /// Whether the plugin is paused for any pod.
     pub fn is_paused(&self, now: Millis) -> bool {
         now < self.offenders_paused_until || self.streaks.values().any(|streak| now < streak.paused_until)
     }

@@ -1,55 +1,49 @@
 //! Runs a profile's plugins for one pod: synchronously, with no I/O, the same for every driver.
 //!
-//! A [`Framework`] lives for one batch of hooks. It borrows the pod's `Cycle`, which lasts from
-//! one batch to the next, and gives back what the plugins asked of the scheduler.
+//! ```text
+//! extension points   enqueue, form_group, pre_filter, filter, dry_run, score, binding: functions of a Framework
+//! Framework          one batch of a pod's hooks: who is called, and what is timed
+//! PluginCall         one call of one plugin, and what follows if it fails
+//! Cycle              what lasts from one batch to the next
+//! ```
+//!
+//! Nothing here decides what becomes of a pod. What plugins ask for beyond their cycle is left in `Effects`.
 
-mod binding;
-mod budgets;
+pub(crate) mod binding;
 mod call;
 mod claims_state;
-mod context;
 mod cycle;
 mod device_choice;
 mod diagnosis;
-mod dry_run;
+pub mod dry_run;
 mod dynamic_resources;
 mod effects;
-mod enqueue;
-mod filter;
-mod form_group;
-mod found;
-mod group;
+pub mod enqueue;
+mod environment;
+pub mod filter;
+pub(crate) mod filter_pass;
+pub(crate) mod form_group;
 mod health;
 mod log_limit;
-mod memo;
-mod nominated;
-mod openings;
-mod post_filter;
-mod pre_filter;
-mod preemption;
+pub mod pre_filter;
 mod profile;
+mod profile_plugin;
+mod profiles;
 mod records;
 mod reply;
-mod report;
-mod reuse;
-mod score;
-mod search;
-mod signing;
+mod runner;
+pub mod score;
 mod status;
-mod victim_choice;
-mod victims;
 
-pub(crate) use self::binding::{Hold, PreBindOutcome};
-pub use self::context::Framework;
-pub(crate) use self::context::{Environment, Runtime};
 pub(crate) use self::cycle::{Cycle, Nomination};
-pub use self::diagnosis::{Diagnosis, Rejection};
-pub(crate) use self::effects::{ClaimBatch, Effects, PluginRequest, Request};
-pub(crate) use self::enqueue::{Rank, Share, ShareId, SortKey};
-pub(crate) use self::group::{Domain, Group, Scope};
+pub use self::diagnosis::{Diagnosis, RejectedNode};
+pub(crate) use self::effects::{ClaimBatch, PluginRequest, Request, RequestMark};
+pub(crate) use self::environment::{Environment, NewCycle};
 pub(crate) use self::health::Suspicion;
-pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};
 pub use self::profile::Profile;
-pub use self::score::Scores;
-pub(crate) use self::search::Selection;
+pub(crate) use self::profile_plugin::Body;
+pub(crate) use self::profiles::Profiles;
+pub(crate) use self::reply::protocol_fault;
+pub use self::runner::Framework;
+pub(crate) use self::runner::{end_cycle, run};
 pub use self::status::Status;

@@ -1,9 +1,9 @@
 //! Checking a plugin's reply. Nothing in it is used before it has passed here.
 
 use berth_abi::frame::{self, Reply, Tag};
-use berth_abi::{Code, Hook};
+use berth_abi::{Code, Hook, NodeResults};
 
-use super::profile::ProfilePlugin;
+use super::profile_plugin::ProfilePlugin;
 use crate::plugin::{Cause, Fault};
 use crate::text::printable;
 
@@ -17,7 +17,7 @@ pub(super) struct Answer {
     pub reason: String,
 }
 
-pub(super) fn protocol_fault(message: impl Into<String>) -> Fault {
+pub(crate) fn protocol_fault(message: impl Into<String>) -> Fault {
     Fault::new(Cause::Protocol, message)
 }
 
@@ -39,27 +39,17 @@ pub(super) fn check(reply: &Reply, hook: Hook, plugin: &ProfilePlugin) -> Result
         let reason = if hook == Hook::PostFilter { printable_lines(reason) } else { rejection_text(reason, plugin) };
         return Ok(Answer { code, reason });
     }
-    match hook {
-        Hook::Filter => check_verdicts(&reply.results)?,
-        Hook::Score => check_scores(&reply.results)?,
+    match hook.spec().results {
+        NodeResults::Verdicts => check_verdicts(&reply.results)?,
+        NodeResults::Scores => check_scores(&reply.results)?,
         _ => {}
     }
     Ok(Answer { code, reason: String::new() })
 }
 
 fn is_legal(hook: Hook, code: Code, plugin: &ProfilePlugin) -> bool {
-    use Hook::{Bind, FormGroup, Permit, PostFilter, PreBind, PreEnqueue, PreFilter, PreScore, QueueShare, Reserve};
-    match code {
-        Code::Success => true,
-        Code::Skip => matches!(hook, PreFilter | PreScore | Bind | FormGroup | QueueShare),
-        // VolumeBinding waits for its claims.
-        Code::Wait => hook == Permit || (hook == PreBind && plugin.sandbox.is_none()),
-        _ => {
-            let may_reject =
-                matches!(hook, PreEnqueue | FormGroup | PreFilter | PostFilter | Reserve | Permit | PreBind | Bind);
-            code.is_rejection() && may_reject
-        }
-    }
+    let may_wait = hook.spec().built_in_may_wait && plugin.sandbox().is_none();
+    hook.spec().allows(code) || (code == Code::Wait && may_wait)
 }
 
 fn check_verdicts(verdicts: &[i32]) -> Result<(), Fault> {
@@ -91,7 +81,7 @@ pub(super) fn reasons(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The plugin's reason, or else one that names the plugin.
 pub(super) fn rejection_text(reason: Option<&[u8]>, plugin: &ProfilePlugin) -> String {
     let text = printable_lines(reason);
-    if text.is_empty() { format!("node(s) were rejected by plugin {}", printable(&plugin.name, 253)) } else { text }
+    if text.is_empty() { format!("node(s) were rejected by plugin {}", printable(plugin.name(), 253)) } else { text }
 }
 
 fn printable_lines(reason: Option<&[u8]>) -> String {

@@ -3,9 +3,7 @@
 use berth_abi::frame::{self, Tag};
 use berth_abi::{Code, Hook, NodeId};
 
-use super::context::Framework;
-use super::found::Finalists;
-use super::memo::Candidate;
+use super::runner::Framework;
 use super::status::Status;
 use crate::configuration::PluginIndex;
 
@@ -16,8 +14,8 @@ pub struct Scores {
     by_plugin: Vec<PluginScores>,
 }
 
-/// Normalised, before weights.
-pub(super) struct PluginScores {
+/// One plugin's scores: normalised, before weights.
+pub(crate) struct PluginScores {
     pub plugin: PluginIndex,
     pub scores: Vec<i32>,
 }
@@ -28,11 +26,11 @@ impl Scores {
         &self.totals
     }
 
-    pub(super) fn into_totals(self) -> Vec<i64> {
+    pub(crate) fn into_totals(self) -> Vec<i64> {
         self.totals
     }
 
-    pub(super) fn by_plugin(&self) -> &[PluginScores] {
+    pub(crate) fn by_plugin(&self) -> &[PluginScores] {
         &self.by_plugin
     }
 
@@ -40,6 +38,13 @@ impl Scores {
     pub(crate) fn best(&self) -> usize {
         let highest = self.totals.iter().copied().max();
         self.totals.iter().position(|total| Some(*total) == highest).unwrap_or(0)
+    }
+
+    /// Adds weighted scores that were known beforehand.
+    pub(crate) fn add_totals(&mut self, known: impl Iterator<Item = i64>) {
+        for (total, known) in self.totals.iter_mut().zip(known) {
+            *total += known;
+        }
     }
 
     fn add(&mut self, scores: &[i32], weight: i64) {
@@ -67,81 +72,76 @@ struct Round<'a> {
     keeps_each: bool,
 }
 
-impl Framework<'_> {
-    pub fn score(&mut self, nodes: &[NodeId]) -> Result<Scores, Status> {
-        self.run_round(&Round { nodes, includes: &|_| true, keeps_each: false }, None)
-    }
+pub fn score(framework: &mut Framework, nodes: &[NodeId]) -> Result<Scores, Status> {
+    run_round(framework, &Round { nodes, includes: &|_| true, keeps_each: false }, None)
+}
 
-    /// As [`score`](Self::score), and keeps each plugin's scores for a report.
-    pub(crate) fn score_by_plugin(&mut self, nodes: &[NodeId]) -> Result<Scores, Status> {
-        self.run_round(&Round { nodes, includes: &|_| true, keeps_each: true }, None)
-    }
+/// As [`score`], and keeps each plugin's scores for a report.
+pub(crate) fn score_by_plugin(framework: &mut Framework, nodes: &[NodeId]) -> Result<Scores, Status> {
+    run_round(framework, &Round { nodes, includes: &|_| true, keeps_each: true }, None)
+}
 
-    /// Runs some plugins' PreScore and Score, as a part of another extension point.
-    pub(super) fn score_with(
-        &mut self,
-        nodes: &[NodeId],
-        includes: impl Fn(PluginIndex) -> bool,
-    ) -> Result<Scores, Status> {
-        let round = Round { nodes, includes: &includes, keeps_each: false };
-        let skipped = self.run_pre_scores(&round)?;
-        self.run_scores(&round, &skipped)
-    }
+/// Runs some plugins' PreScore and Score, as a part of another extension point.
+pub(crate) fn score_with(
+    framework: &mut Framework,
+    nodes: &[NodeId],
+    includes: impl Fn(PluginIndex) -> bool,
+) -> Result<Scores, Status> {
+    let round = Round { nodes, includes: &includes, keeps_each: false };
+    let skipped = run_pre_scores(framework, &round)?;
+    run_scores(framework, &round, &skipped)
+}
 
-    /// Adds the scores that the finalists lack.
-    pub(super) fn best_finalist(&mut self, finalists: &Finalists) -> Result<NodeId, Status> {
-        let Finalists { candidates, scored } = finalists;
-        if let [Candidate { node, group_size: 1, .. }] = candidates[..] {
-            return Ok(node);
-        }
-        let nodes: Vec<NodeId> = candidates.iter().map(|candidate| candidate.node).collect();
-        let sizes: Vec<u8> = candidates.iter().flat_map(|candidate| candidate.group_size.to_le_bytes()).collect();
-        let round = Round { nodes: &nodes, includes: &|plugin| !scored.contains(&plugin), keeps_each: false };
-        let mut scores = self.run_round(&round, Some(&sizes))?;
-        for (total, candidate) in scores.totals.iter_mut().zip(candidates) {
-            *total += candidate.score;
-        }
-        Ok(nodes[scores.best()])
-    }
+/// Runs the plugins that `includes` names on one node of each node group, given how many nodes each stands for.
+pub(crate) fn score_node_groups(
+    framework: &mut Framework,
+    nodes: &[NodeId],
+    sizes: impl Iterator<Item = u32>,
+    includes: impl Fn(PluginIndex) -> bool,
+) -> Result<Scores, Status> {
+    let round = Round { nodes, includes: &includes, keeps_each: false };
+    let sizes = Vec::from_iter(sizes.flat_map(u32::to_le_bytes));
+    run_round(framework, &round, Some(&sizes))
+}
 
-    fn run_round(&mut self, round: &Round, group_sizes: Option<&[u8]>) -> Result<Scores, Status> {
-        let start = self.cycle.input.len();
+fn run_round(framework: &mut Framework, round: &Round, group_sizes: Option<&[u8]>) -> Result<Scores, Status> {
+    let put_sizes = |input: &mut Vec<u8>| {
         if let Some(sizes) = group_sizes {
-            frame::put_record(&mut self.cycle.input, Tag::GroupSizes, &[sizes]);
+            frame::put_record(input, Tag::GroupSizes, &[sizes]);
         }
-        let sizes_record = start..self.cycle.input.len();
-        let skipped = self.extension_point(Hook::PreScore, |framework| framework.run_pre_scores(round));
-        self.cycle.input.drain(sizes_record);
-        let skipped = skipped?;
-        self.extension_point(Hook::Score, |framework| framework.run_scores(round, &skipped))
-    }
+    };
+    let skipped = framework.with_input(put_sizes, |framework| {
+        framework.extension_point(Hook::PreScore, |framework| run_pre_scores(framework, round))
+    })?;
+    framework.extension_point(Hook::Score, |framework| run_scores(framework, round, &skipped))
+}
 
-    /// Gives the plugins that skip Score.
-    fn run_pre_scores(&mut self, round: &Round) -> Result<Vec<PluginIndex>, Status> {
-        let mut skipped = Vec::new();
-        for enabled in self.profile.at(Hook::PreScore) {
-            if (round.includes)(enabled.plugin) && self.call(enabled.plugin, Hook::PreScore, round.nodes)? == Code::Skip
-            {
-                skipped.push(enabled.plugin);
-            }
+/// Gives the plugins that skip Score.
+fn run_pre_scores(framework: &mut Framework, round: &Round) -> Result<Vec<PluginIndex>, Status> {
+    let mut skipped = Vec::new();
+    for enabled in framework.profile().at(Hook::PreScore) {
+        if (round.includes)(enabled.plugin)
+            && framework.call(enabled.plugin, Hook::PreScore, round.nodes)? == Code::Skip
+        {
+            skipped.push(enabled.plugin);
         }
-        Ok(skipped)
     }
+    Ok(skipped)
+}
 
-    fn run_scores(&mut self, round: &Round, skipped: &[PluginIndex]) -> Result<Scores, Status> {
-        let mut scores = Scores { totals: vec![0; round.nodes.len()], by_plugin: Vec::new() };
-        for enabled in self.profile.at(Hook::Score) {
-            let plugin = enabled.plugin;
-            let takes_part = (round.includes)(plugin) && !skipped.contains(&plugin);
-            if !takes_part || self.call(plugin, Hook::Score, round.nodes)? == Code::Skip {
-                continue;
-            }
-            let results = &self.runtime.reply.results;
-            scores.add(results, enabled.weight);
-            if round.keeps_each {
-                scores.by_plugin.push(PluginScores { plugin, scores: results.clone() });
-            }
+fn run_scores(framework: &mut Framework, round: &Round, skipped: &[PluginIndex]) -> Result<Scores, Status> {
+    let mut scores = Scores { totals: vec![0; round.nodes.len()], by_plugin: Vec::new() };
+    for enabled in framework.profile().at(Hook::Score) {
+        let plugin = enabled.plugin;
+        let takes_part = (round.includes)(plugin) && !skipped.contains(&plugin);
+        if !takes_part || framework.call(plugin, Hook::Score, round.nodes)? == Code::Skip {
+            continue;
         }
-        Ok(scores)
+        let results = &framework.reply().results;
+        scores.add(results, enabled.weight);
+        if round.keeps_each {
+            scores.by_plugin.push(PluginScores { plugin, scores: results.clone() });
+        }
     }
+    Ok(scores)
 }

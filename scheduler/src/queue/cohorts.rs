@@ -11,7 +11,7 @@ use super::rank::QueuedPod;
 use crate::events::EventSet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Cohort {
+pub(super) struct Cohort {
     pub hints: EventSet,
     /// `None` for the pods that are like no other.
     pub likeness: Option<u64>,

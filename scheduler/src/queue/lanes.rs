@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::rank::QueuedPod;
-use crate::framework::ShareId;
+use crate::framework::enqueue::ShareId;
 
-/// What plugins last said of each share. One that is missing must be asked about again.
+/// What plugins last said of each share. A share that is missing must be asked about again.
 pub(super) type Standings = FxHashMap<ShareId, i64>;
 
 /// No lane is empty.

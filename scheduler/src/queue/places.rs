@@ -12,13 +12,14 @@ use super::rank::QueuedPod;
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::events::EventSet;
-use crate::framework::{Profile, Share, Suspicion};
+use crate::framework::enqueue::Share;
+use crate::framework::{Profile, Suspicion};
 
 /// The end of the backoff of a pod that has none.
-pub(crate) const AT_ONCE: Millis = Millis::MIN;
+pub(super) const AT_ONCE: Millis = Millis::MIN;
 
 /// Why a pod is unschedulable, and what would make it worth another attempt.
-pub(crate) struct Unschedulable {
+pub(super) struct Unschedulable {
     pub profile: Rc<Profile>,
     pub plugins: BTreeSet<PluginIndex>,
     pub rejected_at: RejectedAt,
@@ -26,7 +27,7 @@ pub(crate) struct Unschedulable {
     /// An early attempt found this, and preemption has yet to be tried.
     pub is_provisional: bool,
     pub backoff_until: Millis,
-    /// When it is retried even if nothing happens.
+    /// When the pod is retried even if nothing happens.
     pub retry_at: Option<Millis>,
 }
 
@@ -34,13 +35,13 @@ pub(crate) struct Unschedulable {
 pub(crate) enum RejectedAt {
     PreEnqueue,
     Filter,
-    /// Or later. Giving up its room is itself an event, so such pods could retry each other for
+    /// At Reserve or later. Giving up its room is itself an event, so such pods could retry each other for
     /// ever, and do not leave their backoff early.
     Reserve,
 }
 
 /// A deferred pod, and the suspicion that it was deferred with.
-pub(crate) struct Deferred {
+pub(super) struct Deferred {
     pub pod: PodId,
     pub suspicion: Suspicion,
 }
@@ -85,7 +86,7 @@ impl Entry {
 
 /// `entries` is the truth, and the other fields index it.
 #[derive(Default)]
-pub(crate) struct Queue {
+pub(super) struct Places {
     entries: FxHashMap<PodId, Entry>,
     active: Lanes,
     timers: BTreeSet<Timer>,
@@ -99,7 +100,7 @@ pub(crate) struct Queue {
     moved_scouts: Vec<PodId>,
 }
 
-impl Queue {
+impl Places {
     pub fn add_active(&mut self, queued: QueuedPod) {
         self.insert(queued, Place::Active);
     }
@@ -173,7 +174,7 @@ impl Queue {
         hinted.len() as u64
     }
 
-    /// For an event that concerns one pod. Tells whether that was unschedulable.
+    /// For an event that concerns one pod. Tells whether the pod was unschedulable.
     pub fn move_to_backoff(&mut self, pod: PodId) -> bool {
         let Some(&Entry { queued, place: Place::Unschedulable(_) }) = self.entries.get(&pod) else { return false };
         self.move_hinted(queued, false);
@@ -181,7 +182,7 @@ impl Queue {
     }
 
     /// Moves to backoff the next pod of each cohort whose scout has not come back, and counts them.
-    pub fn move_followers(&mut self) -> u64 {
+    pub fn move_next_in_cohorts(&mut self) -> u64 {
         let mut moved = 0;
         for pod in std::mem::take(&mut self.moved_scouts) {
             let Some(&cohort) = self.scouts.get(&pod) else { continue };
@@ -257,7 +258,7 @@ impl Queue {
         self.standings.insert(share.id, share.standing);
     }
 
-    /// The pods to ask about, before the next is taken.
+    /// The pods whose shares' standings must be asked for before the next pod is taken.
     pub fn heads_without_standing(&self) -> Vec<QueuedPod> {
         let next = if self.active.is_empty() { &self.hinted } else { &self.active };
         next.heads_without_standing(&self.standings)

@@ -1,126 +1,270 @@
-//! One scheduling cycle: from the queue to a node, or back.
+//! A pod or a group, from the queue to its nodes or back.
 
-use berth_abi::{Code, Hook, PodId};
+use std::rc::Rc;
+use std::time::Duration;
 
-use super::failure::{Failure, Rejection};
-use super::selection::{Choice, NO_NODES, ReportedChoice, select_node, select_node_with_report};
-use super::state::{Mode, NewCycle, Scheduler};
-use crate::action::Action;
-use crate::framework::{Cycle, Diagnosis, Nomination, Status};
-use crate::queue::RejectedAt;
+use berth_abi::{Code, Hook, PodId, PodState};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Timing {
-    Due,
-    /// The pod's backoff has not ended. If it does not fit, that is not counted or reported.
-    Early,
+use super::Scheduler;
+use crate::action::{Action, NodeReport};
+use crate::failure::Failure;
+use crate::framework::form_group::{Formed, form_group};
+use crate::framework::{self, Cycle, Diagnosis, NewCycle, Nomination, Status};
+use crate::groups::{Decision, GroupAttempt, PlacedMember, Setback, Waiting};
+use crate::pod_group::PodGroup;
+use crate::preemption::post_filter;
+use crate::queue::{Admission, Refusal, RejectedAt, Rejection, Timing, Turn};
+use crate::report::report_stopped;
+use crate::reuse::NoFit;
+use crate::selection::{Choice, NO_NODES, select_node};
+
+/// After admitting pods for this long, the driver gets a turn.
+const MAX_BATCH: Duration = Duration::from_millis(2);
+
+/// One attempt, for the pod whose turn it is.
+struct Attempt {
+    cycle: Cycle,
+    timing: Timing,
+    /// On the stopwatch.
+    started: Duration,
 }
 
+/// Through the queue.
 impl Scheduler {
-    pub(super) fn attempt(&mut self, pod: PodId, timing: Timing) {
-        let started = self.runtime.read_stopwatch();
-        let Some(NewCycle { mut cycle, obstacle }) = self.begin_cycle(pod, Hook::ALL) else { return };
-        let group = obstacle.map_or_else(|| self.run_plugins(&mut cycle, |framework| framework.form_group()), Err);
-        let choice = match group {
-            Ok(Some(group)) => return self.attempt_group(cycle, group, timing, started),
-            Ok(None) => self.choose_alone(&mut cycle),
-            Err(status) if status.is_error() || status.plugin.is_none() => Err(status),
-            Err(rejection) => {
-                self.report_stopped(&mut cycle, &rejection);
-                let nodes = self.cluster().nodes().map(|node| node.id());
-                Ok(Choice::NoneFits(Diagnosis::of_pod(nodes, rejection)))
+    /// Makes active the pods whose time has come. `true` if more may be due, and so no attempt may start yet.
+    pub(super) fn admit_a_batch(&mut self) -> bool {
+        self.deliver_events();
+        let started = self.env.clock.read_stopwatch();
+        while let Some(pod) = self.queue.pop_due(&self.env) {
+            if self.admit(pod) {
+                self.queue.make_active(pod);
             }
-        };
-        self.stop_saving_for_pod(pod);
-        self.metrics().algorithm_duration.observe(self.runtime.elapsed_since(started).as_secs_f64());
+            if self.env.clock.elapsed_since(started) > MAX_BATCH {
+                return true;
+            }
+        }
+        false
+    }
 
-        if timing == Timing::Early
-            && let Ok(Choice::NoneFits(diagnosis)) = &choice
-        {
-            self.pacing.record_failed_early_attempt(self.now(), self.runtime.elapsed_since(started));
-            self.resume_backoff(&cycle, self.rejection_of(&cycle, diagnosis));
-            self.end_cycle(cycle);
+    /// Runs PreEnqueue, and tells whether the pod may be attempted. If not, the pod is queued again.
+    fn admit(&mut self, pod: PodId) -> bool {
+        let Refusal { mut cycle, status, started } = match self.queue.admit(pod, &mut self.env) {
+            Admission::Admitted => return true,
+            Admission::Gone => return false,
+            Admission::Refused(refusal) => *refusal,
+        };
+        self.report_stopped(&mut cycle, &status);
+        if status.is_error() {
+            self.queue.count_attempt(pod);
+            self.fail(cycle, started, Failure::error(status.message()));
+        } else {
+            self.actions.extend(self.queue.gate(&cycle, &status, &self.env));
+            framework::end_cycle(cycle, &mut self.env);
+        }
+        false
+    }
+
+    /// Gives the next pod its turn, and tells whether there was one.
+    pub(super) fn attempt_next(&mut self) -> bool {
+        let Some(turn) = self.queue.next_turn(&mut self.env) else { return false };
+        match turn {
+            Turn::Active(pod) => self.attempt(pod, Timing::Due),
+            Turn::Early(pod) => self.admit_and_attempt(pod, Timing::Early),
+            Turn::Deferred(pod) => {
+                self.admit_and_attempt(pod, Timing::Due);
+                self.queue.end_deferred_turn(self.env.now());
+            }
+            Turn::Moved => {}
+        }
+        true
+    }
+
+    pub(super) fn admit_and_attempt(&mut self, pod: PodId, timing: Timing) {
+        if self.admit(pod) {
+            self.attempt(pod, timing);
+        }
+    }
+
+    fn attempt(&mut self, pod: PodId, timing: Timing) {
+        let started = self.env.clock.read_stopwatch();
+        let Some(NewCycle { mut cycle, readiness }) = self.queue.begin_cycle(pod, Hook::ALL, &mut self.env) else {
             return;
+        };
+        let choice = match readiness.and_then(|()| framework::run(&mut cycle, &mut self.env, form_group)) {
+            Ok(Formed::Group(group)) => return self.attempt_group(Attempt { cycle, timing, started }, group),
+            Ok(Formed::Alone) => self.choose_node(&mut cycle),
+            Ok(Formed::Rejected(status)) => Ok(self.reject_everywhere(&mut cycle, status)),
+            Err(status) => Err(status),
+        };
+        // The pod has left its group, if it had one.
+        self.new_events |= self.env.holds.stop_saving(|room| room.is_for(pod));
+        self.act_on(Attempt { cycle, timing, started }, choice);
+    }
+}
+
+/// A pod by itself.
+impl Scheduler {
+    fn choose_node(&mut self, cycle: &mut Cycle) -> Result<Choice, Status> {
+        if let Some(reason) = self.env.cache.pending(cycle.pod()).and_then(|manifest| manifest.unsupported()) {
+            return Err(Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
+        }
+        let selection = framework::run(cycle, &mut self.env, |framework| select_node(framework, &mut self.memos))?;
+        self.report(cycle.pod(), selection.report);
+        Ok(selection.choice)
+    }
+
+    fn reject_everywhere(&mut self, cycle: &mut Cycle, status: Status) -> Choice {
+        self.report_stopped(cycle, &status);
+        let nodes = self.cluster().nodes().map(|node| node.id());
+        Choice::NoneFits(Diagnosis::of_pod(nodes, status).into())
+    }
+
+    fn act_on(&mut self, attempt: Attempt, choice: Result<Choice, Status>) {
+        let Attempt { mut cycle, timing, started } = attempt;
+        self.observe_algorithm(started);
+        if let (Timing::Early, Ok(Choice::NoneFits(no_fit))) = (timing, &choice) {
+            self.queue.record_failed_early_attempt(started, &self.env);
+            let rejection = self.queue.rejection_of(&cycle, no_fit, &self.env);
+            self.queue.resume_backoff(&cycle, rejection, &self.env);
+            return framework::end_cycle(cycle, &mut self.env);
         }
 
-        self.count_pod_attempt(pod);
+        self.queue.count_attempt(cycle.pod());
         let failure = match choice {
-            Ok(Choice::Node(node)) => return self.reserve(cycle, node, started),
+            Ok(Choice::Node(node)) => return self.begin_binding(cycle, node, started),
+            Ok(Choice::NoneFits(no_fit)) => self.post_filter(&mut cycle, no_fit),
             Ok(Choice::NoNodes) => {
                 let rejection = Rejection::by_plugin(None, cycle.profile(), RejectedAt::Filter);
-                Failure::rejected(NO_NODES.into(), rejection).with_nomination(Some(Nomination::default()))
+                Failure { nomination: Some(Nomination::default()), ..Failure::rejected(NO_NODES.into(), rejection) }
             }
-            Ok(Choice::NoneFits(diagnosis)) => self.post_filter(&mut cycle, &diagnosis),
             Err(status) => {
                 self.report_stopped(&mut cycle, &status);
                 Failure::of_status(&status, cycle.profile(), RejectedAt::Filter)
             }
         };
-        self.fail(&cycle, started, failure);
-        self.end_cycle(cycle);
+        self.fail(cycle, started, failure);
     }
 
-    pub(super) fn count_pod_attempt(&mut self, pod: PodId) {
-        if let Some(pending) = self.pending.get_mut(&pod) {
-            pending.attempts = pending.attempts.saturating_add(1);
+    fn begin_binding(&mut self, cycle: Cycle, node: String, started: Duration) {
+        self.new_events |= self.env.holds.redeem(cycle.pod(), &node, &mut self.env.cache);
+        let ended = self.binder.begin(cycle, node, started, &mut self.env);
+        self.conclude(ended);
+    }
+
+    fn post_filter(&mut self, cycle: &mut Cycle, mut no_fit: NoFit) -> Failure {
+        let mut message = no_fit.diagnosis.message(self.cluster().nodes().len());
+        let condition_reason = no_fit.diagnosis.condition_reason().map(String::from);
+        // A pod that waits for something other than room neither preempts nor keeps a nomination.
+        let mut nomination = Some(Nomination::default());
+        if condition_reason.is_none() {
+            let result =
+                framework::run(cycle, &mut self.env, |framework| post_filter(framework, &mut no_fit, &mut self.memos));
+            if !result.message.is_empty() {
+                message = format!("{message} {}", result.message.trim_end());
+            }
+            nomination = result.nomination;
+        }
+        let rejection = self.queue.rejection_of(cycle, &no_fit, &self.env);
+        Failure { condition_reason, nomination, ..Failure::rejected(message, rejection) }
+    }
+}
+
+/// A group.
+impl Scheduler {
+    fn attempt_group(&mut self, mut opening: Attempt, group: PodGroup) {
+        // What a trial does to devices is dropped, and must take no real news with it.
+        self.deliver_events();
+        let pods = self.gather_members(&group, &opening.cycle);
+        let attempt = GroupAttempt::new(group, &pods, opening.timing, &self.env, &self.queue);
+        let decision = attempt.decide(&mut opening.cycle, &mut self.env, &self.queue, &mut self.memos);
+        self.observe_algorithm(opening.started);
+        match decision {
+            Decision::Placed(members) => self.bind_group(&attempt, members, opening.started),
+            Decision::Setback(setback) => self.requeue_group(&attempt, setback, &opening),
+        }
+        framework::end_cycle(opening.cycle, &mut self.env);
+    }
+
+    /// Takes out of the queue the members that can be tried now, and gives them in their order of arrival.
+    fn gather_members(&mut self, group: &PodGroup, opening: &Cycle) -> Vec<PodId> {
+        let mut pods =
+            Vec::from_iter(group.members.iter().copied().filter(|pod| self.queue.arrival_of(*pod).is_some()));
+        pods.sort_by_key(|pod| self.queue.arrival_of(*pod));
+        pods.retain(|&pod| {
+            let has_same_profile = self.env.profile_of(pod).is_some_and(|it| Rc::ptr_eq(it, opening.profile()));
+            if !has_same_profile || self.env.cache.state_of(pod) != PodState::Pending {
+                return false;
+            }
+            let was_active = self.queue.take_out(pod);
+            was_active || pod == opening.pod() || self.admit(pod)
+        });
+        pods
+    }
+
+    fn bind_group(&mut self, attempt: &GroupAttempt, members: Vec<PlacedMember>, started: Duration) {
+        let group = attempt.group();
+        self.new_events |= self.env.holds.stop_saving(|room| room.group() == group.name);
+        let mut bindings = Vec::new();
+        for PlacedMember { permitted, report } in members {
+            let pod = permitted.cycle.pod();
+            self.report(pod, report);
+            self.queue.count_attempt(pod);
+            self.new_events |= self.env.holds.redeem(pod, &permitted.node, &mut self.env.cache);
+            bindings.push(permitted);
+        }
+        self.binder.begin_group(group.plugin, bindings, started, &mut self.env);
+        for spare in attempt.pods().filter(|pod| self.binder.stage_of(*pod).is_none()) {
+            self.queue.put_back(spare);
         }
     }
 
-    pub(super) fn explains(&self) -> bool {
-        self.mode == Mode::Simulate { explain: true }
+    /// Reports the setback for every member, and queues them again.
+    fn requeue_group(&mut self, attempt: &GroupAttempt, setback: Setback, opening: &Attempt) {
+        let mut waiting = Waiting::begin(attempt.group(), setback, opening.cycle.profile(), &mut self.env);
+        // The room that the group gives up may help other pods, but is no reason to retry the group.
+        self.new_events |= waiting.events();
+        self.deliver_events();
+
+        let unreported = waiting.unchanged_rejection().filter(|_| opening.timing == Timing::Early).cloned();
+        if unreported.is_some() {
+            self.queue.record_failed_early_attempt(opening.started, &self.env);
+        }
+        for member in attempt.pods() {
+            let Some(NewCycle { mut cycle, .. }) = self.queue.begin_cycle(member, &[], &mut self.env) else { continue };
+            cycle.retry_like(&opening.cycle);
+            if let Some(rejection) = &unreported {
+                self.queue.resume_backoff(&cycle, rejection.clone(), &self.env);
+                framework::end_cycle(cycle, &mut self.env);
+                continue;
+            }
+            self.report_stopped(&mut cycle, waiting.status());
+            framework::run(&mut cycle, &mut self.env, |framework| {
+                if let Some(mut devices) = framework.dynamic_resources() {
+                    devices.free_unused_claims();
+                }
+            });
+            self.queue.count_attempt(member);
+            self.fail(cycle, opening.started, waiting.take_failure_of(member));
+        }
+    }
+}
+
+/// Reports on an attempt.
+impl Scheduler {
+    fn observe_algorithm(&self, started: Duration) {
+        self.metrics().algorithm_duration.observe(self.env.clock.elapsed_since(started).as_secs_f64());
     }
 
-    /// It has a report only when the simulation explains.
-    pub(super) fn choose(&mut self, cycle: &mut Cycle) -> Result<ReportedChoice, Status> {
-        if self.explains() {
-            return self.run_plugins(cycle, select_node_with_report);
-        }
-        Ok(ReportedChoice { choice: self.run_plugins(cycle, select_node)?, nodes: Vec::new() })
-    }
-
-    fn choose_alone(&mut self, cycle: &mut Cycle) -> Result<Choice, Status> {
-        if let Some(reason) = self.pending.get(&cycle.pod()).and_then(|pending| pending.unsupported.as_deref()) {
-            return Err(Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
-        }
-        let ReportedChoice { choice, nodes } = self.choose(cycle)?;
-        if self.explains() {
-            self.actions.push(Action::Report { pod: self.cache.pod_ref(cycle.pod()), nodes });
-        }
-        Ok(choice)
-    }
-
-    pub(super) fn report_stopped(&mut self, cycle: &mut Cycle, status: &Status) {
-        if self.explains() {
-            let nodes = self.run_plugins(cycle, |framework| framework.report_stopped(status));
-            self.actions.push(Action::Report { pod: self.cache.pod_ref(cycle.pod()), nodes });
+    fn report(&mut self, pod: PodId, nodes: Vec<NodeReport>) {
+        if self.env.behaviour.explains {
+            self.actions.push(Action::Report { pod: self.env.cache.pod_ref(pod), nodes });
         }
     }
 
-    fn post_filter(&mut self, cycle: &mut Cycle, diagnosis: &Diagnosis) -> Failure {
-        let mut message = diagnosis.message(self.cluster().nodes().len());
-        if let Some(reason) = diagnosis.condition_reason() {
-            let failure = Failure::rejected(message, self.rejection_of(cycle, diagnosis));
-            return failure.with_condition_reason(Some(reason.into())).with_nomination(Some(Nomination::default()));
+    fn report_stopped(&mut self, cycle: &mut Cycle, status: &Status) {
+        if self.env.behaviour.explains {
+            let nodes = framework::run(cycle, &mut self.env, |framework| report_stopped(framework, status));
+            self.report(cycle.pod(), nodes);
         }
-        let result = self.run_plugins(cycle, |framework| framework.post_filter(diagnosis));
-        if !result.message.is_empty() {
-            message = format!("{message} {}", result.message.trim_end());
-        }
-        Failure::rejected(message, self.rejection_of(cycle, diagnosis)).with_nomination(result.nomination)
-    }
-
-    /// The pod gets the attempt that it was due, with preemption, when its backoff ends.
-    pub(super) fn resume_backoff(&mut self, cycle: &Cycle, rejection: Rejection) {
-        let Some(pending) = self.pending.get(&cycle.pod()) else { return };
-        let backoff_until = pending.failures.backoff_until();
-        self.add_to_unschedulable(cycle, rejection.provisional(), backoff_until, Some(backoff_until));
-    }
-
-    fn rejection_of(&self, cycle: &Cycle, diagnosis: &Diagnosis) -> Rejection {
-        let may_preempt = self.cluster().pod_at(cycle.pod()).may_preempt();
-        let share = self.pending.get(&cycle.pod()).and_then(|pending| pending.share);
-        // A simulation retries every pod, because its last message is its answer.
-        let likeness = cycle.likeness(may_preempt, share).filter(|_| self.mode == Mode::Run || self.is_replaying);
-        Rejection::of_diagnosis(diagnosis, cycle.profile()).with_likeness(likeness)
     }
 }

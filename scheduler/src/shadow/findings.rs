@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::Serialize;
 
-use crate::scheduler::Verdict;
+use crate::judgement::Verdict;
 
 const MAX_EXAMPLES: usize = 100;
 

@@ -10,7 +10,8 @@ use super::arrivals::{Arrival, Arrivals};
 use super::findings::Findings;
 use crate::clock::Millis;
 use crate::ingest::Change;
-use crate::scheduler::{Scheduler, Verdict};
+use crate::judgement::Verdict;
+use crate::scheduler::Scheduler;
 
 /// How far apart two things may be seen that happened in the other order.
 const WINDOW: Millis = 2000;

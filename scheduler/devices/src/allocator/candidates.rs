@@ -100,7 +100,7 @@ fn restrict_fallbacks_to_all(alternatives: &mut [Shortlist]) {
 
 impl<'a> Candidates<'a> {
     pub fn new(demands: &'a [&'a Demand], inventory: &'a Inventory, node: &str) -> Result<Self, Refusal> {
-        let numbering = inventory.indexes.numbering();
+        let numbering = inventory.indexes().numbering();
         let mut all = Self { demands, devices: Vec::new(), requests: Vec::new(), has_invalid_pool: false, numbering };
         let mut unsettled_pool = None;
         for (pool_position, (pool, seen)) in inventory.pools_of(node).enumerate() {

@@ -85,13 +85,13 @@ impl Alternative {
         let wish = wish_of(request, subrequest);
         let name = if subrequest.is_some() { format!("{}/{}", request.name, wish.name) } else { request.name.clone() };
         let class_name = &wish.device_class_name;
-        let Some(class) = inventory.policies.classes.get(class_name) else {
+        let Some(class) = inventory.policies().classes.get(class_name) else {
             return Err(Refusal::unschedulable(format!("request {name}: device class {class_name} does not exist")));
         };
         if wish.allocation_mode == Mode::Unknown {
             return Err(Refusal::Error(format!("claim {key}, request {name}: unsupported allocation mode")));
         }
-        let selectors = &inventory.policies.selectors;
+        let selectors = &inventory.policies().selectors;
         let class_selectors = selectors.compile_all(&class.selectors);
         let class_selectors =
             class_selectors.map_err(|error| Refusal::Error(format!("class {class_name}: {error}")))?;

@@ -28,7 +28,7 @@ impl std::fmt::Display for ClaimKey {
     }
 }
 
-/// Where a write has left a claim, whether or not it succeeded. No request of it can still land.
+/// Where a write has left a claim, whether or not it succeeded. No request of the write can still land.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteOutcome {
     /// At this `resourceVersion`.
@@ -41,18 +41,18 @@ pub enum WriteOutcome {
 #[derive(Default)]
 pub struct Entry {
     stored: Option<Arc<Claim>>,
-    /// The watch has shown its deletion, as opposed to nothing yet.
+    /// The watch has shown the claim's deletion, as opposed to nothing yet.
     is_deleted: bool,
     held: Option<Arc<Allocation>>,
     /// The pods between Reserve and their binding.
     holders: u32,
     writes: u32,
-    /// Those of the writes that take something back.
+    /// How many of the writes take something back.
     undoing_writes: u32,
     last_write: Option<WriteOutcome>,
     last_undoing_write: Option<WriteOutcome>,
-    /// Its devices count as free, to see what would fit then.
-    pub(super) is_set_aside: bool,
+    /// The claim's devices count as free, to see what would fit then.
+    is_set_aside: bool,
 }
 
 impl Entry {
@@ -69,7 +69,7 @@ impl Entry {
         self.held.is_some()
     }
 
-    /// A pod must not rely on what the watch shows of it now.
+    /// A pod must not rely on what the watch shows of the claim now.
     pub fn is_in_flux(&self) -> bool {
         let is_held_in_vain = self.is_held() && (self.is_deleted || self.counted().len() > 1);
         self.undoing_writes > 0 || !self.shows(self.last_undoing_write) || is_held_in_vain
@@ -99,6 +99,10 @@ impl Entry {
         let is_replaced = self.stored().zip(claim.as_ref()).is_some_and(|(old, new)| old.uid() != new.uid());
         self.is_deleted |= claim.is_none() || is_replaced;
         self.stored = claim;
+    }
+
+    pub(super) fn set_aside(&mut self, is_set_aside: bool) {
+        self.is_set_aside = is_set_aside;
     }
 
     pub(super) fn hold(&mut self, allocation: &Arc<Allocation>) {

@@ -2,45 +2,83 @@
 //!
 //! A node gets a new revision whenever anything about its devices changes, so verdicts on the others can be kept.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_abi::Quantity;
 use berth_snapshot::{CapacityRecord, DeviceRecord, Snapshot};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::listing::Listed;
-use super::pool::{Group, Pool, PoolId};
-use super::state::Inventory;
+use super::pool::{Group, NodePool, Pool, PoolId};
 use crate::api::{Attribute, Scalar};
 
-impl Inventory {
-    pub fn publish(&mut self, snapshot: &mut Snapshot) {
+type Pools = FxHashMap<PoolId, Pool>;
+
+/// Which pools each node reaches, and what has changed since the snapshot was last told.
+#[derive(Default)]
+pub(super) struct Publisher {
+    /// Each node's pools, in the order in which they are tried.
+    seen: FxHashMap<String, Vec<NodePool>>,
+    /// The pools that name a node, whether or not the node exists.
+    local_pools: FxHashMap<String, BTreeSet<PoolId>>,
+    /// The pools that select nodes in some other way.
+    shared_pools: BTreeSet<PoolId>,
+
+    changed_pools: BTreeSet<PoolId>,
+    changed_nodes: FxHashSet<String>,
+    /// The names of the devices that have been taken or given back.
+    changed_usage: BTreeMap<PoolId, BTreeSet<String>>,
+}
+
+impl Publisher {
+    pub fn pools_of(&self, node: &str) -> &[NodePool] {
+        self.seen.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn note_pool(&mut self, id: PoolId) {
+        self.changed_pools.insert(id);
+    }
+
+    pub fn note_node(&mut self, name: &str) {
+        if !self.shared_pools.is_empty() || self.local_pools.contains_key(name) {
+            self.changed_nodes.insert(name.into());
+        }
+    }
+
+    pub fn note_usage(&mut self, pool: PoolId, device: &str) {
+        self.changed_usage.entry(pool).or_default().insert(device.into());
+    }
+
+    /// `relist` works out a changed pool's devices anew.
+    pub fn publish(&mut self, pools: &mut Pools, mut relist: impl FnMut(&mut Pool), snapshot: &mut Snapshot) {
         let changed_pools = std::mem::take(&mut self.changed_pools);
         let mut affects_all_nodes = false;
         for id in &changed_pools {
-            affects_all_nodes |= self.relist(id);
+            if let Some(pool) = pools.get_mut(id) {
+                affects_all_nodes |= self.refile(id, pool, &mut relist);
+            }
         }
         if affects_all_nodes {
             self.changed_nodes.extend(snapshot.cluster().nodes().map(|node| node.name().into()));
         }
         for node in std::mem::take(&mut self.changed_nodes) {
-            self.publish_node(node, snapshot);
+            self.publish_node(node, pools, snapshot);
         }
         for id in &changed_pools {
-            self.publish_groups(id, |_, _| true, snapshot);
+            publish_groups(pools, id, |_, _| true, snapshot);
         }
         for (id, names) in std::mem::take(&mut self.changed_usage) {
             let has_changed = |pool: &Pool, group: &Group| {
                 let mut devices = pool.devices[group.devices.clone()].iter();
                 pool.has_counters() || devices.any(|listed| names.contains(&listed.device().name))
             };
-            self.publish_groups(&id, has_changed, snapshot);
+            publish_groups(pools, &id, has_changed, snapshot);
         }
     }
 
-    /// Tells whether the pool reached or now reaches nodes that it does not name.
-    fn relist(&mut self, id: &PoolId) -> bool {
-        let Some(pool) = self.pools.get_mut(id) else { return false };
+    /// Files the pool under its nodes. Tells whether it reached or now reaches nodes that it does not name.
+    fn refile(&mut self, id: &PoolId, pool: &mut Pool, relist: impl FnOnce(&mut Pool)) -> bool {
         let was_shared = self.shared_pools.remove(id);
         for node in pool.named_nodes().unwrap_or_default() {
             if self.local_pools.get_mut(&node).is_some_and(|pools| pools.remove(id) && pools.is_empty()) {
@@ -49,7 +87,7 @@ impl Inventory {
             self.changed_nodes.insert(node);
         }
 
-        pool.relist(&self.policies, &mut self.indexes);
+        relist(pool);
         let Some(nodes) = pool.named_nodes() else {
             self.shared_pools.insert(id.clone());
             return true;
@@ -61,19 +99,19 @@ impl Inventory {
         was_shared
     }
 
-    fn publish_node(&mut self, name: String, snapshot: &mut Snapshot) {
+    fn publish_node(&mut self, name: String, pools: &Pools, snapshot: &mut Snapshot) {
         self.seen.remove(&name);
         let Some(node) = snapshot.cluster().node(&name) else { return };
         let none = BTreeSet::new();
         let ids = self.local_pools.get(&name).unwrap_or(&none).union(&self.shared_pools);
-        let mut seen: Vec<_> = ids.filter_map(|id| self.pools.get(id)?.seen_from(id, node)).collect();
+        let mut seen: Vec<_> = ids.filter_map(|id| pools.get(id)?.seen_from(id, node)).collect();
         // Devices that are ready at once come first.
         seen.sort_by_key(|pool| pool.has_binding_conditions);
 
         let node = node.id();
         let mut groups = Vec::new();
         for seen_pool in &seen {
-            let pool = &self.pools[&seen_pool.id];
+            let pool = &pools[&seen_pool.id];
             groups.extend(seen_pool.groups.iter().map(|group| (pool, &pool.groups[*group])));
         }
         let keys: Vec<&str> = groups.iter().map(|(_, group)| group.key.as_str()).collect();
@@ -85,16 +123,21 @@ impl Inventory {
             self.seen.insert(name, seen);
         }
     }
+}
 
-    fn publish_groups(&mut self, id: &PoolId, has_changed: impl Fn(&Pool, &Group) -> bool, snapshot: &mut Snapshot) {
-        let Some(pool) = self.pools.get(id) else { return };
-        let counters_left = pool.counters_left();
-        for group in pool.groups.iter().filter(|group| has_changed(pool, group)) {
-            snapshot.set_device_list(&group.key, records(pool, group, &counters_left));
-        }
-        if pool.is_empty() {
-            self.pools.remove(id);
-        }
+fn publish_groups(
+    pools: &mut Pools,
+    id: &PoolId,
+    has_changed: impl Fn(&Pool, &Group) -> bool,
+    snapshot: &mut Snapshot,
+) {
+    let Some(pool) = pools.get(id) else { return };
+    let counters_left = pool.counters_left();
+    for group in pool.groups.iter().filter(|group| has_changed(pool, group)) {
+        snapshot.set_device_list(&group.key, records(pool, group, &counters_left));
+    }
+    if pool.is_empty() {
+        pools.remove(id);
     }
 }
 

@@ -1,37 +1,28 @@
 //! The inventory, and the changes to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_abi::Kind;
-use rustc_hash::{FxHashMap, FxHashSet};
+use berth_snapshot::Snapshot;
+use rustc_hash::FxHashMap;
 
 use super::ledger::{ClaimKey, Entry, WriteOutcome};
 use super::listing::{Indexes, Policies};
 use super::pool::{NodePool, Pool, PoolId};
+use super::publish::Publisher;
 use super::usage::Direction;
 use crate::api::{Allocation, CLAIMS, CLASSES, Claim, DeviceObject, SLICES, Slice, TAINT_RULES};
 
 /// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
 #[derive(Default)]
 pub struct Inventory {
-    pub(crate) policies: Policies,
-    pub(crate) pools: FxHashMap<PoolId, Pool>,
+    policies: Policies,
+    pools: FxHashMap<PoolId, Pool>,
     pools_of_slices: FxHashMap<String, PoolId>,
     claims: FxHashMap<ClaimKey, Entry>,
-    pub(crate) indexes: Indexes,
-
-    /// Each node's pools, in the order in which they are tried.
-    pub(super) seen: FxHashMap<String, Vec<NodePool>>,
-    /// The pools that name a node, whether or not that exists.
-    pub(super) local_pools: FxHashMap<String, BTreeSet<PoolId>>,
-    /// The pools that select nodes in some other way.
-    pub(super) shared_pools: BTreeSet<PoolId>,
-
-    pub(super) changed_pools: BTreeSet<PoolId>,
-    pub(super) changed_nodes: FxHashSet<String>,
-    /// The names of the devices that have been taken or given back.
-    pub(super) changed_usage: BTreeMap<PoolId, BTreeSet<String>>,
+    indexes: Indexes,
+    publisher: Publisher,
     news: News,
 }
 
@@ -39,7 +30,7 @@ pub struct Inventory {
 #[derive(Default)]
 pub struct News {
     pub has_freed_devices: bool,
-    /// Those that a pod can now use, or use differently.
+    /// The claims that a pod can now use, or use differently.
     pub claims: Vec<ClaimKey>,
 }
 
@@ -64,12 +55,12 @@ impl Inventory {
             DeviceObject::TaintRule(rule) => replace(&mut self.policies.taint_rules, rule_key(kind, name), Some(rule)),
         };
         if has_changed_policies {
-            self.changed_pools.extend(self.pools.keys().cloned());
+            self.note_all_pools();
         }
         has_changed_policies
     }
 
-    /// It takes an object of any kind.
+    /// An object of a kind that has nothing to do with devices changes nothing.
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) {
         let has_changed_policies = match kind {
             CLAIMS => {
@@ -84,14 +75,35 @@ impl Inventory {
             _ => TAINT_RULES.contains(&kind) && replace(&mut self.policies.taint_rules, rule_key(kind, name), None),
         };
         if has_changed_policies {
-            self.changed_pools.extend(self.pools.keys().cloned());
+            self.note_all_pools();
         }
     }
 
     /// The node has come, gone or been relabelled.
     pub fn note_node(&mut self, name: &str) {
-        if !self.shared_pools.is_empty() || self.local_pools.contains_key(name) {
-            self.changed_nodes.insert(name.into());
+        self.publisher.note_node(name);
+    }
+
+    /// Brings each node's devices up to date, here and in the snapshot.
+    pub fn publish(&mut self, snapshot: &mut Snapshot) {
+        self.publisher.publish(&mut self.pools, |pool| pool.relist(&self.policies, &mut self.indexes), snapshot);
+    }
+
+    pub(crate) fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    pub(crate) fn indexes(&self) -> &Indexes {
+        &self.indexes
+    }
+
+    pub(crate) fn pools(&self) -> impl Iterator<Item = &Pool> {
+        self.pools.values()
+    }
+
+    fn note_all_pools(&mut self) {
+        for id in self.pools.keys() {
+            self.publisher.note_pool(id.clone());
         }
     }
 
@@ -107,7 +119,7 @@ impl Inventory {
         self.remove_slice(name);
         self.pools.entry(id.clone()).or_default().slices.insert(name.into(), Arc::clone(slice));
         self.pools_of_slices.insert(name.into(), id.clone());
-        self.changed_pools.insert(id);
+        self.publisher.note_pool(id);
         true
     }
 
@@ -116,12 +128,11 @@ impl Inventory {
         if let Some(pool) = self.pools.get_mut(&id) {
             pool.slices.remove(name);
         }
-        self.changed_pools.insert(id);
+        self.publisher.note_pool(id);
     }
 
     pub(crate) fn pools_of(&self, node: &str) -> impl Iterator<Item = (&Pool, &NodePool)> {
-        let seen = self.seen.get(node).into_iter().flatten();
-        seen.filter_map(|seen| Some((self.pools.get(&seen.id)?, seen)))
+        self.publisher.pools_of(node).iter().filter_map(|seen| Some((self.pools.get(&seen.id)?, seen)))
     }
 }
 
@@ -131,12 +142,12 @@ impl Inventory {
         self.claims.get(key)
     }
 
-    /// As the watch last showed it.
+    /// The claim as the watch last showed it.
     pub fn claim(&self, key: &ClaimKey) -> Option<&Arc<Claim>> {
         self.entry(key)?.stored()
     }
 
-    /// Counts an allocation for one more pod, until that [lets go](Self::let_go).
+    /// Counts an allocation for one more pod, until the pod [lets go](Self::let_go).
     pub fn hold(&mut self, key: &ClaimKey, allocation: &Arc<Allocation>) {
         self.edit(key, |entry| entry.hold(allocation));
     }
@@ -165,7 +176,7 @@ impl Inventory {
     pub(crate) fn set_aside(&mut self, key: &ClaimKey, is_set_aside: bool) {
         let Some(entry) = self.claims.get_mut(key) else { return };
         let given_back = entry.counted();
-        entry.is_set_aside = is_set_aside;
+        entry.set_aside(is_set_aside);
         let taken = entry.counted();
         for allocation in &given_back {
             self.count_unheld(allocation, false);
@@ -189,7 +200,7 @@ impl Inventory {
     fn mark_devices(&mut self, allocation: &Allocation) {
         for allocated in &allocation.devices.results {
             let pool = PoolId::new(&allocated.driver, &allocated.pool);
-            self.changed_usage.entry(pool).or_default().insert(allocated.device.clone());
+            self.publisher.note_usage(pool, &allocated.device);
         }
     }
 

@@ -6,7 +6,7 @@ use berth_abi::{PodId, PodState};
 
 use super::manifests::{allocatable_cpus, node_of, requested_cpus};
 use super::world::World;
-use crate::bindings::Stage;
+use crate::binding::Stage;
 
 pub fn check(world: &World) {
     no_node_is_overfilled(world);
@@ -35,11 +35,11 @@ fn no_node_is_overfilled(world: &World) {
 fn each_pending_pod_is_in_one_place(world: &World) {
     let scheduler = &world.scheduler;
     let queued = scheduler.queue.indexed_pods();
-    for &pod in scheduler.pending.keys() {
+    for pod in scheduler.env.cache.pending_pods() {
         let view = scheduler.cluster().pod_at(pod);
         let name = view.name();
         let times_queued = queued.iter().filter(|other| **other == pod).count();
-        let stage = scheduler.bindings.get(pod).map(|binding| binding.stage);
+        let stage = scheduler.binder.stage_of(pod);
         let expected_state = match (times_queued, stage) {
             (1, None) => PodState::Pending,
             (0, Some(Stage::Permit)) => PodState::Waiting,
@@ -49,31 +49,38 @@ fn each_pending_pod_is_in_one_place(world: &World) {
             _ => panic!("{name} is in the queue {times_queued} times, and its binding is at {stage:?}"),
         };
         assert_eq!(view.state(), expected_state, "{name}");
-        assert_eq!(scheduler.waiting_pods.contains(pod), stage == Some(Stage::Permit), "{name}");
+        assert_eq!(!scheduler.binder.awaited_plugins(pod).is_empty(), stage == Some(Stage::Permit), "{name}");
     }
-    assert!(queued.iter().all(|pod| scheduler.pending.contains_key(pod)), "a pod that is not pending is queued");
+    assert!(
+        queued.iter().all(|pod| scheduler.env.cache.pending(*pod).is_some()),
+        "a pod that is not pending is queued"
+    );
 }
 
 fn nothing_is_held_for_a_pod_that_is_gone(world: &World) {
     let scheduler = &world.scheduler;
-    let is_pending = |pod: PodId| scheduler.pending.contains_key(&pod);
-    for node in scheduler.nominator.nodes() {
-        let is_queued = |pod: PodId| is_pending(pod) && scheduler.cache.state_of(pod) == PodState::Pending;
-        assert!(scheduler.nominator.pods_on(node).all(is_queued), "room on {node} is held for a pod that needs none");
+    let is_pending = |pod: PodId| scheduler.env.cache.pending(pod).is_some();
+    for node in scheduler.env.holds.nodes() {
+        let is_queued = |pod: PodId| is_pending(pod) && scheduler.env.cache.state_of(pod) == PodState::Pending;
+        assert!(
+            scheduler.env.holds.nominees_on(node).all(is_queued),
+            "room on {node} is held for a pod that needs none"
+        );
     }
     for pod in scheduler.cluster().nodes().flat_map(|node| node.pods()) {
         assert!(pod.state() == PodState::Bound || is_pending(pod.id()), "{} is still assumed", pod.name());
     }
 
-    let binding = scheduler.bindings.pods_where(|_| true);
+    let binding = scheduler.binder.pods();
     assert!(binding.iter().copied().all(is_pending), "a pod that is not pending has a binding");
-    let uids: BTreeSet<String> = binding.iter().map(|pod| scheduler.cache.pod_ref(*pod).uid).collect();
-    let cycles: BTreeSet<u64> = binding.iter().map(|pod| scheduler.bindings.get(*pod).unwrap().cycle.id()).collect();
+    let uids: BTreeSet<String> = binding.iter().map(|pod| scheduler.env.cache.pod_ref(*pod).uid).collect();
+    let cycles: BTreeSet<u64> = binding.iter().map(|pod| scheduler.binder.cycle_of(*pod).unwrap().id()).collect();
     let ledger = world.ledger.lock();
     assert_eq!(ledger.reserved, uids, "the plugin's reservations are not the pods that are being bound");
     assert!(ledger.states.is_subset(&cycles), "the plugin keeps the state of a cycle that has ended");
     assert!(ledger.leases.is_subset(&cycles), "a cycle that has ended holds an instance");
-    assert_eq!(scheduler.in_flight(), scheduler.bindings.pods_where(|binding| binding.stage == Stage::Sent).len());
+    let sent = binding.iter().filter(|pod| scheduler.binder.stage_of(**pod) == Some(Stage::Sent));
+    assert_eq!(scheduler.in_flight(), sent.count());
 }
 
 /// For a world at rest.
@@ -84,5 +91,5 @@ pub fn check_that_what_fits_is_bound(world: &World) {
         }
         assert!(!world.message_of(name).is_empty(), "{name} is pending and does not say why");
     }
-    assert_eq!(world.scheduler.nominator.nodes().count(), 0, "room is held that nobody takes");
+    assert_eq!(world.scheduler.env.holds.nodes().count(), 0, "room is held that nobody takes");
 }

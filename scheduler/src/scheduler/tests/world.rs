@@ -17,7 +17,8 @@ use crate::clock::{Millis, millis};
 use crate::configuration::{Configuration, Enabled, PluginSpec, ProfileSpec};
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
-use crate::scheduler::state::{Mode, Scheduler};
+use crate::mode::Mode;
+use crate::scheduler::Scheduler;
 
 pub const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
 const MAX_IN_FLIGHT: usize = 4;

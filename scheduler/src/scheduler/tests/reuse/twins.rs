@@ -14,7 +14,8 @@ use crate::action::Action;
 use crate::clock::Millis;
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
-use crate::scheduler::state::{Mode, Scheduler};
+use crate::mode::Mode;
+use crate::scheduler::Scheduler;
 use crate::scheduler::tests::manifests::{name_of, with};
 use crate::scheduler::tests::world::configuration_of;
 

@@ -1,0 +1,93 @@
+//! Asking what would fit if some pods had left, and others had their devices.
+
+use berth_abi::{Node, Pod};
+
+use crate::api::ClaimSpec;
+use crate::inventory::{ClaimKey, Inventory};
+use crate::pod_claims::{PodClaims, Reservation};
+
+/// The claims whose devices are free once this pod has gone.
+pub fn claims_freed_by(pod: Pod, inventory: &Inventory) -> Vec<ClaimKey> {
+    let mut keys = PodClaims::keys_of(pod);
+    keys.sort_unstable();
+    keys.dedup();
+    keys.retain(|key| {
+        let consumers = inventory.claim(key).map_or(&[][..], |claim| claim.reserved_for());
+        inventory.entry(key).is_some_and(|entry| !entry.counted().is_empty())
+            && consumers.iter().all(|consumer| consumer.uid == pod.uid())
+    });
+    keys
+}
+
+/// Changes to an inventory that must be [undone](Self::undo) before it is next updated.
+#[derive(Default)]
+#[must_use]
+pub struct TrialAllocations {
+    freed: Vec<ClaimKey>,
+    taken: Vec<Reservation>,
+}
+
+impl TrialAllocations {
+    /// Frees the claims that no other pod uses.
+    pub fn remove(&mut self, pod: Pod, inventory: &mut Inventory) {
+        for key in claims_freed_by(pod, inventory) {
+            inventory.set_aside(&key, true);
+            self.freed.push(key);
+        }
+    }
+
+    /// Allocates what a pending pod lacks, and tells whether the node has that.
+    pub fn add(&mut self, pod: Pod, node: Node, inventory: &mut Inventory) -> bool {
+        let now = jiff::Timestamp::MIN;
+        // A pod whose claims cannot be had on any node takes nothing.
+        let Ok(claims) = PodClaims::new(pod, inventory, now) else { return true };
+        let Ok(reservations) = claims.reserve(pod, node, inventory, &[], now) else { return false };
+        for reservation in reservations {
+            if inventory.entry(&reservation.key).is_none_or(|entry| entry.allocation().is_none()) {
+                inventory.count_unheld(&reservation.allocation, true);
+                self.taken.push(reservation);
+            }
+        }
+        true
+    }
+
+    /// Has the next publication show the freed devices as they then are.
+    pub fn mark_for_publishing(&self, inventory: &mut Inventory) {
+        for key in &self.freed {
+            inventory.mark_devices_of(key);
+        }
+    }
+
+    pub fn undo(self, inventory: &mut Inventory) {
+        for reservation in &self.taken {
+            inventory.count_unheld(&reservation.allocation, false);
+        }
+        for key in &self.freed {
+            inventory.set_aside(key, false);
+        }
+    }
+}
+
+/// What a pod's claims ask for, to tell pods apart and to order them by size.
+#[derive(Default, PartialEq)]
+pub struct ClaimsOutline {
+    pub devices: usize,
+    specs: Vec<u8>,
+}
+
+impl ClaimsOutline {
+    pub fn of(pod: Pod, inventory: &Inventory) -> Self {
+        if pod.resource_claims().is_empty() {
+            return Self::default();
+        }
+        let claims = Vec::from_iter(PodClaims::keys_of(pod).iter().filter_map(|key| inventory.claim(key)));
+        let specs: Vec<&ClaimSpec> = claims.iter().map(|claim| claim.spec()).collect();
+        let requests = specs.iter().flat_map(|spec| &spec.requests);
+        let wishes = requests.filter_map(|request| request.exactly.as_ref().or(request.first_available.first()));
+        let reaches = Vec::from_iter(claims.iter().map(|claim| claim.allocation().map(|it| &it.node_selector)));
+        Self {
+            devices: wishes.map(|wish| wish.count.max(1)).fold(0, usize::saturating_add),
+            specs: serde_json::to_vec(&(&specs, reaches)).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Writing to a pod's resource claims, and going on when the API server has answered.
+
+use berth_devices::{ClaimWrite, WriteOutcome};
+
+use super::claim_writes::Undo;
+use super::table::{Binding, Stage};
+use super::{Binder, Ended};
+use crate::action::{Action, Ticket, WriteId};
+use crate::clock::Millis;
+use crate::failure::Failure;
+use crate::framework::{ClaimBatch, Environment};
+
+/// What follows the answer to some writes.
+#[derive(Default)]
+pub(crate) struct ClaimsWritten {
+    /// The undoing of those writes, if their binding has failed meanwhile.
+    pub undo: Option<Action>,
+    pub ended: Option<Ended>,
+}
+
+impl Binder {
+    /// Gives the action that makes the writes. `None` if they undo writes that are still in flight, and so must wait.
+    #[must_use]
+    pub fn write_claims(&mut self, batch: ClaimBatch) -> Option<Action> {
+        let ClaimBatch { pod, ticket, writes, pod_status } = batch;
+        if let Some(earlier) = ticket.and_then(|ticket| self.claim_writes.of_ticket(ticket)) {
+            earlier.then_undo = Some(Undo { pod, writes });
+            return None;
+        }
+        let is_undoing = writes.iter().any(ClaimWrite::is_undoing);
+        let id = self.claim_writes.begin(ticket.filter(|_| !is_undoing), writes.clone());
+        Some(Action::WriteClaims { id, pod, writes, pod_status })
+    }
+
+    /// Takes the answer to a `WriteClaims` action: an outcome for each write that was begun, in order.
+    #[must_use]
+    pub fn finish_claim_writes(
+        &mut self,
+        id: WriteId,
+        outcomes: &[WriteOutcome],
+        error: Option<String>,
+        env: &mut Environment,
+    ) -> ClaimsWritten {
+        let mut written = ClaimsWritten::default();
+        let Some(batch) = self.claim_writes.finish(id) else { return written };
+        for (position, write) in batch.writes.iter().enumerate() {
+            let outcome = outcomes.get(position).copied().unwrap_or(WriteOutcome::Unchanged);
+            env.cache.inventory_mut().end_write(write.key(), write.is_undoing(), outcome);
+        }
+        if let Some(Undo { pod, writes }) = batch.then_undo {
+            written.undo = self.write_claims(ClaimBatch { pod, ticket: None, writes, pod_status: None });
+        }
+        let Some(ticket) = batch.ticket.filter(|ticket| self.is_current(*ticket)) else { return written };
+        match error {
+            Some(error) => {
+                let message = format!("running PreBind plugin \"DynamicResources\": {error}");
+                written.ended = self.abort(ticket.pod, Failure::error(message), env);
+            }
+            None => self.resume_pre_bind(ticket, env.now()),
+        }
+        written
+    }
+
+    fn resume_pre_bind(&mut self, ticket: Ticket, now: Millis) {
+        // In a simulation the binding has not waited.
+        let Some(Stage::PreBind { position, .. }) = self.stage_of(ticket.pod) else { return };
+        let Some(mut binding) = self.bindings.remove(ticket.pod) else { return };
+        binding.cycle.finish_writing_claims(now);
+        self.bindings.insert(Binding { stage: Stage::PreBind { position, poll_at: now }, ..binding });
+    }
+}

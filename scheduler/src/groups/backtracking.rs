@@ -1,0 +1,150 @@
+//! A bounded depth-first search for a packing, for members that differ or depend on each other.
+
+use std::cmp::Reverse;
+
+use berth_abi::{Cluster, NodeId, Resources};
+
+use super::filling::Trial;
+use super::members::{Member, Members};
+use super::placer::{Placer, Step};
+use crate::framework::Status;
+use crate::framework::filter::find_feasible;
+use crate::preemption::{Opening, thousandths_of};
+
+/// Checking so many nodes costs about as much as placing a member.
+const NODES_PER_STEP: usize = 100;
+/// What each phase of an attempt may spend, beyond one pass over the members.
+const STEPS: usize = 3000;
+
+/// What placing one member among so many nodes costs.
+fn step_cost(nodes: usize) -> usize {
+    1 + nodes / NODES_PER_STEP
+}
+
+/// The choice of a node for one member.
+struct Level {
+    /// The next to try is last.
+    untried: Vec<Opening>,
+    /// The nodes on which this member, or an equal one just before it, has led nowhere.
+    exhausted: Vec<NodeId>,
+    /// `None` before the first choice, and while the member is left out.
+    chosen: Option<NodeId>,
+    is_left_out: bool,
+}
+
+fn are_equal(one: Resources, other: Resources) -> bool {
+    let standard = |it: Resources| [it.cpu_millis, it.memory, it.ephemeral_storage, it.pods];
+    standard(one) == standard(other) && one.scalars() == other.scalars()
+}
+
+fn have_equal_room(one: NodeId, other: NodeId, cluster: Cluster) -> bool {
+    let [one, other] = [one, other].map(|node| cluster.node_at(node));
+    are_equal(one.allocatable(), other.allocatable()) && are_equal(one.requested(), other.requested())
+}
+
+/// The search, and the work that it may still do in this phase of the attempt.
+pub(super) struct Backtracking<'a> {
+    members: &'a Members,
+    steps_left: usize,
+}
+
+impl<'a> Backtracking<'a> {
+    pub fn new(members: &'a Members, cluster: Cluster) -> Self {
+        Self { members, steps_left: STEPS + 2 * members.len() * step_cost(cluster.nodes().len()) }
+    }
+
+    /// Goes on until the trial's goal is reached, or the steps or the choices are used up.
+    pub fn search(&mut self, trial: &mut Trial, placer: &mut Placer) -> Result<(), Status> {
+        let members = self.members.in_order_for(trial.goal);
+        let step_cost = step_cost(trial.scope.domain.size(placer.env().cluster()));
+        // The other domains get the rest.
+        let reserve = if trial.scope.group.domains.len() > 1 { self.steps_left / 2 } else { 0 };
+
+        let mut levels = vec![self.open_level(members[0], Vec::new(), trial, placer)?];
+        while trial.placements.len() < trial.goal && self.steps_left > reserve {
+            let depth = levels.len();
+            let Some(level) = levels.last_mut() else { break };
+            let may_be_left_out = trial.placements.len() + (members.len() - depth) >= trial.goal;
+            if !level.advance(members[depth - 1], may_be_left_out, trial, placer)? {
+                levels.pop();
+                if let Some(level) = levels.last_mut() {
+                    level.retract(trial, placer);
+                }
+                continue;
+            }
+            self.steps_left = self.steps_left.saturating_sub(step_cost);
+            if let Some(&next) = members.get(depth).filter(|_| trial.placements.len() < trial.goal) {
+                let is_twin = next.shape == members[depth - 1].shape && self.members.are_independent();
+                let exhausted = if is_twin { level.exhausted.clone() } else { Vec::new() };
+                levels.push(self.open_level(next, exhausted, trial, placer)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The fullest node that fits is tried first, and the openings last.
+    fn open_level(
+        &self,
+        member: Member,
+        exhausted: Vec<NodeId>,
+        trial: &mut Trial,
+        placer: &mut Placer,
+    ) -> Result<Level, Status> {
+        let mut cycle = placer.begin(member.pod, &trial.scope)?;
+        let mut feasible = Vec::new();
+        let openings = placer.run(&mut cycle, |framework| {
+            feasible = framework.nodes_in_scope();
+            feasible.retain(|node| !exhausted.contains(node));
+            let diagnosis = find_feasible(framework, &mut feasible)?;
+            let Some(room) = &mut trial.room else { return Ok(Vec::new()) };
+            room.forget_nodes();
+            room.openings(framework, &diagnosis)
+        });
+        placer.abandon(cycle);
+
+        let cluster = placer.env().cluster();
+        let fullness = |node: &NodeId| {
+            let node = cluster.node_at(*node);
+            (thousandths_of(node.requested(), node.allocatable()), Reverse(node.allocatable().cpu_millis))
+        };
+        feasible.sort_by_cached_key(|node| Reverse(fullness(node)));
+        if self.members.are_plain() && trial.room.is_none() {
+            feasible.dedup_by(|one, other| have_equal_room(*one, *other, cluster));
+        }
+        let mut untried = Vec::from_iter(feasible.into_iter().map(Opening::free).chain(openings?));
+        untried.reverse();
+        Ok(Level { untried, exhausted, chosen: None, is_left_out: false })
+    }
+}
+
+impl Level {
+    /// Makes the next choice, and tells whether there was one.
+    fn advance(
+        &mut self,
+        member: Member,
+        may_be_left_out: bool,
+        trial: &mut Trial,
+        placer: &mut Placer,
+    ) -> Result<bool, Status> {
+        while let Some(opening) = self.untried.pop() {
+            if let Step::Placed(placement) = placer.place_in(member.pod, &trial.scope, &opening)? {
+                trial.placements.push(*placement);
+                self.chosen = Some(opening.node);
+                return Ok(true);
+            }
+        }
+        let leaves_out = may_be_left_out && !self.is_left_out;
+        self.is_left_out = true;
+        Ok(leaves_out)
+    }
+
+    /// Undoes the current choice, which has led nowhere.
+    fn retract(&mut self, trial: &mut Trial, placer: &mut Placer) {
+        if let Some(node) = self.chosen.take()
+            && let Some(placement) = trial.placements.pop()
+        {
+            self.exhausted.push(node);
+            placer.undo(placement);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Putting one member on a node for the length of a trial, and taking it off again.
+
+use std::collections::BTreeSet;
+
+use berth_abi::{Code, Hook, PodId};
+
+use crate::action::NodeReport;
+use crate::cache::SetAside;
+use crate::configuration::PluginIndex;
+use crate::framework::binding::{self as hooks, PermitWait};
+use crate::framework::filter::find_feasible;
+use crate::framework::{self, Cycle, Diagnosis, Environment, Framework, NewCycle, PluginRequest, RequestMark, Status};
+use crate::pod_group::Scope;
+use crate::preemption::{Opening, Price};
+use crate::queue::Queue;
+use crate::reuse::Memos;
+use crate::selection::{Selection, select_node};
+
+/// Why a member found no node.
+pub(crate) struct Obstacle {
+    pub member: PodId,
+    pub message: String,
+    pub plugins: BTreeSet<PluginIndex>,
+    pub condition_reason: Option<String>,
+}
+
+impl Obstacle {
+    pub fn of_diagnosis(member: PodId, diagnosis: &Diagnosis, nodes: usize) -> Self {
+        let condition_reason = diagnosis.condition_reason().map(String::from);
+        Self { member, message: diagnosis.message(nodes), plugins: diagnosis.plugins(), condition_reason }
+    }
+
+    pub fn of_status(member: PodId, status: &Status) -> Self {
+        Self { member, message: status.message(), plugins: status.plugin.into_iter().collect(), condition_reason: None }
+    }
+}
+
+/// A member that is assumed and reserved. It must be undone, or go on to its binding.
+pub(super) struct Placement {
+    pub cycle: Cycle,
+    pub node: String,
+    pub price: Price,
+    /// What the member's plugins asked for, which is done only if the placement stands.
+    pub requests: Vec<PluginRequest>,
+    /// Empty unless the scheduler explains.
+    pub report: Vec<NodeReport>,
+    /// The pods that are off their nodes for the member's sake.
+    pub leavers: Vec<SetAside>,
+}
+
+pub(super) enum Step {
+    Placed(Box<Placement>),
+    Blocked(Obstacle),
+}
+
+/// A member's cycle, before the member has a node.
+pub(super) struct MemberCycle {
+    cycle: Cycle,
+    first_request: RequestMark,
+}
+
+/// Makes and undoes the changes of a trial.
+pub(super) struct Placer<'a> {
+    env: &'a mut Environment,
+    queue: &'a Queue,
+    memos: &'a mut Memos,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(env: &'a mut Environment, queue: &'a Queue, memos: &'a mut Memos) -> Self {
+        Self { env, queue, memos }
+    }
+
+    pub fn env(&self) -> &Environment {
+        self.env
+    }
+
+    pub fn begin(&mut self, member: PodId, scope: &Scope) -> Result<MemberCycle, Status> {
+        let Some(NewCycle { mut cycle, readiness }) = self.queue.begin_cycle(member, Hook::ALL, self.env) else {
+            return Err(Status::of_berth(Code::Error, "a member of its group is no longer pending"));
+        };
+        readiness?;
+        cycle.set_scope(scope.clone());
+        Ok(MemberCycle { cycle, first_request: self.env.effects.requests.mark() })
+    }
+
+    pub fn run<T>(&mut self, member: &mut MemberCycle, batch: impl FnOnce(&mut Framework) -> T) -> T {
+        framework::run(&mut member.cycle, self.env, batch)
+    }
+
+    pub fn select_node(&mut self, member: &mut MemberCycle) -> Result<Selection, Status> {
+        framework::run(&mut member.cycle, self.env, |framework| select_node(framework, self.memos))
+    }
+
+    /// Ends the cycle, and drops what its plugins asked for.
+    pub fn abandon(&mut self, member: MemberCycle) {
+        framework::end_cycle(member.cycle, self.env);
+        self.env.effects.requests.take_since(member.first_request);
+    }
+
+    /// Assumes the member on a node that has passed its cycle's filters, and runs Reserve.
+    pub fn reserve(&mut self, mut member: MemberCycle, node: String) -> Result<Step, Status> {
+        let pod = member.cycle.pod();
+        self.env.cache.assume(pod, &node, self.env.clock.now());
+        let outcome = self.run(&mut member, |framework| hooks::reserve(framework, &node));
+        let placement = Placement {
+            cycle: member.cycle,
+            node,
+            price: Price::FREE,
+            requests: self.env.effects.requests.take_since(member.first_request),
+            report: Vec::new(),
+            leavers: Vec::new(),
+        };
+        let Err(status) = outcome else { return Ok(Step::Placed(Box::new(placement))) };
+        self.undo(placement);
+        if status.is_error() { Err(status) } else { Ok(Step::Blocked(Obstacle::of_status(pod, &status))) }
+    }
+
+    /// Runs Permit for a placement that is meant to stand, after passing on what its plugins asked for.
+    pub fn permit(&mut self, placement: &mut Placement) -> Result<Vec<PermitWait>, Status> {
+        self.env.effects.requests.extend(std::mem::take(&mut placement.requests));
+        framework::run(&mut placement.cycle, self.env, hooks::permit)
+    }
+
+    /// Sets the opening's pods aside, and checks the member against its node in a new cycle.
+    pub fn place_in(&mut self, member: PodId, scope: &Scope, opening: &Opening) -> Result<Step, Status> {
+        let leavers = self.set_aside(&opening.leavers);
+        match self.place_on_node(member, scope, opening) {
+            Ok(Step::Placed(placement)) => {
+                Ok(Step::Placed(Box::new(Placement { leavers, price: opening.price, ..*placement })))
+            }
+            other => {
+                self.put_back(leavers);
+                other
+            }
+        }
+    }
+
+    fn place_on_node(&mut self, pod: PodId, scope: &Scope, opening: &Opening) -> Result<Step, Status> {
+        let mut member = self.begin(pod, scope)?;
+        let mut nodes = vec![opening.node];
+        let outcome = self.run(&mut member, |framework| find_feasible(framework, &mut nodes));
+        if outcome.is_ok() && !nodes.is_empty() {
+            let node = self.env.cluster().node_at(opening.node).name().to_owned();
+            return self.reserve(member, node);
+        }
+        self.abandon(member);
+        Ok(Step::Blocked(Obstacle::of_diagnosis(pod, &outcome?, 1)))
+    }
+
+    pub fn set_aside(&mut self, pods: &[PodId]) -> Vec<SetAside> {
+        pods.iter().filter_map(|pod| self.env.cache.set_aside(*pod)).collect()
+    }
+
+    pub fn put_back(&mut self, pods: Vec<SetAside>) {
+        for pod in pods.into_iter().rev() {
+            self.env.cache.put_back(pod);
+        }
+    }
+
+    pub fn undo(&mut self, placement: Placement) {
+        let mut member = MemberCycle { cycle: placement.cycle, first_request: self.env.effects.requests.mark() };
+        self.run(&mut member, hooks::unreserve);
+        // No other pod has seen the room taken, so none need hear that it is free.
+        let _ = self.env.cache.forget(member.cycle.pod());
+        self.abandon(member);
+        self.env.cache.inventory_mut().take_news();
+        self.put_back(placement.leavers);
+    }
+
+    pub fn undo_all(&mut self, placements: Vec<Placement>) {
+        for placement in placements.into_iter().rev() {
+            self.undo(placement);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! ChooseVictims: letting plugins edit which of a node's pods may be evicted.
+
+use berth_abi::frame::{self, Tag};
+use berth_abi::group::{SYSTEM_CRITICAL_PRIORITY, VictimRecord};
+use berth_abi::{Code, Hook, NodeId, PodId};
+
+use crate::configuration::PluginIndex;
+use crate::framework::{Framework, Status, protocol_fault};
+use crate::plugin::Fault;
+
+/// A pod that may be made to leave, or waited for.
+#[derive(Clone, Copy)]
+pub(super) struct PotentialVictim {
+    pub pod: PodId,
+    pub reluctance: u32,
+    pub violates_budget: bool,
+}
+
+impl PotentialVictim {
+    pub fn new(pod: PodId) -> Self {
+        Self { pod, reluctance: 0, violates_budget: false }
+    }
+}
+
+/// Whether the node may have a pod that the preemptor can evict.
+pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool {
+    let lowest = framework.lowest_priority_on(node);
+    lowest < framework.pod().priority()
+        || (lowest < SYSTEM_CRITICAL_PRIORITY && framework.profile().evicts_any_priority())
+}
+
+/// The node's pods of lower priority, as the plugins have edited them.
+pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Result<Vec<PotentialVictim>, Status> {
+    let priority = framework.pod().priority();
+    let lower = (0..).zip(framework.cluster().node_at(node).pods()).filter(|(_, pod)| pod.priority() < priority);
+    let mut chosen = Vec::from_iter(lower.map(|(position, _)| VictimRecord { position, reluctance: 0 }));
+    for enabled in framework.profile().at(Hook::ChooseVictims) {
+        if !chosen.is_empty() || framework.profile().plugin(enabled.plugin).evicts_any_priority() {
+            chosen = ask_for_victims(framework, enabled.plugin, node, chosen)?;
+        }
+    }
+    let pods = Vec::from_iter(framework.cluster().node_at(node).pods().map(|pod| pod.id()));
+    let victim = |it: &VictimRecord| PotentialVictim {
+        reluctance: it.reluctance,
+        ..PotentialVictim::new(pods[it.position as usize])
+    };
+    Ok(chosen.iter().map(victim).collect())
+}
+
+fn ask_for_victims(
+    framework: &mut Framework,
+    plugin: PluginIndex,
+    node: NodeId,
+    offered: Vec<VictimRecord>,
+) -> Result<Vec<VictimRecord>, Status> {
+    let put_offer = |input: &mut Vec<u8>| VictimRecord::put_all(input, offered.iter().copied());
+    let code = framework.with_input(put_offer, |framework| framework.call(plugin, Hook::ChooseVictims, &[node]))?;
+    if code == Code::Success {
+        match read_victims(framework, plugin, node, &offered) {
+            Ok(chosen) => return Ok(chosen),
+            Err(fault) => framework.refuse_reply(plugin, Hook::ChooseVictims, &fault)?,
+        }
+    }
+    Ok(offered)
+}
+
+/// A reply with no record leaves the offer as it is.
+fn read_victims(
+    framework: &Framework,
+    plugin: PluginIndex,
+    node: NodeId,
+    offered: &[VictimRecord],
+) -> Result<Vec<VictimRecord>, Fault> {
+    let mut records = frame::records(&framework.reply().output).flatten();
+    let Some(record) = records.find(|record| record.tag == Some(Tag::Victims)) else { return Ok(offered.to_vec()) };
+    let mut unchosen = Vec::from_iter(framework.cluster().node_at(node).pods().map(Some));
+    let mut chosen = Vec::new();
+    for victim in VictimRecord::decode_all(record.fields[0]) {
+        let Some(slot) = unchosen.get_mut(victim.position as usize) else {
+            return Err(protocol_fault("it chose a victim that is not on the node"));
+        };
+        let Some(pod) = slot.take() else { continue };
+        let may_evict = framework.profile().plugin(plugin).may_evict(pod, framework.pod());
+        if may_evict || offered.iter().any(|it| it.position == victim.position) {
+            chosen.push(victim);
+        } else if !framework.profile().plugin(plugin).evicts_any_priority() {
+            return Err(protocol_fault("it chose a victim of no lower priority, and has no grant for that"));
+        }
+    }
+    Ok(chosen)
+}

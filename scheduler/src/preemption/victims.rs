@@ -1,0 +1,142 @@
+//! Which pods must leave one node, and how that compares with other nodes.
+
+use std::cmp::Reverse;
+
+use berth_abi::{Cluster, NodeId, Pod, PodId};
+
+use super::budgets::Budgets;
+use super::victim_choice::{PotentialVictim, potential_victims};
+use crate::framework::dry_run::DryRun;
+use crate::framework::{Framework, Status};
+
+/// Higher priority first, then earlier start. A pod that has not started comes last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Importance {
+    priority: Reverse<i32>,
+    started_at: i64,
+}
+
+impl Importance {
+    fn of(pod: Pod) -> Self {
+        Self { priority: Reverse(pod.priority()), started_at: pod.started_at().unwrap_or(i64::MAX) }
+    }
+}
+
+/// A node on which the pod fits once the victims are gone.
+pub(super) struct Candidate {
+    pub node: NodeId,
+    /// Most important first; never empty.
+    pub victims: Vec<PodId>,
+    pub budget_violations: usize,
+    pub reluctance: u64,
+}
+
+/// The least is chosen. The fields are kube-scheduler's criteria in its order, and what plugins add.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Cost {
+    budget_violations: usize,
+    reluctance: u64,
+    highest_priority: i32,
+    sum_of_priorities: i64,
+    victims: usize,
+    earliest_start: Reverse<i64>,
+}
+
+impl Candidate {
+    pub fn cost(&self, cluster: Cluster) -> Cost {
+        let most_important = Importance::of(cluster.pod_at(self.victims[0]));
+        // The offset keeps more victims from costing less when priorities are negative.
+        let priorities = self.victims.iter().map(|pod| i64::from(cluster.pod_at(*pod).priority()) + (1 << 31));
+        Cost {
+            budget_violations: self.budget_violations,
+            reluctance: self.reluctance,
+            highest_priority: most_important.priority.0,
+            sum_of_priorities: priorities.sum(),
+            victims: self.victims.len(),
+            earliest_start: Reverse(most_important.started_at),
+        }
+    }
+}
+
+/// What a dry run finds out about a node.
+pub(super) enum NodeOutcome {
+    Candidate(Candidate),
+    /// The pod would not fit even with every pod of lower priority gone.
+    Hopeless(Status),
+    /// With them gone the pod would fit, but not beside the pods that are nominated to the node.
+    Taken(Status),
+    /// The pod fits with no victim, so it was not Filter that rejected it.
+    NotHelpful,
+    /// Plugins let no pod be evicted.
+    NoVictims,
+}
+
+pub(super) fn try_node(framework: &mut Framework, node: NodeId, budgets: &mut Budgets) -> Result<NodeOutcome, Status> {
+    let victims = victims_by_importance(framework, node)?;
+    if victims.is_empty() {
+        return Ok(NodeOutcome::NoVictims);
+    }
+    try_without(framework, node, victims, Some(budgets))
+}
+
+/// The pods that may be evicted from the node, the most important first.
+pub(super) fn victims_by_importance(framework: &mut Framework, node: NodeId) -> Result<Vec<PotentialVictim>, Status> {
+    let mut victims = potential_victims(framework, node)?;
+    victims.sort_by_key(|victim| Importance::of(framework.cluster().pod_at(victim.pod)));
+    Ok(victims)
+}
+
+/// Removes all these pods, then reprieves as many as still let the pod fit: first the pods that a budget
+/// protects, then the pods that plugins are reluctant to lose, and otherwise in their order.
+pub(super) fn try_without(
+    framework: &mut Framework,
+    node: NodeId,
+    victims: Vec<PotentialVictim>,
+    budgets: Option<&mut Budgets>,
+) -> Result<NodeOutcome, Status> {
+    DryRun::with(framework, node, |run| select_victims(run, node, victims, budgets))
+}
+
+fn select_victims(
+    run: &mut DryRun,
+    node: NodeId,
+    mut victims: Vec<PotentialVictim>,
+    budgets: Option<&mut Budgets>,
+) -> Result<NodeOutcome, Status> {
+    run.remove_pods(&Vec::from_iter(victims.iter().map(|victim| victim.pod)))?;
+    if let Some(status) = run.rejection()? {
+        return Ok(NodeOutcome::Hopeless(status));
+    }
+    let nominated = run.framework().held_room().pods_on(node);
+    if let Some(status) = run.rejection_beside(&nominated)? {
+        return Ok(NodeOutcome::Taken(status));
+    }
+
+    if let Some(budgets) = budgets {
+        sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
+    }
+    let mut candidate = Candidate { node, victims: Vec::new(), budget_violations: 0, reluctance: 0 };
+    for victim in victims {
+        run.add_pods(&[victim.pod])?;
+        let still_fits = run.rejection()?.is_none() && run.rejection_beside(&nominated)?.is_none();
+        if !still_fits {
+            run.remove_pods(&[victim.pod])?;
+            candidate.victims.push(victim.pod);
+            candidate.budget_violations += usize::from(victim.violates_budget);
+            candidate.reluctance += u64::from(victim.reluctance);
+        }
+    }
+    if candidate.victims.is_empty() {
+        return Ok(NodeOutcome::NotHelpful);
+    }
+    candidate.victims.sort_by_key(|pod| Importance::of(run.framework().cluster().pod_at(*pod)));
+    Ok(NodeOutcome::Candidate(candidate))
+}
+
+fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, cluster: Cluster) {
+    let pods: Vec<Pod> = victims.iter().map(|victim| cluster.pod_at(victim.pod)).collect();
+    for (victim, violates_budget) in victims.iter_mut().zip(budgets.violations(&pods, cluster)) {
+        victim.violates_budget = violates_budget;
+    }
+    victims.sort_by_key(|victim| Reverse((victim.violates_budget, victim.reluctance)));
+}

@@ -1,0 +1,36 @@
+//! Who says that a pod does not fit, and what could change their minds.
+
+use std::collections::BTreeSet;
+
+use super::places::RejectedAt;
+use crate::clock::Millis;
+use crate::configuration::PluginIndex;
+use crate::events::EventSet;
+use crate::framework::{Diagnosis, Profile};
+
+#[derive(Clone)]
+pub(crate) struct Rejection {
+    pub plugins: BTreeSet<PluginIndex>,
+    /// The events after which the pod is worth another attempt.
+    pub hints: EventSet,
+    pub rejected_at: RejectedAt,
+    /// Equal for the pods that fit nowhere for as long as this one does not.
+    pub likeness: Option<u64>,
+    pub least_backoff: Millis,
+}
+
+impl Rejection {
+    pub fn by_plugin(plugin: Option<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
+        Self::by_plugins(plugin.into_iter().collect(), profile, rejected_at)
+    }
+
+    pub fn by_plugins(plugins: BTreeSet<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
+        let hints = plugins.iter().fold(EventSet::NONE, |hints, plugin| hints | profile.queueing_hints(*plugin));
+        Self { plugins, hints, rejected_at, likeness: None, least_backoff: 0 }
+    }
+
+    pub fn of_diagnosis(diagnosis: &Diagnosis, profile: &Profile) -> Self {
+        let hints = profile.queueing_hints_for(diagnosis);
+        Self { plugins: diagnosis.plugins(), hints, rejected_at: RejectedAt::Filter, likeness: None, least_backoff: 0 }
+    }
+}

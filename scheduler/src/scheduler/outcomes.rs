@@ -1,0 +1,214 @@
+//! How attempts and bindings end, what the driver answers, and what plugins ask for.
+
+use std::time::Duration;
+
+use berth_abi::PodId;
+use berth_devices::WriteOutcome;
+use berth_objects::ScheduledCondition;
+
+use super::Scheduler;
+use crate::action::{Action, Ticket, WriteId};
+use crate::binding::{Ended, Progress, Unreserved};
+use crate::failure::Failure;
+use crate::framework::{self, Cycle, Nomination, PluginRequest, Profile, Request};
+use crate::preemption::outranked_nominees;
+
+/// The driver's answers to actions.
+impl Scheduler {
+    /// Takes the API server's final answer to a `Bind` action.
+    pub fn finish_binding(&mut self, ticket: Ticket, outcome: Result<(), String>) {
+        let ended = self.binder.finish(ticket, outcome.map_err(Failure::error), &mut self.env);
+        self.conclude(ended);
+        self.serve_requests();
+    }
+
+    /// Whether the binding that a `Write` action was for still goes on.
+    pub fn is_binding(&self, ticket: Ticket) -> bool {
+        self.binder.is_current(ticket)
+    }
+
+    /// Takes a `Write` action's failure. If the binding has been sent since, only the reply was lost.
+    pub fn write_failed(&mut self, ticket: Ticket, message: String) {
+        if self.is_binding(ticket) {
+            self.abort_binding(ticket.pod, message);
+            self.serve_requests();
+        }
+    }
+
+    /// Takes the answer to a `WriteClaims` action: an outcome for each write that was begun, in order.
+    pub fn finish_claim_writes(&mut self, id: WriteId, outcomes: &[WriteOutcome], error: Option<String>) {
+        let written = self.binder.finish_claim_writes(id, outcomes, error, &mut self.env);
+        self.actions.extend(written.undo);
+        self.conclude(written.ended);
+        self.serve_requests();
+    }
+
+    /// Takes an `Evict` action's failure, and lets the preemptor try again.
+    pub fn eviction_failed(&mut self, victim_uid: &str, preemptor_uid: &str) {
+        if let Some(victim) = self.pod_by_uid(victim_uid) {
+            self.env.cache.unmark_preempted(victim);
+        }
+        if let Some(preemptor) = self.pod_by_uid(preemptor_uid) {
+            self.queue.activate_after_backoff(preemptor, self.env.now());
+        }
+    }
+}
+
+/// Bindings.
+impl Scheduler {
+    /// Takes up one binding whose time or turn has come, and tells whether there was one.
+    pub(super) fn advance_binding(&mut self) -> bool {
+        match self.binder.advance(&mut self.env) {
+            Progress::Idle => return false,
+            Progress::GoesOn(actions) => self.actions.extend(actions),
+            Progress::Ended(ended) => self.conclude(Some(ended)),
+        }
+        true
+    }
+
+    /// Rejects one pod that has waited in Permit too long, and tells whether there was one.
+    pub(super) fn reject_expired(&mut self) -> bool {
+        let ended = self.binder.reject_expired(&mut self.env);
+        let has_rejected = ended.is_some();
+        self.conclude(ended);
+        has_rejected
+    }
+
+    pub(super) fn abort_bindings_on(&mut self, node: &str, reason: &str) {
+        for pod in self.binder.pods_bound_for(node) {
+            self.abort_binding(pod, reason.into());
+        }
+    }
+
+    /// Gives up a binding that has not been sent, and tells whether there was one.
+    fn abort_binding(&mut self, pod: PodId, message: String) -> bool {
+        let ended = self.binder.abort(pod, Failure::error(message), &mut self.env);
+        let has_aborted = ended.is_some();
+        self.conclude(ended);
+        has_aborted
+    }
+
+    /// Reports a pod that is bound, or queues again a pod that has given up its room.
+    pub(super) fn conclude(&mut self, ended: Option<Ended>) {
+        match ended {
+            None => {}
+            Some(Ended::Bound { pod, node, profile, started }) => {
+                self.queue.count_scheduled(pod, &self.env);
+                self.count_attempt(&profile, "scheduled", started);
+                self.actions.push(Action::Scheduled { pod: self.env.cache.pod_ref(pod), node });
+            }
+            Some(Ended::Unreserved(unreserved)) => {
+                let Unreserved { cycle, started, mut failure, events } = *unreserved;
+                failure.missed_events |= self.new_events;
+                // The room that the pod gives up may help other pods, but is no reason to retry this pod.
+                self.new_events |= events;
+                self.deliver_events();
+                self.fail(cycle, started, failure);
+            }
+        }
+    }
+}
+
+/// Failures.
+impl Scheduler {
+    /// Reports a failed attempt, queues the pod again, evicts its victims, and ends its cycle.
+    pub(super) fn fail(&mut self, cycle: Cycle, started: Duration, failure: Failure) {
+        let pod = cycle.pod();
+        let is_error = failure.is_error();
+        self.count_attempt(cycle.profile(), if is_error { "error" } else { "unschedulable" }, started);
+        let message = self.statuses.message_to_report(pod, &failure.message, &self.env);
+        self.actions.push(Action::Failed { pod: self.env.cache.pod_ref(pod), message: message.clone(), is_error });
+
+        if let Some(nomination) = &failure.nomination {
+            self.nominate(pod, nomination.node.as_deref());
+            if nomination.is_firm {
+                self.env.holds.make_firm(pod);
+            }
+        }
+        let condition = ScheduledCondition { reason: failure.reason(), message };
+        self.queue.requeue(&cycle, failure.rejection, failure.missed_events, &self.env);
+        self.actions.extend(self.statuses.update(pod, Some(condition), &self.env));
+
+        if let Some(Nomination { node: Some(node), victims, .. }) = failure.nomination
+            && !victims.is_empty()
+        {
+            self.evict(pod, node, victims);
+        }
+        framework::end_cycle(cycle, &mut self.env);
+    }
+
+    /// Holds room for a pod on a node, or on none.
+    pub(super) fn nominate(&mut self, pod: PodId, node: Option<&str>) {
+        self.new_events |= self.env.holds.nominate(pod, node, &mut self.env.cache);
+    }
+
+    fn evict(&mut self, preemptor: PodId, node: String, victims: Vec<PodId>) {
+        for pod in outranked_nominees(preemptor, &node, &self.env) {
+            self.nominate(pod, None);
+            self.actions.extend(self.statuses.update(pod, None, &self.env));
+        }
+        let mut evicted = Vec::new();
+        for victim in victims {
+            // A victim whose binding has not been sent only goes back to the queue.
+            if !self.abort_binding(victim, "preempted while it waited to be bound".into()) {
+                self.env.cache.mark_preempted(victim);
+                evicted.push(self.env.cache.pod_ref(victim));
+            }
+        }
+        self.actions.push(Action::Evict { preemptor: self.env.cache.pod_ref(preemptor), node, victims: evicted });
+    }
+
+    fn count_attempt(&self, profile: &Profile, result: &'static str, started: Duration) {
+        let labels = [("result", result.into()), ("profile", profile.label().clone())];
+        let seconds = self.env.clock.elapsed_since(started).as_secs_f64();
+        self.metrics().attempts.get_or_create(&labels).inc();
+        self.metrics().attempt_duration.get_or_create(&labels).observe(seconds);
+    }
+}
+
+/// What plugins ask for.
+impl Scheduler {
+    /// Serving a request may run plugins, whose requests are served in turn.
+    pub(super) fn serve_requests(&mut self) {
+        while !self.env.effects.is_empty() || self.binder.has_stranded() {
+            let effects = std::mem::take(&mut self.env.effects);
+            let stranded = self.binder.take_stranded();
+            if effects.has_lost_instance {
+                for pod in self.binder.pods_without_state() {
+                    let ended = self.binder.abort_without_state(pod, &mut self.env);
+                    self.conclude(ended);
+                }
+            }
+            if let Some(priority) = effects.priority_of_hang.filter(|_| self.env.behaviour.defers_followers_of_a_hang) {
+                self.queue.record_hang(priority);
+            }
+            for ticket in stranded {
+                let ended = self.binder.reject_stranded(ticket, &mut self.env);
+                self.conclude(ended);
+            }
+            for request in effects.requests.into_vec() {
+                self.serve(request);
+            }
+        }
+    }
+
+    fn serve(&mut self, PluginRequest { plugin, request }: PluginRequest) {
+        match request {
+            Request::Event { pod, is_warning, reason, note } => {
+                self.actions.push(Action::Event { pod: self.env.cache.pod_ref(pod), is_warning, reason, note });
+            }
+            Request::WriteClaims(batch) => self.actions.extend(self.binder.write_claims(batch)),
+            Request::Activate { uid } => self.activate(&uid),
+            Request::Allow { uid } => {
+                if let Some(pod) = self.pod_by_uid(&uid) {
+                    self.binder.allow(pod, &plugin, &mut self.env);
+                }
+            }
+            Request::Reject { uid, reason } => {
+                let pod = self.pod_by_uid(&uid);
+                let ended = pod.and_then(|pod| self.binder.reject(pod, &plugin, reason, &mut self.env));
+                self.conclude(ended);
+            }
+        }
+    }
+}
