@@ -40,7 +40,7 @@ func (c Cluster) Pod(namespace, name string) (Pod, bool) {
 	return Pod{snapshot}, false
 }
 
-// WaitingPods are those that Permit plugins hold.
+// WaitingPods are the pods that Permit plugins hold.
 func (c Cluster) WaitingPods() List[Pod] { return listAt[Pod](c.root, abi.RootWaiting) }
 
 // NominatedPods are the pending pods that have preempted, and for which room is held.

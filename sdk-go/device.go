@@ -14,7 +14,7 @@ func (d Device) Driver() string { return d.at.Str(abi.DeviceDriver) }
 // Pool is the device's pool.
 func (d Device) Pool() string { return d.at.Str(abi.DevicePool) }
 
-// Name is its name in the pool.
+// Name is the device's name in the pool.
 func (d Device) Name() string { return d.at.Str(abi.DeviceName) }
 
 // Index is a small number, unique among devices. It may change whenever the device's pool does.
@@ -23,7 +23,7 @@ func (d Device) Index() int { return int(d.at.U32(abi.DeviceIndex)) }
 // Attributes is a mapping of its attributes, named as in its ResourceSlice. A version is a string.
 func (d Device) Attributes() Value { return Value{d.at.Add(abi.DeviceAttributes)} }
 
-// Capacities are its capacities, sorted by name.
+// Capacities are the device's capacities, sorted by name.
 func (d Device) Capacities() List[Capacity] {
 	return vecAt[Capacity](d.at.Add(abi.DeviceCapacities), abi.CapacitySize)
 }
@@ -31,7 +31,7 @@ func (d Device) Capacities() List[Capacity] {
 // IsShareable reports whether several claims can each have a part of its capacities.
 func (d Device) IsShareable() bool { return d.at.Bool(abi.DeviceIsShareable) }
 
-// IsAllocated reports whether any claim has it, or a part of it.
+// IsAllocated reports whether any claim has the device, or a part of it.
 func (d Device) IsAllocated() bool { return d.at.Bool(abi.DeviceIsAllocated) }
 
 // IsAvailable reports whether a further claim could have it, or a part that is left.
@@ -53,7 +53,7 @@ func (d Device) IsInClass(class string) bool {
 // Capacity is one capacity of a device, such as its memory.
 type Capacity struct{ at mem.Ptr }
 
-// Name is its name, as in the ResourceSlice.
+// Name is the capacity's name, as in the ResourceSlice.
 func (c Capacity) Name() string { return c.at.Str(abi.CapacityName) }
 
 // Total is how much the device has.

@@ -12,7 +12,7 @@ import (
 type DeviceRequest struct {
 	// Claim is the name of its ResourceClaim.
 	Claim string
-	// Name is its name in the claim. An alternative is named request/alternative.
+	// Name is the request's name in the claim. An alternative is named request/alternative.
 	Name string
 	// Class is the name of its DeviceClass.
 	Class string
@@ -26,7 +26,7 @@ type DeviceRequest struct {
 	accepted string
 }
 
-// Accepts reports whether its class, selectors and tolerations allow the device, in use or not.
+// Accepts reports whether the request's class, selectors and tolerations allow the device, in use or not.
 func (r DeviceRequest) Accepts(device Device) bool {
 	index := device.Index()
 	return index/8 < len(r.accepted) && r.accepted[index/8]>>(index%8)&1 == 1

@@ -1,7 +1,7 @@
 // Package berth is the SDK for writing a Berth scheduler plugin in Go.
 //
 // A plugin is a type that implements some of the hook interfaces, such as [FilterPlugin] and [ScorePlugin].
-// Its package is main, and has these two functions:
+// A plugin's package is main, and has these two functions:
 //
 //	func init() { berth.Register(New, berth.Needs{}) }
 //	func main() { berth.Main() }

@@ -20,7 +20,7 @@ func (v Value) is(tag uint8) bool { return v.at.U8(0) == tag }
 // The snapshot begins with zeros.
 func null() Value { return Value{snapshot} }
 
-// IsNull reports whether it is null or missing.
+// IsNull reports whether the value is null or missing.
 func (v Value) IsNull() bool { return v.is(abi.DocumentNull) }
 
 // Get is a field of a mapping.

@@ -31,7 +31,7 @@ type Group struct {
 type Domain struct {
 	// Name is for messages.
 	Name string
-	// Nodes are its nodes. One with none is passed over.
+	// Nodes are the domain's nodes. A domain with none is passed over.
 	Nodes []Node
 	// Everywhere stands for all nodes, in place of Nodes.
 	Everywhere bool

@@ -35,7 +35,7 @@ type PreFilterPlugin interface {
 // SignPlugin lets equal pods share this plugin's answers. After PreFilter, it adds to the signature all that the
 // answers depend on, other than the config and the node with its pods, and returns what it promises.
 //
-// Its Filter, PreScore and Score must then not read or leave notes, or make other requests.
+// The plugin's Filter, PreScore and Score must then not read or leave notes, or make other requests.
 type SignPlugin interface {
 	Sign(cycle *Cycle, pod Pod, signature *Signature) Reuse
 }

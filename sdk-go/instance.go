@@ -12,7 +12,7 @@ type instance struct {
 	configure func(config []byte) (plugin any, err error)
 	plugin    any
 	states    map[uint64]StateData
-	// These are kept between calls only so that a call need not allocate them.
+	// The fields below are kept between calls only so that a call need not allocate them.
 	cycle   Cycle
 	reasons reasons
 	scores  []int64
@@ -31,7 +31,7 @@ func (in *instance) serve(call *abi.Call) {
 	}
 }
 
-// answer keeps the cycles' states.
+// answer runs the call's hook, with the state of the call's cycle.
 func (in *instance) answer(call *abi.Call) (status Status) {
 	switch call.Hook {
 	case abi.HookConfigure:
@@ -48,9 +48,8 @@ func (in *instance) answer(call *abi.Call) (status Status) {
 		return Status{}
 	}
 	in.cycle = Cycle{call: call, pod: Pod{snapshot.Add(int(call.Pod))}}
-	switch call.Hook {
-	case abi.HookPreEnqueue, abi.HookQueueSort, abi.HookQueueShare, abi.HookFormGroup:
-		// No Release need follow these, so a state would never be freed.
+	if !abi.Hooks[call.Hook].KeepsState {
+		// No Release need follow such a hook, so a state would never be freed.
 		return in.queueHook(&in.cycle)
 	}
 	in.cycle.state = in.states[call.Cycle]

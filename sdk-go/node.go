@@ -22,7 +22,7 @@ func (n Node) IsPresent() bool { return n.has(abi.NodePresent) }
 // IsUnschedulable reports whether the node is cordoned.
 func (n Node) IsUnschedulable() bool { return n.has(abi.NodeUnschedulable) }
 
-// HasHostPorts reports whether any pod on it holds a host port.
+// HasHostPorts reports whether any pod on the node holds a host port.
 func (n Node) HasHostPorts() bool { return n.has(abi.NodeHostPorts) }
 
 // Index is a small number, unique among nodes, for indexing tables. A later node may reuse it.
@@ -61,7 +61,7 @@ func (n Node) Allocatable() Resources {
 	}
 }
 
-// Requested is what its pods request, assumed and waiting ones included.
+// Requested is what the node's pods request, assumed and waiting ones included.
 func (n Node) Requested() Resources { return n.requested(abi.NodeRowRequested) }
 
 // NonZeroRequested counts 100m and 200Mi for containers that name no CPU or memory, as scoring does.
@@ -77,13 +77,13 @@ func (n Node) requested(cpuAndMemory int) Resources {
 	}
 }
 
-// Pods are those that count against it: bound, assumed and waiting.
+// Pods are the pods that count against the node: bound, assumed and waiting.
 func (n Node) Pods() List[Pod] { return listAt[Pod](n.at, abi.NodeRowPods) }
 
-// FinishedPods are its pods that have Succeeded or Failed.
+// FinishedPods are the node's pods that have Succeeded or Failed.
 func (n Node) FinishedPods() List[Pod] { return listAt[Pod](n.at, abi.NodeRowFinished) }
 
-// Images are its images, once per name.
+// Images are the node's images, once per name.
 func (n Node) Images() List[Image] { return listAt[Image](n.at, abi.NodeRowImages) }
 
 // Devices yields the devices that its pods can be allocated, in no particular order. See [Needs.Devices].

@@ -46,7 +46,7 @@ func (o Objects) PolledAt() time.Time { return timeOrZero(o.at.I64(abi.EntryNumb
 // Object is an object of a kind that the plugin reads.
 type Object struct{ at mem.Ptr }
 
-// Namespace is its namespace, or "" if it is cluster-scoped.
+// Namespace is the object's namespace, or "" if it is cluster-scoped.
 func (o Object) Namespace() string {
 	namespace, _, _ := strings.Cut(keyOf(o.at), "\x00")
 	return namespace

@@ -26,7 +26,7 @@ func (n NodeSelectorTerm) Weight() int32 { return n.at.I32(abi.NodeSelectorTermW
 // AffinityTerm is a term of inter-pod affinity or anti-affinity.
 type AffinityTerm struct{ at mem.Ptr }
 
-// Kind is the list that it comes from.
+// Kind is the list that the term comes from.
 func (a AffinityTerm) Kind() AffinityKind { return AffinityKind(a.at.U8(abi.AffinityTermKind)) }
 
 // TopologyKey is the node label that defines a domain.
@@ -35,17 +35,17 @@ func (a AffinityTerm) TopologyKey() string { return a.at.Str(abi.AffinityTermTop
 // Weight is the weight of a preferred term, and 0 for a required one.
 func (a AffinityTerm) Weight() int32 { return a.at.I32(abi.AffinityTermWeight) }
 
-// Namespaces yields those named, or the pod's own if the term has neither names nor a selector.
+// Namespaces yields the namespaces that the term names, or the pod's own if the term has neither names nor a selector.
 func (a AffinityTerm) Namespaces() iter.Seq[string] {
 	return stringsAt(a.at.Add(abi.AffinityTermNamespaces))
 }
 
-// NamespaceSelector selects further namespaces, if it is there.
+// NamespaceSelector selects further namespaces, if the term has such a selector.
 func (a AffinityTerm) NamespaceSelector() (LabelSelector, bool) {
 	return selectorAt(a.at.Add(abi.AffinityTermNamespaceSelector))
 }
 
-// Selector selects pods, with matchLabelKeys and mismatchLabelKeys merged in. If it is absent, none match.
+// Selector selects pods, with matchLabelKeys and mismatchLabelKeys merged in. Without a selector, no pod matches.
 func (a AffinityTerm) Selector() (LabelSelector, bool) {
 	return selectorAt(a.at.Add(abi.AffinityTermSelector))
 }
@@ -73,7 +73,7 @@ func (s SpreadConstraint) HonorsNodeAffinity() bool {
 // HonorsTaints reports whether nodeTaintsPolicy is Honor.
 func (s SpreadConstraint) HonorsTaints() bool { return s.at.Bool(abi.SpreadConstraintHonorsTaints) }
 
-// Selector selects pods, with matchLabelKeys merged in. If it is absent, none match.
+// Selector selects pods, with matchLabelKeys merged in. Without a selector, no pod matches.
 func (s SpreadConstraint) Selector() (LabelSelector, bool) {
 	return selectorAt(s.at.Add(abi.SpreadConstraintSelector))
 }

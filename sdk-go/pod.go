@@ -35,17 +35,17 @@ func (p Pod) Label(key string) string { return p.Labels().Get(key) }
 // Annotations are the pod's annotations, less kubectl's copy of the last applied configuration.
 func (p Pod) Annotations() Labels { return Labels{p.field(abi.PodDetailAnnotations)} }
 
-// Owner is its controller, if it has one.
+// Owner is the pod's controller, if it has one.
 func (p Pod) Owner() (Owner, bool) {
 	return Owner{p.field(abi.PodDetailOwner + abi.OptionValue)}, p.detail().Bool(abi.PodDetailOwner)
 }
 
-// Containers are its init containers, then its app containers.
+// Containers are the pod's init containers, then its app containers.
 func (p Pod) Containers() List[Container] {
 	return vecAt[Container](p.field(abi.PodDetailContainers), abi.ContainerSize)
 }
 
-// Requests is what it takes from a node, as kube-scheduler adds it up.
+// Requests is what the pod takes from a node, as kube-scheduler adds it up.
 func (p Pod) Requests() Resources { return p.requests(abi.PodDetailRequests) }
 
 // NonZeroRequests counts 100m and 200Mi for containers that name no CPU or memory, as scoring does.
@@ -65,7 +65,7 @@ func (p Pod) requests(cpuAndMemory int) Resources {
 // Overhead is spec.overhead.
 func (p Pod) Overhead() Amounts { return Amounts{p.field(abi.PodDetailOverhead)} }
 
-// HostPorts are those of its app containers and sidecars.
+// HostPorts are the ports of the pod's app containers and sidecars.
 func (p Pod) HostPorts() List[HostPort] {
 	return vecAt[HostPort](p.field(abi.PodDetailHostPorts), abi.HostPortSize)
 }
@@ -75,7 +75,7 @@ func (p Pod) Tolerations() List[Toleration] {
 	return vecAt[Toleration](p.field(abi.PodDetailTolerations), abi.TolerationSize)
 }
 
-// Tolerates reports whether any of its tolerations matches the taint.
+// Tolerates reports whether any of the pod's tolerations matches the taint.
 func (p Pod) Tolerates(taint Taint) bool {
 	for toleration := range p.Tolerations().All() {
 		if toleration.Tolerates(taint.Key(), taint.Value(), taint.Effect()) {
@@ -97,17 +97,17 @@ func (p Pod) RequiredNodeAffinity() (List[NodeSelectorTerm], bool) {
 	return vecAt[NodeSelectorTerm](option.Add(abi.OptionValue), abi.NodeSelectorTermSize), true
 }
 
-// PreferredNodeAffinity gives the preferred terms of its node affinity.
+// PreferredNodeAffinity gives the preferred terms of the pod's node affinity.
 func (p Pod) PreferredNodeAffinity() List[NodeSelectorTerm] {
 	return vecAt[NodeSelectorTerm](p.field(abi.PodDetailPreferredNodeAffinity), abi.NodeSelectorTermSize)
 }
 
-// AffinityTerms are all the terms of its inter-pod affinity and anti-affinity.
+// AffinityTerms are all the terms of the pod's inter-pod affinity and anti-affinity.
 func (p Pod) AffinityTerms() List[AffinityTerm] {
 	return vecAt[AffinityTerm](p.field(abi.PodDetailAffinityTerms), abi.AffinityTermSize)
 }
 
-// SpreadConstraints are its topology spread constraints.
+// SpreadConstraints are the pod's topology spread constraints.
 func (p Pod) SpreadConstraints() List[SpreadConstraint] {
 	return vecAt[SpreadConstraint](p.field(abi.PodDetailSpreadConstraints), abi.SpreadConstraintSize)
 }
@@ -118,10 +118,10 @@ func (p Pod) Claims() List[Claim] { return vecAt[Claim](p.field(abi.PodDetailCla
 // Disks are the disks that it names directly.
 func (p Pod) Disks() List[Disk] { return vecAt[Disk](p.field(abi.PodDetailDisks), abi.DiskSize) }
 
-// HasResourceClaims reports whether it has spec.resourceClaims.
+// HasResourceClaims reports whether the pod has spec.resourceClaims.
 func (p Pod) HasResourceClaims() bool { return p.detail().Bool(abi.PodDetailResourceClaims) }
 
-// ResourceClaims are those of its spec.resourceClaims that need a claim.
+// ResourceClaims are the entries of the pod's spec.resourceClaims that need a claim.
 func (p Pod) ResourceClaims() List[ResourceClaim] {
 	return vecAt[ResourceClaim](p.field(abi.PodDetailClaimReferences), abi.ResourceClaimSize)
 }
@@ -142,19 +142,19 @@ func (p Pod) ActiveDeadline() time.Duration {
 // Priority is spec.priority.
 func (p Pod) Priority() int32 { return p.detail().I32(abi.PodDetailPriority) }
 
-// MayPreempt reports whether its preemptionPolicy lets it evict others.
+// MayPreempt reports whether the pod's preemptionPolicy lets it evict others.
 func (p Pod) MayPreempt() bool { return p.detail().Bool(abi.PodDetailMayPreempt) }
 
-// QOS is its quality-of-service class.
+// QOS is the pod's quality-of-service class.
 func (p Pod) QOS() QOS { return QOS(p.detail().U8(abi.PodDetailQos)) }
 
 // Phase is status.phase.
 func (p Pod) Phase() Phase { return Phase(p.detail().U8(abi.PodDetailPhase)) }
 
-// IsTerminating reports whether it is being deleted.
+// IsTerminating reports whether the pod is being deleted.
 func (p Pod) IsTerminating() bool { return p.detail().Bool(abi.PodDetailTerminating) }
 
-// State is where it stands with the scheduler.
+// State is where the pod stands with the scheduler.
 func (p Pod) State() PodState { return PodState(min(p.at.U32(abi.PodRowState), abi.PodStateAbsent)) }
 
 // SpecNodeName is spec.nodeName, which an assumed pod does not have yet.
@@ -165,13 +165,13 @@ func (p Pod) Node() (Node, bool) {
 	return Node{follow(p.at, abi.PodRowNode)}, p.at.U32(abi.PodRowNode) != 0
 }
 
-// CreatedAt is when it was created, or the zero time if a manifest does not say.
+// CreatedAt is when the pod was created, or the zero time if a manifest does not say.
 func (p Pod) CreatedAt() time.Time { return timeOrZero(p.detail().I64(abi.PodDetailCreatedAt)) }
 
 // StartedAt is status.startTime, or the zero time.
 func (p Pod) StartedAt() time.Time { return timeOrZero(p.detail().I64(abi.PodDetailStartedAt)) }
 
-// PlacedAt is when it was assumed, or else bound. It is the zero time for a pod with no node.
+// PlacedAt is when the pod was assumed, or else bound. It is the zero time for a pod with no node.
 func (p Pod) PlacedAt() time.Time {
 	if _, placed := p.Node(); !placed {
 		return time.Time{}

@@ -14,13 +14,13 @@ func (c Container) Name() string { return c.at.Str(abi.ContainerName) }
 // Image is the image, as written in the pod.
 func (c Container) Image() string { return c.at.Str(abi.ContainerImage) }
 
-// Kind says when it runs.
+// Kind says when the container runs.
 func (c Container) Kind() ContainerKind { return ContainerKind(c.at.U8(abi.ContainerKind)) }
 
-// Requests are its requests.
+// Requests are the container's requests.
 func (c Container) Requests() Amounts { return Amounts{c.at.Add(abi.ContainerRequests)} }
 
-// Limits are its limits.
+// Limits are the container's limits.
 func (c Container) Limits() Amounts { return Amounts{c.at.Add(abi.ContainerLimits)} }
 
 // HostPort is a port that a pod holds on its node.
@@ -41,7 +41,7 @@ type Claim struct{ at mem.Ptr }
 // Name is the claim's name, in the pod's namespace.
 func (c Claim) Name() string { return c.at.Str(abi.ClaimName) }
 
-// IsEphemeral reports whether it stands for a generic ephemeral volume.
+// IsEphemeral reports whether the claim stands for a generic ephemeral volume.
 func (c Claim) IsEphemeral() bool { return c.at.Bool(abi.ClaimIsEphemeral) }
 
 // Disk is a disk that a pod names through an in-tree volume source.
@@ -53,13 +53,13 @@ func (d Disk) Source() string { return d.at.Str(abi.DiskSource) }
 // ID identifies the disk within its source.
 func (d Disk) ID() string { return d.at.Str(abi.DiskId) }
 
-// IsReadOnly reports whether it is mounted read-only.
+// IsReadOnly reports whether the disk is mounted read-only.
 func (d Disk) IsReadOnly() bool { return d.at.Bool(abi.DiskIsReadOnly) }
 
 // ResourceClaim is an entry of a pod's spec.resourceClaims.
 type ResourceClaim struct{ at mem.Ptr }
 
-// Name is its name within the pod.
+// Name is the claim's name within the pod.
 func (r ResourceClaim) Name() string { return r.at.Str(abi.ResourceClaimName) }
 
 // ClaimName names the ResourceClaim, and is "" until that has been made from its template.

@@ -4,17 +4,17 @@ import "berth.dev/sdk/internal/abi"
 
 // Needs is what a plugin asks of Berth beyond its hooks. The zero value suits most plugins.
 type Needs struct {
-	// Reads lists the kinds that it reads. A change to any such object retries the pods that it rejected.
+	// Reads lists the kinds that the plugin reads. A change to any such object retries the pods that it rejected.
 	Reads []Kind
-	// OptionalReads lists kinds that it can do without. If Berth may not read one, the plugin sees none of it.
+	// OptionalReads lists kinds that the plugin can do without. A kind that Berth may not read looks empty.
 	OptionalReads []Kind
-	// RetryOn lists the changes that retry the pods that it rejected: its queueing hints. By default, all do.
+	// RetryOn lists the changes that retry the pods which the plugin rejected. By default, all changes do.
 	RetryOn []Change
-	// Devices says that it calls [Node.Devices] or [DeviceRequest.Accepts]. ChooseDevices implies it.
+	// Devices says that the plugin calls [Node.Devices] or [DeviceRequest.Accepts]. ChooseDevices implies it.
 	Devices bool
-	// EvictAnyPriority lets it choose victims of any priority. It then loads only with that grant.
+	// EvictAnyPriority lets the plugin choose victims of any priority. The plugin then loads only with that grant.
 	EvictAnyPriority bool
-	// NoPodDocument says that it never calls [Pod.Document] on the cycle's pod, which Berth then need not prepare.
+	// NoPodDocument says that the plugin never calls [Pod.Document] on the cycle's pod, which saves preparing it.
 	NoPodDocument bool
 }
 

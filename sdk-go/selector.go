@@ -42,7 +42,7 @@ func (r Requirement) Operator() Operator { return Operator(r.at.U8(abi.Requireme
 // Values yields the values compared with.
 func (r Requirement) Values() iter.Seq[string] { return stringsAt(r.at.Add(abi.RequirementValues)) }
 
-// Matches reports whether the labels meet it.
+// Matches reports whether the labels meet the requirement.
 func (r Requirement) Matches(labels Labels) bool { return r.Allows(labels.Lookup(r.Key())) }
 
 // Allows reports whether a label with this value, or its absence, meets it.

@@ -22,7 +22,7 @@ func (t Taint) Effect() TaintEffect { return TaintEffect(t.at.U8(abi.TaintEffect
 // Toleration is a pod's toleration.
 type Toleration struct{ at mem.Ptr }
 
-// Tolerates reports whether it tolerates a taint with this key, value and effect.
+// Tolerates reports whether the toleration tolerates a taint with this key, value and effect.
 func (t Toleration) Tolerates(key, value string, effect TaintEffect) bool {
 	if t.at.Bool(abi.TolerationEffect) && TaintEffect(t.at.U8(abi.TolerationEffect+1)) != effect {
 		return false

@@ -8,6 +8,14 @@ pub use crate::tag::Tag;
 pub const ENTRY_POINT: &str = "berth_call";
 /// The most bytes of records that one call may return.
 pub const MAX_OUTPUT: usize = 1 << 20;
+/// The most bytes of notes, labels and annotations that one cycle may keep.
+pub const MAX_KEPT_BYTES: usize = 256 << 10;
+/// What a note, label or annotation costs beyond its text and its author's name.
+pub const RECORD_OVERHEAD: usize = 32;
+/// The most events that the host records for one plugin in one cycle.
+pub const MAX_EVENTS: u32 = 16;
+/// The longest that Permit may hold a pod, in milliseconds.
+pub const MAX_PERMIT_WAIT: i64 = 15 * 60 * 1000;
 
 /// The start of the frame in guest memory. The host zeroes the frame up to [`Header::SIZE`], so a later
 /// release can add fields.

@@ -6,17 +6,34 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"berth.dev/sdk/internal/abi"
 )
 
-// archive is a snapshot being written, in the encodings of docs/abi.md. Places in it are handles.
-type archive struct{ bytes []byte }
+// archive is a snapshot being written, in the ABI's encodings. A place in the archive is also a handle.
+type archive struct {
+	bytes []byte
+	used  int
+}
 
 func (a *archive) reserve(size int) int {
-	at := len(a.bytes)
-	a.bytes = append(a.bytes, make([]byte, (size+7)&^7)...)
+	at := a.used
+	a.used += (size + 7) &^ 7
+	a.bytes = append(a.bytes, make([]byte, max(0, a.used-len(a.bytes)))...)
 	return at
+}
+
+// recordKey gives a Map's key that is a record, after the strings and vecs that the record points back to.
+func recordKey(size int, put func(key *archive, at int)) string {
+	var trial archive
+	at := trial.reserve(size)
+	start := trial.used
+	put(&trial, at)
+	payload := trial.used - start
+	key := archive{bytes: make([]byte, payload+size)}
+	put(&key, payload)
+	return string(key.bytes)
 }
 
 func (a *archive) u32(at, value int) { binary.LittleEndian.PutUint32(a.bytes[at:], uint32(value)) }
@@ -24,6 +41,13 @@ func (a *archive) u32(at, value int) { binary.LittleEndian.PutUint32(a.bytes[at:
 func (a *archive) i64(at int, values ...int64) {
 	for i, value := range values {
 		binary.LittleEndian.PutUint64(a.bytes[at+8*i:], uint64(value))
+	}
+}
+
+// time leaves 0 for the zero time.
+func (a *archive) time(at int, moment time.Time) {
+	if !moment.IsZero() {
+		a.i64(at, moment.UnixMilli())
 	}
 }
 
@@ -106,7 +130,7 @@ func (a *archive) document(at int, value any) {
 	}
 }
 
-// list writes a List of handles, in which those that repeat are counted, and puts its handle at a place.
+// list writes a List of handles, with a count for each handle that repeats, and puts its handle at a place.
 func (a *archive) list(at int, handles []int) {
 	counts := map[int]int{}
 	for _, handle := range handles {

@@ -1,220 +1,134 @@
 package berthtest
 
 import (
-	"slices"
+	"maps"
 
 	berth "berth.dev/sdk"
 	"berth.dev/sdk/internal/abi"
 )
 
-// NoteAuthor is the name under which the plugin finds the notes that it has left.
-const NoteAuthor = "plugin"
-
-// Attempt is one cycle for one pod, run up to Score. Its methods run the other hooks, with the cycle's state.
+// Attempt is one cycle for one pod, run up to Score. Each of its methods runs one more hook with the cycle's state,
+// and no other: after a rejection, the test runs Unreserve itself.
 type Attempt struct {
 	// Status is Success, unless a hook rejected the pod as a whole or failed.
 	Status berth.Status
 	// Feasible names the nodes that passed, sorted.
 	Feasible []string
-	// Statuses has Filter's answer for each node.
+	// Statuses has the verdict on each node. If the pod was stopped before Filter had answered, that is Status.
 	Statuses map[string]berth.Status
 	// Scores has each feasible node's final score, unless the plugin gave none.
 	Scores map[string]int64
 
-	harness     *Harness
-	pod         *manifest
-	cycle       uint64
-	notes       abi.Records
-	skipsFilter bool
+	cycle *podCycle
 }
 
-// Attempt adds a pod to the cluster, and runs PreEnqueue, PreFilter, Filter, PreScore and Score for it.
-func (h *Harness) Attempt(pod any) *Attempt {
-	h.t.Helper()
-	a := h.begin(pod)
-	if a.Status = a.call(question{hook: abi.HookPreEnqueue}).status(); a.Status.IsSuccess() {
-		a.Status = a.filter()
+func attempt(c *podCycle) *Attempt {
+	a, nodes := &Attempt{Scores: map[string]int64{}, cycle: c}, c.harness.nodeNames()
+	if a.Statuses, a.Status = findFeasible(c, nodes); stops(a.Status) {
+		a.Statuses = sameStatus(nodes, a.Status)
 	}
-	if a.Status.IsSuccess() && len(a.Feasible) > 0 {
-		a.Status = a.score()
+	if a.Feasible = passing(nodes, a.Statuses); a.Feasible != nil {
+		a.Scores, a.Status = score(c, a.Feasible, nil)
 	}
 	return a
 }
 
-func (h *Harness) begin(pod any) *Attempt {
-	h.t.Helper()
-	h.cycles++
-	a := &Attempt{Statuses: map[string]berth.Status{}, Scores: map[string]int64{}, harness: h, cycle: h.cycles}
-	a.pod = h.parse(pod)
-	h.put(a.pod)
-	return a
+// findFeasible gives the verdicts, or a status of the pod as a whole.
+func findFeasible(c *podCycle, nodes []string) (statuses, berth.Status) {
+	admission := beginCycle(c.harness, c.pod)
+	if status := admission.ask(question{hook: abi.HookPreEnqueue}).status; stops(status) {
+		return nil, status
+	}
+	before := preFilter(c, nodes, nil)
+	if stops(before.status) {
+		return nil, before.status
+	}
+	verdicts, failure := filter(c, before.left)
+	maps.Copy(verdicts, before.rejections)
+	return verdicts, failure
 }
 
-func (a *Attempt) call(q question) reply {
-	if q.cycle == 0 {
-		q.cycle = a.cycle
-	}
-	q.pod, q.input = a.pod, slices.Concat(q.input, a.notes)
-	reply := a.harness.call(q)
-	if !q.isDryRun {
-		for note := range reply.Output.Tagged(abi.TagNote) {
-			a.notes.Put(abi.TagNote, string(note[0]), string(note[1]), NoteAuthor)
-		}
-	}
-	return reply
+// Sign runs that hook. Pods with equal signatures may share answers as far as the promise says.
+func (a *Attempt) Sign() (signature string, promise berth.Reuse) {
+	given, status := sign(a.cycle)
+	a.cycle.harness.mustNotFail(abi.HookSign, status)
+	return given.signature, given.reuse
 }
 
-func (a *Attempt) filter() berth.Status {
-	nodes := a.harness.nodeNames()
-	before := a.call(question{hook: abi.HookPreFilter})
-	a.skipsFilter = before.status().Code() == berth.Skip
-	if !a.skipsFilter && !before.status().IsSuccess() {
-		return before.status()
-	}
-	var limit []string
-	for fields := range before.Output.Tagged(abi.TagNodeName) {
-		limit = append(limit, string(fields[0]))
-	}
-	for _, node := range nodes {
-		if limit != nil && !slices.Contains(limit, node) {
-			a.Statuses[node] = berth.NewStatus(berth.UnschedulableAndUnresolvable, "PreFilter left it out")
-		}
-	}
-	nodes = slices.DeleteFunc(nodes, func(node string) bool { return a.Statuses[node].IsRejected() })
-	if a.skipsFilter {
-		a.Feasible = nodes
-		return berth.Status{}
-	}
-	reply := a.call(question{hook: abi.HookFilter, nodes: nodes})
-	if !reply.status().IsSuccess() {
-		return reply.status()
-	}
-	for i, node := range nodes {
-		if a.Statuses[node] = reply.statusOf(reply.Results[i]); a.Statuses[node].IsSuccess() {
-			a.Feasible = append(a.Feasible, node)
-		}
-	}
-	return berth.Status{}
-}
-
-func (a *Attempt) score() berth.Status {
-	before := a.call(question{hook: abi.HookPreScore, nodes: a.Feasible}).status()
-	if before.Code() == berth.Skip {
-		return berth.Status{}
-	}
-	if !before.IsSuccess() || !a.harness.declares("hook Score") {
-		return before
-	}
-	reply := a.call(question{hook: abi.HookScore, nodes: a.Feasible})
-	if !reply.status().IsSuccess() {
-		return reply.status()
-	}
-	for i, score := range reply.Results {
-		if score < 0 || score > berth.MaxNodeScore {
-			return berth.NewStatus(berth.Error, "the score of "+a.Feasible[i]+" is not between 0 and 100")
-		}
-		a.Scores[a.Feasible[i]] = int64(score)
-	}
-	return berth.Status{}
+// NodeGroups gives each node's group, by name.
+func (a *Attempt) NodeGroups() map[string]int32 {
+	groups, status := nodeGroups(a.cycle, a.cycle.harness.nodeNames())
+	a.cycle.harness.mustNotFail(abi.HookNodeGroup, status)
+	return groups
 }
 
 // DryRun asks Filter about a node as it would be with some pods added and removed, on a clone of the state.
 func (a *Attempt) DryRun(node string, added, removed []any) berth.Status {
-	h := a.harness
+	h := a.cycle.harness
 	h.t.Helper()
-	if a.skipsFilter {
-		return berth.Status{}
+	run := fork(a.cycle, node)
+	defer run.release()
+	for _, pod := range removed {
+		run.remove(h.parse(pod))
 	}
-	h.cycles++
-	q := question{cycle: h.cycles, nodes: []string{node}, isDryRun: true, podsOnNode: h.podsOn(node)}
-	h.call(question{hook: abi.HookFork, cycle: q.cycle, sourceCycle: a.cycle})
-	defer h.call(question{hook: abi.HookRelease, cycle: q.cycle})
-	for i, source := range slices.Concat(removed, added) {
-		q.hook, q.otherPod = abi.HookRemovePod, h.parse(source)
-		q.podsOnNode = slices.DeleteFunc(q.podsOnNode, func(it *manifest) bool { return it.nameKey() == q.otherPod.nameKey() })
-		if i >= len(removed) {
-			q.hook, q.podsOnNode = abi.HookAddPod, append(q.podsOnNode, q.otherPod)
-		}
-		if status := a.call(q).status(); !status.IsSuccess() {
-			return status
-		}
+	for _, pod := range added {
+		run.add(h.parse(pod))
 	}
-	q.hook = abi.HookFilter
-	reply := a.call(q)
-	if !reply.status().IsSuccess() {
-		return reply.status()
-	}
-	return reply.statusOf(reply.Results[0])
+	return run.verdict()
 }
 
 // PostFilter runs that hook with the nodes that were rejected.
-func (a *Attempt) PostFilter() berth.Status {
-	q := question{hook: abi.HookPostFilter}
-	for _, node := range sortedKeys(a.Statuses) {
-		if status := a.Statuses[node]; status.IsRejected() {
-			q.nodes, q.results = append(q.nodes, node), append(q.results, int32(status.Code()))
-		}
+func (a *Attempt) PostFilter() berth.Status { return postFilter(a.cycle, a.Statuses).status }
+
+// ChooseVictims offers the node's pods of lower priority, and gives the reluctance of each pod chosen, by name.
+func (a *Attempt) ChooseVictims(node string) map[string]uint32 {
+	victims, status := chooseVictims(a.cycle, node)
+	a.cycle.harness.mustNotFail(abi.HookChooseVictims, status)
+	reluctances := map[string]uint32{}
+	for _, victim := range victims {
+		reluctances[victim.pod.Metadata.Name] = victim.reluctance
 	}
-	return a.call(q).status()
+	return reluctances
 }
 
-// ChooseVictims offers the node's pods of lower priority, and gives the reluctance of each one chosen, by name.
-func (a *Attempt) ChooseVictims(node string) map[string]uint32 {
-	pods := a.harness.podsOn(node)
-	var offer []byte
-	for position, pod := range pods {
-		if pod.Spec.Priority < a.pod.Spec.Priority {
-			offer = abi.AppendU32(offer, uint32(position), 0)
-		}
-	}
-	q := question{hook: abi.HookChooseVictims, nodes: []string{node}}
-	q.input.Put(abi.TagVictims, string(offer))
-	reply := a.call(q)
-	if !reply.status().IsSuccess() {
-		a.harness.t.Fatalf("ChooseVictims failed: %s", reply.status().Reason())
-	}
-	chosen, victims := reply.Output.First(abi.TagVictims), map[string]uint32{}
-	for i := range len(chosen) / 8 {
-		victims[pods[abi.U32(chosen, 2*i)].Metadata.Name] = abi.U32(chosen, 2*i+1)
-	}
-	return victims
+// ChooseDevices offers each request the node's free devices of its class, and gives the names chosen for each.
+func (a *Attempt) ChooseDevices(node string) (chosen [][]string) {
+	chosen, status := chooseDevices(a.cycle, node)
+	a.cycle.harness.mustNotFail(abi.HookChooseDevices, status)
+	return chosen
 }
 
 // Reserve assumes the pod on a node, and runs that hook. The methods below run theirs for the same node.
 func (a *Attempt) Reserve(node string) berth.Status {
-	a.pod.Spec.NodeName = node
-	return a.atNode(abi.HookReserve, berth.StateAssumed)
+	a.cycle.assume(node)
+	return a.whileAssumed(abi.HookReserve)
 }
 
 // Permit runs that hook. After a Wait, the pod is among the cluster's waiting pods.
 func (a *Attempt) Permit() berth.Status {
-	status := a.atNode(abi.HookPermit, berth.StateAssumed)
+	status := a.whileAssumed(abi.HookPermit)
 	if status.Code() == berth.Wait {
-		a.pod.state = berth.StateWaiting
+		a.cycle.setState(berth.StateWaiting)
 	}
 	return status
 }
 
 // PreBind runs that hook.
-func (a *Attempt) PreBind() berth.Status { return a.atNode(abi.HookPreBind, berth.StateAssumed) }
+func (a *Attempt) PreBind() berth.Status { return a.whileAssumed(abi.HookPreBind) }
 
 // Bind runs that hook.
-func (a *Attempt) Bind() berth.Status { return a.atNode(abi.HookBind, berth.StateAssumed) }
+func (a *Attempt) Bind() berth.Status { return a.whileAssumed(abi.HookBind) }
 
 // PostBind binds the pod, and runs that hook.
-func (a *Attempt) PostBind() { a.atNode(abi.HookPostBind, berth.StateBound) }
-
-// Unreserve runs that hook, and takes the pod off its node.
-func (a *Attempt) Unreserve() {
-	a.atNode(abi.HookUnreserve, berth.StateAssumed)
-	a.pod.Spec.NodeName, a.pod.state = "", berth.StatePending
-	a.harness.revision++
+func (a *Attempt) PostBind() {
+	a.cycle.bind()
+	a.cycle.askOnNode(abi.HookPostBind)
 }
 
-func (a *Attempt) atNode(hook uint32, state berth.PodState) berth.Status {
-	a.pod.state = state
-	a.harness.revision++
-	q := question{hook: hook}
-	q.input.Put(abi.TagNodeName, a.pod.Spec.NodeName)
-	return a.call(q).status()
+// Unreserve runs that hook, and takes the pod off its node.
+func (a *Attempt) Unreserve() { unreserve(a.cycle) }
+
+func (a *Attempt) whileAssumed(hook uint32) berth.Status {
+	a.cycle.setState(berth.StateAssumed)
+	return a.cycle.askOnNode(hook).status
 }

@@ -17,7 +17,7 @@ type Device struct {
 	// Attributes are strings, integers or booleans.
 	Attributes map[string]any
 	Capacities map[string]berth.Quantity
-	// Allocated says that a claim has all of it.
+	// Allocated says that a claim has the whole device.
 	Allocated bool
 }
 
@@ -28,7 +28,7 @@ func (h *Harness) SetDevices(node string, devices ...Device) {
 }
 
 // SetDeviceRequests gives these requests to every pod from now on. Each accepts the devices of its class.
-func (h *Harness) SetDeviceRequests(requests ...berth.DeviceRequest) { h.requests = requests }
+func (h *Harness) SetDeviceRequests(requests ...berth.DeviceRequest) { h.deviceRequests = requests }
 
 // allDevices gives every device, in the order of their indexes, and the index of each node's first.
 func (h *Harness) allDevices() (all []Device, first map[string]int) {
@@ -68,7 +68,7 @@ func (a *archive) devices(row int, node string, devices []Device, index int) {
 
 func (h *Harness) putDeviceRequests(input *abi.Records) {
 	all, _ := h.allDevices()
-	for _, it := range h.requests {
+	for _, it := range h.deviceRequests {
 		asked := abi.AppendU32(nil, uint32(it.Count))
 		for _, name := range sortedKeys(it.Capacities) {
 			asked = binary.LittleEndian.AppendUint64(asked, uint64(it.Capacities[name]))
@@ -85,26 +85,50 @@ func (h *Harness) putDeviceRequests(input *abi.Records) {
 	}
 }
 
-// ChooseDevices offers each request the node's free devices of its class, and gives the names chosen for each.
-func (a *Attempt) ChooseDevices(node string) (chosen [][]string) {
-	all, first := a.harness.allDevices()
+// chooseDevices offers each request the node's free devices of its class, and gives the names chosen for each.
+func chooseDevices(c *podCycle, node string) (chosen [][]string, failure berth.Status) {
+	h := c.harness
+	if len(h.deviceRequests) == 0 {
+		return nil, berth.Status{}
+	}
+	all, first := h.allDevices()
 	var offers abi.Records
-	for _, request := range a.harness.requests {
+	for _, request := range h.deviceRequests {
 		var offer []byte
-		for i, device := range a.harness.devices[node] {
+		for i, device := range h.devices[node] {
 			if !device.Allocated && slices.Contains(device.Classes, request.Class) {
 				offer = abi.AppendU32(offer, uint32(first[node]+i))
 			}
 		}
 		offers.Put(abi.TagDevices, request.Claim, request.Name, string(offer))
 	}
-	reply := a.call(question{hook: abi.HookChooseDevices, nodes: []string{node}, input: offers})
-	for choice := range reply.Output.Tagged(abi.TagDevices) {
+	answer := c.ask(question{hook: abi.HookChooseDevices, nodes: []string{node}, input: offers})
+	if stops(answer.status) {
+		return nil, answer.status
+	}
+	offered := slices.Collect(offers.Tagged(abi.TagDevices))
+	choices := offered
+	if h.has(abi.HookChooseDevices) {
+		choices = slices.Collect(answer.Output.Tagged(abi.TagDevices))
+	}
+	for i, choice := range choices {
 		var names []string
-		for i := range len(choice[2]) / 4 {
-			names = append(names, all[abi.U32(choice[2], i)].Name)
+		unchosen := indexes(offered[i][2])
+		for _, index := range indexes(choice[2]) {
+			position := slices.Index(unchosen, index)
+			if position < 0 {
+				return nil, berth.NewStatus(berth.Error, "it chose a device that request "+string(choice[1])+" cannot have")
+			}
+			names, unchosen = append(names, all[index].Name), slices.Delete(unchosen, position, position+1)
 		}
 		chosen = append(chosen, names)
 	}
-	return chosen
+	return chosen, berth.Status{}
+}
+
+func indexes(field []byte) (all []uint32) {
+	for i := range len(field) / 4 {
+		all = append(all, abi.U32(field, i))
+	}
+	return all
 }

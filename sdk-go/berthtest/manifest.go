@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -25,9 +26,11 @@ type manifest struct {
 	Status status
 
 	document any
-	revision int64
-	// A pod's state, if it is not the one that its manifest implies.
-	state berth.PodState
+	// revision and arrival are the harness's revision at the object's last and first Apply.
+	revision, arrival int64
+	// state and placedAt are set for a pod that the harness has placed.
+	state    berth.PodState
+	placedAt time.Time
 }
 
 type spec struct {
@@ -41,13 +44,20 @@ type spec struct {
 	Overhead                                  amounts
 	SchedulingGates                           []struct{ Name string }
 	SchedulingGroup                           struct{ PodGroupName string }
+	HostNetwork                               bool
+	Volumes                                   []volume
+	ResourceClaims                            []claimName
+	Affinity                                  affinity
+	TopologySpreadConstraints                 []spreadConstraint
 }
 
 type status struct {
-	Phase       string
-	Allocatable amounts
-	Conditions  []struct{ Type, Status string }
-	Images      []struct {
+	Phase, QOSClass       string
+	StartTime             time.Time
+	ResourceClaimStatuses []claimName
+	Allocatable           amounts
+	Conditions            []struct{ Type, Status string }
+	Images                []struct {
 		Names     []string
 		SizeBytes int64
 	}
@@ -64,6 +74,17 @@ type taint struct{ Key, Operator, Value, Effect string }
 type container struct {
 	Name, Image, RestartPolicy string
 	Resources                  struct{ Requests, Limits amounts }
+	Ports                      []port
+}
+
+// requests gives the container's requests. For a resource that the container does not name, it has the default.
+func (c container) requests(defaults amounts) amounts {
+	own := amounts{}
+	// The API server defaults a request to its limit.
+	for _, source := range []amounts{defaults, c.Resources.Limits, c.Resources.Requests} {
+		maps.Copy(own, source)
+	}
+	return own
 }
 
 // amounts has cpu in millicores, and other resources in whole units.
@@ -136,6 +157,26 @@ func parseManifest(text []byte) (*manifest, error) {
 func (m *manifest) kindKey() string { return m.APIVersion + "\x00" + m.Kind }
 func (m *manifest) nameKey() string { return m.Metadata.Namespace + "\x00" + m.Metadata.Name }
 
+func (m *manifest) isSame(other *manifest) bool { return m.nameKey() == other.nameKey() }
+func (m *manifest) mayPreempt() bool            { return m.Spec.PreemptionPolicy != "Never" }
+
+func namesOf(objects []*manifest) (names []string) {
+	for _, object := range objects {
+		names = append(names, object.Metadata.Name)
+	}
+	return names
+}
+
+// withUID gives the object with a UID, or nil.
+func withUID(objects []*manifest, uid string) *manifest {
+	for _, object := range objects {
+		if object.Metadata.UID == uid {
+			return object
+		}
+	}
+	return nil
+}
+
 func (m *manifest) podState() berth.PodState {
 	switch {
 	case m.Status.Phase == "Succeeded" || m.Status.Phase == "Failed":
@@ -148,28 +189,18 @@ func (m *manifest) podState() berth.PodState {
 
 // requests adds up a pod's requests as kube-scheduler does. A container that names no amount has the default.
 func (m *manifest) requests(defaults amounts) amounts {
-	of := func(c container) amounts {
-		own := amounts{}
-		// The API server defaults a request to its limit.
-		for _, source := range []amounts{defaults, c.Resources.Limits, c.Resources.Requests} {
-			for name, value := range source {
-				own[name] = value
-			}
-		}
-		return own
-	}
 	total, peak := amounts{}, amounts{}
 	for _, c := range m.Spec.InitContainers {
 		if c.RestartPolicy == "Always" {
-			total.add(of(c))
+			total.add(c.requests(defaults))
 			continue
 		}
-		for name, value := range of(c) {
+		for name, value := range c.requests(defaults) {
 			peak[name] = max(peak[name], total[name]+value)
 		}
 	}
 	for _, c := range m.Spec.Containers {
-		total.add(of(c))
+		total.add(c.requests(defaults))
 	}
 	for name, value := range peak {
 		total[name] = max(total[name], value)

@@ -1,6 +1,7 @@
 package berthtest
 
 import (
+	"cmp"
 	"slices"
 
 	berth "berth.dev/sdk"
@@ -24,9 +25,11 @@ func (a *archive) pod(m *manifest) (row int) {
 	a.i64(at+abi.PodDetailScoringRequests, scoring["cpu"], scoring["memory"])
 	a.amounts(at+abi.PodDetailScalarRequests, requests.scalars())
 	a.amounts(at+abi.PodDetailOverhead, m.Spec.Overhead)
-	if created := m.Metadata.CreationTimestamp; !created.IsZero() {
-		a.i64(at+abi.PodDetailCreatedAt, created.UnixMilli())
-	}
+	a.time(at+abi.PodDetailCreatedAt, m.Metadata.CreationTimestamp)
+	a.time(at+abi.PodDetailStartedAt, m.Status.StartTime)
+	a.time(row+abi.PodRowPlacedAt, cmp.Or(m.placedAt, m.Status.StartTime, m.Metadata.CreationTimestamp))
+	a.placementRules(at, m)
+	a.podParts(at, m)
 	a.str(at+abi.PodDetailName, m.Metadata.Name)
 	a.str(at+abi.PodDetailNamespace, m.Metadata.Namespace)
 	a.str(at+abi.PodDetailUid, m.Metadata.UID)
@@ -44,7 +47,7 @@ func (a *archive) pod(m *manifest) (row int) {
 	a.u32(at+abi.PodDetailActiveDeadlineSeconds, m.Spec.ActiveDeadlineSeconds)
 	a.u8(at+abi.PodDetailPhase, phases[m.Status.Phase])
 	a.flag(at+abi.PodDetailTerminating, m.Metadata.DeletionTimestamp != nil)
-	a.flag(at+abi.PodDetailMayPreempt, m.Spec.PreemptionPolicy != "Never")
+	a.flag(at+abi.PodDetailMayPreempt, m.mayPreempt())
 	vec(a, at+abi.PodDetailTolerations, abi.TolerationSize, m.Spec.Tolerations, a.toleration)
 	vec(a, at+abi.PodDetailSchedulingGates, abi.StrSize, m.Spec.SchedulingGates, func(at int, gate struct{ Name string }) {
 		a.str(at, gate.Name)
@@ -69,7 +72,7 @@ func (a *archive) containers(at int, of spec) {
 	vec(a, at, abi.ContainerSize, slices.Concat(of.InitContainers, of.Containers), func(at int, it container) {
 		a.str(at+abi.ContainerName, it.Name)
 		a.str(at+abi.ContainerImage, it.Image)
-		a.amounts(at+abi.ContainerRequests, it.Resources.Requests)
+		a.amounts(at+abi.ContainerRequests, it.requests(nil))
 		a.amounts(at+abi.ContainerLimits, it.Resources.Limits)
 		if isInit := written < len(of.InitContainers); isInit && it.RestartPolicy == "Always" {
 			a.u8(at+abi.ContainerKind, abi.ContainerKindSidecar)
@@ -122,13 +125,18 @@ func (a *archive) node(m *manifest, index int) (row int) {
 	return row
 }
 
-// totals writes what a node's pods request.
+// totals writes what a node's pods request and hold.
 func (a *archive) totals(row int, pods []*manifest) {
 	requested, nonZero := amounts{}, amounts{}
 	for _, pod := range pods {
 		requested.add(pod.requests(nil))
 		nonZero.add(pod.requests(scoringDefaults))
 	}
+	flags := int(abi.U32(a.bytes[row+abi.NodeRowFlags:], 0)) &^ abi.NodeHostPorts
+	if slices.ContainsFunc(pods, func(pod *manifest) bool { return hostPorts(pod) != nil }) {
+		flags |= abi.NodeHostPorts
+	}
+	a.u32(row+abi.NodeRowFlags, flags)
 	a.u32(row+abi.NodeRowPodCount, len(pods))
 	a.i64(row+abi.NodeRowRequested, requested["cpu"], requested["memory"])
 	a.i64(row+abi.NodeRowNonZeroRequested, nonZero["cpu"], nonZero["memory"])

@@ -1,6 +1,7 @@
 package berthtest
 
 import (
+	"maps"
 	"slices"
 
 	berth "berth.dev/sdk"
@@ -29,6 +30,7 @@ func (h *Harness) snapshot() *snapshot {
 	s.putColumns(nodes)
 	s.putImages(nodes)
 	s.putGroups(pods)
+	s.putPlaced(pods)
 	s.putKinds(h)
 	s.putStore(h.Store)
 	return s
@@ -149,24 +151,35 @@ func (s *snapshot) putImages(nodes []*manifest) {
 	}
 }
 
-// groupKey is a GroupKey record, after the strings that it points back to.
 func groupKey(pod *manifest) string {
-	var key archive
-	first := key.reserve(abi.GroupKeySize)
-	key.str(first+abi.GroupKeyNamespace, pod.Metadata.Namespace)
-	key.labels(first+abi.GroupKeyLabels, pod.Metadata.Labels)
-	key.flag(first+abi.GroupKeyTerminating, pod.Metadata.DeletionTimestamp != nil)
-	// The archive writes a record before its strings, so move it to the end and correct its offsets.
-	last := len(key.bytes)
-	key.bytes = append(key.bytes, key.bytes[:abi.GroupKeySize]...)
-	offsets := []int{abi.GroupKeyLabels}
-	if len(pod.Metadata.Namespace) > abi.StrSize {
-		offsets = append(offsets, abi.GroupKeyNamespace+4)
+	return recordKey(abi.GroupKeySize, func(key *archive, at int) {
+		key.str(at+abi.GroupKeyNamespace, pod.Metadata.Namespace)
+		key.labels(at+abi.GroupKeyLabels, pod.Metadata.Labels)
+		key.flag(at+abi.GroupKeyTerminating, pod.Metadata.DeletionTimestamp != nil)
+	})
+}
+
+// putPlaced indexes the affinity terms and the claims of the pods that are on nodes.
+func (s *snapshot) putPlaced(pods []*manifest) {
+	nodesByTerm, podsByClaim := map[string][]int{}, map[string][]int{}
+	for _, pod := range pods {
+		node, hasNode := s.nodes[pod.Spec.NodeName]
+		if !hasNode || !pod.podState().IsPlaced() {
+			continue
+		}
+		for _, term := range podTerms(pod) {
+			key := recordKey(abi.AffinityTermSize, func(key *archive, at int) { key.podTerm(at, term) })
+			nodesByTerm[key] = append(nodesByTerm[key], node)
+		}
+		for _, claim := range claims(pod) {
+			key := pod.Metadata.Namespace + "\x00" + claim.name
+			podsByClaim[key] = append(podsByClaim[key], s.pods[pod.nameKey()])
+		}
 	}
-	for _, offset := range offsets {
-		key.u32(last+offset, int(abi.U32(key.bytes[offset:], 0))-last)
-	}
-	return string(key.bytes)
+	// Every search reads the terms that are filed under the empty key.
+	terms := slices.Collect(maps.Values(s.index(abi.Root+abi.RootTerms, nodesByTerm)))
+	s.index(abi.Root+abi.RootTermsByLabel, map[string][]int{"": terms})
+	s.index(abi.Root+abi.RootPodsByClaim, podsByClaim)
 }
 
 func (s *snapshot) putGroups(pods []*manifest) {
@@ -195,16 +208,16 @@ func (s *snapshot) putGroups(pods []*manifest) {
 
 func (s *snapshot) putKinds(h *Harness) {
 	for kind, entry := range s.table(abi.Root+abi.RootKinds, sortedKeys(h.objects)) {
-		objects, maps := h.objects[kind], s.link(entry+abi.EntryLink, abi.KindMapsSize)
+		objects, kindMaps := h.objects[kind], s.link(entry+abi.EntryLink, abi.KindMapsSize)
 		names := slices.DeleteFunc(sortedKeys(objects), func(name string) bool { return !h.reads(objects[name]) })
 		byNamespace := map[string][]int{}
-		for name, entry := range s.table(maps+abi.KindMapsObjects, names) {
+		for name, entry := range s.table(kindMaps+abi.KindMapsObjects, names) {
 			object := objects[name]
 			s.i64(entry+abi.EntryNumber, object.revision)
 			s.document(s.link(entry+abi.EntryLink, abi.DocumentSize), object.document)
 			byNamespace[object.Metadata.Namespace] = append(byNamespace[object.Metadata.Namespace], entry)
 		}
-		s.index(maps+abi.KindMapsNamespaces, byNamespace)
+		s.index(kindMaps+abi.KindMapsNamespaces, byNamespace)
 	}
 }
 

@@ -155,7 +155,7 @@ impl<'a> Cycle<'a> {
         latest
     }
 
-    /// From PreFilter to Bind: asks for a label on the pod, written when it is bound. An invalid one
+    /// From PreFilter to Bind: asks for a label on the pod, written when it is bound. An invalid label
     /// fails the binding. It counts towards the [limit on notes](Self::leave_note).
     pub fn label_pod(&self, key: &str, value: &str) {
         self.put(Tag::Label, &[key, value]);
@@ -229,19 +229,19 @@ impl<'a> Nodes<'a> {
         self.ids.iter().map(move |id| self.cluster.node_at(*id))
     }
 
-    /// In PreScore, how many feasible nodes each of these stands for. That is 1, unless the plugin
+    /// In PreScore, how many feasible nodes each node stands for. That is 1, unless the plugin
     /// has promised [answers per group](crate::Plugin::sign).
     pub fn group_sizes(self) -> impl ExactSizeIterator<Item = usize> + use<'a> {
         let size_at = move |position| self.group_sizes.get(position).map_or(1, |size| u32::from_le_bytes(*size));
         (0..self.len()).map(move |position| size_at(position) as usize)
     }
 
-    /// How many there are.
+    /// The number of nodes.
     pub fn len(self) -> usize {
         self.ids.len()
     }
 
-    /// Whether there are none.
+    /// Whether there are no nodes.
     pub fn is_empty(self) -> bool {
         self.ids.is_empty()
     }

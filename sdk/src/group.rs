@@ -34,7 +34,7 @@ impl<'a> Group<'a> {
 
     /// A group whose pending members must all be placed, on any nodes. The name begins its messages.
     ///
-    /// The members are of one namespace, and the pod that the hook is asked about is among them. Those that
+    /// The members are of one namespace, and the pod that the hook is asked about is among them. Members that
     /// have a node already are never evicted for the others.
     pub fn new(name: impl Into<String>, members: Vec<Pod<'a>>) -> Self {
         let pending = members.iter().filter(|member| member.state() == PodState::Pending).count();
@@ -53,9 +53,9 @@ impl<'a> Group<'a> {
         Self { domains, ..self }
     }
 
-    /// While it cannot be placed, the group may save up room, as running pods end. Of the groups that ask for
-    /// this and could ever fit, that of the highest priority, and then of the earliest `since`, does. The next three
-    /// do too, while all the pods that they and those before them wait for have deadlines.
+    /// While the group cannot be placed, it may save up room as running pods end. Of the groups that ask to and could
+    /// ever fit, the first saves: the one with the highest priority, and then the earliest `since`. The next three
+    /// save too, while all the pods that they and the earlier groups wait for have deadlines.
     ///
     /// Pods of no higher priority may use that room only if their `activeDeadlineSeconds` ends in time.
     pub fn saving_room(mut self, since: i64) -> Self {

@@ -74,7 +74,7 @@ fn configure<P: Plugin>(slot: &mut Option<Box<dyn Dispatch>>, call: &Call, outpu
 }
 
 fn reply(status: i32, values: [i64; 4], output: &[u8]) {
-    // SAFETY: `serve` set it for this call, and holds no reference to it.
+    // SAFETY: `serve` set the header for this call, and holds no reference to it.
     let header = unsafe { &mut *HEADER.get() };
     header.status = status;
     header.values = values;

@@ -79,21 +79,21 @@ pub trait Plugin: Sized + 'static {
     /// shared mutable data in it, such as `Rc<RefCell<_>>`.
     type State: Default + Clone + 'static;
 
-    /// The kinds that it reads, beyond the typed fields of nodes and pods. A change to any such
+    /// The kinds that the plugin reads, beyond the typed fields of nodes and pods. A change to any such
     /// object retries the pods that it rejected.
     const READS: &'static [Kind<'static>] = &[];
-    /// As [`READS`](Self::READS), for kinds that it can do without. If Berth may not read one, the plugin
-    /// sees none of it and is still called.
+    /// As [`READS`](Self::READS), for kinds that the plugin can do without. A kind that Berth may not read
+    /// looks empty, and the plugin is still called.
     const OPTIONAL_READS: &'static [Kind<'static>] = &[];
-    /// Whether it chooses victims whose priority is not below the pod's. It then loads only with
+    /// Whether the plugin chooses victims whose priority is not below the pod's. The plugin then loads only with
     /// `grants: [EvictAnyPriority]` in its `args`.
     const EVICTS_ANY_PRIORITY: bool = false;
-    /// The changes to nodes and pods that retry the pods that it rejected: its queueing hints.
+    /// The changes to nodes and pods that retry the pods which the plugin rejected: its queueing hints.
     const EVENTS: Events = Events::all();
-    /// Whether it calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves
+    /// Whether the plugin calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves
     /// preparing the document, which takes longer than placing a further replica.
     const READS_POD_DOCUMENT: bool = true;
-    /// Whether it calls [`Node::devices`] or [`DeviceRequest::accepted`]. By default, whether it has
+    /// Whether the plugin calls [`Node::devices`] or [`DeviceRequest::accepted`]. By default, whether it has
     /// [`choose_devices`](Self::choose_devices).
     const READS_DEVICES: bool = Self::HOOKS.contains(berth_abi::Hook::ChooseDevices);
     #[doc(hidden)]
@@ -146,8 +146,8 @@ pub trait Plugin: Sized + 'static {
 
     /// In a [dry run](#dry-runs), updates the state as if `pod` were on `node`. It may not reject.
     ///
-    /// A plugin that counts pods in PreFilter needs both this and [`remove_pod`](Self::remove_pod). One
-    /// that reads only the node given to Filter needs neither.
+    /// A plugin that counts pods in PreFilter needs both this hook and [`remove_pod`](Self::remove_pod). A
+    /// plugin that reads only the node given to Filter needs neither.
     ///
     #[doc = include_str!("hook_examples/add_pod.md")]
     fn add_pod(&self, cycle: &Cycle, state: &mut Self::State, pod: Pod, node: Node) -> Status {
@@ -156,7 +156,7 @@ pub trait Plugin: Sized + 'static {
 
     /// In a [dry run](#dry-runs), updates the state as if `pod` had left `node`. It may not reject.
     ///
-    /// Without it, a plugin that counts pods in PreFilter never sees that evicting one would help.
+    /// Without this hook, a plugin that counts pods in PreFilter never sees that evicting one would help.
     ///
     #[doc = include_str!("hook_examples/remove_pod.md")]
     fn remove_pod(&self, cycle: &Cycle, state: &mut Self::State, pod: Pod, node: Node) -> Status {
@@ -214,11 +214,11 @@ pub trait Plugin: Sized + 'static {
 
     /// An assumed pod will not be bound after all. Plugins run in reverse order.
     ///
-    /// It follows a rejection, a failure, a timeout, a refused binding, preemption, the deletion of the
+    /// Unreserve follows a rejection, a failure, a timeout, a refused binding, preemption, the deletion of the
     /// pod or its node, and the loss of the Lease. The pod and the node's name can still be read after
     /// either is deleted.
     ///
-    /// It runs for every plugin, even one whose Reserve was not reached, so it must be safe with nothing
+    /// Unreserve runs for every plugin, even one whose Reserve was not reached, so it must be safe with nothing
     /// to undo. If a fault has destroyed the instance, `state` is the default one. A failure here is only logged.
     ///
     #[doc = include_str!("hook_examples/unreserve.md")]

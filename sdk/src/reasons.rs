@@ -10,7 +10,7 @@ use crate::status::Status;
 const MAX_RECENT: usize = 8;
 const MAX_REASON_BYTES: usize = 4096;
 
-/// For each hash of a reason's address, where in `recent` it was last found. A search there would
+/// For each hash of a reason's address, the reason's last position in `recent`. A search there would
 /// cost a mispredicted branch for most rejected nodes.
 pub(crate) type Hints = [u8; 256];
 
@@ -66,7 +66,7 @@ impl<'a> Reasons<'a> {
         verdict
     }
 
-    /// The number of the reason's record, which is written if it is new; 0 if it has none.
+    /// The number of the reason's record, which is written for a new reason; 0 for a status with no reason.
     fn number(&mut self, reason: &str) -> u32 {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         if let Some(number) = self.numbers.get(reason) {

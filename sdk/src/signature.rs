@@ -12,7 +12,7 @@ pub struct Signature {
     marks: Vec<Vec<[u8; Mark::SIZE]>>,
 }
 
-/// Keeps all that it is given, so that no two values collide.
+/// A hasher that keeps every byte, so that no two values collide.
 #[derive(Default)]
 struct Bytes(Vec<u8>);
 

@@ -193,6 +193,12 @@ impl Hook {
         &SPECS[self as usize]
     }
 
+    /// Whether a record with this tag counts in the hook's reply.
+    #[doc(hidden)]
+    pub fn honours(self, tag: Tag) -> bool {
+        self.spec().records.contains(&tag) || !SPECS.iter().any(|spec| spec.records.contains(&tag))
+    }
+
     /// The extension points, each with its key under a profile's `plugins`.
     #[doc(hidden)]
     pub fn extension_points() -> impl Iterator<Item = (&'static str, Self)> {

@@ -20,11 +20,29 @@ type Call struct {
 	Values  [4]int64
 }
 
+// HookSpec is one row of [Hooks]. The Rust type of the same name explains each column.
+type HookSpec struct {
+	Name                   string
+	IsDeclared, KeepsState bool
+	Results                int
+	Codes                  []uint8
+	Records                []uint32
+}
+
+// The meanings of a call's results, one per node.
+const (
+	ResultsUnused = iota
+	ResultsVerdicts
+	ResultsScores
+	ResultsGroups
+	ResultsRejections
+)
+
 // Plugin is what berth.Register makes of a plugin.
 type Plugin struct {
-	// Zero is the zero value of its type, whose methods show its hooks.
+	// Zero is the zero value of the plugin's type, whose methods show its hooks.
 	Zero any
-	// Needs are the lines of its declaration that follow the hooks.
+	// Needs are the lines of the plugin's declaration that follow the hooks.
 	Needs []string
 	// NewInstance gives a function that answers calls, of which the first must be Configure.
 	NewInstance func() func(*Call)

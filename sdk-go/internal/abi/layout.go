@@ -3,15 +3,20 @@
 package abi
 
 const (
-	Version           = 1
-	MaxOutput         = 1048576
-	Root              = 4096
-	ColumnPage        = 64
-	DocumentSize      = 16
-	NodePresent       = 1
-	NodeUnschedulable = 2
-	NodeTainted       = 4
-	NodeHostPorts     = 8
+	Version                = 1
+	MaxOutput              = 1048576
+	MaxKeptBytes           = 262144
+	RecordOverhead         = 32
+	MaxEvents              = 16
+	MaxPermitWait          = 900000
+	SystemCriticalPriority = 2000000000
+	Root                   = 4096
+	ColumnPage             = 64
+	DocumentSize           = 16
+	NodePresent            = 1
+	NodeUnschedulable      = 2
+	NodeTainted            = 4
+	NodeHostPorts          = 8
 )
 
 const (

@@ -1,6 +1,6 @@
 // Uses every hook, and logs what it reads. tests/plugins/conformance must do the same, line for line.
 //
-// A pod's `role` label says what happens to it.
+// A pod's `role` label says what happens to the pod, and its other labels can make a hook misbehave.
 package main
 
 import (
@@ -31,11 +31,17 @@ func say(cycle *berth.Cycle, parts ...any) berth.Status {
 	return berth.Status{}
 }
 
+// answer logs the call, and then does what the pod's labels say.
+func answer(cycle *berth.Cycle, pod berth.Pod, hook string, details ...any) berth.Status {
+	say(cycle, append([]any{hook}, details...)...)
+	return follow(cycle, pod, hook)
+}
+
 func (conformance) PreEnqueue(cycle *berth.Cycle, pod berth.Pod) berth.Status {
 	if role(pod) == "gated" {
 		return berth.NewStatus(berth.UnschedulableAndUnresolvable, "gated")
 	}
-	return say(cycle, "PreEnqueue")
+	return answer(cycle, pod, "PreEnqueue")
 }
 
 func (conformance) SortKey(cycle *berth.Cycle, pod berth.Pod) [4]int64 {
@@ -86,13 +92,18 @@ func (conformance) PreFilter(cycle *berth.Cycle, pod berth.Pod) berth.Status {
 		}
 	}
 	cycle.LeaveNote("greeting", "hello")
-	return say(cycle, "PreFilter", list(slices.Values(cycle.PodsToPlace()), berth.Pod.Name))
+	return answer(cycle, pod, "PreFilter", list(slices.Values(cycle.PodsToPlace()), berth.Pod.Name))
 }
 
 func (conformance) Sign(_ *berth.Cycle, pod berth.Pod, signature *berth.Signature) berth.Reuse {
 	signature.AddString(role(pod))
-	if role(pod) == "replica" {
+	switch role(pod) {
+	case "replica":
 		return berth.ReuseScorePerGroup
+	case "per-node":
+		return berth.ReusePerNode
+	case "per-group":
+		return berth.ReusePerGroup
 	}
 	return berth.ReuseNever
 }
@@ -108,6 +119,9 @@ func (c conformance) Filter(cycle *berth.Cycle, pod berth.Pod, node berth.Node) 
 	}
 	if role(pod) == "quiet" && stateOf(cycle).noisyPods > 0 {
 		return berth.NewStatus(berth.Unschedulable, "too noisy")
+	}
+	if pod.Label("Filter") != "" {
+		return answer(cycle, pod, "Filter", node.Name())
 	}
 	return berth.Status{}
 }
@@ -131,29 +145,34 @@ func (conformance) ChooseVictims(cycle *berth.Cycle, _ berth.Pod, node berth.Nod
 	return slices.DeleteFunc(all, func(it berth.Victim) bool { return it.Pod.Label("protected") != "" })
 }
 
-func (conformance) PostFilter(cycle *berth.Cycle, _ berth.Pod, nodes berth.List[berth.Node], codes []berth.Code) berth.Status {
+func (conformance) PostFilter(cycle *berth.Cycle, pod berth.Pod, nodes berth.List[berth.Node], codes []berth.Code) berth.Status {
 	var verdicts []string
 	for i, code := range codes {
 		verdicts = append(verdicts, fmt.Sprintf("%s=%d", nodes.At(i).Name(), code))
 	}
-	say(cycle, "PostFilter", sorted(verdicts), stateOf(cycle).noisyPods)
+	status := answer(cycle, pod, "PostFilter", sorted(verdicts), stateOf(cycle).noisyPods)
+	if pod.Label("PostFilter") != "" {
+		return status
+	}
 	return berth.NewStatus(berth.Unschedulable, "no room made")
 }
 
-func (conformance) PreScore(cycle *berth.Cycle, _ berth.Pod, nodes berth.List[berth.Node]) berth.Status {
+func (conformance) PreScore(cycle *berth.Cycle, pod berth.Pod, nodes berth.List[berth.Node]) berth.Status {
 	var sizes []string
 	for i := range nodes.Len() {
 		sizes = append(sizes, fmt.Sprintf("%s=%d", nodes.At(i).Name(), cycle.GroupSize(i)))
 	}
-	return say(cycle, "PreScore", sorted(sizes))
+	return answer(cycle, pod, "PreScore", sorted(sizes))
 }
 
 func (conformance) Score(_ *berth.Cycle, _ berth.Pod, node berth.Node) (int64, berth.Status) {
 	return node.Allocatable().MilliCPU, berth.Status{}
 }
 
-func (conformance) NormalizeScore(cycle *berth.Cycle, _ berth.Pod, _ berth.List[berth.Node], scores []int64) berth.Status {
-	berth.Normalize(scores, false)
+func (conformance) NormalizeScore(cycle *berth.Cycle, pod berth.Pod, _ berth.List[berth.Node], scores []int64) berth.Status {
+	if pod.Label("Score") != "raw" {
+		berth.Normalize(scores, false)
+	}
 	return say(cycle, "NormalizeScore", list(slices.Values(scores), func(it int64) string { return words(it) }))
 }
 
@@ -171,7 +190,7 @@ func (conformance) Reserve(cycle *berth.Cycle, pod berth.Pod, node string) berth
 		last = "nobody"
 	}
 	cycle.Store().Set("last", pod.Name())
-	return say(cycle, "Reserve", node, "after", last)
+	return answer(cycle, pod, "Reserve", node, "after", last)
 }
 
 func (conformance) Unreserve(cycle *berth.Cycle, _ berth.Pod, node string) {
@@ -187,16 +206,16 @@ func (conformance) Permit(cycle *berth.Cycle, pod berth.Pod, node string) berth.
 			cycle.Allow(waiting)
 		}
 	}
-	return say(cycle, "Permit", node)
+	return answer(cycle, pod, "Permit", node)
 }
 
-func (conformance) PreBind(cycle *berth.Cycle, _ berth.Pod, node string) berth.Status {
+func (conformance) PreBind(cycle *berth.Cycle, pod berth.Pod, node string) berth.Status {
 	note, _ := cycle.Note("conformance", "greeting")
-	return say(cycle, "PreBind", node, note)
+	return answer(cycle, pod, "PreBind", node, note)
 }
 
-func (conformance) Bind(cycle *berth.Cycle, _ berth.Pod, node string) berth.Status {
-	return say(cycle, "Bind", node)
+func (conformance) Bind(cycle *berth.Cycle, pod berth.Pod, node string) berth.Status {
+	return answer(cycle, pod, "Bind", node)
 }
 
 func (conformance) PostBind(cycle *berth.Cycle, _ berth.Pod, node string) {

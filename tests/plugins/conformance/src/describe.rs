@@ -11,7 +11,7 @@ pub fn list(items: impl Iterator<Item = impl ToString>) -> String {
     format!("[{}]", items.join(","))
 }
 
-/// Its arguments, with a space between them.
+/// Joins the arguments with spaces.
 macro_rules! words {
     ($($word:expr),*) => { [$($word.to_string()),*].join(" ") };
 }

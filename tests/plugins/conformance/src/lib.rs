@@ -1,26 +1,27 @@
 //! Uses every hook, and logs what it reads. `tests/go-plugins/conformance` must do the same, line for line.
 //!
-//! A pod's `role` label says what happens to it.
+//! A pod's `role` label says what happens to the pod, and its other labels can make a hook misbehave.
 
 mod describe;
+mod script;
 
 use std::time::Duration;
 
 use berth_sdk::{
-    Code, Cycle, Device, DeviceRequest, Domain, EventType, Group, Kind, Level, Node, Nodes, Plugin, Pod, Reuse, Share,
-    Signature, Status, Victim, normalize, plugin,
+    Code, Cycle, Device, DeviceRequest, Domain, EventType, Group, Hook, Kind, Level, Node, Nodes, Plugin, Pod, Reuse,
+    Share, Signature, Status, Victim, normalize, plugin,
 };
 
 use crate::describe::{CONFIG_MAPS, list};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Conformance {
+pub struct Conformance {
     closed: String,
 }
 
 #[derive(Clone, Default)]
-struct State {
+pub struct State {
     noisy_pods: i64,
 }
 
@@ -37,6 +38,12 @@ fn say(cycle: &Cycle, text: impl std::fmt::Display) -> Status {
     Status::SUCCESS
 }
 
+/// Logs the call, and then does what the pod's labels say.
+fn answer(cycle: &Cycle, hook: Hook, details: impl std::fmt::Display) -> Status {
+    cycle.log(Level::Info, format!("{hook} {details}").trim_end());
+    script::follow(cycle, hook)
+}
+
 #[plugin]
 impl Plugin for Conformance {
     type Config = Self;
@@ -44,7 +51,7 @@ impl Plugin for Conformance {
     const READS: &'static [Kind<'static>] = &[CONFIG_MAPS, Kind::NODE];
 
     fn pre_enqueue(&self, cycle: &Cycle) -> Status {
-        if role(cycle.pod()) == "gated" { Status::unresolvable("gated") } else { say(cycle, "PreEnqueue") }
+        if role(cycle.pod()) == "gated" { Status::unresolvable("gated") } else { answer(cycle, Hook::PreEnqueue, "") }
     }
 
     fn sort_key(&self, cycle: &Cycle) -> [i64; 4] {
@@ -77,12 +84,17 @@ impl Plugin for Conformance {
         let noisy = cycle.cluster().same_label_pods_with("role", "noisy");
         state.noisy_pods = noisy.flat_map(|same| same.placements()).map(|(_, count)| i64::from(count)).sum();
         cycle.leave_note("greeting", b"hello");
-        say(cycle, format!("PreFilter {}", list(cycle.pods_to_place().iter().map(Pod::name))))
+        answer(cycle, Hook::PreFilter, list(cycle.pods_to_place().iter().map(Pod::name)))
     }
 
     fn sign(&self, cycle: &Cycle, _: &mut State, signature: &mut Signature) -> Reuse {
         signature.add(role(cycle.pod()));
-        if role(cycle.pod()) == "replica" { Reuse::ScorePerGroup } else { Reuse::Never }
+        match role(cycle.pod()) {
+            "replica" => Reuse::ScorePerGroup,
+            "per-node" => Reuse::PerNode,
+            "per-group" => Reuse::PerGroup,
+            _ => Reuse::Never,
+        }
     }
 
     fn node_group(&self, cycle: &Cycle, _: &State, node: Node) -> i32 {
@@ -95,6 +107,8 @@ impl Plugin for Conformance {
             Status::unresolvable("closed")
         } else if role(cycle.pod()) == "quiet" && state.noisy_pods > 0 {
             Status::unschedulable("too noisy")
+        } else if cycle.pod().label("Filter").is_some() {
+            answer(cycle, Hook::Filter, node.name())
         } else {
             Status::SUCCESS
         }
@@ -117,13 +131,13 @@ impl Plugin for Conformance {
 
     fn post_filter(&self, cycle: &Cycle, state: &mut State, nodes: Nodes, codes: &[Code]) -> Status {
         let verdicts = nodes.iter().zip(codes).map(|(node, code)| format!("{}={}", node.name(), *code as u32));
-        let _ = say(cycle, format!("PostFilter {} {}", list(verdicts), state.noisy_pods));
-        Status::unschedulable("no room made")
+        let status = answer(cycle, Hook::PostFilter, format!("{} {}", list(verdicts), state.noisy_pods));
+        if cycle.pod().label("PostFilter").is_some() { status } else { Status::unschedulable("no room made") }
     }
 
     fn pre_score(&self, cycle: &Cycle, _: &mut State, nodes: Nodes) -> Status {
         let sizes = nodes.iter().zip(nodes.group_sizes()).map(|(node, size)| format!("{}={size}", node.name()));
-        say(cycle, format!("PreScore {}", list(sizes)))
+        answer(cycle, Hook::PreScore, list(sizes))
     }
 
     fn score(&self, _: &Cycle, _: &State, node: Node) -> Result<i64, Status> {
@@ -131,7 +145,9 @@ impl Plugin for Conformance {
     }
 
     fn normalize_score(&self, cycle: &Cycle, _: &State, _: Nodes, scores: &mut [i64]) -> Status {
-        normalize(scores, false);
+        if cycle.pod().label("Score") != Some("raw") {
+            normalize(scores, false);
+        }
         say(cycle, format!("NormalizeScore {}", list(scores.iter())))
     }
 
@@ -150,7 +166,7 @@ impl Plugin for Conformance {
     fn reserve(&self, cycle: &Cycle, _: &mut State, node: &str) -> Status {
         let last = String::from_utf8_lossy(cycle.store().get("last").unwrap_or(b"nobody"));
         cycle.store_set("last", cycle.pod().name().as_bytes());
-        say(cycle, format!("Reserve {node} after {last}"))
+        answer(cycle, Hook::Reserve, format!("{node} after {last}"))
     }
 
     fn unreserve(&self, cycle: &Cycle, _: &mut State, node: &str) {
@@ -163,16 +179,16 @@ impl Plugin for Conformance {
             "allows" => cycle.cluster().waiting_pods().for_each(|pod| cycle.allow(pod)),
             _ => {}
         }
-        say(cycle, format!("Permit {node}"))
+        answer(cycle, Hook::Permit, node)
     }
 
     fn pre_bind(&self, cycle: &Cycle, _: &mut State, node: &str) -> Status {
         let note = String::from_utf8_lossy(cycle.note("conformance", "greeting").unwrap_or_default());
-        say(cycle, format!("PreBind {node} {note}"))
+        answer(cycle, Hook::PreBind, format!("{node} {note}"))
     }
 
     fn bind(&self, cycle: &Cycle, _: &mut State, node: &str) -> Status {
-        say(cycle, format!("Bind {node}"))
+        answer(cycle, Hook::Bind, node)
     }
 
     fn post_bind(&self, cycle: &Cycle, _: &mut State, node: &str) {

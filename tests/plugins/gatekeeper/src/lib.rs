@@ -11,7 +11,7 @@ const CONFIG_MAPS: Kind = Kind::new("v1", "ConfigMap", "configmaps");
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// Written on each pod that it binds, as the annotation `gatekeeper/version`.
+    /// Written on each pod that the plugin binds, as the annotation `gatekeeper/version`.
     version: String,
     /// Rejects every node, with this reason.
     refuse: Option<String>,
@@ -31,7 +31,7 @@ impl Plugin for Gatekeeper {
         Ok(Self { config, rejections: Cell::new(0) })
     }
 
-    /// A pod labelled `spin` hangs it and one labelled `fail` gets an error. A node labelled
+    /// A pod labelled `spin` hangs the plugin, and a pod labelled `fail` gets an error. A node labelled
     /// `solo` takes one pod. A node labelled `gate=NAME` is shut while the ConfigMap NAME has a
     /// `reason`, in which `#` stands for a counter.
     fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {

@@ -1,6 +1,8 @@
-//! One plugin, written with each SDK, must log and decide the same in both tiers.
+//! One plugin, written with each SDK, must log and decide the same in both tiers and under its SDK's harness.
 //!
 //! Each case in `tests/cases/conformance` is a cluster, and a transcript of what must happen on it.
+
+mod harnesses;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -9,7 +11,28 @@ use std::process::Command;
 use berth_tests::{Value, dist, precompile, repository};
 use tempfile::TempDir;
 
-const CASES: [&str; 8] = ["cycle", "views", "permit", "preemption", "no-victims", "group", "sharing", "devices"];
+const CASES: [&str; 16] = [
+    "cycle",
+    "views",
+    "permit",
+    "preemption",
+    "no-victims",
+    "group",
+    "sharing",
+    "devices",
+    "skips",
+    "notes",
+    "unreserve",
+    "refusals",
+    "post-filter",
+    "per-node",
+    "per-group",
+    "held-group",
+];
+
+fn case_file(name: &str) -> String {
+    fs::read_to_string(repository(&format!("tests/cases/conformance/{name}"))).unwrap()
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tier {
@@ -61,8 +84,7 @@ fn transcript(log: &[Value], pods: &[Value]) -> String {
 fn conforms(plugin: &str, tier: Tier, source_file: &str) {
     for case in CASES {
         let (log, pods) = simulate(plugin, tier, case);
-        let expected = fs::read_to_string(repository(&format!("tests/cases/conformance/{case}.txt"))).unwrap();
-        assert_eq!(transcript(&log, &pods), expected, "{case}");
+        assert_eq!(transcript(&log, &pods), case_file(&format!("{case}.txt")), "{case}");
     }
 
     let (log, pods) = simulate(plugin, tier, "panic");
