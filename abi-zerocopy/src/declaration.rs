@@ -108,7 +108,7 @@ impl Declaration {
                 || format!("the declaration has an unknown line: {:?}", line.chars().take(80).collect::<String>());
             match line.splitn(5, ' ').collect::<Vec<_>>()[..] {
                 ["hook", name] => {
-                    let hook = Hook::ALL.iter().find(|hook| **hook > Hook::Release && hook.name() == name);
+                    let hook = Hook::ALL.iter().find(|hook| hook.spec().is_declared() && hook.name() == name);
                     declaration.hooks = declaration.hooks.with(*hook.ok_or_else(unknown)?);
                 }
                 ["event", name] => declaration.events |= Events::from_name(name).ok_or_else(unknown)?,

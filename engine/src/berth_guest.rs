@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use berth_abi::Hook;
 use berth_abi::frame::{self, Call, Header, MAX_OUTPUT, Reply, Tag};
+use berth_abi::{Hook, NodeResults};
 use berth_module::Module;
 use berth_snapshot::{Access, Snapshot};
 
@@ -70,10 +70,10 @@ impl BerthGuest {
         frame.reserved.fill(0);
         frame.nodes[..node_count].copy_from_slice(call.nodes);
         frame.input[..call.input.len()].copy_from_slice(call.input);
-        match call.hook {
-            Hook::PostFilter => frame.results[..node_count].copy_from_slice(rejections),
+        match call.hook.spec().results {
+            NodeResults::Rejections => frame.results[..node_count].copy_from_slice(rejections),
             // A result that the guest leaves unwritten must not depend on an earlier call.
-            Hook::Filter | Hook::Score | Hook::NodeGroup => frame.results[..node_count].fill(0),
+            results if results.are_output() => frame.results[..node_count].fill(0),
             _ => {}
         }
         Ok(())
@@ -88,7 +88,7 @@ impl BerthGuest {
         reply.output.extend_from_slice(output);
         reply.status = frame.header.status;
         reply.values = frame.header.values;
-        if matches!(call.hook, Hook::Filter | Hook::Score | Hook::NodeGroup) {
+        if call.hook.spec().results.are_output() {
             reply.results.copy_from_slice(&frame.results[..call.nodes.len()]);
         }
         Ok(())

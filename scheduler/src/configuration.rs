@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use berth_abi::declaration::Declaration;
-use berth_abi::{Hook, Kind};
+use berth_abi::{EnabledBy, Hook, Kind};
 use serde::Deserialize;
 
 use crate::duration::GoDuration;
@@ -86,13 +86,13 @@ impl ProfileSpec {
         enabled_at: impl Fn(Hook) -> anyhow::Result<Vec<Enabled>>,
     ) -> anyhow::Result<Self> {
         let mut extension_points: [Vec<Enabled>; HOOKS] = Default::default();
-        for &hook in Hook::ALL.iter().filter(|hook| (Hook::PreEnqueue..=Hook::PostBind).contains(hook)) {
-            extension_points[hook as usize] = enabled_at(hook)?;
-        }
-        // A config cannot name these, so they run in every plugin that has them.
-        for hook in [Hook::ChooseDevices, Hook::FormGroup, Hook::ChooseVictims, Hook::QueueShare] {
+        for &hook in Hook::ALL {
             let having = (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(hook));
-            extension_points[hook as usize] = having.map(|plugin| Enabled { plugin, weight: 1 }).collect();
+            extension_points[hook as usize] = match hook.spec().enabled_by {
+                EnabledBy::Key(_) | EnabledBy::KeyOfOther(_) => enabled_at(hook)?,
+                EnabledBy::Declaration => having.map(|plugin| Enabled { plugin, weight: 1 }).collect(),
+                EnabledBy::Host | EnabledBy::Reuse => Vec::new(),
+            };
         }
         // Those that add victims go first, so that the others have a say on them.
         extension_points[Hook::ChooseVictims as usize]

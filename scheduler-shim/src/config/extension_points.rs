@@ -10,22 +10,6 @@ use super::file::{Plugin, PluginSet};
 
 const MULTI_POINT: &str = "multiPoint";
 
-/// The keys of `plugins`, other than `multiPoint`.
-const POINTS: [(&str, Hook); 12] = [
-    ("preEnqueue", Hook::PreEnqueue),
-    ("queueSort", Hook::QueueSort),
-    ("preFilter", Hook::PreFilter),
-    ("filter", Hook::Filter),
-    ("postFilter", Hook::PostFilter),
-    ("preScore", Hook::PreScore),
-    ("score", Hook::Score),
-    ("reserve", Hook::Reserve),
-    ("permit", Hook::Permit),
-    ("preBind", Hook::PreBind),
-    ("bind", Hook::Bind),
-    ("postBind", Hook::PostBind),
-];
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExtensionPoints {
     /// With the default plugins merged in.
@@ -55,10 +39,11 @@ impl ExtensionPoints {
         for (key, set) in written {
             if key == MULTI_POINT {
                 multi_point = set;
-            } else if let Some((_, hook)) = POINTS.iter().find(|(name, _)| *name == key) {
-                points.insert(*hook, set);
+            } else if let Some((_, hook)) = Hook::extension_points().find(|(name, _)| *name == key) {
+                points.insert(hook, set);
             } else {
-                bail!("{at}.plugins.{key}: expected {MULTI_POINT}, {}", POINTS.map(|(name, _)| name).join(", "));
+                let keys = Vec::from_iter(Hook::extension_points().map(|(name, _)| name));
+                bail!("{at}.plugins.{key}: expected {MULTI_POINT}, {}", keys.join(", "));
             }
         }
         Ok(Self { multi_point: merge_with_defaults(multi_point), points })

@@ -78,11 +78,7 @@ impl ProfileConfig {
     /// It is an error to enable a plugin at a single point that it lacks, unless kube-scheduler's
     /// plugin of that name has it: ours may do the same work in fewer hooks.
     pub fn enabled_at(&self, hook: Hook, implements: impl Fn(PluginIndex) -> bool) -> Result<Vec<Enabled>> {
-        let point = match hook {
-            Hook::Unreserve => Hook::Reserve,
-            Hook::AddPod | Hook::RemovePod => Hook::PreFilter,
-            other => other,
-        };
+        let point = hook.extension_point().unwrap_or(hook);
         let mut enabled = Vec::new();
         for name in self.extension_points.names_at(point) {
             if let Some(plugin) = self.plugins.iter().position(|plugin| plugin.name == name)
