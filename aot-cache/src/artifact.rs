@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 
 const MAGIC: &[u8; 8] = b"BERTHAOT";
 
-/// Everything about this build that shapes compiled code. `aot` asserts Wasmer's version, and the
-/// settings named here are the ones that it uses.
+/// Everything about this build that shapes compiled code. `aot` checks Wasmer's version and
+/// compiles with these settings. Berth's own version is left out, so that an upgrade keeps the cache.
 pub fn compiler_version() -> String {
     format!("wasmer-7.4.2 llvm-22 O3 canonical-nans rewrite-{REWRITE_VERSION} {ARCH}-{OS}")
 }

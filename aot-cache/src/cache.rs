@@ -50,7 +50,7 @@ pub struct Download {
     pub path: PathBuf,
     pub bytes: u64,
     pub modified: SystemTime,
-    /// Whether it could be loaded.
+    /// Whether the file is trusted, and holds a valid module.
     pub is_sound: bool,
 }
 
@@ -162,7 +162,7 @@ impl Cache {
             } else {
                 continue;
             };
-            // Another process may have pruned it since the listing, which is not damage.
+            // Another process may have pruned the file since the listing, which is not damage.
             if path.symlink_metadata().is_ok() {
                 entries.push(Entry { path, bytes, modified, header });
             }
@@ -178,7 +178,7 @@ impl Cache {
         let mut files = Vec::new();
         for file in listing {
             let file = file?;
-            // Another process may have renamed or pruned it since the listing.
+            // Another process may have renamed or pruned the file since the listing.
             let Ok(metadata) = file.metadata() else { continue };
             let name = file.file_name().to_string_lossy().into_owned();
             files.push(Listed { path: file.path(), name, bytes: metadata.len(), modified: metadata.modified()? });
@@ -196,7 +196,7 @@ fn default_directory() -> Option<PathBuf> {
     Some(base.join("berth"))
 }
 
-/// Strict, because a user's own plugin may be kept in the same directory.
+/// The match is strict, because a user's own plugin may be kept in the same directory.
 fn is_download_name(name: &str) -> bool {
     let digest = name.strip_prefix(DOWNLOAD_PREFIX).and_then(|rest| rest.strip_suffix(DOWNLOAD_SUFFIX));
     digest.is_some_and(|digest| digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
@@ -206,7 +206,7 @@ fn read_download(path: &Path) -> Option<Vec<u8>> {
     read_trusted(path, MAX_MODULE_BYTES as u64).ok()
 }
 
-/// Whether only this user or root can write it.
+/// Whether only this user or root can write the file or directory.
 fn is_trusted(metadata: &Metadata) -> bool {
     let is_own = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
     is_own && metadata.mode() & 0o022 == 0

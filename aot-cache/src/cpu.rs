@@ -7,7 +7,7 @@ pub struct Cpu {
     features: &'static str,
 }
 
-/// Each level includes those before it.
+/// Each level also has the features of the levels before it.
 #[cfg(target_arch = "x86_64")]
 const LEVELS: [Cpu; 3] = [
     Cpu { name: "x86-64-v2", features: "sse2 sse3 ssse3 sse4.1 sse4.2 popcnt" },
@@ -36,10 +36,10 @@ fn supported_levels() -> usize {
 }
 
 impl Cpu {
-    /// Every server of this architecture.
+    /// The level that every server of this architecture has.
     pub const PORTABLE: Self = LEVELS[0];
 
-    /// Those whose code runs on this machine, slowest first.
+    /// The levels whose code runs on this machine, slowest first.
     pub fn supported() -> impl DoubleEndedIterator<Item = Self> {
         LEVELS[..supported_levels()].iter().copied()
     }
@@ -48,7 +48,7 @@ impl Cpu {
         self.name
     }
 
-    /// The features that its code may use, as Wasmer names them.
+    /// The features that code for this level may use, as Wasmer names them.
     pub fn features(self) -> impl Iterator<Item = &'static str> {
         let below = LEVELS.into_iter().take_while(move |level| *level != self);
         below.chain([self]).flat_map(|level| level.features.split(' '))

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use rustls::crypto::CryptoProvider;
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
@@ -52,7 +52,7 @@ enum Command {
 }
 
 fn start_log(cli: &Cli) -> anyhow::Result<()> {
-    // The client logs each failed request, which its callers report with more to say.
+    // kube's client logs each failed request, which Berth reports itself, with more context.
     let filter = EnvFilter::try_new(format!("warn,kube_client=off,{}", cli.log)).context("--log").context(BadInput)?;
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
@@ -70,7 +70,7 @@ fn start_log(cli: &Cli) -> anyhow::Result<()> {
 
 fn dispatch(cli: &Cli) -> anyhow::Result<()> {
     start_log(cli)?;
-    // It fails only if one is installed already.
+    // Installing fails only if the process already has a provider.
     let _ = CryptoProvider::install_default(crypto::provider());
     if matches!(cli.command, Command::Run(_) | Command::Extender(_)) {
         // One live block keeps a whole huge page resident, so memory would creep up with every reload.
@@ -95,7 +95,7 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Not through the log, which may be filtered or not yet started.
+/// Prints straight to standard error, because the log may be filtered or not yet started.
 fn print_error(error: &anyhow::Error, format: LogFormat) {
     let markers = usize::from(error.is::<BadInput>());
     let causes: Vec<_> = error.chain().skip(markers).map(ToString::to_string).collect();
@@ -110,9 +110,10 @@ fn print_error(error: &anyhow::Error, format: LogFormat) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// The whole program.
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+/// The whole program. `version` is what `--version` prints after the program's name.
+pub fn main(version: &'static str) -> ExitCode {
+    let matches = Cli::command().version(version).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match dispatch(&cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,

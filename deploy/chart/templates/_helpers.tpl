@@ -41,7 +41,7 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{- $secret }}
 {{- end }}
 
-{{/* Empty only if turned off: values that are reused from an older chart lack the setting. */}}
+{{/* Empty only if verifyClients is false. Values stored by an earlier chart lack the setting, and must still verify. */}}
 {{- define "berth.verifiesClients" -}}
 {{ if ne (toString (.Values.extender).verifyClients) "false" }}true{{ end }}
 {{- end }}

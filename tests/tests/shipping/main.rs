@@ -5,6 +5,8 @@ mod package;
 mod readme;
 mod template;
 mod template_go;
+mod toolchain;
+mod version;
 
 use std::fs;
 use std::process::Command;

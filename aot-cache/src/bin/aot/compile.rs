@@ -93,8 +93,8 @@ fn compile(module: &Module, name: &str, args: &Args) -> anyhow::Result<Vec<u8>> 
     Ok(compiled?.serialize()?.into())
 }
 
-/// LLVM cannot be interrupted inside a function, so the whole process gives up. Dropping the result
-/// calls that off.
+/// LLVM cannot be interrupted inside a function, so the whole process gives up. Dropping the sender
+/// cancels the timer.
 fn exit_after(timeout: Duration, name: String) -> mpsc::Sender<()> {
     let (running, finished) = mpsc::channel();
     std::thread::spawn(move || {

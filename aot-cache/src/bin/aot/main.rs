@@ -18,9 +18,16 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::input::BadInput;
 use crate::text::printable;
 
+const VERSION: &str = git_version::git_version!(
+    args = ["--always", "--abbrev=12", "--exclude=*"],
+    prefix = concat!(env!("CARGO_PKG_VERSION"), " ("),
+    suffix = ")",
+    fallback = concat!(env!("CARGO_PKG_VERSION"), " (unknown commit)"),
+);
+
 /// Compiles Berth plugins ahead of time, and looks after the cache.
 #[derive(Parser)]
-#[command(name = "aot", version)]
+#[command(name = "aot", version = VERSION)]
 struct Cli {
     /// The artifact cache [default: ~/.cache/berth]
     #[arg(long, global = true, env = "BERTH_CACHE_DIR", value_name = "DIR")]

@@ -7,7 +7,7 @@ use berth_aot_cache::{Cache, Damage, compiler_version};
 
 use crate::text::printable_path;
 
-/// Until then, another process may still be writing an unfinished file.
+/// Another process may still be writing an unfinished file that is younger than this.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
@@ -67,7 +67,7 @@ fn unwanted_files(args: &Args, cache: &Cache) -> anyhow::Result<Vec<Unwanted>> {
         }
     }
     for download in cache.downloads()? {
-        // A sound one lets a scheduler start while its registry is down, so it goes only on request.
+        // A sound download lets a scheduler start while its registry is down, so it goes only on request.
         if !download.is_sound || args.selects(download.modified) {
             files.push(Unwanted { path: download.path, bytes: download.bytes });
         }
