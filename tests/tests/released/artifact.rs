@@ -1,4 +1,4 @@
-//! The release's artifact is loaded if its compiler is still today's, and is rebuilt if not.
+//! A release's artifact is loaded if its compiler is still today's, and is rebuilt if not.
 #![cfg(target_arch = "x86_64")]
 
 use std::fs::{self, Permissions};
@@ -8,13 +8,10 @@ use std::process::Command;
 
 use berth_tests::{Value, dist, run};
 
-use crate::release::{self, LoneShim};
+use crate::release::{C1EF727, C29680D, LoneShim, Release};
 
-const PLUGIN: &str = "plugins/node-number.wasm";
-const SIMULATE: &str = "--explain --config inputs/shipped.config.yaml inputs/nodes.yaml inputs/shipped.yaml";
-
-fn aot(cache: &Path, args: &[&str]) -> String {
-    run(Command::new(dist("bin/aot")).current_dir(release::file("")).args(args).arg("--cache-dir").arg(cache))
+fn aot(shim: &LoneShim, args: &[&str]) -> String {
+    run(Command::new(dist("bin/aot")).current_dir(shim.directory()).args(args).arg("--cache-dir").arg(shim.cache()))
 }
 
 /// The compiler that each artifact names, read as docs/aot.md describes.
@@ -30,10 +27,10 @@ fn compilers(cache: &Path) -> Vec<String> {
 }
 
 /// A checkout's permissions depend on the umask, and a cache that others can write is refused.
-fn copy_released_cache(cache: &Path) {
+fn copy_released_cache(release: Release, cache: &Path) {
     fs::create_dir(cache).unwrap();
     fs::set_permissions(cache, Permissions::from_mode(0o755)).unwrap();
-    for entry in release::file("cache").read_dir().unwrap() {
+    for entry in release.file("cache").read_dir().unwrap() {
         let entry = entry.unwrap();
         let copy = cache.join(entry.file_name());
         fs::copy(entry.path(), &copy).unwrap();
@@ -41,26 +38,37 @@ fn copy_released_cache(cache: &Path) {
     }
 }
 
-#[test]
-fn an_artifact_is_loaded_only_by_its_own_compiler_and_is_otherwise_rebuilt() {
-    let shim = LoneShim::new();
+/// `args` is a simulation that uses `node-number`, and `output` names what the release printed for it.
+fn assert_loaded_or_rebuilt(release: Release, args: &str, output: &str) {
+    let shim = LoneShim::new(release);
     let cache = shim.cache();
-    copy_released_cache(&cache);
-    assert!(aot(&cache, &["verify"]).contains("1 sound, 0 damaged"));
-    assert!(aot(&cache, &["list"]).contains("node-number"));
+    copy_released_cache(release, &cache);
+    assert!(aot(&shim, &["verify"]).contains("1 sound, 0 damaged"));
+    assert!(aot(&shim, &["list"]).contains("node-number"));
     let released_compiler = compilers(&cache);
 
-    let before = shim.simulate(SIMULATE);
-    before.assert_prints("shipped");
-    let compilation = aot(&cache, &["compile", PLUGIN]);
-    let pruning = aot(&cache, &["prune"]);
+    let before = shim.simulate(args);
+    before.assert_prints(output);
+    let compilation = aot(&shim, &["compile", "plugins/node-number.wasm"]);
+    let pruning = aot(&shim, &["prune"]);
 
     let is_current = compilers(&cache) == released_compiler;
     assert_eq!(before.has_logged("running compiled"), is_current, "{:#?}", before.log);
     assert_eq!(compilation.contains("already cached"), is_current, "{compilation}");
     assert_eq!(pruning.contains("removed 0 files"), is_current, "{pruning}");
 
-    let after = shim.simulate(SIMULATE);
+    let after = shim.simulate(args);
     assert!(after.has_logged("running compiled"), "{:#?}", after.log);
-    after.assert_prints("shipped");
+    after.assert_prints(output);
+}
+
+#[test]
+fn an_artifact_of_c1ef727_is_loaded_only_by_its_own_compiler_and_is_otherwise_rebuilt() {
+    let args = "--explain --config inputs/shipped.config.yaml inputs/nodes.yaml inputs/shipped.yaml";
+    assert_loaded_or_rebuilt(C1EF727, args, "shipped");
+}
+
+#[test]
+fn an_artifact_of_c29680d_is_loaded_only_by_its_own_compiler_and_is_otherwise_rebuilt() {
+    assert_loaded_or_rebuilt(C29680D, "--explain --plugin plugins/node-number.wasm inputs/cluster.yaml", "node-number");
 }

@@ -1,6 +1,11 @@
-//! The two promises of docs/architecture.md, checked against what release 0.1.0 built, wrote and printed.
+//! Berth's two promises, checked against what its releases built, wrote and printed.
+//!
+//! 1. A program that follows the last release's user docs keeps working, unless CHANGELOG.md gives an upgrade step.
+//! 2. The plugins, configs and artifacts that users stored with any release open whole.
 
-mod answers;
 mod artifact;
+mod c1ef727;
+mod c29680d;
+mod flags;
 mod release;
 mod sources;

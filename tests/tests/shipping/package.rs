@@ -75,8 +75,16 @@ pub fn assert_holds_no_local_path(file: &Path, directory: &Path) {
 
 #[test]
 fn no_shipped_or_committed_plugin_holds_its_builders_paths() {
-    let release = repository("tests/fixtures/release-0.1.0");
-    for directory in [berth_tests::dist("plugins"), release.join("plugins"), release.join("cache")] {
+    let fixtures = repository("tests/fixtures");
+    let unpacked = TempDir::new().unwrap();
+    run(Command::new("tar").arg("-xzf").arg(fixtures.join("release-c29680d/plugins.tar.gz")).current_dir(&unpacked));
+    for directory in [
+        berth_tests::dist("plugins"),
+        fixtures.join("release-0.1.0/plugins"),
+        fixtures.join("release-0.1.0/cache"),
+        fixtures.join("release-c29680d/cache"),
+        unpacked.path().join("plugins"),
+    ] {
         let files = Vec::from_iter(directory.read_dir().unwrap().map(|entry| entry.unwrap().path()));
         assert!(!files.is_empty(), "{} is empty", directory.display());
         for file in files {
