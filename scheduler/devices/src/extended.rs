@@ -62,7 +62,8 @@ impl ExtendedRequest {
 /// The name follows from the pod, so that a claim is found again after a lost reply or a failover.
 pub fn key_of(pod: Pod) -> ClaimKey {
     let stem = pod.name()[..pod.name().floor_char_boundary(MAX_STEM)].trim_end_matches(['.', '-']);
-    ClaimKey::new(pod.namespace(), &format!("{stem}-extended-resources-{:.8x}", Sha256::digest(pod.uid())))
+    let suffix = hex::encode(&Sha256::digest(pod.uid())[..4]);
+    ClaimKey::new(pod.namespace(), &format!("{stem}-extended-resources-{suffix}"))
 }
 
 pub fn claim_for(pod: Pod, requests: &[&ExtendedRequest]) -> anyhow::Result<Claim> {

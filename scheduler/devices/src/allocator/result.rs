@@ -54,7 +54,7 @@ fn result(demand: &Demand, alternative: &Alternative, listed: &Listed) -> Alloca
 /// A UUID that no other share of the device has. It is derived, so that a simulation is repeatable.
 fn share_id(demand: &Demand, alternative: &Alternative) -> String {
     let digest = Sha256::digest(format!("{}/{}/{}", demand.key, demand.claim.uid(), alternative.name));
-    let hex = format!("{digest:x}");
+    let hex = hex::encode(digest);
     format!("{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
 }
 
