@@ -1,5 +1,8 @@
-//! The rules of docs/architecture.md on what may depend on what.
+//! The rules on how the repository is laid out, what may depend on what, and who owns a type's state.
 
 mod crates;
+mod folders;
 mod imports;
 mod modules;
+mod sources;
+mod types;

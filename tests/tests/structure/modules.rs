@@ -1,19 +1,15 @@
 //! No modules of a crate import each other, directly or through others.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use berth_tests::{Value, repository, run};
 
 use crate::imports::{self, Import, ItemPath};
+use crate::sources::{self, Sources};
 
 /// What each module of one crate imports.
-struct Crate(BTreeMap<ItemPath, Vec<Import>>);
+pub struct Crate(BTreeMap<ItemPath, Vec<Import>>);
 
 impl Crate {
-    fn new(sources: &BTreeMap<ItemPath, String>) -> Self {
+    pub fn new(sources: &Sources) -> Self {
         let mut imports = BTreeMap::new();
         for (module, source) in sources {
             let below = sources.keys().filter_map(|other| other.strip_prefix(&module[..])?.first());
@@ -33,6 +29,12 @@ impl Crate {
             Some(import) => self.home(&import.path),
             None => module.to_vec(),
         }
+    }
+
+    /// The modules in which a name that `module` uses may be defined, the likeliest first.
+    pub fn homes_of(&self, name: &str, module: &ItemPath) -> Vec<ItemPath> {
+        let imports = self.0[module].iter().filter(|import| import.path.last().is_some_and(|last| last == name));
+        [module.clone()].into_iter().chain(imports.map(|import| self.home(&import.path))).collect()
     }
 
     /// An import from `a::b` to `c::d` counts as one from `a` to `c`. One from `a` to `a::b::c` counts as to `a::b`.
@@ -67,41 +69,12 @@ impl Crate {
     }
 }
 
-/// The root file of each library and program in the workspace.
-fn crate_roots() -> Vec<PathBuf> {
-    let mut command = Command::new(env!("CARGO"));
-    command.args(["metadata", "--no-deps", "--offline", "--format-version=1"]).current_dir(repository(""));
-    let metadata: Value = serde_json::from_str(&run(&mut command)).unwrap();
-    let packages = metadata["packages"].as_array().unwrap();
-    let targets = packages.iter().flat_map(|package| package["targets"].as_array().unwrap());
-    let built = targets.filter(|target| target["kind"][0] != "test");
-    built.map(|target| target["src_path"].as_str().unwrap().into()).collect()
-}
-
-/// Reads a module and, from `directory`, all that it declares but its tests.
-fn read(file: &Path, directory: &Path, module: ItemPath, sources: &mut BTreeMap<ItemPath, String>) {
-    let source = fs::read_to_string(file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
-    for line in source.lines().filter(|line| line.starts_with("mod ") || line.starts_with("pub")) {
-        let Some((_, name)) = line.strip_suffix(';').and_then(|line| line.split_once("mod ")) else { continue };
-        if name != "tests" {
-            let below = directory.join(name);
-            let file = if below.join("mod.rs").exists() { below.join("mod.rs") } else { below.with_extension("rs") };
-            read(&file, &below, [&module[..], &[name.into()]].concat(), sources);
-        }
-    }
-    sources.insert(module, source);
-}
-
 #[test]
 fn no_modules_import_each_other() {
-    let roots = crate_roots();
-    assert!(roots.contains(&repository("scheduler/src/lib.rs")), "{roots:?}");
     let mut report = String::new();
-    for root in roots {
-        let mut sources = BTreeMap::new();
-        read(&root, root.parent().unwrap(), Vec::new(), &mut sources);
+    for (root, sources) in sources::of_workspace() {
         for edge in Crate::new(&sources).cycles() {
-            report += &format!("{}: {edge}\n", root.strip_prefix(repository("")).unwrap().display());
+            report += &format!("{root}: {edge}\n");
         }
     }
     assert!(report.is_empty(), "these imports form cycles:\n{report}");
@@ -109,10 +82,7 @@ fn no_modules_import_each_other() {
 
 #[test]
 fn cycles_are_found_through_groups_reexports_and_parents() {
-    let cycles = |files: &[(&str, &str)]| {
-        let path = |module: &str| module.split_terminator("::").map(String::from).collect();
-        Crate::new(&files.iter().map(|(module, source)| (path(module), source.to_string())).collect()).cycles()
-    };
+    let cycles = |files: &[(&str, &str)]| Crate::new(&sources::of_texts(files)).cycles();
     let root = ("", "pub use self::b::B;");
     let a = ("a", "use crate::{c::C as D, B};");
     assert!(cycles(&[root, a, ("b", "// crate::a::A"), ("c", "")]).is_empty());
