@@ -1,4 +1,7 @@
 //! Stops compiled guests that run past their deadline. Arming an alarm is one store.
+//!
+//! The watchdog is an ordinary thread. While it waits for a core, or for the kernel's lock on the process's mappings,
+//! a guest on another core runs on.
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -65,7 +68,7 @@ impl Watchdog {
 pub struct Alarm(Arc<AtomicU64>);
 
 impl Alarm {
-    /// It rings at most a quarter of `timeout` late.
+    /// The watchdog looks at the alarm four times in each `timeout`, but at most once a millisecond.
     pub fn new(page: PollPage, timeout: Duration) -> Result<Self, &'static io::Error> {
         THREAD.as_ref()?;
         let tick = (timeout / 4).clamp(Duration::from_millis(1), Duration::from_millis(100));
@@ -79,7 +82,7 @@ impl Alarm {
         self.0.store(WATCHDOG.stamp(deadline), Ordering::Release);
     }
 
-    /// Tells whether it rang, after which the guest cannot run again.
+    /// Tells whether the alarm rang, after which the guest cannot run again.
     pub fn disarm(&self) -> bool {
         self.0.swap(DISARMED, Ordering::SeqCst) == RUNG
     }

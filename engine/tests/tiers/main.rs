@@ -3,8 +3,6 @@
 mod answers;
 mod bulk;
 mod containment;
-mod deadlines;
-mod generator;
 mod isolation;
 mod pools;
 mod support;

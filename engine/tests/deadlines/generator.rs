@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 /// What the modules' memory starts with.
 pub const HEAP: usize = 64 << 20;
-/// For all layers together. It is within both tiers' stacks, with 100 bytes for a compiled frame.
+/// The depth of all layers' recursion together. It is within both tiers' stacks, with 100 bytes for a compiled frame.
 const MAX_DEPTH: u32 = 10_000;
 const SEGMENT_BYTES: usize = 4096;
 
@@ -107,7 +107,7 @@ impl Generator {
         self.rng.choice(exits).unwrap()
     }
 
-    /// Small as often as large.
+    /// A size that is near `most` as often as it is near its square root.
     fn size(&mut self, most: usize) -> usize {
         let most = if self.rng.bool() { most } else { most.isqrt() };
         self.rng.usize(most.div_ceil(4)..=most)

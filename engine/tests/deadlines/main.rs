@@ -1,8 +1,14 @@
 //! Whatever its shape, no module runs past twice its timeout plus 50 ms.
 //!
-//! That is measured in the calling thread's CPU time, which a busy machine stretches only by delaying the watchdog.
+//! That is measured in the calling thread's CPU time, with the whole process on one core: see [`use_one_core`].
 //! `BERTH_MODULES` sets how many modules are generated, and `BERTH_SEED` the seed of the first.
 
+mod generator;
+#[allow(dead_code)]
+#[path = "../tiers/support.rs"]
+mod support;
+
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use berth_abi::Hook;
@@ -12,12 +18,27 @@ use berth_engine::{Fault, Plugin, Tier};
 use berth_module::Module;
 use berth_objects::PodRecord;
 use berth_snapshot::Snapshot;
+use rustix::process::getpid;
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
-use crate::generator;
 use crate::support::*;
 
 const TIMEOUT: Duration = Duration::from_millis(10);
 const ALLOWED: Duration = TIMEOUT.saturating_mul(2).saturating_add(Duration::from_millis(50));
+
+/// Each test calls this first, so the watchdog starts on the same core.
+///
+/// To stop a compiled guest, the watchdog needs a core, and then the kernel's lock on the process's mappings. On a busy
+/// machine it, or the lock's holder, may wait long for one core while the guest spins on another. On a shared core,
+/// whatever delays them delays the guest too, so the guest's CPU time shows only how late the engine is.
+fn use_one_core() {
+    static CORE: LazyLock<usize> = LazyLock::new(sched_getcpu);
+    let mut cores = CpuSet::new();
+    cores.set(*CORE);
+    let (main_thread, this_thread) = (Some(getpid()), None);
+    sched_setaffinity(main_thread, &cores).unwrap();
+    sched_setaffinity(this_thread, &cores).unwrap();
+}
 
 fn thread_cpu_time() -> Duration {
     // This has the kernel bring its count up to date.
@@ -27,7 +48,7 @@ fn thread_cpu_time() -> Duration {
 }
 
 /// The CPU time of a call that must end in a timeout, with the freeing of its instance.
-fn time_call(plugin: &Plugin, what: &str) -> Duration {
+fn time_to_stop(plugin: &Plugin, what: &str) -> Duration {
     let mut snapshot = Snapshot::new().unwrap();
     let manifest = r#"{"metadata": {"name": "web", "namespace": "default", "uid": "web"}, "spec": {}}"#;
     let pod = snapshot.add_pod(&PodRecord::parse(manifest).unwrap()).unwrap();
@@ -37,21 +58,9 @@ fn time_call(plugin: &Plugin, what: &str) -> Duration {
     let outcome = ask(&lease, &snapshot, &Call { pod, ..Call::new(Hook::PreFilter, 1) });
     let used = thread_cpu_time() - before;
     assert!(!used.is_zero(), "the kernel does not count this thread's time");
+    assert!(used <= ALLOWED, "{what} ran for {used:?}, {:?}", plugin.tier());
     assert_eq!(outcome, Err(Fault::Timeout(TIMEOUT)), "{what}, {:?}", plugin.tier());
     used
-}
-
-/// A late watchdog stretches one call, but a module that escapes its polls overruns each time that it is loaded.
-fn time_to_stop(load: impl Fn() -> Plugin, what: &str) -> Duration {
-    let first = time_call(&load(), what);
-    if first <= ALLOWED {
-        return first;
-    }
-    let plugin = load();
-    let second = time_call(&plugin, what);
-    assert!(second <= ALLOWED, "{what} ran for {first:?} and then {second:?}, {:?}", plugin.tier());
-    println!("{what} ran for {first:?} once");
-    second
 }
 
 fn impatient(memory_limit: usize) -> berth_engine::Settings {
@@ -63,9 +72,10 @@ fn impatient(memory_limit: usize) -> berth_engine::Settings {
 
 /// `body` is repeated, so that no machine is fast enough to finish.
 fn assert_stops(tier: Tier, memory_limit: usize, items: &str, body: &str) {
+    use_one_core();
     let wasm = guest(items, &format!("(loop {body} (br 0))"));
-    let load = || try_load(&wasm, tier, impatient(memory_limit)).unwrap();
-    println!("{tier:?}: {:?}", time_to_stop(load, "it"));
+    let plugin = try_load(&wasm, tier, impatient(memory_limit)).unwrap();
+    println!("{tier:?}: {:?}", time_to_stop(&plugin, "the module"));
 }
 
 const FLOAT: &str = "(global $float (mut f64) (f64.const 3))";
@@ -131,6 +141,7 @@ fn translation_in_a_call_is_stopped() {
 
 #[test]
 fn generated_modules_are_stopped() {
+    use_one_core();
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let first = number("BERTH_SEED", 0);
     let seeds = first..first + number("BERTH_MODULES", 20);
@@ -143,13 +154,10 @@ fn generated_modules_are_stopped() {
         compile(&wasm, &cache);
         for (tier, longest) in TIERS.into_iter().zip(&mut longest) {
             let cache = (tier == Tier::Compiled).then_some(&cache);
-            let load = || {
-                let module = Module::parse(wasm.clone()).unwrap();
-                let plugin = Plugin::load(module, impatient(generator::HEAP), cache).unwrap();
-                assert_eq!(plugin.tier(), tier, "dist/bin/aot may be stale: run make dist");
-                plugin
-            };
-            let used = time_to_stop(load, &format!("the module of seed {seed}"));
+            let module = Module::parse(wasm.clone()).unwrap();
+            let plugin = Plugin::load(module, impatient(generator::HEAP), cache).unwrap();
+            assert_eq!(plugin.tier(), tier, "dist/bin/aot may be stale: run make dist");
+            let used = time_to_stop(&plugin, &format!("the module of seed {seed}"));
             *longest = (used, seed).max(*longest);
         }
     }
