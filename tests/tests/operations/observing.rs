@@ -145,7 +145,7 @@ fn explain_says_why_pending_and_why_there_and_changes_nothing() {
     assert_eq!(stuck["message"], message);
     assert_eq!([&row(&stuck, "best")["plugin"], &row(&stuck, "solo")["plugin"]], ["NodeResourcesFit", "gatekeeper"]);
 
-    // It fits only because its own request is not counted against it.
+    // The placed pod fits only because its own request is not counted against it.
     let placed = json("default/placed");
     assert_eq!([&placed["boundTo"], &placed["node"]], ["best", "best"]);
     assert_eq!(row(&placed, "best")["scores"]["gatekeeper"], 80);

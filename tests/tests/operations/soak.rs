@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use berth_tests::objects::{bound, node, pod};
 use berth_tests::{Api, ControlPlane, Shim, Value, config, dist, json, run, wait_until};
 use tempfile::TempDir;
 
+use crate::descriptors::Descriptors;
 use crate::{labelled_pod, reload, replace, set_config};
 
 /// Each copy of the plugin has a deadline of its own to miss.
 const COPIES: usize = 8;
 const PODS: usize = 16;
 
-/// It hangs, through a host call, on every other pod.
+/// A plugin that hangs, through a host call, on every other pod.
 const PROTOBUF_GUEST: &str = r#"(module
   (import "k8s.io/scheduler" "get_config" (func $config (param i32 i32) (result i32)))
   (memory (export "memory") 1)
@@ -30,40 +31,52 @@ const PROTOBUF_GUEST: &str = r#"(module
 struct Floor {
     kibibytes: usize,
     threads: usize,
-    descriptors: usize,
+    api_connections: usize,
+    #[expect(dead_code, reason = "only reported: `assert_descriptors_return` has the exact check")]
+    other_descriptors: usize,
     mappings: usize,
     plugin_names: usize,
     snapshot_mebibytes: usize,
 }
 
 impl Floor {
-    fn sample(shim: &Shim) -> [usize; 6] {
+    fn sample(shim: &Shim, api: &Api) -> [usize; 7] {
         let path = |name| format!("/proc/{}/{name}", shim.pid());
         // The share of the program's own pages depends on who else runs it.
         let rollup = fs::read_to_string(path("smaps_rollup")).unwrap();
         let own = rollup.lines().filter_map(|line| line.strip_prefix("Pss_Anon:").or(line.strip_prefix("Pss_Shmem:")));
+        let descriptors = Descriptors::of(shim, api);
         [
             own.map(|size| size.trim_end_matches("kB").trim().parse::<usize>().unwrap()).sum(),
             fs::read_dir(path("task")).unwrap().count(),
-            fs::read_dir(path("fd")).unwrap().count(),
+            descriptors.api_connections.len(),
+            descriptors.others.len(),
             fs::read_to_string(path("maps")).unwrap().lines().count(),
             new_plugins_in_metrics(shim),
             shim.metric("berth_snapshot_bytes", &["mapped"]) as usize >> 20,
         ]
     }
 
-    fn of(samples: &[[usize; 6]]) -> Self {
-        let [kibibytes, threads, descriptors, mappings, plugin_names, snapshot_mebibytes] =
+    fn of(samples: &[[usize; 7]]) -> Self {
+        let [kibibytes, threads, api_connections, other_descriptors, mappings, plugin_names, snapshot_mebibytes] =
             std::array::from_fn(|figure| samples.iter().map(|sample| sample[figure]).min().unwrap());
-        Self { kibibytes, threads, descriptors, mappings, plugin_names, snapshot_mebibytes }
+        Self { kibibytes, threads, api_connections, other_descriptors, mappings, plugin_names, snapshot_mebibytes }
     }
 }
 
-/// Not their series, of which there are more after a cycle that was timed.
+/// Counts names and not series, because a plugin has more series after a cycle that was timed.
 fn new_plugins_in_metrics(shim: &Shim) -> usize {
     let (_, metrics) = shim.get("/metrics");
     let names = metrics.split("plugin=\"new-").skip(1).filter_map(|rest| rest.split('"').next());
     BTreeSet::from_iter(names).len()
+}
+
+/// The API server's count, which includes the watches that it has on itself.
+fn open_watches(api: &Api) -> usize {
+    let (_, metrics) = api.raw("GET", "/metrics", &[], b"").unwrap();
+    let metrics = String::from_utf8(metrics).unwrap();
+    let series = metrics.lines().filter(|line| line.starts_with("apiserver_longrunning_requests{"));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
 }
 
 /// A reload that comes after the round's last pod leaves no instance, and so half the mappings.
@@ -79,11 +92,20 @@ fn ensure_instances(api: &Api, shim: &Shim) {
     });
 }
 
+fn copies() -> Vec<(String, PathBuf)> {
+    (0..COPIES).map(|copy| (format!("copy-{copy}"), dist("test-plugins/gatekeeper.wasm"))).collect()
+}
+
+fn config_of(plugins: &[(String, PathBuf)], round: usize) -> Value {
+    let args = json!({"timeout": "1ms", "onFailure": "ignore", "guestConfig": {"version": round.to_string()}});
+    config(&Vec::from_iter(plugins.iter().map(|(name, path)| (name.as_str(), &**path, args.clone()))))
+}
+
 /// New settings for the compiled copies, and a module of each ABI with a new name and digest, which
 /// starts interpreted while `aot` runs.
 fn version(directory: &Path, round: usize) -> Value {
     let gatekeeper = dist("test-plugins/gatekeeper.wasm");
-    let mut plugins = Vec::from_iter((0..COPIES).map(|copy| (format!("copy-{copy}"), gatekeeper.clone())));
+    let mut plugins = copies();
     for (abi, module) in
         [("berth", fs::read(&gatekeeper).unwrap()), ("protobuf", wat::parse_str(PROTOBUF_GUEST).unwrap())]
     {
@@ -93,8 +115,21 @@ fn version(directory: &Path, round: usize) -> Value {
         replace(&path, [module, custom_section].concat());
         plugins.push((format!("new-{abi}-{round}"), path));
     }
-    let args = json!({"timeout": "1ms", "onFailure": "ignore", "guestConfig": {"version": round.to_string()}});
-    config(&Vec::from_iter(plugins.iter().map(|(name, path)| (name.as_str(), &**path, args.clone()))))
+    config_of(&plugins, round)
+}
+
+/// With its first config again, and the API server restarted, the shim has no more descriptors than it began with.
+fn assert_descriptors_return(plane: &ControlPlane, shim: &Shim, first_config: &Value, at_start: &Descriptors) {
+    set_config(shim, first_config);
+    let at_end = Descriptors::of(shim, &plane.api);
+    println!("descriptors at the start: {at_start:?}\nat the end: {at_end:?}");
+    wait_until("the descriptors of past reloads to be closed", || {
+        Descriptors::of(shim, &plane.api).others.len() <= at_start.others.len()
+    });
+    // The pool closes a connection when the server does, so one that stays open has been leaked.
+    assert!(!at_end.api_connections.is_empty());
+    plane.restart_api_server();
+    wait_until("the connections to the old API server to be closed", || !at_end.is_any_api_connection_open(shim));
 }
 
 #[test]
@@ -108,13 +143,17 @@ fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
     api.create_all(&[node("a", 4), node("b", 4)]);
     let mut aot = std::process::Command::new(dist("bin/aot"));
     run(aot.current_dir(&path).args(["compile", "--cache-dir=cache"]).arg(dist("test-plugins/gatekeeper.wasm")));
-    replace(&path.join("config.json"), version(&path, 0).to_string());
+    // The copies are compiled already, so with this config no pipe to `aot` is open.
+    let first_config = config_of(&copies(), 0);
+    replace(&path.join("config.json"), first_config.to_string());
     let kubeconfig = format!("--kubeconfig={}", plane.file("kubeconfig").display());
     let mut shim = Shim::spawn(directory, ["run", &kubeconfig, "--config=config.json", "--cache-dir=cache"]);
     shim.wait_ready();
+    let descriptors_at_start = Descriptors::of(&shim, api);
     let expired = |shim: &Shim| shim.metric("berth_plugin_failures_total", &["copy-", r#"cause="timeout""#]) as usize;
 
     let (mut round, mut samples) = (0, Vec::new());
+    let mut early_watches = 0;
     while round < reloads || expired(&shim) < deadlines {
         round += 1;
         assert!(round < reloads * 10, "only {} deadlines expired", expired(&shim));
@@ -138,7 +177,10 @@ fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
         wait_until("every pod that fits to be bound", || bound(api) == PODS);
         api.call("DELETE", "/api/v1/namespaces/default/pods", None);
         ensure_instances(api, &shim);
-        samples.push(Floor::sample(&shim));
+        samples.push(Floor::sample(&shim, api));
+        if round == reloads / 4 {
+            early_watches = open_watches(api);
+        }
     }
 
     let quarters = Vec::from_iter(samples.chunks_exact(round / 4).map(Floor::of));
@@ -149,10 +191,15 @@ fn reloads_and_expired_deadlines_lose_no_pod_and_leak_nothing() {
     assert!(last.kibibytes <= warm.kibibytes + slack_kibibytes, "{report}");
     // A cycle that spans a reload keeps the last version's two stores until the next.
     assert!(last.snapshot_mebibytes <= warm.snapshot_mebibytes + 2, "{report}");
-    assert!(last.threads <= warm.threads + 2 && last.descriptors <= warm.descriptors + 24, "{report}");
+    assert!(last.threads <= warm.threads + 2, "{report}");
+    // The pool may grow by a round's bindings and the events that are written at once.
+    assert!(last.api_connections <= warm.api_connections + PODS + 8, "{report}");
     assert!(last.mappings <= warm.mappings * 3 / 2, "{report}");
     assert_eq!(last.plugin_names, 2, "{report}");
     assert_eq!(shim.metric("berth_reloads_total", &["refused"]), (round / 4) as f64);
     wait_until("every instance to be returned", || shim.metric("berth_plugin_instances", &["leased"]) == 0.0);
+    assert!(early_watches > 0, "the API server does not count its watches");
+    wait_until("no more watches to be open than early in the run", || open_watches(api) <= early_watches);
+    assert_descriptors_return(&plane, &shim, &first_config, &descriptors_at_start);
     assert!(shim.stop().success());
 }

@@ -21,7 +21,7 @@ pub fn auth(password: &str) -> String {
     BASE64_STANDARD.encode(format!("{USER}:{password}"))
 }
 
-/// It is stopped when dropped.
+/// A running registry, stopped when dropped.
 pub struct Registry {
     process: Child,
     directory: TempDir,

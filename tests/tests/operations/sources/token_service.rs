@@ -11,7 +11,7 @@ use berth_tests::{json, run};
 use super::registry::{PASSWORD, REPOSITORY, Registry, auth};
 use super::user::User;
 
-/// It has characters that a form must escape.
+/// A token with characters that a form must escape.
 pub const IDENTITY_TOKEN: &str = "refresh+me/now=";
 const SERVICE: &str = "test-registry";
 
