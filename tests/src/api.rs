@@ -112,7 +112,12 @@ impl Api {
 
     /// Whether a user may list a resource everywhere. The answer lags behind changes to roles.
     pub fn may_list(&self, user: &str, group: &str, resource: &str) -> bool {
-        let request = json!({"verb": "list", "group": group, "resource": resource});
+        self.may(user, "list", group, resource)
+    }
+
+    /// As [`may_list`](Self::may_list), for any verb.
+    pub fn may(&self, user: &str, verb: &str, group: &str, resource: &str) -> bool {
+        let request = json!({"verb": verb, "group": group, "resource": resource});
         let review = json!({
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SubjectAccessReview",
@@ -196,10 +201,10 @@ impl Api {
                 pod["metadata"]["name"],
                 pod["spec"]["nodeName"]
             );
-            let is_it = |it: &&Value| {
+            let is_refusal = |it: &&Value| {
                 it["type"] == "PodScheduled" && it["message"].as_str().is_some_and(|it| it.contains(text))
             };
-            pod["status"]["conditions"].as_array()?.iter().find(is_it).cloned()
+            pod["status"]["conditions"].as_array()?.iter().find(is_refusal).cloned()
         })
     }
 

@@ -33,7 +33,7 @@ impl ControlPlane {
         Self { api, directory }
     }
 
-    /// A file in its directory, such as `kubeconfig` or `kube-scheduler.log`. Tests may add their own.
+    /// A file in the control plane's directory, such as `kubeconfig` or `kube-scheduler.log`. Tests may add their own.
     pub fn file(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }

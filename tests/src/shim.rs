@@ -50,12 +50,12 @@ pub fn simulate(config: &Value, objects: &[Value]) -> Vec<Value> {
 pub struct Shim {
     child: Child,
     pub directory: TempDir,
-    /// Where it listens, as `host:port`.
+    /// Where the shim listens, as `host:port`.
     pub address: String,
 }
 
 impl Shim {
-    /// Starts it with `config.json` in its directory, and waits until it is ready.
+    /// Starts the shim with `config.json` in its directory, and waits until it is ready.
     pub fn start(verb: &str, kubeconfig: &Path, config: &Value) -> Self {
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
@@ -67,7 +67,7 @@ impl Shim {
         shim
     }
 
-    /// Starts it in `directory` on a free port, and waits only until it listens.
+    /// Starts the shim in `directory` on a free port, and waits only until it listens.
     pub fn spawn(directory: TempDir, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         Self::spawn_as(Command::new(dist("bin/scheduler-shim")), directory, args)
     }
@@ -96,7 +96,7 @@ impl Shim {
         wait_until("the shim to be ready", || self.get("/readyz").0 == 200);
     }
 
-    /// Its log so far, one JSON object a line.
+    /// The log so far, one JSON object a line.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.directory.path().join("log")).unwrap()).into()
     }
@@ -111,13 +111,13 @@ impl Shim {
 
     /// The sum of a metric's series whose labels include each of `labels`, such as `queue="active"`.
     pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        let is_it = |line: &&str| {
+        let is_selected = |line: &&str| {
             line.split(['{', ' ']).next() == Some(name) && labels.iter().all(|label| line.contains(label))
         };
         self.get("/metrics")
             .1
             .lines()
-            .filter(is_it)
+            .filter(is_selected)
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
     }
@@ -130,7 +130,7 @@ impl Shim {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// Asks it to stop, and waits.
+    /// Asks the shim to stop, and waits.
     pub fn stop(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
         wait_for("the shim to exit", || self.child.try_wait().unwrap())

@@ -1,28 +1,31 @@
 //! `simulate` against the real kube-scheduler, on generated clusters: the same feasible nodes, the
-//! same score from every plugin, and the same message when no node fits.
+//! same score from every plugin, the same message when no node fits, and the same victims.
 //!
 //! `BERTH_PROBES` is the number of pods to try, and `BERTH_SEED` the seed of the first cluster; each
 //! further cluster takes the next seed. `--nocapture` shows what the probes exercised.
 
 mod claims;
 mod cluster;
+mod crowded;
 mod dice;
+mod harness;
 mod pods;
+mod preemption;
 mod profiles;
 mod stock;
 mod volumes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use berth_tests::{Api, ControlPlane, Value, dist, json, run};
+use berth_tests::{ControlPlane, Value, json};
 
 use self::claims::{ALPHA_GATES, Features, Generator};
 use self::dice::{Dice, without_nulls};
+use self::harness::{Tally, create, delete, dump, write_inputs};
 use self::profiles::WEIGHTS;
-use self::stock::{Stock, Verdict};
+use self::stock::{Judgement, Stock, Verdict};
 
 const PROBES_PER_CLUSTER: u64 = 100;
 /// How often kube-scheduler is asked again, where its answer is partly chance.
@@ -41,13 +44,6 @@ const FILTERS: [&str; 11] = [
     "InterPodAffinity",
 ];
 
-/// How many probes showed each thing.
-type Tally = BTreeMap<String, u64>;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
-
 fn generate(dice: &Dice) -> Vec<Value> {
     let nodes = Vec::from_iter((0..dice.number(cluster::MIN_NODES..=20)).map(|number| format!("node-{number}")));
     let mut objects = Vec::from_iter(nodes.iter().map(|name| cluster::node(dice, name)));
@@ -61,37 +57,8 @@ fn generate(dice: &Dice) -> Vec<Value> {
     objects.into_iter().filter(|object| !object.is_null()).map(without_nulls).collect()
 }
 
-fn create(api: &Api, objects: &[Value]) {
-    api.create_all(objects);
-    for object in objects {
-        if object["kind"] != "Node" && !object["status"].is_null() {
-            api.patch(object, "/status", &json!({"status": object["status"]}));
-        }
-        if !object["spec"]["terminationGracePeriodSeconds"].is_null() {
-            api.delete(object);
-        }
-    }
-}
-
-fn collections(objects: &[Value]) -> BTreeSet<String> {
-    objects.iter().map(|object| Api::path(object).rsplit_once('/').unwrap().0.into()).collect()
-}
-
-fn delete(api: &Api, objects: &[Value]) {
-    for object in objects.iter().filter(|object| object["kind"].as_str().unwrap().starts_with("PersistentVolume")) {
-        api.patch(object, "", &json!({"metadata": {"finalizers": null}}));
-    }
-    // A ReplicationController would otherwise wait for the garbage collector.
-    let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
-    collections(objects).iter().for_each(|path| drop(api.call("DELETE", path, Some(&options))));
-}
-
-/// A process for each probe, so that none sees another.
-fn berth(directory: &Path, probe: &str, tally: &mut Tally) -> Verdict {
-    let mut command = Command::new(dist("bin/scheduler-shim"));
-    command.current_dir(directory).args("simulate --explain -o json --config config.json cluster.json".split(' '));
-    let output: Value = serde_json::from_str(&run(command.arg(probe))).unwrap();
-    let [pod] = &output["pods"].as_array().unwrap()[..] else { panic!("{output}") };
+fn berth(directory: &Path, probe: &Path, tally: &mut Tally) -> Verdict {
+    let pod = harness::simulate(directory, probe);
     let (mut verdict, mut shown) = (Verdict::default(), BTreeSet::new());
     for node in pod["nodes"].as_array().unwrap() {
         let name = node["name"].as_str().unwrap();
@@ -114,7 +81,7 @@ fn berth(directory: &Path, probe: &str, tally: &mut Tally) -> Verdict {
     let uneven = verdict.scores.iter().filter(|(_, scores)| scores.values().min() != scores.values().max());
     shown.extend(uneven.map(|(plugin, _)| format!("{plugin} ranks")));
     shown.insert(["no node fits", "one node fits", "several nodes fit"][verdict.feasible.len().min(2)].into());
-    shown.into_iter().for_each(|what| *tally.entry(what).or_default() += 1);
+    shown.iter().for_each(|what| tally.count(what));
     verdict
 }
 
@@ -123,30 +90,26 @@ fn compare(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u
     let (dice, mut directory) = (Dice::new(seed), tempfile::tempdir().unwrap());
     let (mut objects, profiles) = (generate(&dice), profiles::profiles(&dice));
     create(&plane.api, &objects);
-    let paths = collections(&objects).into_iter().chain(collections(&cluster::fixtures()));
-    let dump = String::from_iter(paths.map(|path| plane.api.call("GET", &path, None).to_string()));
-    let mut config = berth_tests::config(&[]);
-    config["profiles"] = json!(profiles);
-    fs::write(directory.path().join("cluster.json"), dump).unwrap();
-    fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
+    let lists = [dump(&plane.api, &objects), dump(&plane.api, &cluster::fixtures())].concat();
+    write_inputs(directory.path(), &lists, &profiles);
 
     let (mut stock, mut differing) = (Stock::start(plane, &profiles, &[]), 0);
     for number in 0..probes {
         let mut probe = without_nulls(pods::pod(&dice, &format!("probe-{number}"), 18));
         probe["spec"]["schedulerName"] = profiles[dice.pick(&[0, 0, 1, 2, 3])]["schedulerName"].clone();
-        let ((stored, theirs), file) = (stock.judge(&probe), format!("probe-{number}.json"));
+        let Judgement { stored, verdict: theirs, .. } = stock.judge(&probe);
+        let file = directory.path().join(format!("probe-{number}.json"));
         // A probe as it was written also tests the defaults that `simulate` applies. It would make an
         // ephemeral volume's claim too, which no controller does here.
         let is_as_written = number % 2 == 1 && !probe.to_string().contains("volumeClaimTemplate");
-        fs::write(directory.path().join(&file), if is_as_written { &probe } else { &stored }.to_string()).unwrap();
+        fs::write(&file, if is_as_written { &probe } else { &stored }.to_string()).unwrap();
         let mut ours = berth(directory.path(), &file, tally);
         if ours != theirs {
             let mut theirs = theirs;
             ours.scores.retain(|plugin, ours| {
                 theirs.scores.get(plugin) != Some(ours) || theirs.scores.remove(plugin).is_none()
             });
-            let path = directory.path().join(file);
-            println!("seed {seed}, {}\n  kube-scheduler: {theirs:?}\n  Berth:          {ours:?}", path.display());
+            harness::print_difference(seed, &file, &theirs, &ours);
             differing += 1;
         }
         objects.push(probe);
@@ -158,21 +121,14 @@ fn compare(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u
 
 #[test]
 fn generated_pods_get_kube_schedulers_nodes_scores_and_messages() {
-    let (probes, seed) = (setting("BERTH_PROBES", 300), setting("BERTH_SEED", 1));
-    let (plane, mut tally, mut differing) = (ControlPlane::start(), Tally::new(), 0);
+    let plane = ControlPlane::start();
     plane.api.create_all(&Vec::from_iter(cluster::fixtures().into_iter().map(without_nulls)));
-    for round in 0..probes.div_ceil(PROBES_PER_CLUSTER) {
-        let count = PROBES_PER_CLUSTER.min(probes - round * PROBES_PER_CLUSTER);
-        differing += compare(&plane, seed.wrapping_add(round), count, &mut tally);
-    }
-    tally.iter().for_each(|(what, count)| println!("{count:6} {what}"));
-    assert_eq!(differing, 0, "of {probes} probes, some differ");
-    if probes >= 300 {
-        let rejecting = FILTERS.map(|plugin| format!("{plugin} rejects"));
-        for what in rejecting.into_iter().chain(WEIGHTS.map(|(plugin, _)| format!("{plugin} ranks"))) {
-            assert!(tally.contains_key(&what), "no probe showed that {what}");
-        }
-    }
+    let rejecting = FILTERS.map(|plugin| format!("{plugin} rejects"));
+    let ranking = WEIGHTS.map(|(plugin, _)| format!("{plugin} ranks"));
+    let expected = [&rejecting[..], &ranking].concat();
+    harness::compare_clusters(PROBES_PER_CLUSTER, &expected, |seed, probes, tally| {
+        compare(&plane, seed, probes, tally)
+    });
 }
 
 /// A request for all devices fails with an error if it comes to one that breaks a constraint before one that is taken.
@@ -188,10 +144,7 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
     let mut directory = tempfile::tempdir().unwrap();
     let mut objects = Vec::from_iter(generator.cluster().into_iter().map(without_nulls));
     create(&plane.api, &objects);
-    let dump =
-        String::from_iter(collections(&objects).iter().map(|path| plane.api.call("GET", path, None).to_string()));
-    fs::write(directory.path().join("cluster.json"), dump).unwrap();
-    fs::write(directory.path().join("config.json"), berth_tests::config(&[]).to_string()).unwrap();
+    write_inputs(directory.path(), &dump(&plane.api, &objects), &[json!({"schedulerName": "berth"})]);
 
     // PreBind would write the probe's allocation to the cluster.
     let profile = json!({"schedulerName": "berth", "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
@@ -202,9 +155,9 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
         let probe = Vec::from_iter(generator.probe(&name).into_iter().map(without_nulls));
         let (pod, claims) = probe.split_last().unwrap();
         plane.api.create_all(claims);
-        let (_, mut theirs) = stock.judge(pod);
-        let file = format!("{name}.json");
-        fs::write(directory.path().join(&file), json!(probe).to_string()).unwrap();
+        let mut theirs = stock.judge(pod).verdict;
+        let file = directory.path().join(format!("{name}.json"));
+        fs::write(&file, json!(probe).to_string()).unwrap();
         let ours = berth(directory.path(), &file, tally);
         for repeat in 0..MAX_REPEATS {
             if ours.feasible == theirs.feasible || !(depends_on_order(&ours) || depends_on_order(&theirs)) {
@@ -212,13 +165,12 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
             }
             let mut twin = pod.clone();
             twin["metadata"]["name"] = format!("{name}-again-{repeat}").into();
-            (_, theirs) = stock.judge(&twin);
+            theirs = stock.judge(&twin).verdict;
             objects.push(twin);
-            *tally.entry("kube-scheduler is asked again".into()).or_default() += 1;
+            tally.count("kube-scheduler is asked again");
         }
         if ours.feasible != theirs.feasible {
-            let path = directory.path().join(file);
-            println!("seed {seed}, {}\n  kube-scheduler: {theirs:?}\n  Berth:          {ours:?}", path.display());
+            harness::print_difference(seed, &file, &theirs, &ours);
             differing += 1;
         }
         objects.extend(probe);
@@ -230,22 +182,10 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
 
 #[test]
 fn generated_claims_get_kube_schedulers_nodes() {
-    let probes = setting("BERTH_PROBES", 300);
-    let seed = setting("BERTH_SEED", 1);
     let plane = ControlPlane::start_with(&[ALPHA_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true"]);
     let admin_access = json!({"metadata": {"labels": {"resource.kubernetes.io/admin-access": "true"}}});
     plane.api.call("PATCH", "/api/v1/namespaces/default", Some(&admin_access));
-    let mut tally = Tally::new();
-    let mut differing = 0;
-    for round in 0..probes.div_ceil(PROBES_PER_CLUSTER) {
-        let count = PROBES_PER_CLUSTER.min(probes - round * PROBES_PER_CLUSTER);
-        differing += compare_claims(&plane, seed.wrapping_add(round), count, &mut tally);
-    }
-    for (what, count) in &tally {
-        println!("{count:6} {what}");
-    }
-    assert_eq!(differing, 0, "of {probes} probes, some differ");
-    for what in ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects"] {
-        assert!(probes < 300 || tally.contains_key(what), "no probe showed that {what}");
-    }
+    let expected = ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects"].map(String::from);
+    let compare = |seed, probes, tally: &mut Tally| compare_claims(&plane, seed, probes, tally);
+    harness::compare_clusters(PROBES_PER_CLUSTER, &expected, compare);
 }

@@ -1,4 +1,4 @@
-//! Random pods: those that run, and the probes.
+//! Random pods: running pods, and probes.
 
 use berth_tests::{Value, json};
 
@@ -29,7 +29,7 @@ fn port(dice: &Dice) -> Value {
     }])
 }
 
-fn selector(dice: &Dice, app: &str) -> Value {
+pub fn selector(dice: &Dice, app: &str) -> Value {
     match dice.number(0..=19) {
         0 => json!({}),
         1 => Value::Null,

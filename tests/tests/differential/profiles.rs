@@ -52,7 +52,7 @@ pub fn profiles(dice: &Dice) -> [Value; 4] {
         // PreBind would write the probe's choice of volumes to the cluster.
         let mut profile =
             json!({"schedulerName": name.to_lowercase(), "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
-        // Its PostFilter adds "no new claims to deallocate", or a stray "not found", to every message.
+        // DynamicResources' PostFilter adds "no new claims to deallocate", or a stray "not found", to every message.
         profile["plugins"]["multiPoint"] = json!({"disabled": [{"name": "DynamicResources"}]});
         if name != "default" {
             // Not NodePorts: on forgetting a probe, kube-scheduler would free a port that another pod holds.

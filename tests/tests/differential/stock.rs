@@ -19,6 +19,20 @@ pub struct Verdict {
     pub message: Option<String>,
 }
 
+/// The node that a scheduler makes room on, and the pods that it evicts there, as `namespace/name`.
+#[derive(Debug, PartialEq)]
+pub struct Preemption {
+    pub node: String,
+    pub victims: BTreeSet<String>,
+}
+
+pub struct Judgement {
+    /// The pod as the API server stored it.
+    pub stored: Value,
+    pub verdict: Verdict,
+    pub preemption: Option<Preemption>,
+}
+
 pub struct Stock<'a> {
     plane: &'a ControlPlane,
     log: BufReader<File>,
@@ -68,7 +82,10 @@ impl<'a> Stock<'a> {
              clientConnection: {client}\nextenders: [{extender}]\nprofiles: {}",
             json!(profiles)
         );
-        let own_flags = ["--vmodule=schedule_one=10", "--feature-gates=SchedulerPopFromBackoffQ=false"];
+        let own_flags = [
+            "--vmodule=schedule_one=10,preemption=2,default_preemption=5",
+            "--feature-gates=SchedulerPopFromBackoffQ=false",
+        ];
         plane.start_scheduler(&config, &[&own_flags, flags].concat());
         Self { plane, log: BufReader::new(File::open(plane.file("kube-scheduler.log")).unwrap()), filtered }
     }
@@ -84,11 +101,13 @@ impl<'a> Stock<'a> {
         line
     }
 
-    /// Creates the pod. Gives it as stored, and the verdict, once kube-scheduler has forgotten it.
-    pub fn judge(&mut self, pod: &Value) -> (Value, Verdict) {
+    /// Creates the pod. Returns once kube-scheduler has judged and forgotten it.
+    pub fn judge(&mut self, pod: &Value) -> Judgement {
         let (pod, mut verdict) = (self.plane.api.create(pod), Verdict::default());
         let metadata = &pod["metadata"];
         let tag = format!("pod=\"{}/{}\"", metadata["namespace"].as_str().unwrap(), metadata["name"].as_str().unwrap());
+        let mut victims_by_node = BTreeMap::<String, BTreeSet<String>>::new();
+        let mut preemption = None;
         loop {
             let line = self.next_line();
             if line.contains("\"Attempting to schedule pod\"") {
@@ -96,6 +115,11 @@ impl<'a> Stock<'a> {
             } else if line.contains("\"Plugin scored node for pod\"") {
                 let scores = verdict.scores.entry(field(&line, "plugin=").into()).or_default();
                 scores.insert(field(&line, "node=").into(), field(&line, "score=").parse().unwrap());
+            } else if line.contains("\"Pod is a potential preemption victim on node\"") {
+                victims_by_node.entry(field(&line, "node=").into()).or_default().insert(field(&line, "pod=").into());
+            } else if line.contains("\"the target node for the preemption is determined\"") {
+                let (node, victims) = victims_by_node.remove_entry(field(&line, "node=")).unwrap();
+                preemption = Some(Preemption { node, victims });
             } else if line.contains(&tag) && line.contains("\"Updating pod condition") {
                 break;
             }
@@ -109,6 +133,6 @@ impl<'a> Stock<'a> {
                 verdict.message = self.plane.api.wait_unschedulable(&pod, "")["message"].as_str().map(String::from)
             }
         }
-        (pod, verdict)
+        Judgement { stored: pod, verdict, preemption }
     }
 }
