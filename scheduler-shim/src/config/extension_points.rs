@@ -37,16 +37,6 @@ fn find<'a>(list: &'a [Plugin], name: &str) -> Option<&'a Plugin> {
     list.iter().find(|plugin| plugin.name == name)
 }
 
-impl PluginSet {
-    pub fn enables(&self, name: &str) -> bool {
-        find(&self.enabled, name).is_some()
-    }
-
-    fn disables(&self, name: &str) -> bool {
-        self.disabled.iter().any(|plugin| plugin.name == "*" || plugin.name == name)
-    }
-}
-
 impl ExtensionPoints {
     /// `at` is the profile's path in the file.
     pub fn new(written: BTreeMap<String, PluginSet>, at: &str) -> Result<Self> {

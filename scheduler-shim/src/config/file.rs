@@ -80,6 +80,16 @@ pub struct PluginSet {
     pub disabled: Vec<Plugin>,
 }
 
+impl PluginSet {
+    pub fn enables(&self, name: &str) -> bool {
+        self.enabled.iter().any(|plugin| plugin.name == name)
+    }
+
+    pub fn disables(&self, name: &str) -> bool {
+        self.disabled.iter().any(|plugin| plugin.name == "*" || plugin.name == name)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a mapping with a `name`")]
 pub struct Plugin {

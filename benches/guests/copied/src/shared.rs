@@ -20,6 +20,19 @@ pub struct Amounts {
     pub pods: i64,
 }
 
+#[cfg(target_arch = "wasm32")]
+impl Amounts {
+    pub(crate) fn add(&mut self, resource: &[u8], quantity: &[u8]) {
+        let parsed = || str::from_utf8(quantity).unwrap().parse::<berth_abi::Quantity>().unwrap();
+        match resource {
+            b"cpu" => self.cpu += parsed().millis(),
+            b"memory" => self.memory += parsed().units(),
+            b"pods" => self.pods += parsed().units(),
+            _ => {}
+        }
+    }
+}
+
 /// What is `None` matches anything.
 #[derive(Archive, Serialize, Deserialize)]
 pub struct Toleration {
@@ -33,6 +46,12 @@ impl Toleration {
     pub fn new(key: &str, operator: &str, value: &str, effect: &str) -> Self {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         Self { key: given(key), value: (operator != "Exists").then(|| value.to_owned()), effect: given(effect) }
+    }
+
+    #[cfg(target_arch = "wasm32")]
+    pub(crate) fn tolerates(&self, taint: [&[u8]; 3]) -> bool {
+        let own = [&self.key, &self.value, &self.effect];
+        own.into_iter().zip(taint).all(|(own, theirs)| own.as_ref().is_none_or(|own| own.as_bytes() == theirs))
     }
 }
 

@@ -1,9 +1,9 @@
 //! Filter and Score, over a node in any form.
 
+use berth_abi::Code;
 use berth_abi::frame::verdict;
-use berth_abi::{Code, Quantity};
 
-use crate::shared::{Amounts, PodNeeds, Toleration};
+use crate::shared::{Amounts, PodNeeds};
 
 pub const REASONS: [&str; 6] = [
     "node(s) were unschedulable",
@@ -26,25 +26,6 @@ pub trait Node {
     /// Key, value and effect.
     fn taints(&self) -> impl Iterator<Item = [&[u8]; 3]>;
     fn allocatable(&self) -> Amounts;
-}
-
-impl Amounts {
-    pub(super) fn add(&mut self, resource: &[u8], quantity: &[u8]) {
-        let parsed = || str::from_utf8(quantity).unwrap().parse::<Quantity>().unwrap();
-        match resource {
-            b"cpu" => self.cpu += parsed().millis(),
-            b"memory" => self.memory += parsed().units(),
-            b"pods" => self.pods += parsed().units(),
-            _ => {}
-        }
-    }
-}
-
-impl Toleration {
-    fn tolerates(&self, taint: [&[u8]; 3]) -> bool {
-        let own = [&self.key, &self.value, &self.effect];
-        own.into_iter().zip(taint).all(|(own, theirs)| own.as_ref().is_none_or(|own| own.as_bytes() == theirs))
-    }
 }
 
 pub fn filter(needs: &PodNeeds, node: &impl Node, requested: Amounts) -> i32 {
