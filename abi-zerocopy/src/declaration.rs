@@ -58,13 +58,13 @@ pub struct Declaration {
     pub hooks: Hooks,
     pub events: Events,
     pub reads: Vec<OwnedKind>,
-    /// Those of `reads` that it can do without.
+    /// The kinds among `reads` that the plugin can do without.
     pub optional_reads: Vec<OwnedKind>,
-    /// It needs the grant [`EVICT_ANY_PRIORITY`].
+    /// The plugin needs the grant [`EVICT_ANY_PRIORITY`].
     pub evicts_any_priority: bool,
-    /// It reads only the typed fields of the pod being placed.
+    /// The plugin reads only the typed fields of the pod being placed.
     pub omits_pod_document: bool,
-    /// It reads the nodes' devices, and which of them each of the pod's requests accepts.
+    /// The plugin reads the nodes' devices, and which of them each of the pod's requests accepts.
     pub reads_devices: bool,
 }
 
@@ -152,7 +152,7 @@ impl Declaration {
         Ok(())
     }
 
-    /// The kinds without which it cannot judge any pod.
+    /// The kinds without which the plugin cannot judge any pod.
     pub fn required_reads(&self) -> impl Iterator<Item = &OwnedKind> {
         self.reads.iter().filter(|read| !self.optional_reads.contains(read))
     }

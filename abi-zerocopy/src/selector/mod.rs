@@ -13,8 +13,7 @@ pub use self::labels::Labels;
 pub use self::labels::LabelsData;
 #[cfg(test)]
 pub use self::labels::Pair;
-pub use self::node_term::NodeSelectorTerm;
-pub use self::node_term::NodeSelectorTermData;
+pub use self::node_term::{NodeSelectorTerm, OwnedNodeSelectorTerm};
 pub use self::operator::Operator;
 pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
 pub use self::syntax::is_qualified_name;

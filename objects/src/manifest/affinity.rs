@@ -2,11 +2,10 @@
 
 use serde::Deserialize;
 
-use super::metadata::StringMap;
 use super::selector::Selector;
-use berth_abi::raw::NodeSelectorTermData;
+use crate::metadata::StringMap;
 use berth_abi::raw::detail::AffinityTermData;
-use berth_abi::{AffinityKind, Operator};
+use berth_abi::{AffinityKind, Operator, OwnedNodeSelectorTerm};
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -28,14 +27,14 @@ struct NodeAffinity {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct NodeSelector {
-    node_selector_terms: Vec<NodeSelectorTermData>,
+    node_selector_terms: Vec<OwnedNodeSelectorTerm>,
 }
 
 #[derive(Deserialize)]
 struct PreferredNodeTerm {
     weight: i32,
     #[serde(default)]
-    preference: NodeSelectorTermData,
+    preference: OwnedNodeSelectorTerm,
 }
 
 #[derive(Deserialize, Default)]
@@ -91,13 +90,13 @@ impl PodTerm {
 }
 
 impl Affinity {
-    pub fn take_required_node_terms(&mut self) -> Option<Vec<NodeSelectorTermData>> {
+    pub fn take_required_node_terms(&mut self) -> Option<Vec<OwnedNodeSelectorTerm>> {
         self.node_affinity.required.take().map(|selector| selector.node_selector_terms)
     }
 
-    pub fn take_preferred_node_terms(&mut self) -> Vec<NodeSelectorTermData> {
+    pub fn take_preferred_node_terms(&mut self) -> Vec<OwnedNodeSelectorTerm> {
         let terms = self.node_affinity.preferred.drain(..);
-        terms.map(|term| NodeSelectorTermData { weight: term.weight, ..term.preference }).collect()
+        terms.map(|term| OwnedNodeSelectorTerm { weight: term.weight, ..term.preference }).collect()
     }
 
     pub fn into_pod_terms(self, namespace: &str, labels: &StringMap) -> Vec<AffinityTermData> {

@@ -3,9 +3,9 @@
 //! Guest ABI 1 has no field for declared features, so they are filed among a pod's annotations and a node's
 //! conditions. The NodeDeclaredFeatures plugin reads them there.
 
-use super::metadata::StringMap;
 use super::pod_spec::{Container, PodSpec, SecurityContext};
 use super::volumes::Volume;
+use crate::metadata::StringMap;
 
 /// The newest Kubernetes, 1.x, whose API was gone through for fields that decide placement.
 pub const NEWEST_CHECKED_MINOR: u32 = 38;

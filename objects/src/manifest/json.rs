@@ -10,11 +10,19 @@ const MAX_BYTES: usize = 8 << 20;
 #[error("{0}")]
 pub struct InvalidManifest(pub(super) String);
 
+/// Reads one object, or the part of it that `T` has fields for.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, InvalidManifest> {
     if json.len() > MAX_BYTES && unescaped_len(json) > MAX_BYTES {
         return Err(InvalidManifest("the object is larger than 8 MiB".into()));
     }
     serde_json::from_str(json).map_err(|error| describe::<T>(json, &error))
+}
+
+pub fn require_name(name: &str) -> Result<(), InvalidManifest> {
+    if name.is_empty() {
+        return Err(InvalidManifest("metadata.name: it is missing".into()));
+    }
+    Ok(())
 }
 
 /// The length with each escape as one byte. The API server sends six for each `<`, `>` and `&` that it stores.

@@ -4,7 +4,6 @@ mod affinity;
 mod document;
 mod features;
 mod json;
-mod metadata;
 mod node;
 mod pod;
 mod pod_spec;
@@ -19,6 +18,6 @@ mod volumes;
 
 pub use self::document::{Document, tree};
 pub use self::features::NEWEST_CHECKED_MINOR;
-pub use self::json::InvalidManifest;
+pub use self::json::{InvalidManifest, parse};
 pub use self::node::NodeRecord;
 pub use self::pod::{PodRecord, ScheduledCondition};

@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::document::Document;
 use super::features;
-use super::json::{InvalidManifest, parse};
-use super::metadata::{Metadata, StringMap};
+use super::json::{InvalidManifest, parse, require_name};
 use super::resources::ResourceList;
+use crate::metadata::{Deep, Metadata, StringMap};
 use berth_abi::raw::detail::{AmountData, NodeDetailData, TaintData};
 
 /// A node, parsed and ready for a snapshot.
@@ -30,7 +30,7 @@ pub struct NodeRecord {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct Manifest {
-    metadata: Metadata,
+    metadata: Metadata<Deep>,
     spec: Spec,
     status: Status,
 }
@@ -81,7 +81,7 @@ impl NodeRecord {
     /// Reads a Node's JSON.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         let Manifest { mut metadata, spec, status } = parse(json)?;
-        metadata.check()?;
+        require_name(&metadata.name)?;
         let allocatable = status.allocatable.unwrap_or(status.capacity);
         let mut conditions: StringMap = status.conditions.into_iter().map(|each| (each.r#type, each.status)).collect();
         features::record_declared(&status.declared_features.unwrap_or_default(), &mut conditions);

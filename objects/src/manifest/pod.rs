@@ -3,14 +3,14 @@
 use serde::Deserialize;
 
 use super::document::Document;
-use super::json::{InvalidManifest, parse};
-use super::metadata::Metadata;
+use super::json::{InvalidManifest, parse, require_name};
 use super::pod_spec::{ClaimName, PodSpec};
 use super::pod_status::PodStatus;
 use super::requests::Requests;
 use super::time::millis;
 use super::tolerations::Toleration;
 use super::{features, volumes};
+use crate::metadata::{Deep, Metadata};
 use berth_abi::raw::detail::{PodDetailData, ResourceClaimData};
 
 /// A pod, parsed and ready for a snapshot.
@@ -43,12 +43,12 @@ pub struct ScheduledCondition {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct Manifest {
-    metadata: Metadata,
+    metadata: Metadata<Deep>,
     spec: PodSpec,
     status: PodStatus,
 }
 
-fn detail(mut metadata: Metadata, mut spec: PodSpec, status: &PodStatus) -> PodDetailData {
+fn detail(mut metadata: Metadata<Deep>, mut spec: PodSpec, status: &PodStatus) -> PodDetailData {
     if metadata.namespace.is_empty() {
         metadata.namespace = "default".into();
     }
@@ -131,7 +131,7 @@ impl PodRecord {
     /// have not been; its admission plugins are not.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         let Manifest { mut metadata, spec, status } = parse(json)?;
-        metadata.check()?;
+        require_name(&metadata.name)?;
         Ok(Self {
             placed_at: millis(bound_at(&status).or(status.start_time).or(metadata.creation_timestamp)),
             resource_version: std::mem::take(&mut metadata.resource_version),

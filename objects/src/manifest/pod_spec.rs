@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::affinity::Affinity;
-use super::metadata::StringMap;
 use super::resources::{Requirements, ResourceList};
 use super::spread::SpreadConstraint;
 use super::tolerations::Toleration;
 use super::volumes::Volume;
+use crate::metadata::StringMap;
 use berth_abi::ContainerKind;
 use berth_abi::raw::detail::{ContainerData, HostPortData};
 

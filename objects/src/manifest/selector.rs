@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::metadata::StringMap;
+use crate::metadata::StringMap;
 use berth_abi::{Operator, OwnedRequirement, OwnedSelector};
 
 /// It is not checked: a running pod must be counted even if today's API server would refuse its selector.

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::metadata::StringMap;
 use super::selector::Selector;
+use crate::metadata::StringMap;
 use berth_abi::Operator;
 use berth_abi::raw::detail::SpreadConstraintData;
 

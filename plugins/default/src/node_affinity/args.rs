@@ -1,16 +1,15 @@
 //! kube-scheduler's `NodeAffinityArgs`.
 
-use berth_sdk::{Operator, OwnedRequirement};
+use berth_sdk::{Operator, OwnedNodeSelectorTerm, OwnedRequirement};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::matcher::Term;
 use crate::args::nullable;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Args {
-    pub(super) added_affinity: Option<Affinity>,
+    pub added_affinity: Option<Affinity>,
 }
 
 #[derive(Default, Deserialize)]
@@ -25,17 +24,19 @@ pub struct Affinity {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NodeSelector {
-    #[serde(rename = "nodeSelectorTerms", deserialize_with = "nullable")]
-    pub terms: Vec<Term>,
+    #[serde(rename = "nodeSelectorTerms", deserialize_with = "terms")]
+    pub terms: Vec<OwnedNodeSelectorTerm>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preference {
     pub weight: i32,
-    pub preference: Term,
+    #[serde(deserialize_with = "term")]
+    pub preference: OwnedNodeSelectorTerm,
 }
 
+/// How a config writes a term. Unlike an object from the API server, a config may have no unknown field.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct TermArgs {
@@ -67,9 +68,21 @@ impl From<RequirementArgs> for OwnedRequirement {
     }
 }
 
-impl<'de> Deserialize<'de> for Term {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let args = TermArgs::deserialize(deserializer)?;
-        Ok(Self::new(args.match_expressions, args.match_fields))
+impl From<TermArgs> for OwnedNodeSelectorTerm {
+    fn from(args: TermArgs) -> Self {
+        Self {
+            match_expressions: args.match_expressions.into_iter().map(Into::into).collect(),
+            match_fields: args.match_fields.into_iter().map(Into::into).collect(),
+            weight: 0,
+        }
     }
+}
+
+fn term<'de, D: Deserializer<'de>>(deserializer: D) -> Result<OwnedNodeSelectorTerm, D::Error> {
+    TermArgs::deserialize(deserializer).map(Into::into)
+}
+
+fn terms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<OwnedNodeSelectorTerm>, D::Error> {
+    let terms: Vec<TermArgs> = nullable(deserializer)?;
+    Ok(terms.into_iter().map(Into::into).collect())
 }

@@ -1,49 +1,6 @@
-//! Node selector terms, and their compiled form, which compares numbers instead of text.
+//! Node selector terms in a compiled form, which compares numbers instead of text.
 
-use berth_sdk::{Cluster, LabelKey, LabelValue, Node, NodeSelectorTerm, Operator, OwnedRequirement, Pod};
-
-pub const NAME_FIELD: &str = "metadata.name";
-
-#[derive(Default)]
-pub struct Term {
-    match_expressions: Vec<OwnedRequirement>,
-    match_fields: Vec<OwnedRequirement>,
-}
-
-impl From<&NodeSelectorTerm> for Term {
-    fn from(term: &NodeSelectorTerm) -> Self {
-        Self::new(term.match_expressions(), term.match_fields())
-    }
-}
-
-impl Term {
-    pub fn new<List: IntoIterator<Item: Into<OwnedRequirement>>>(match_expressions: List, match_fields: List) -> Self {
-        Self {
-            match_expressions: match_expressions.into_iter().map(Into::into).collect(),
-            match_fields: match_fields.into_iter().map(Into::into).collect(),
-        }
-    }
-
-    /// The error starts with the path of a field within the term.
-    pub fn check(&self) -> Result<(), String> {
-        for (at, requirement) in self.match_expressions.iter().enumerate() {
-            requirement.check().map_err(|error| format!("matchExpressions[{at}].{error}"))?;
-        }
-        let is_valid =
-            |it: &OwnedRequirement| matches!(it.operator, Operator::In | Operator::NotIn) && it.values.len() == 1;
-        match self.match_fields.iter().position(|field| !is_valid(field)) {
-            Some(at) => Err(format!("matchFields[{at}]: a field takes In or NotIn, with one value")),
-            None => Ok(()),
-        }
-    }
-
-    /// `None` for an empty term, which matches no node.
-    pub fn compile(&self, cluster: Cluster) -> Option<Tests> {
-        let labels = self.match_expressions.iter().map(|requirement| Test::label(cluster, requirement));
-        let tests = Vec::from_iter(labels.chain(self.match_fields.iter().map(|field| Test::field(cluster, field))));
-        (!tests.is_empty()).then_some(Tests(tests))
-    }
-}
+use berth_sdk::{Cluster, LabelKey, LabelValue, Node, Operator, OwnedNodeSelectorTerm, OwnedRequirement, Pod};
 
 /// One requirement. Each `bool` is the outcome that passes.
 enum Test {
@@ -69,7 +26,7 @@ impl Test {
     }
 
     fn field(cluster: Cluster, requirement: &OwnedRequirement) -> Self {
-        if requirement.key != NAME_FIELD {
+        if requirement.key != OwnedNodeSelectorTerm::NAME_FIELD {
             // Every other field reads as empty.
             return Self::Constant(requirement.allows(Some("")));
         }
@@ -94,6 +51,13 @@ impl Test {
 pub struct Tests(Vec<Test>);
 
 impl Tests {
+    /// `None` for an empty term, which matches no node.
+    pub fn compile(cluster: Cluster, term: &OwnedNodeSelectorTerm) -> Option<Self> {
+        let labels = term.match_expressions.iter().map(|requirement| Test::label(cluster, requirement));
+        let fields = term.match_fields.iter().map(|requirement| Test::field(cluster, requirement));
+        (!term.is_empty()).then(|| Self(labels.chain(fields).collect()))
+    }
+
     #[inline]
     pub fn pass(&self, node: Node) -> bool {
         self.0.iter().all(|test| test.passes(node))
@@ -108,8 +72,11 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    pub fn of_terms(cluster: Cluster, terms: &[Term]) -> Self {
-        Self { all: Tests::default(), any: Some(terms.iter().filter_map(|term| term.compile(cluster)).collect()) }
+    pub fn of_terms(cluster: Cluster, terms: &[OwnedNodeSelectorTerm]) -> Self {
+        Self {
+            all: Tests::default(),
+            any: Some(terms.iter().filter_map(|term| Tests::compile(cluster, term)).collect()),
+        }
     }
 
     pub fn of_pod(cluster: Cluster, pod: Pod) -> Self {
@@ -117,8 +84,8 @@ impl Matcher {
             pod.node_selector().iter().map(|(key, value)| Test::label(cluster, &OwnedRequirement::equals(key, value)));
         // An invalid term matches no node, and the others still count.
         let any = pod.required_node_affinity().map(|terms| {
-            let valid = terms.iter().map(Term::from).filter(|term| term.check().is_ok());
-            valid.filter_map(|term| term.compile(cluster)).collect()
+            let valid = terms.iter().map(OwnedNodeSelectorTerm::from).filter(|term| term.check().is_ok());
+            valid.filter_map(|term| Tests::compile(cluster, &term)).collect()
         });
         Self { all: Tests(all.collect()), any }
     }

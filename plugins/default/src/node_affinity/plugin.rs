@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use berth_sdk::{
-    Cycle, Events, Node, NodeSelectorTerm, Nodes, Operator, Plugin, Reuse, Signature, Status, normalize, plugin,
+    Cycle, Events, Node, NodeSelectorTerm, Nodes, Operator, OwnedNodeSelectorTerm, Plugin, Reuse, Signature, Status,
+    normalize, plugin,
 };
 
 use super::args::{Affinity, Args, Preference};
-use super::matcher::{Matcher, NAME_FIELD, Tests};
+use super::matcher::{Matcher, Tests};
 
+const NAME_FIELD: &str = OwnedNodeSelectorTerm::NAME_FIELD;
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
@@ -83,7 +85,9 @@ impl NodeAffinity {
         let own = Vec::from_iter(own.map(|term| Preference { weight: term.weight(), preference: term.into() }));
         check_preferences(&own).map_err(|error| Status::error(format!("spec.affinity.nodeAffinity.{error}")))?;
         let all = own.iter().chain(&self.added.preferred);
-        Ok(all.filter_map(|each| Some((each.preference.compile(cycle.cluster())?, each.weight.into()))).collect())
+        Ok(all
+            .filter_map(|each| Some((Tests::compile(cycle.cluster(), &each.preference)?, each.weight.into())))
+            .collect())
     }
 }
 

@@ -4,7 +4,8 @@ use berth_sdk::{Node, OwnedRequirement, OwnedSelector, Value};
 
 use super::objects::text;
 
-/// Terms, of which one must match a node's labels.
+/// Label selectors, of which one must match a node. They are not node selector terms: storage is matched by labels
+/// alone, and an empty selector here matches every node.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct NodeSelector {
     terms: Vec<OwnedSelector>,

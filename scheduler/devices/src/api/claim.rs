@@ -3,22 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use berth_objects::{Deep, Metadata, OwnerReference, parse};
 use serde::{Deserialize, Serialize};
 
 use super::allocation::{AllocatedDevice, Allocation, Config};
 use super::class::Selector;
-use super::common::{Amount, Metadata, Owner, is_pod_group, nullable, parse};
+use super::common::{Amount, is_pod_group, nullable};
 use super::taints::Toleration;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Claim {
-    pub(crate) metadata: Metadata,
+    metadata: Metadata<Deep>,
     spec: Spec,
     status: Status,
     /// An update sends the whole object back, with the fields that Berth does not know.
     #[serde(skip)]
-    pub(crate) json: Arc<str>,
+    json: Arc<str>,
 }
 
 #[derive(Default, Deserialize)]
@@ -153,11 +154,15 @@ impl Claim {
         &self.json
     }
 
+    pub fn metadata(&self) -> &Metadata<Deep> {
+        &self.metadata
+    }
+
     pub fn uid(&self) -> &str {
         &self.metadata.uid
     }
 
-    /// Its `resourceVersion`, which grows with each write; 0 if it has none.
+    /// The `resourceVersion`, which grows with each write; 0 if the claim has none.
     pub fn version(&self) -> u64 {
         self.metadata.resource_version.parse().unwrap_or(0)
     }
@@ -179,27 +184,23 @@ impl Claim {
     }
 
     pub fn is_owned_by(&self, pod_uid: &str) -> bool {
-        self.controller().is_some_and(|owner| owner.uid == pod_uid)
+        self.metadata.controller().is_some_and(|owner| owner.uid == pod_uid)
     }
 
     /// By name, because a pod does not know its PodGroup's UID.
     pub fn is_owned_by_pod_group(&self, name: &str) -> bool {
-        let is_pod_group = |owner: &&Owner| is_pod_group(&owner.api_version, &owner.kind);
-        self.controller().filter(is_pod_group).is_some_and(|owner| owner.name == name)
-    }
-
-    fn controller(&self) -> Option<&Owner> {
-        self.metadata.owner_references.iter().find(|owner| owner.controller)
+        let is_pod_group = |owner: &&OwnerReference| is_pod_group(&owner.api_version, &owner.kind);
+        self.metadata.controller().filter(is_pod_group).is_some_and(|owner| owner.name == name)
     }
 
     pub fn is_being_deleted(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
+        self.metadata.is_being_deleted()
     }
 
     fn true_condition(&self, device: &AllocatedDevice, condition: &str) -> Option<&Condition> {
-        let is_its =
+        let is_of_device =
             |it: &&DeviceStatus| it.device == device.device && it.pool == device.pool && it.driver == device.driver;
-        let mut conditions = self.status.devices.iter().filter(is_its).flat_map(|status| &status.conditions);
+        let mut conditions = self.status.devices.iter().filter(is_of_device).flat_map(|status| &status.conditions);
         conditions.find(|it| it.r#type == condition && it.status == "True")
     }
 

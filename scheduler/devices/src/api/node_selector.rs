@@ -1,6 +1,6 @@
 //! The nodes that can reach a device.
 
-use berth_abi::{Node, OwnedRequirement};
+use berth_abi::{Node, OwnedNodeSelectorTerm, OwnedRequirement};
 use serde::{Deserialize, Serialize};
 
 use super::common::nullable;
@@ -9,28 +9,7 @@ use super::common::nullable;
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeSelector {
     #[serde(deserialize_with = "nullable")]
-    node_selector_terms: Vec<Term>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Term {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    match_expressions: Vec<OwnedRequirement>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    match_fields: Vec<OwnedRequirement>,
-}
-
-impl Term {
-    fn is_empty(&self) -> bool {
-        self.match_expressions.is_empty() && self.match_fields.is_empty()
-    }
-
-    fn selects(&self, node: Node) -> bool {
-        !self.is_empty()
-            && self.match_expressions.iter().all(|requirement| requirement.allows(node.label(&requirement.key)))
-            && self.match_fields.iter().all(|requirement| requirement.allows(Some(node.name())))
-    }
+    node_selector_terms: Vec<OwnedNodeSelectorTerm>,
 }
 
 fn add_missing(all: &mut Vec<OwnedRequirement>, more: &[OwnedRequirement]) {
@@ -48,13 +27,12 @@ fn add_missing(all: &mut Vec<OwnedRequirement>, more: &[OwnedRequirement]) {
 
 impl NodeSelector {
     pub fn of_node(name: &str) -> Self {
-        let term = Term { match_fields: vec![OwnedRequirement::equals("metadata.name", name)], ..Term::default() };
-        Self { node_selector_terms: vec![term] }
+        Self { node_selector_terms: vec![OwnedNodeSelectorTerm::of_node(name)] }
     }
 
-    /// The nodes that all of them select; `None` for every node. A slice's selector has one term.
+    /// The nodes that all the `selectors` select; `None` for every node. A slice's selector has one term.
     pub fn of_all<'a>(selectors: impl Iterator<Item = &'a Self>) -> Option<Self> {
-        let mut all = Term::default();
+        let mut all = OwnedNodeSelectorTerm::default();
         for term in selectors.flat_map(|selector| &selector.node_selector_terms) {
             add_missing(&mut all.match_expressions, &term.match_expressions);
             add_missing(&mut all.match_fields, &term.match_fields);
@@ -67,6 +45,6 @@ impl NodeSelector {
     }
 
     pub fn selects(&self, node: Node) -> bool {
-        self.node_selector_terms.iter().any(|term| term.selects(node))
+        self.node_selector_terms.iter().any(|term| term.matches_by(node.name(), |key| node.label(key)))
     }
 }

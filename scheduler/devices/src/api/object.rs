@@ -1,27 +1,22 @@
-//! The kinds, and reading an object of any of them.
+//! The kinds that allocation reads, and their objects as typed values.
 
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use berth_abi::Kind;
+use berth_objects::{BuiltIn, kinds, parse};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::claim::Claim;
 use super::class::Class;
-use super::common::parse;
 use super::slice::Slice;
 use super::taints::TaintRule;
 
-pub const CLAIMS: Kind = Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
-pub const SLICES: Kind = Kind::new("resource.k8s.io/v1", "ResourceSlice", "resourceslices");
-pub const CLASSES: Kind = Kind::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
-/// Each release of Kubernetes serves some of these versions, or none.
-pub const TAINT_RULES: [Kind; 3] = [
-    Kind::new("resource.k8s.io/v1alpha3", "DeviceTaintRule", "devicetaintrules"),
-    Kind::new("resource.k8s.io/v1beta2", "DeviceTaintRule", "devicetaintrules"),
-    Kind::new("resource.k8s.io/v1", "DeviceTaintRule", "devicetaintrules"),
-];
+pub const CLAIMS: Kind = BuiltIn::ResourceClaim.kind();
+pub const SLICES: Kind = BuiltIn::ResourceSlice.kind();
+pub const CLASSES: Kind = BuiltIn::DeviceClass.kind();
+pub const TAINT_RULES: [Kind; 3] = kinds::DEVICE_TAINT_RULES;
 pub const KINDS: [Kind; 6] = [CLAIMS, SLICES, CLASSES, TAINT_RULES[0], TAINT_RULES[1], TAINT_RULES[2]];
 
 #[derive(Clone)]
