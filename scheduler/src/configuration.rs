@@ -1,4 +1,4 @@
-//! What a scheduler is told to run. It can be made on one thread and used on another.
+//! What a scheduler is told to run. A configuration can be made on one thread and used on another.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,14 +6,15 @@ use std::time::Duration;
 use anyhow::ensure;
 use berth_abi::declaration::Declaration;
 use berth_abi::{Hook, Kind};
+use berth_objects::BuiltIn;
 use serde::Deserialize;
 
 use crate::duration::GoDuration;
-use crate::ingest::{Form, Keep, WatchedKinds};
+use crate::ingest::{DeclaredRead, Form, Keep, WatchedKinds, check_plurals};
 use crate::plugin::Plugin;
 
 pub(crate) const HOOKS: usize = Hook::ALL.len();
-pub(crate) const BUDGETS: Kind = Kind::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+pub(crate) const BUDGETS: Kind = BuiltIn::PodDisruptionBudget.kind();
 
 #[derive(Clone)]
 pub struct Configuration {
@@ -23,6 +24,15 @@ pub struct Configuration {
 }
 
 impl Configuration {
+    /// Fails if a plugin pairs a kind with the wrong plural. Every profile counts, since all share one cache.
+    pub fn check_reads(&self) -> anyhow::Result<()> {
+        let mut reads = Vec::new();
+        for plugin in self.profiles.iter().flat_map(ProfileSpec::plugins) {
+            reads.extend(plugin.declaration.reads.iter().map(|kind| DeclaredRead { plugin: &plugin.name, kind }));
+        }
+        check_plurals(&reads)
+    }
+
     /// The kinds that the plugins read, and in which form.
     pub fn watched_kinds(&self) -> WatchedKinds {
         let mut kinds = WatchedKinds::default();
@@ -65,7 +75,7 @@ pub type PluginIndex = usize;
 #[derive(Clone, Copy, Debug)]
 pub struct Enabled {
     pub plugin: PluginIndex,
-    /// It counts only at Score.
+    /// The weight counts only at Score.
     pub weight: i64,
 }
 
@@ -89,17 +99,17 @@ impl ProfileSpec {
         for &hook in Hook::ALL.iter().filter(|hook| (Hook::PreEnqueue..=Hook::PostBind).contains(hook)) {
             extension_points[hook as usize] = enabled_at(hook)?;
         }
-        // A config cannot name these, so they run in every plugin that has them.
+        // A config cannot name these hooks, so every plugin that has one runs at it.
         for hook in [Hook::ChooseDevices, Hook::FormGroup, Hook::ChooseVictims, Hook::QueueShare] {
             let having = (0..plugins.len()).filter(|plugin| plugins[*plugin].declaration.hooks.contains(hook));
             extension_points[hook as usize] = having.map(|plugin| Enabled { plugin, weight: 1 }).collect();
         }
-        // Those that add victims go first, so that the others have a say on them.
+        // Plugins that add victims go first, so that the other plugins have a say on those victims.
         extension_points[Hook::ChooseVictims as usize]
             .sort_by_key(|it| !plugins[it.plugin].declaration.evicts_any_priority);
         let name_of = |enabled: &Enabled| plugins[enabled.plugin].name.as_str();
 
-        // kube-scheduler has users disable these two by hand, which `--plugin` could not do.
+        // kube-scheduler has users disable DefaultBinder and PrioritySort by hand, which `--plugin` could not do.
         extension_points[Hook::Bind as usize].sort_by_key(|binder| name_of(binder) == "DefaultBinder");
         let sorters = &mut extension_points[Hook::QueueSort as usize];
         if sorters.len() > 1 {
@@ -128,7 +138,7 @@ impl ProfileSpec {
         &self.plugins
     }
 
-    /// Who runs at a hook, in order.
+    /// The plugins that run at a hook, in order.
     pub fn at(&self, hook: Hook) -> &[Enabled] {
         &self.extension_points[hook as usize]
     }
@@ -138,7 +148,7 @@ impl ProfileSpec {
 pub struct PluginSpec {
     pub name: String,
     pub declaration: Declaration,
-    /// How it needs the objects that it reads.
+    /// The form in which the plugin needs the objects that it reads.
     pub form: Form,
     /// `None` for a default plugin, which is trusted.
     pub sandbox: Option<SandboxPolicy>,
@@ -159,9 +169,9 @@ pub type PluginFactory = Arc<dyn Fn() -> anyhow::Result<Box<dyn Plugin>> + Send 
 #[derive(Clone)]
 pub enum Implementation {
     Plugin(PluginFactory),
-    /// The framework does this one's work, because it runs the other plugins.
+    /// The scheduler does this plugin's work itself, because preemption runs the other plugins.
     DefaultPreemption(PreemptionArgs),
-    /// Likewise.
+    /// The scheduler does this plugin's work itself, because allocation calls the other plugins.
     DynamicResources(DynamicResourcesArgs),
 }
 
@@ -214,5 +224,72 @@ impl PreemptionArgs {
     pub(crate) fn enough_candidates(self, nodes: usize) -> usize {
         let share = nodes * self.min_candidate_nodes_percentage as usize / 100;
         share.max(self.min_candidate_nodes_absolute as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_abi::OwnedKind;
+
+    use super::*;
+    use crate::default_plugins::DEFAULT_PLUGINS;
+
+    /// One profile for each line, with the default plugins and a plugin that declares the line.
+    fn declaring(lines: &[&str]) -> Configuration {
+        let mut profiles = Vec::new();
+        for (number, line) in lines.iter().enumerate() {
+            let mut plugins = Vec::from_iter(DEFAULT_PLUGINS.iter().map(|plugin| plugin.spec("{}").unwrap()));
+            let declaration = Declaration::parse(format!("abi 1\nhook Filter\n{line}").as_bytes()).unwrap();
+            plugins.push(PluginSpec { name: format!("p{number}"), declaration, ..plugins[0].clone() });
+            profiles.push(ProfileSpec::new(&number.to_string(), None, &plugins, |_| Ok(Vec::new())).unwrap());
+        }
+        Configuration { profiles, initial_backoff: Duration::ZERO, max_backoff: Duration::ZERO }
+    }
+
+    fn refusal(lines: &[&str]) -> String {
+        declaring(lines).check_reads().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_wrong_plural_of_a_built_in_kind_is_refused_with_the_right_one() {
+        for (line, correction) in [
+            ("may-read v1 PersistentVolumeClaim pvcs", r#"PersistentVolumeClaim as "persistentvolumeclaims""#),
+            ("read v1 PersistentVolumeClaim persistentvolumes", r#"PersistentVolumeClaim as "persistentvolumeclaims""#),
+            ("read v1 Node node", r#"Node as "nodes""#),
+            ("read v1 ConfigMap cm", r#"ConfigMap as "configmaps""#),
+            ("read v1 Pods pods", r#"Pod as "pods""#),
+            ("may-read resource.k8s.io/v1beta2 DeviceTaintRule rules", r#"DeviceTaintRule as "devicetaintrules""#),
+        ] {
+            let message = refusal(&[line]);
+            assert!(message.starts_with("plugin p0 declares ") && message.contains(correction), "{message}");
+        }
+    }
+
+    #[test]
+    fn plugins_that_disagree_about_a_custom_kind_are_both_named() {
+        for other in ["may-read example.com/v1 Widget wdgets", "read example.com/v1 Gadget widgets"] {
+            let message = refusal(&["read example.com/v1 Widget widgets", other]);
+            assert!(message.starts_with("plugin p0 declares ") && message.contains("but plugin p1 "), "{message}");
+        }
+    }
+
+    #[test]
+    fn right_declarations_are_accepted() {
+        let lines = [
+            "read v1 PersistentVolumeClaim persistentvolumeclaims",
+            "read example.com/v1 Widget widgets",
+            "may-read example.com/v1 Widget widgets",
+            "read example.org/v1 Widget things",
+            "read longhorn.io/v1beta2 Node nodes",
+            "may-read metrics.k8s.io/v1beta1 NodeMetrics nodes",
+        ];
+        declaring(&lines).check_reads().unwrap();
+    }
+
+    #[test]
+    fn a_kind_stays_watched_when_a_reload_corrects_its_plural() {
+        let misspelt = OwnedKind::from(Kind::new("example.com/v1", "Widget", "wdgets"));
+        assert!(declaring(&["read example.com/v1 Widget widgets"]).watched_kinds().get(&misspelt).is_some());
+        assert!(declaring(&["read example.com/v1 Gadget gadgets"]).watched_kinds().get(&misspelt).is_none());
     }
 }

@@ -19,7 +19,7 @@ use crate::plugin::{Cause, Fault, Plugin};
 pub struct DefaultPlugin {
     pub name: &'static str,
     pub weight: i32,
-    /// Those of kube-scheduler's plugin. Ours may do the same work in fewer hooks.
+    /// The extension points of kube-scheduler's plugin. Berth's may do the same work in fewer hooks.
     pub extension_points: &'static [Hook],
     make_spec: fn(name: &str, args: &str) -> anyhow::Result<PluginSpec>,
 }
@@ -61,7 +61,7 @@ impl DefaultPlugin {
         DEFAULT_PLUGINS.iter().find(|plugin| plugin.name == name)
     }
 
-    /// It fails if the plugin refuses its args, which are a JSON object.
+    /// Fails if the plugin refuses its args, which are a JSON object.
     pub fn spec(&self, args: &str) -> anyhow::Result<PluginSpec> {
         (self.make_spec)(self.name, args)
     }
@@ -126,7 +126,7 @@ fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
     })
 }
 
-/// Its kinds are no part of its declaration, because only the pods with claims depend on them.
+/// DynamicResources declares no kinds, because only the pods with claims depend on the kinds that it reads.
 fn devices_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
     let declaration = Declaration {
         abi: ABI_VERSION,

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use berth_abi::Kind;
-use berth_abi::OwnedKind;
+use berth_abi::{Kind, OwnedKind};
 use berth_devices::api::DeviceObject;
-use berth_objects::{Document, NodeRecord, PodRecord, protobuf};
+use berth_objects::{Document, Metadata, NodeRecord, PodRecord, protobuf};
 use rustc_hash::FxHashSet;
 
 use super::document::{document, selector_document};
-use super::kinds::{Form, Keep};
-use super::metadata::Metadata;
 use super::unreadable::Unreadable;
+use super::watched::{Form, Keep};
 
 pub enum Change {
     Node(Box<NodeRecord>),
@@ -21,7 +19,7 @@ pub enum Change {
         kind: Arc<OwnedKind>,
         key: String,
         document: Document,
-        /// If it is of a kind that device allocation reads.
+        /// The typed object, for a kind that device allocation reads.
         devices: Option<DeviceObject>,
     },
     /// The object exists, but its newest version cannot be read.
@@ -55,7 +53,7 @@ impl Change {
         }
     }
 
-    /// For what the API server sends, which is never skipped. It fails only if the JSON does not
+    /// For what the API server sends, which is never skipped. Fails only if the JSON does not
     /// even name an object.
     pub fn parse_or_unreadable(kind: &Arc<OwnedKind>, form: Form, json: &str) -> anyhow::Result<Self> {
         let error = match Self::parse(kind, form, json) {
@@ -66,7 +64,7 @@ impl Change {
         Ok(Self::Unreadable(Box::new(unreadable)))
     }
 
-    /// The [`Metadata::key`] of the object that it sets.
+    /// The [`Metadata::key`] of the object that the change sets.
     pub fn key(&self) -> Option<&str> {
         match self {
             Self::Node(node) => Some(node.name()),
@@ -77,7 +75,7 @@ impl Change {
         }
     }
 
-    /// What is known of the object that it sets, if the change cannot be applied.
+    /// What is known of the changed object, for when the change cannot be applied.
     pub(crate) fn to_unreadable(&self, reason: &str) -> Option<Unreadable> {
         match self {
             Self::Node(node) => Some(Unreadable::of_node(node, reason)),

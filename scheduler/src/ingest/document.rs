@@ -1,11 +1,9 @@
 //! Objects as documents, of which a plugin can read any field.
 
 use berth_abi::OwnedKind;
-use berth_objects::Document;
+use berth_objects::{Document, Metadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use super::metadata::Metadata;
 
 /// The items of a built-in list have no `apiVersion` and `kind`, and watch events do. A plugin
 /// must not see that difference.

@@ -2,13 +2,15 @@
 
 mod change;
 mod document;
-mod kinds;
-mod metadata;
+mod plurals;
 mod unreadable;
+mod watched;
+
+pub use berth_objects::Metadata;
 
 pub use self::change::Change;
 pub use self::document::document;
-pub use self::kinds::{Form, Keep, WatchedKinds};
-pub use self::metadata::Metadata;
+pub(crate) use self::plurals::{DeclaredRead, check_plurals};
 pub(crate) use self::unreadable::Role;
 pub use self::unreadable::Unreadable;
+pub use self::watched::{Form, Keep, WatchedKinds};

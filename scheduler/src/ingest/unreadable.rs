@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use berth_abi::Kind;
-use berth_abi::OwnedKind;
-use berth_objects::{NodeRecord, PodRecord, ScheduledCondition};
+use berth_abi::{Kind, OwnedKind};
+use berth_objects::{Metadata, NodeRecord, PodRecord, ScheduledCondition};
 use serde::Deserialize;
 
-use super::metadata::Metadata;
 use crate::action::PodRef;
 use crate::text::printable;
 
@@ -33,7 +31,7 @@ pub(crate) enum Role {
         pod: PodRef,
         node: String,
     },
-    /// It has finished, or is being deleted before it was bound.
+    /// The pod has finished, or is being deleted before it was bound.
     IdlePod,
     Node,
     Other,
@@ -43,16 +41,8 @@ pub(crate) enum Role {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PodOutline {
-    metadata: PodMetadata,
     spec: PodSpec,
     status: PodStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodMetadata {
-    generation: i64,
-    deletion_timestamp: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -105,8 +95,10 @@ impl Unreadable {
             namespace: record.namespace().into(),
             uid: record.uid().into(),
             resource_version: record.resource_version.clone(),
+            generation: record.generation,
+            ..Metadata::default()
         };
-        let pod = pod_ref(&metadata, record.generation, record.scheduler_name());
+        let pod = pod_ref(&metadata, record.scheduler_name());
         let role = match record.node_name() {
             Some(node) => Role::BoundPod { pod, node: node.into() },
             None if record.is_pending() => Role::PendingPod { pod, condition: record.scheduled_condition.clone() },
@@ -131,25 +123,25 @@ impl std::fmt::Display for Unreadable {
     }
 }
 
-fn pod_ref(metadata: &Metadata, generation: i64, scheduler: &str) -> PodRef {
+fn pod_ref(metadata: &Metadata, scheduler: &str) -> PodRef {
     PodRef {
         namespace: metadata.namespace.clone(),
         name: metadata.name.clone(),
         uid: metadata.uid.clone(),
-        generation,
+        generation: metadata.generation,
         scheduler: scheduler.into(),
     }
 }
 
 fn role_of_pod(metadata: &Metadata, outline: PodOutline) -> Role {
-    let pod = pod_ref(metadata, outline.metadata.generation, &outline.spec.scheduler_name);
+    let pod = pod_ref(metadata, &outline.spec.scheduler_name);
     if matches!(outline.status.phase.as_str(), "Succeeded" | "Failed") {
         return Role::IdlePod;
     }
     if !outline.spec.node_name.is_empty() {
         return Role::BoundPod { pod, node: outline.spec.node_name };
     }
-    if outline.metadata.deletion_timestamp.is_some() {
+    if metadata.is_being_deleted() {
         return Role::IdlePod;
     }
     let scheduled = outline.status.conditions.into_iter().find(|condition| condition.r#type == "PodScheduled");
