@@ -1,13 +1,13 @@
 //! Checking a new object against its kind's schema, as `kubectl apply` would. A misspelt or
 //! misindented `nodeSelector` would otherwise change the result in silence.
 //!
-//! It is a crate of its own because optimising its generated code would take minutes.
+//! The check is a crate of its own because optimising its generated code would take minutes.
 
 mod newer;
 
 use anyhow::{Result, bail, ensure};
+use berth_objects::kinds::{BuiltIn, Strictness};
 use k8s_openapi::Resource;
-use k8s_openapi::api::{apps, batch, core, node, policy, resource, scheduling, storage};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -16,27 +16,28 @@ use serde_path_to_error::Segment;
 const MAX_MISFITS: usize = 8;
 
 /// Checks an object of a built-in kind. Unknown fields get a warning, because a later Kubernetes may know them.
-pub fn check(kind: &str, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<()> {
-    macro_rules! kinds {
-        ($check:ident: $($group:ident::$kind:ident)*) => {
-            $(if kind == stringify!($kind) {
-                return $check::<$group::v1::$kind>(tree.clone(), warn);
-            })*
-        };
+pub fn check(kind: BuiltIn, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+    match kind.strictness() {
+        Strictness::Strict => strictly(reader_of(kind), tree, warn),
+        Strictness::Lenient => leniently(reader_of(kind), tree.clone(), warn),
     }
-    kinds! {
-        leniently: core::Node core::Pod core::Namespace core::Service core::ReplicationController
-            apps::Deployment apps::StatefulSet apps::ReplicaSet batch::Job
-            resource::DeviceClass resource::ResourceClaim resource::ResourceClaimTemplate resource::ResourceSlice
-    }
-    kinds! {
-        strictly: core::LimitRange core::PersistentVolume core::PersistentVolumeClaim node::RuntimeClass
-            policy::PodDisruptionBudget scheduling::PriorityClass storage::StorageClass storage::CSINode
-            storage::CSIDriver storage::CSIStorageCapacity storage::VolumeAttachment
-    }
-    Ok(())
 }
 
+/// [`read`], for one kind.
+type Reader = fn(&Value, &mut dyn FnMut(String)) -> Result<(), Misfit>;
+
+macro_rules! define_reader_of {
+    ($($kind:ident $module:ident $_version:literal $_plural:literal $($_other_columns:ident)*;)*) => {
+        fn reader_of(kind: BuiltIn) -> Reader {
+            match kind {
+                $(BuiltIn::$kind => read::<k8s_openapi::api::$module::v1::$kind>,)*
+            }
+        }
+    };
+}
+berth_objects::built_in_kinds!(define_reader_of);
+
+/// A value of the wrong type.
 type Misfit = serde_path_to_error::Error<serde_json::Error>;
 
 /// Warns of the unknown fields, unless a value has the wrong type.
@@ -51,9 +52,8 @@ fn read<T: Resource + DeserializeOwned>(tree: &Value, warn: &mut dyn FnMut(Strin
     Ok(())
 }
 
-/// For the kinds that are all about placement.
-fn strictly<T: Resource + DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
-    if let Err(misfit) = read::<T>(&tree, warn) {
+fn strictly(read: Reader, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+    if let Err(misfit) = read(tree, warn) {
         bail!("{misfit}");
     }
     let mode = tree["volumeBindingMode"].as_str().unwrap_or_default();
@@ -64,11 +64,10 @@ fn strictly<T: Resource + DeserializeOwned>(tree: Value, warn: &mut dyn FnMut(St
     Ok(())
 }
 
-/// For the kinds in which most fields, such as `env`, do not bear on placement. Those that do are
-/// refused when the object becomes a record.
-fn leniently<T: Resource + DeserializeOwned>(mut tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
+/// A wrong value in a field that does bear on placement is refused later, when the object becomes a record.
+fn leniently(read: Reader, mut tree: Value, warn: &mut dyn FnMut(String)) -> Result<()> {
     for _ in 0..MAX_MISFITS {
-        let Err(misfit) = read::<T>(&tree, warn) else { break };
+        let Err(misfit) = read(&tree, warn) else { break };
         warn(format!("the API server would refuse it: {misfit}"));
         if remove_field(&mut tree, &Vec::from_iter(misfit.path())).is_none() {
             break;
@@ -86,4 +85,41 @@ fn remove_field(tree: &mut Value, path: &[&Segment]) -> Option<Value> {
         _ => None,
     })?;
     parent.as_object_mut()?.remove(&path[last].to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::TypeId;
+
+    use berth_objects::kinds::Scope;
+    use k8s_openapi::NamespaceResourceScope;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_in_the_table_is_checked() {
+        for &kind in BuiltIn::ALL {
+            let tree = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"lables": {}}});
+            let mut warnings = Vec::new();
+            check(kind, &tree, &mut |warning| warnings.push(warning)).unwrap();
+            assert_eq!(warnings, ["unknown field metadata.lables is ignored"], "{kind:?}");
+        }
+    }
+
+    fn assert_describes<T: Resource<Scope: 'static>>(row: BuiltIn) {
+        assert_eq!((row.api_version(), row.kind().resource()), (T::API_VERSION, T::URL_PATH_SEGMENT));
+        let is_namespaced = TypeId::of::<T::Scope>() == TypeId::of::<NamespaceResourceScope>();
+        assert_eq!(row.scope() == Scope::Namespaced, is_namespaced, "{row:?}");
+    }
+
+    #[test]
+    fn the_table_agrees_with_the_schemas_of_kubernetes() {
+        macro_rules! assert_rows {
+            ($($kind:ident $module:ident $_version:literal $_plural:literal $($_other_columns:ident)*;)*) => {
+                $(assert_describes::<k8s_openapi::api::$module::v1::$kind>(BuiltIn::$kind);)*
+            };
+        }
+        berth_objects::built_in_kinds!(assert_rows);
+    }
 }

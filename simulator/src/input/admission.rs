@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use berth_objects::BuiltIn;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,13 +40,14 @@ impl Admission {
             this.priority_classes.insert(name.into(), PriorityClass { value, ..PriorityClass::default() });
         }
         for object in objects {
-            if object.is("PriorityClass") {
+            if object.is(BuiltIn::PriorityClass) {
                 let class = json::typed(&object.tree()?).with_context(|| object.origin())?;
-                this.priority_classes.insert(object.name.clone(), class);
-            } else if object.is("RuntimeClass") {
-                this.runtime_classes.insert(object.name.clone(), object.tree()?);
-            } else if object.is("LimitRange") {
-                let defaults = this.container_defaults.entry(object.namespace.clone()).or_insert_with(|| json!({}));
+                this.priority_classes.insert(object.name().to_owned(), class);
+            } else if object.is(BuiltIn::RuntimeClass) {
+                this.runtime_classes.insert(object.name().to_owned(), object.tree()?);
+            } else if object.is(BuiltIn::LimitRange) {
+                let defaults =
+                    this.container_defaults.entry(object.namespace().to_owned()).or_insert_with(|| json!({}));
                 let range = object.tree()?;
                 // The first range to give an amount wins, and within a range the last item.
                 for limit in items(&range["spec"]["limits"]).iter().rev().filter(|it| it["type"] == "Container") {

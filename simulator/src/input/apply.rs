@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
+use berth_objects::BuiltIn;
 use serde_json::json;
 
 use super::admission::Admission;
 use super::copies::{Copies, Original};
 use super::creation::{Creation, Creator};
 use super::key::Key;
-use super::kinds::Wanted;
 use super::manifest::Manifest;
 use super::names::Names;
 use super::object::Object;
 use super::request::{Input, Request};
 use super::schema::Schemas;
+use super::wanted::Wanted;
 use super::warnings::Warnings;
 use super::workloads::{Plan, PodMaker, Workloads};
 use super::{budgets, defaults};
@@ -33,7 +34,7 @@ pub fn apply(
     let mut applier = Applier {
         creation: Creation::new(&objects, names, wanted.clone())?,
         schemas: Schemas::default(),
-        replica_sets: objects.iter().filter(|object| object.is("ReplicaSet")).map(Object::key).collect(),
+        replica_sets: objects.iter().filter(|object| object.is(BuiltIn::ReplicaSet)).map(Object::key).collect(),
         admission,
         dates_pods: request.is_replay,
     };
@@ -66,7 +67,7 @@ struct Applier {
 
 impl Applier {
     fn add(&mut self, object: Object, plan: Option<Plan>, warn: &mut dyn FnMut(String)) -> Result<()> {
-        let new_tree = if object.is_applied { None } else { Some(object.tree()?) };
+        let new_tree = if object.is_applied() { None } else { Some(object.tree()?) };
         if let Some(tree) = &new_tree {
             self.schemas.check(&object, tree, warn)?;
         }
@@ -81,11 +82,11 @@ impl Applier {
     fn expand(&mut self, object: &Object, plan: Plan, warn: &mut dyn FnMut(String)) -> Result<()> {
         let origin = object.origin();
         let mut maker = PodMaker::new(object, plan.replica_set.as_deref(), &self.admission, warn)?;
-        if self.dates_pods && !object.is_applied {
+        if self.dates_pods && !object.is_applied() {
             maker.date_pods();
         }
         self.creation.create(&origin, maker.workload().clone(), Creator::Controller)?;
-        let is_in_files = |name: &String| self.replica_sets.contains(&Key::new("ReplicaSet", &object.namespace, name));
+        let is_in_files = |name: &String| self.replica_sets.contains(&Key::new("ReplicaSet", object.namespace(), name));
         if let Some(replica_set) = maker.replica_set().filter(|_| !plan.replica_set.as_ref().is_some_and(is_in_files)) {
             self.creation.create(&origin, replica_set.clone(), Creator::Controller)?;
         }
@@ -104,7 +105,7 @@ fn implied_namespaces(manifests: &[Manifest]) -> Vec<Manifest> {
     for pod in manifests.iter().filter(|manifest| manifest.is_core("Pod")) {
         if known.insert(&pod.namespace) {
             let mut tree = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": pod.namespace}});
-            defaults::apply("Namespace", &mut tree);
+            defaults::apply(BuiltIn::Namespace, &mut tree);
             implied.push(Manifest::new(format!("{} (its namespace)", pod.origin), &tree));
         }
     }

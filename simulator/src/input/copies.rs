@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use berth_objects::BuiltIn;
 use serde_json::Value;
 
 use super::admission::Admission;
@@ -30,7 +31,7 @@ pub struct Copies {
 
 /// Takes the one pod or workload out of a file's objects.
 pub fn take_original(objects: &mut Vec<Object>) -> Result<Object> {
-    let mut originals = Vec::from_iter(objects.extract_if(.., |object| object.is("Pod") || is_workload(object)));
+    let mut originals = Vec::from_iter(objects.extract_if(.., |object| object.is(BuiltIn::Pod) || is_workload(object)));
     ensure!(originals.len() <= 1, "it must hold one pod or workload, not {}", originals.len());
     originals.pop().context("it holds no pod or workload")
 }
@@ -40,14 +41,14 @@ impl Original {
         let origin = object.origin();
         let mut warn = |text: String| warnings.push(format!("{origin}: {text}"));
         let maker = maker(&object, cluster, admission, &mut warn).with_context(|| origin.clone())?;
-        let name = if object.name.is_empty() { object.name_prefix()? } else { format!("{}-", object.name) };
+        let name = if object.name().is_empty() { object.name_prefix()? } else { format!("{}-", object.name()) };
         Ok(Self { origin, name, maker })
     }
 }
 
 fn maker(object: &Object, cluster: &[Object], admission: &Admission, warn: &mut dyn FnMut(String)) -> Result<PodMaker> {
     let mut tree = object.tree()?;
-    if !object.is_applied {
+    if !object.is_applied() {
         Schemas::default().check(object, &tree, warn)?;
     }
     if is_workload(object) {

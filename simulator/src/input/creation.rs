@@ -1,15 +1,16 @@
 //! Turning objects into manifests, each after the claims that controllers make for it.
 
 use anyhow::{Result, ensure};
+use berth_objects::BuiltIn;
 use serde_json::Value;
 
-use super::kinds::Wanted;
 use super::manifest::{Manifest, Turn};
 use super::names::Names;
 use super::object::Object;
 use super::resource_claims::ClaimTemplates;
 use super::volume_matching;
 use super::volumes::{self, Volumes};
+use super::wanted::Wanted;
 use super::workloads::{MAX_CREATED_BYTES, Made};
 
 #[derive(Clone)]
@@ -52,15 +53,17 @@ impl Creation {
 
     /// Takes an object that has been through an API server.
     pub fn keep(&mut self, object: Object) -> Result<()> {
-        let origin = object.origin();
         // A dump may have been taken before the controller got to a pod.
-        if object.is("Pod") && !self.claim_templates.is_empty() && object.json.contains("resourceClaimTemplateName") {
+        if object.is(BuiltIn::Pod)
+            && !self.claim_templates.is_empty()
+            && object.json().contains("resourceClaimTemplateName")
+        {
+            let origin = object.origin();
             let mut tree = object.tree()?;
             self.create_resource_claims(&origin, &mut tree)?;
             self.manifests.push(Manifest::new(origin, &tree));
-        } else if self.wanted.includes(&object.api_version, &object.kind) {
-            let Object { api_version, kind, namespace, name, json, .. } = object;
-            self.manifests.push(Manifest { origin, api_version, kind, namespace, name, json, turn: None });
+        } else if self.wanted.includes(object.api_version(), object.kind()) {
+            self.manifests.push(object.into_manifest());
         }
         Ok(())
     }

@@ -1,22 +1,23 @@
 //! The API server's defaults that bear on scheduling. They need no other object.
 
 use anyhow::Result;
+use berth_objects::BuiltIn;
 use serde_json::Value;
 
 use super::json::{check_quantities, default, default_all, items, items_mut, set};
 
 pub const CONTAINERS: [&str; 2] = ["/spec/initContainers", "/spec/containers"];
 
-/// `kind` is a built-in kind. Applying them twice changes nothing.
-pub fn apply(kind: &str, tree: &mut Value) {
+/// Applying the defaults twice changes nothing.
+pub fn apply(kind: BuiltIn, tree: &mut Value) {
     let quantities: &[&str] = match kind {
-        "Pod" => &["/spec/resources", "/spec/overhead"],
-        "Node" => &["/status/capacity", "/status/allocatable"],
-        "PersistentVolume" => &["/spec/capacity"],
-        "PersistentVolumeClaim" => &["/spec/resources"],
-        "CSIStorageCapacity" => &["/capacity", "/maximumVolumeSize"],
-        "RuntimeClass" => &["/overhead"],
-        "LimitRange" => &["/spec/limits"],
+        BuiltIn::Pod => &["/spec/resources", "/spec/overhead"],
+        BuiltIn::Node => &["/status/capacity", "/status/allocatable"],
+        BuiltIn::PersistentVolume => &["/spec/capacity"],
+        BuiltIn::PersistentVolumeClaim => &["/spec/resources"],
+        BuiltIn::CSIStorageCapacity => &["/capacity", "/maximumVolumeSize"],
+        BuiltIn::RuntimeClass => &["/overhead"],
+        BuiltIn::LimitRange => &["/spec/limits"],
         _ => &[],
     };
     for pointer in quantities {
@@ -25,35 +26,35 @@ pub fn apply(kind: &str, tree: &mut Value) {
         }
     }
     match kind {
-        "Pod" => pod(tree),
-        "Node" if tree["status"].get("allocatable").is_none() => {
+        BuiltIn::Pod => pod(tree),
+        BuiltIn::Node if tree["status"].get("allocatable").is_none() => {
             let capacity = tree["status"]["capacity"].clone();
             default_all(tree, &["status", "allocatable"], &capacity);
         }
-        "Namespace" => {
+        BuiltIn::Namespace => {
             if let Some(name) = tree["metadata"].get("name").cloned() {
                 set(tree, &["metadata", "labels"], "kubernetes.io/metadata.name", name);
             }
             default(tree, &["status"], "phase", "Active");
         }
-        "PersistentVolume" => {
+        BuiltIn::PersistentVolume => {
             default(tree, &["spec"], "volumeMode", "Filesystem");
             default(tree, &["spec"], "persistentVolumeReclaimPolicy", "Retain");
         }
-        "PersistentVolumeClaim" => default(tree, &["spec"], "volumeMode", "Filesystem"),
-        "StorageClass" => {
+        BuiltIn::PersistentVolumeClaim => default(tree, &["spec"], "volumeMode", "Filesystem"),
+        BuiltIn::StorageClass => {
             default(tree, &[], "volumeBindingMode", "Immediate");
             default(tree, &[], "reclaimPolicy", "Delete");
         }
-        "CSIDriver" => {
+        BuiltIn::CSIDriver => {
             default(tree, &["spec"], "attachRequired", true);
             default(tree, &["spec"], "storageCapacity", false);
         }
-        "ReplicationController" if tree["spec"].get("selector").is_none() => {
+        BuiltIn::ReplicationController if tree["spec"].get("selector").is_none() => {
             let labels = tree["spec"]["template"]["metadata"]["labels"].clone();
             default_all(tree, &["spec", "selector"], &labels);
         }
-        "LimitRange" => {
+        BuiltIn::LimitRange => {
             for limit in items_mut(tree, "/spec/limits").filter(|limit| limit["type"] == "Container") {
                 for (from, to) in [("max", "default"), ("default", "defaultRequest"), ("min", "defaultRequest")] {
                     let amounts = limit[from].clone();
@@ -112,17 +113,17 @@ fn pod(pod: &mut Value) {
 
 /// Checks quantities that would otherwise be misread, or be blamed on the pods that inherit them.
 /// Those of Nodes and Pods are checked when they become records.
-pub fn check(kind: &str, tree: &Value) -> Result<()> {
+pub fn check(kind: BuiltIn, tree: &Value) -> Result<()> {
     let spec = &tree["spec"];
     match kind {
-        "PersistentVolume" => check_quantities(&spec["capacity"], "spec.capacity")?,
-        "PersistentVolumeClaim" => check_quantities(&spec["resources"], "spec.resources")?,
-        "CSIStorageCapacity" => {
+        BuiltIn::PersistentVolume => check_quantities(&spec["capacity"], "spec.capacity")?,
+        BuiltIn::PersistentVolumeClaim => check_quantities(&spec["resources"], "spec.resources")?,
+        BuiltIn::CSIStorageCapacity => {
             check_quantities(&tree["capacity"], "capacity")?;
             check_quantities(&tree["maximumVolumeSize"], "maximumVolumeSize")?;
         }
-        "RuntimeClass" => check_quantities(&tree["overhead"], "overhead")?,
-        "LimitRange" => {
+        BuiltIn::RuntimeClass => check_quantities(&tree["overhead"], "overhead")?,
+        BuiltIn::LimitRange => {
             for (index, limit) in items(&spec["limits"]).iter().enumerate() {
                 for key in ["min", "max", "default", "defaultRequest"] {
                     check_quantities(&limit[key], &format!("spec.limits[{index}].{key}"))?;

@@ -17,8 +17,8 @@ impl Names {
     /// Names the objects that have only a `generateName`.
     pub fn assign(objects: &mut [Object]) -> Result<Self> {
         let mut names = Self { taken: objects.iter().map(Object::key).collect(), next: HashMap::new() };
-        for object in objects.iter_mut().filter(|object| object.name.is_empty()) {
-            let name = names.generate(&object.kind, &object.namespace, &object.name_prefix()?);
+        for object in objects.iter_mut().filter(|object| object.name().is_empty()) {
+            let name = names.generate(object.kind(), object.namespace(), &object.name_prefix()?);
             object.set_name(name)?;
         }
         Ok(names)

@@ -4,32 +4,29 @@ use std::fmt;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use berth_objects::Metadata;
+use berth_objects::kinds::{self, BuiltIn, Scope};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::defaults;
 use super::json::{self, text};
 use super::key::Key;
-use super::kinds::{self, BuiltIn};
+use super::manifest::Manifest;
 
+/// The fields beside `json` repeat parts of it, so that most steps need not parse it.
 pub struct Object {
-    pub place: Place,
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: String,
-    /// Empty while it has only a `generateName`.
-    pub name: String,
-    /// Whether it has been through an API server, which gives it a UID.
-    pub is_applied: bool,
-    /// The workloads that it belongs to.
-    pub owners: Vec<Owner>,
-    /// If it is a pod.
-    pub progress: Progress,
-    /// The pod template of the dumped workload that it is applied over.
-    pub live_template: Option<Box<Value>>,
-    pub json: String,
+    place: Place,
+    api_version: String,
+    kind: String,
+    built_in: Option<BuiltIn>,
+    namespace: String,
+    name: String,
     uid: String,
-    is_built_in: bool,
+    owners: Vec<Owner>,
+    progress: Progress,
+    live_template: Option<Box<Value>>,
+    json: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +34,7 @@ pub enum Progress {
     Pending,
     Placed,
     Succeeded,
-    /// It has failed, or is being deleted.
+    /// The pod has failed, or is being deleted.
     Ended,
 }
 
@@ -66,7 +63,7 @@ pub struct Owner {
 #[derive(Clone, Default)]
 pub struct Place {
     pub file: Rc<str>,
-    /// From 1, through documents and list items alike.
+    /// The object's position in the file, from 1, through documents and list items alike.
     pub number: usize,
 }
 
@@ -80,40 +77,90 @@ impl Object {
     /// Checks a tree that has been through [`clean_metadata`], and applies its defaults.
     pub fn new(mut tree: Value, place: Place) -> Result<Self> {
         let built_in = built_in(&tree);
-        let built_in_kind = built_in.map_or("", |built_in| built_in.kind);
-        check_name(&tree).with_context(|| title_of(&tree, &place))?;
-        defaults::check(built_in_kind, &tree).with_context(|| title_of(&tree, &place))?;
-        defaults::apply(built_in_kind, &mut tree);
-
-        let metadata = &tree["metadata"];
+        let title = || title_of(&tree, &place);
+        let Metadata { namespace, name, uid, .. } = named_metadata(&tree).with_context(title)?;
+        if let Some(kind) = built_in {
+            defaults::check(kind, &tree).with_context(title)?;
+            defaults::apply(kind, &mut tree);
+        }
         Ok(Self {
             place,
             api_version: text(&tree["apiVersion"]).into(),
             kind: text(&tree["kind"]).into(),
-            namespace: text(&metadata["namespace"]).into(),
-            name: text(&metadata["name"]).into(),
-            is_applied: !text(&metadata["uid"]).is_empty(),
-            owners: owners(metadata),
+            built_in,
+            namespace,
+            name,
+            uid,
+            owners: owners(&tree["metadata"]),
             progress: Progress::of(&tree),
             live_template: None,
             json: json::compact(&tree),
-            uid: text(&metadata["uid"]).into(),
-            is_built_in: built_in.is_some(),
         })
     }
 
-    /// Whether it is of this built-in kind, rather than a custom resource of the same name.
-    pub fn is(&self, kind: &str) -> bool {
-        self.is_built_in && self.kind == kind
+    pub fn place(&self) -> &Place {
+        &self.place
     }
 
-    pub fn is_built_in(&self) -> bool {
-        self.is_built_in
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// `None` for a custom resource, even one with a built-in kind's name.
+    pub fn built_in(&self) -> Option<BuiltIn> {
+        self.built_in
+    }
+
+    pub fn is(&self, kind: BuiltIn) -> bool {
+        self.built_in == Some(kind)
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Empty while the object has only a `generateName`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the object has been through an API server, which gives it a UID.
+    pub fn is_applied(&self) -> bool {
+        !self.uid.is_empty()
     }
 
     /// The scheduler knows a pod that has no UID by its name.
     pub fn uid(&self) -> String {
-        if self.is_applied { self.uid.clone() } else { format!("{}/{}", self.namespace, self.name) }
+        if self.is_applied() { self.uid.clone() } else { format!("{}/{}", self.namespace, self.name) }
+    }
+
+    /// The workloads that the object belongs to.
+    pub fn owners(&self) -> &[Owner] {
+        &self.owners
+    }
+
+    /// How far a pod has come. For another kind the answer means nothing.
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// The pod template of the dumped workload that this object is applied over.
+    pub fn live_template(&self) -> Option<&Value> {
+        self.live_template.as_deref()
+    }
+
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    pub fn into_manifest(self) -> Manifest {
+        let origin = self.origin();
+        let Self { api_version, kind, namespace, name, json, .. } = self;
+        Manifest { origin, api_version, kind, namespace, name, json, turn: None }
     }
 
     pub fn key(&self) -> Key {
@@ -140,11 +187,27 @@ impl Object {
         let mut tree = self.tree()?;
         json::set(&mut tree, &["metadata"], "name", &*name);
         // A Namespace is labelled with its name.
-        if self.is_built_in {
-            defaults::apply(&self.kind, &mut tree);
+        if let Some(kind) = self.built_in {
+            defaults::apply(kind, &mut tree);
         }
         self.name = name;
         self.json = json::compact(&tree);
+        Ok(())
+    }
+
+    /// As with `kubectl apply`, a manifest that leaves `replicas` to an autoscaler keeps the live number.
+    pub fn apply_over(&mut self, live: &Self) -> Result<()> {
+        let live = live.tree()?;
+        let mut tree = self.tree()?;
+        if let Some(replicas) = live["spec"].get("replicas") {
+            json::default(&mut tree, &["spec"], "replicas", replicas.clone());
+        }
+        // A Job that has finished is not run again.
+        if let Some(status) = live.get("status").filter(|_| self.is(BuiltIn::Job)) {
+            json::default(&mut tree, &[], "status", status.clone());
+        }
+        self.json = json::compact(&tree);
+        self.live_template = live["spec"].get("template").cloned().map(Box::new);
         Ok(())
     }
 
@@ -179,7 +242,7 @@ fn built_in(tree: &Value) -> Option<BuiltIn> {
 /// Removes `managedFields`, and leaves a namespace only on a kind that has one.
 pub fn clean_metadata(tree: &mut Value) {
     let is_namespaced = match built_in(tree) {
-        Some(built_in) => Some(built_in.is_namespaced),
+        Some(built_in) => Some(built_in.scope() == Scope::Namespaced),
         None if ["PodGroup", "ElasticQuota", "Workload"].contains(&text(&tree["kind"])) => Some(true),
         // Only its definition says whether another custom resource is namespaced.
         None => None,
@@ -194,23 +257,16 @@ pub fn clean_metadata(tree: &mut Value) {
     }
 }
 
-fn check_name(tree: &Value) -> Result<()> {
+/// The tree's metadata, which must have a name or a way to generate one.
+fn named_metadata(tree: &Value) -> Result<Metadata> {
     #[derive(Deserialize)]
-    struct Named<'a> {
-        #[serde(default, borrow)]
-        metadata: Metadata<'a>,
-    }
-    #[derive(Deserialize, Default)]
-    #[serde(default, rename_all = "camelCase", expecting = "a mapping")]
-    struct Metadata<'a> {
-        name: &'a str,
-        generate_name: &'a str,
-        #[serde(rename = "namespace")]
-        _namespace: &'a str,
+    struct Named {
+        #[serde(default)]
+        metadata: Metadata,
     }
     let Named { metadata } = json::typed(tree)?;
     ensure!(!metadata.name.is_empty() || !metadata.generate_name.is_empty(), "metadata.name: it is missing");
-    Ok(())
+    Ok(metadata)
 }
 
 fn owners(metadata: &Value) -> Vec<Owner> {

@@ -1,11 +1,12 @@
 //! Takes each object as it is read, and keeps those that matter.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use berth_objects::kinds::{self, BuiltIn};
 use serde_json::Value;
 
 use super::json::{Fields, text};
-use super::kinds::{self, BuiltIn, Wanted};
 use super::object::{self, Object, Place};
+use super::wanted::{Wanted, is_always_read};
 use super::warnings::Warnings;
 
 /// More objects than a snapshot can hold. Each costs far more memory than its shortest text.
@@ -115,8 +116,8 @@ impl Picker {
         let api_version = text(&tree["apiVersion"]);
         let kind = text(&tree["kind"]);
         let is_list = kind.ends_with("List");
-        match BuiltIn::meant_by(api_version, kind) {
-            Some(meant) if meant.is_always_read() || self.wanted.includes(meant.api_version, meant.kind) => {
+        match meant_by(api_version, kind) {
+            Some(meant) if is_always_read(meant) || self.wanted.includes(meant.api_version(), meant.name()) => {
                 judge_spelling(api_version, kind, meant)
             }
             _ if api_version.is_empty() => Verdict::Warn("it has no apiVersion".into()),
@@ -131,13 +132,25 @@ impl Picker {
     }
 }
 
+/// The built-in kind that is meant, even if the case, number or version is wrong.
+fn meant_by(api_version: &str, written: &str) -> Option<BuiltIn> {
+    let singular = written.strip_suffix('s').unwrap_or(written);
+    let is_meant = |name: &str| name.eq_ignore_ascii_case(written) || name.eq_ignore_ascii_case(singular);
+    let found = BuiltIn::ALL.iter().copied().find(|kind| is_meant(kind.name()))?;
+    // A custom resource may reuse the name, as Longhorn's Node does, but its group has a dot.
+    let written_group = kinds::group(api_version);
+    let own_group = kinds::group(found.api_version());
+    let is_padded = written_group.strip_suffix(".k8s.io").is_some_and(|short| short == own_group || short == "core");
+    (!written_group.contains('.') || written_group == own_group || is_padded).then_some(found)
+}
+
 fn judge_spelling(api_version: &str, kind: &str, meant: BuiltIn) -> Verdict {
-    if kind != meant.kind {
-        Verdict::Refuse(format!("kind must be {:?}, not {kind:?}", meant.kind))
+    if kind != meant.name() {
+        Verdict::Refuse(format!("kind must be {:?}, not {kind:?}", meant.name()))
     } else if api_version.is_empty() {
-        Verdict::Refuse(format!("apiVersion is missing (it must be {:?})", meant.api_version))
-    } else if api_version != meant.api_version {
-        Verdict::Refuse(format!("apiVersion must be {:?}, not {api_version:?}", meant.api_version))
+        Verdict::Refuse(format!("apiVersion is missing (it must be {:?})", meant.api_version()))
+    } else if api_version != meant.api_version() {
+        Verdict::Refuse(format!("apiVersion must be {:?}, not {api_version:?}", meant.api_version()))
     } else {
         Verdict::Keep
     }

@@ -5,10 +5,10 @@ use anyhow::{Context, Result, anyhow};
 use super::apply::apply;
 use super::copies;
 use super::files;
-use super::kinds::Wanted;
 use super::picker::Picker;
 use super::repeats;
 use super::request::{Input, Request};
+use super::wanted::Wanted;
 use super::warnings::one_line;
 
 /// `wanted` says whether objects of an `apiVersion` and `kind` are of use. Nodes and Pods always are, and Secrets

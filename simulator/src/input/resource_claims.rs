@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use berth_devices::api::is_pod_group;
+use berth_objects::BuiltIn;
 use serde_json::{Value, json};
 
 use super::json::{default_all, items, list, set, text};
@@ -11,8 +12,8 @@ use super::key::Key;
 use super::names::Names;
 use super::object::Object;
 
-const TEMPLATE: &str = "ResourceClaimTemplate";
-const CLAIM: &str = "ResourceClaim";
+const TEMPLATE: &str = BuiltIn::ResourceClaimTemplate.name();
+const CLAIM: &str = BuiltIn::ResourceClaim.name();
 const POD_GROUP: &str = "PodGroup";
 
 #[derive(Clone)]
@@ -27,10 +28,10 @@ impl ClaimTemplates {
     pub fn new(objects: &[Object]) -> Result<Self> {
         let mut templates = Self { specs: HashMap::new(), pod_groups: HashMap::new() };
         for object in objects {
-            if object.is(TEMPLATE) {
+            if object.is(BuiltIn::ResourceClaimTemplate) {
                 templates.specs.insert(object.key(), object.tree()?["spec"].take());
-            } else if is_pod_group(&object.api_version, &object.kind) {
-                templates.pod_groups.insert(Key::new(POD_GROUP, &object.namespace, &object.name), object.tree()?);
+            } else if is_pod_group(object.api_version(), object.kind()) {
+                templates.pod_groups.insert(Key::new(POD_GROUP, object.namespace(), object.name()), object.tree()?);
             }
         }
         Ok(templates)

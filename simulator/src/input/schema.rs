@@ -3,34 +3,35 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use berth_objects::BuiltIn;
 use serde_json::Value;
 
 use super::object::Object;
 
+/// The kinds whose shapes are worth remembering.
+const NUMEROUS_KINDS: [BuiltIn; 4] = [BuiltIn::Node, BuiltIn::Pod, BuiltIn::ResourceClaim, BuiltIn::ResourceSlice];
 /// Past so many, a new shape is checked each time.
 const MAX_SHAPES: usize = 4096;
 
 #[derive(Default)]
 pub struct Schemas {
-    /// Of the objects that drew no warning.
+    /// The shapes of the objects that drew no warning.
     sound_shapes: HashSet<Vec<u8>>,
 }
 
 impl Schemas {
     pub fn check(&mut self, object: &Object, tree: &Value, warn: &mut dyn FnMut(String)) -> Result<()> {
-        if !object.is_built_in() {
-            return Ok(());
+        let Some(kind) = object.built_in() else { return Ok(()) };
+        if !NUMEROUS_KINDS.contains(&kind) {
+            return berth_schema::check(kind, tree, warn);
         }
-        if !["Node", "Pod", "ResourceClaim", "ResourceSlice"].contains(&object.kind.as_str()) {
-            return berth_schema::check(&object.kind, tree, warn);
-        }
-        let mut shape = object.kind.as_bytes().to_vec();
+        let mut shape = kind.name().as_bytes().to_vec();
         write_shape(tree, &mut shape);
         if self.sound_shapes.contains(&shape) {
             return Ok(());
         }
         let mut is_sound = true;
-        berth_schema::check(&object.kind, tree, &mut |warning| {
+        berth_schema::check(kind, tree, &mut |warning| {
             is_sound = false;
             warn(warning);
         })?;

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
+use berth_objects::BuiltIn;
 use serde_json::{Value, json};
 
 use super::defaults;
 use super::json::{default, default_all, items, set, text};
 use super::object::Object;
 
-const CLAIM: &str = "PersistentVolumeClaim";
+const CLAIM: &str = BuiltIn::PersistentVolumeClaim.name();
 const IS_DEFAULT: [&str; 2] =
     ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
 
@@ -72,11 +73,11 @@ impl Volumes {
 /// Of several default classes, the newest counts.
 fn default_class(objects: &[Object]) -> Result<Option<String>> {
     let mut defaults = Vec::new();
-    for class in objects.iter().filter(|object| object.is("StorageClass")) {
+    for class in objects.iter().filter(|object| object.is(BuiltIn::StorageClass)) {
         let metadata = &class.tree()?["metadata"];
         if IS_DEFAULT.iter().any(|key| metadata["annotations"][key] == "true") {
-            let created = (!class.is_applied, text(&metadata["creationTimestamp"]).to_owned());
-            defaults.push((Reverse(created), class.name.clone()));
+            let created = (!class.is_applied(), text(&metadata["creationTimestamp"]).to_owned());
+            defaults.push((Reverse(created), class.name().to_owned()));
         }
     }
     Ok(defaults.into_iter().min().map(|(_, name)| name))
@@ -86,15 +87,15 @@ fn default_class(objects: &[Object]) -> Result<Option<String>> {
 fn bindings(objects: &[Object]) -> Result<HashMap<String, ClaimRef>> {
     let mut free = HashSet::new();
     let mut reserved = HashMap::new();
-    for volume in objects.iter().filter(|object| object.is("PersistentVolume")) {
+    for volume in objects.iter().filter(|object| object.is(BuiltIn::PersistentVolume)) {
         if let Some(claim) = volume.tree()?["spec"].get("claimRef") {
-            reserved.insert(&*volume.name, ClaimRef::new(claim));
+            reserved.insert(&*volume.name(), ClaimRef::new(claim));
         } else {
-            free.insert(&*volume.name);
+            free.insert(&*volume.name());
         }
     }
     let mut bindings = HashMap::new();
-    for claim in objects.iter().filter(|object| object.is(CLAIM) && !object.is_applied) {
+    for claim in objects.iter().filter(|object| object.is(BuiltIn::PersistentVolumeClaim) && !object.is_applied()) {
         let tree = claim.tree()?;
         // A claim that states its phase is taken at its word.
         if tree["status"].get("phase").is_some() {
@@ -116,8 +117,8 @@ pub fn claim(template: &Value, namespace: &str, name: &str) -> Result<Value> {
         default_all(&mut claim, &["metadata", key], &template["metadata"][key]);
     }
     default_all(&mut claim, &["spec"], &template["spec"]);
-    defaults::check(CLAIM, &claim)?;
-    defaults::apply(CLAIM, &mut claim);
+    defaults::check(BuiltIn::PersistentVolumeClaim, &claim)?;
+    defaults::apply(BuiltIn::PersistentVolumeClaim, &mut claim);
     Ok(claim)
 }
 

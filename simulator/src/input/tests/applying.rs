@@ -285,3 +285,18 @@ fn a_list_in_place_of_a_mapping_is_refused_rather_than_read_by_position() {
         assert_refused(try_load(&[&object("v1", "Pod", "name: a", rest)]), &error);
     }
 }
+
+#[test]
+fn daemon_sets_and_cron_jobs_are_checked_against_their_schemas() {
+    // `schedulingGroup` is newer than the schemas, but Berth reads it.
+    let template =
+        "template: {spec: {containers: [{name: app}], nodeselector: {}, schedulingGroup: {podGroupName: g}}}";
+    let input = load(&[
+        &object("apps/v1", "DaemonSet", "name: a", &format!("spec: {{{template}}}")),
+        &object("batch/v1", "CronJob", "name: b", &format!("spec: {{jobTemplate: {{spec: {{{template}}}}}}}")),
+    ]);
+    input.assert_warns(&[
+        "DaemonSet default/a: unknown field spec.template.spec.nodeselector",
+        "CronJob default/b: unknown field spec.jobTemplate.spec.template.spec.nodeselector",
+    ]);
+}

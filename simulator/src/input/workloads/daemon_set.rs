@@ -1,53 +1,14 @@
 //! Which nodes a DaemonSet's pods go to.
 
 use anyhow::{Context, Result};
-use berth_abi::OwnedRequirement;
-use serde::Deserialize;
+use berth_abi::OwnedNodeSelectorTerm;
 use serde_json::{Value, json};
 
 use crate::input::json::{self, items, set, text};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase")]
-struct Term {
-    match_expressions: Vec<Expression>,
-    match_fields: Vec<Expression>,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "WrittenExpression")]
-struct Expression(OwnedRequirement);
-
-#[derive(Deserialize)]
-struct WrittenExpression {
-    key: String,
-    operator: String,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-impl TryFrom<WrittenExpression> for Expression {
-    type Error = anyhow::Error;
-
-    fn try_from(WrittenExpression { key, operator, values }: WrittenExpression) -> Result<Self> {
-        let operator =
-            berth_abi::Operator::from_name(&operator).with_context(|| format!("{operator:?} is no operator"))?;
-        Ok(Self(OwnedRequirement { key, operator, values }))
-    }
-}
-
-impl Term {
-    fn matches(&self, metadata: &Value) -> bool {
-        let is_empty = self.match_expressions.is_empty() && self.match_fields.is_empty();
-        !is_empty
-            && self.match_expressions.iter().all(|it| it.0.allows(metadata["labels"][&it.0.key].as_str()))
-            && self.match_fields.iter().all(|it| it.0.allows(metadata["name"].as_str()))
-    }
-}
-
-/// Adds the tolerations with which its pods run on nodes in trouble.
+/// Adds the tolerations with which a DaemonSet's pods run on nodes in trouble.
 pub fn tolerate_trouble(pod: &mut Value) {
     let mut troubles = vec![("not-ready", "NoExecute"), ("unreachable", "NoExecute")];
     troubles.extend(["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"].map(|it| (it, "NoSchedule")));
@@ -65,14 +26,17 @@ pub fn tolerate_trouble(pod: &mut Value) {
 pub fn suitable_nodes<'a>(pod: &Value, nodes: &'a [Value]) -> Result<Vec<&'a str>> {
     let spec = &pod["spec"];
     let terms = &spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"];
-    let terms: Option<Vec<Term>> = json::typed(terms).context("pod template: nodeSelectorTerms")?;
+    let terms: Option<Vec<OwnedNodeSelectorTerm>> = json::typed(terms).context("pod template: nodeSelectorTerms")?;
     let is_suitable = |node: &&Value| {
         let metadata = &node["metadata"];
+        let label = |key: &str| metadata["labels"][key].as_str();
         let mut selector = spec["nodeSelector"].as_object().into_iter().flatten();
         let mut taints = items(&node["spec"]["taints"]).iter().filter(|taint| taint["effect"] != "PreferNoSchedule");
         spec.get("nodeName").is_none_or(|name| *name == "" || *name == metadata["name"])
             && selector.all(|(key, value)| metadata["labels"][key] == *value)
-            && terms.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(metadata)))
+            && terms
+                .as_ref()
+                .is_none_or(|terms| terms.iter().any(|term| term.matches_by(text(&metadata["name"]), label)))
             && taints.all(|taint| items(&spec["tolerations"]).iter().any(|it| tolerates(it, taint)))
     };
     Ok(nodes.iter().filter(is_suitable).map(|node| text(&node["metadata"]["name"])).collect())
@@ -86,7 +50,7 @@ fn tolerates(toleration: &Value, taint: &Value) -> bool {
 
 /// Lets the pod go to this node alone.
 pub fn pin(pod: &mut Value, node: &str) {
-    let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+    let term = OwnedNodeSelectorTerm::of_node(node);
     set(pod, &["spec", "affinity", "nodeAffinity"], REQUIRED, json!({"nodeSelectorTerms": [term]}));
 }
 

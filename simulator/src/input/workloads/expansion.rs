@@ -1,9 +1,10 @@
 //! Making a workload's pods.
 
 use anyhow::{Context, Result};
+use berth_objects::BuiltIn;
 use serde_json::Value;
 
-use super::plan::NewPod;
+use super::plan::PlannedPod;
 use super::{daemon_set, templates};
 use crate::input::admission::Admission;
 use crate::input::json::{default, items, set};
@@ -36,12 +37,12 @@ impl PodMaker {
         let mut template = templates::pod_template(&mut workload, revision);
         let mut owners = templates::controller(&workload);
         let mut new_replica_set = None;
-        if object.is("Deployment") {
+        if object.is(BuiltIn::Deployment) {
             let replica_set = templates::replica_set(&workload, &template);
             owners = templates::controller(&replica_set);
             new_replica_set = Some(replica_set);
         }
-        if object.is("DaemonSet") {
+        if object.is(BuiltIn::DaemonSet) {
             daemon_set::tolerate_trouble(&mut template);
         }
         set(&mut template, &["metadata"], "ownerReferences", owners);
@@ -85,7 +86,7 @@ impl PodMaker {
         Ok(Made { claims, pod })
     }
 
-    pub fn make_planned(&self, new: &NewPod) -> Result<Made> {
+    pub fn make_planned(&self, new: &PlannedPod) -> Result<Made> {
         let mut made = self.make(&new.name, new.index)?;
         if let Some(node) = &new.node {
             daemon_set::pin(&mut made.pod, node);

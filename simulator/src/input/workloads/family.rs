@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use berth_objects::BuiltIn;
+
 use crate::input::key::Key;
 use crate::input::object::{Object, Progress};
 
@@ -14,11 +16,11 @@ pub struct Family<'a> {
 impl<'a> Family<'a> {
     /// The pods that a controller counts.
     pub fn active_pods(&self) -> Vec<&'a Object> {
-        self.pods.iter().copied().filter(|pod| pod.progress.is_active()).collect()
+        self.pods.iter().copied().filter(|pod| pod.progress().is_active()).collect()
     }
 
     pub fn succeeded(&self) -> usize {
-        self.pods.iter().filter(|pod| pod.progress == Progress::Succeeded).count()
+        self.pods.iter().filter(|pod| pod.progress() == Progress::Succeeded).count()
     }
 }
 
@@ -26,19 +28,19 @@ impl<'a> Family<'a> {
 pub fn families(objects: &[Object]) -> HashMap<Key, Family<'_>> {
     let mut families = HashMap::<Key, Family>::new();
     let mut owners_of = HashMap::new();
-    for object in objects.iter().filter(|object| object.is("ReplicaSet") || object.is("Job")) {
+    for object in objects.iter().filter(|object| object.is(BuiltIn::ReplicaSet) || object.is(BuiltIn::Job)) {
         owners_of.insert(object.key(), object);
-        if object.is("ReplicaSet") {
+        if object.is(BuiltIn::ReplicaSet) {
             for owner in object.owner_keys() {
                 families.entry(owner).or_default().replica_sets.push(object);
             }
         }
     }
-    for pod in objects.iter().filter(|object| object.is("Pod")) {
+    for pod in objects.iter().filter(|object| object.is(BuiltIn::Pod)) {
         let parents = pod.owner_keys().filter_map(|owner| owners_of.get(&owner));
         for owner in pod.owner_keys().chain(parents.flat_map(|parent| parent.owner_keys())) {
             let pods = &mut families.entry(owner).or_default().pods;
-            if pods.last().is_none_or(|last| last.name != pod.name) {
+            if pods.last().is_none_or(|last| last.name() != pod.name()) {
                 pods.push(pod);
             }
         }

@@ -4,7 +4,7 @@ use crate::input::manifest::Turn;
 
 #[derive(Default)]
 pub struct Plan {
-    pub pods: Vec<NewPod>,
+    pub pods: Vec<PlannedPod>,
     /// The names of the pods that are deleted at once.
     pub deleted: Vec<String>,
     /// The ReplicaSet of a Deployment's new pods, if it exists.
@@ -12,7 +12,7 @@ pub struct Plan {
 }
 
 #[derive(Default)]
-pub struct NewPod {
+pub struct PlannedPod {
     pub name: String,
     /// Its ordinal in a StatefulSet, or its index in a Job.
     pub index: u64,

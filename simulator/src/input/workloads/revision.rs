@@ -5,7 +5,6 @@ use berth_abi::Quantity;
 use serde_json::Value;
 
 use super::family::{Family, families};
-
 use crate::input::json::{items, text};
 use crate::input::object::Object;
 
@@ -27,17 +26,17 @@ pub fn sort<'a>(workload: &Object, template: &Value, family: &Family<'a>) -> Res
     let mut outdated_sets = Vec::new();
     for replica_set in &family.replica_sets {
         if is_same_template(template, &replica_set.tree()?["spec"]["template"]) {
-            revisions.replica_set = Some(replica_set.name.clone());
+            revisions.replica_set = Some(replica_set.name().to_owned());
         } else {
-            outdated_sets.push(&replica_set.name);
+            outdated_sets.push(replica_set.name());
         }
     }
     // A dump that was taken during a rollout stays as it is.
-    let is_as_dumped = workload.is_applied && revisions.replica_set.is_some();
-    let has_changed = workload.live_template.as_deref().map(|live| !is_same_template(template, live));
+    let is_as_dumped = workload.is_applied() && revisions.replica_set.is_some();
+    let has_changed = workload.live_template().map(|live| !is_same_template(template, live));
     for pod in family.active_pods() {
-        let owner = pod.owners.iter().find(|owner| owner.kind == "ReplicaSet").map(|owner| &owner.name);
-        let is_outdated = if is_as_dumped || (owner.is_some() && owner == revisions.replica_set.as_ref()) {
+        let owner = pod.owners().iter().find(|owner| owner.kind == "ReplicaSet").map(|owner| owner.name.as_str());
+        let is_outdated = if is_as_dumped || (owner.is_some() && owner == revisions.replica_set.as_deref()) {
             false
         } else if owner.is_some_and(|owner| outdated_sets.contains(&owner)) {
             true
@@ -45,12 +44,12 @@ pub fn sort<'a>(workload: &Object, template: &Value, family: &Family<'a>) -> Res
             has_changed
         } else {
             // Webhooks edit pods, so a dumped workload is trusted to have made its own.
-            !workload.is_applied && !is_within(template, &pod.tree()?)
+            !workload.is_applied() && !is_within(template, &pod.tree()?)
         };
         if is_outdated {
             revisions.outdated.push(pod);
         } else {
-            revisions.replica_set = revisions.replica_set.take().or(owner.cloned());
+            revisions.replica_set = revisions.replica_set.take().or(owner.map(String::from));
             revisions.current.push(pod);
         }
     }

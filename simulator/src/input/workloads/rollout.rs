@@ -1,6 +1,6 @@
 //! The order in which new pods replace old ones. A pod counts as ready once it is placed.
 
-use super::plan::{NewPod, Plan};
+use super::plan::{Plan, PlannedPod};
 use crate::input::object::{Object, Progress};
 
 /// How far a Deployment may go above and below its replicas.
@@ -14,13 +14,13 @@ pub struct Pace {
 pub fn roll(plan: &mut Plan, outdated: &[&Object], pace: Pace) {
     let mut running = Vec::new();
     for pod in outdated {
-        match pod.progress {
-            Progress::Pending => plan.deleted.push(pod.name.clone()),
+        match pod.progress() {
+            Progress::Pending => plan.deleted.push(pod.name().to_owned()),
             _ => running.push(*pod),
         }
     }
     let kept = running.len().min(plan.pods.len().saturating_sub(pace.unavailable));
-    plan.deleted.extend(running.drain(kept..).map(|pod| pod.name.clone()));
+    plan.deleted.extend(running.drain(kept..).map(|pod| pod.name().to_owned()));
 
     // The last old pods are needed until the last new ones that keep the Deployment available are placed.
     let before_first_deletion = plan.pods.len().saturating_sub(pace.unavailable) - kept;
@@ -35,7 +35,7 @@ pub fn roll(plan: &mut Plan, outdated: &[&Object], pace: Pace) {
 }
 
 /// Adds replacements to the plan, for each of which its old pod must go first.
-pub fn replace_in_turn(plan: &mut Plan, replacements: Vec<(&Object, NewPod)>, at_once: usize) {
+pub fn replace_in_turn(plan: &mut Plan, replacements: Vec<(&Object, PlannedPod)>, at_once: usize) {
     let first = plan.pods.len();
     for (position, (old, mut new)) in replacements.into_iter().enumerate() {
         if let Some(awaited) = position.checked_sub(at_once) {
@@ -43,7 +43,7 @@ pub fn replace_in_turn(plan: &mut Plan, replacements: Vec<(&Object, NewPod)>, at
             awaited.turn.then_deletes = Some(old.uid());
             new.turn.after = Some(awaited.name.clone());
         } else {
-            plan.deleted.push(old.name.clone());
+            plan.deleted.push(old.name().to_owned());
         }
         plan.pods.push(new);
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::daemon_set;
 use super::family::Family;
-use super::plan::{NewPod, Plan};
+use super::plan::{Plan, PlannedPod};
 use super::revision::Revisions;
 use super::rollout::{self, Pace};
 use super::spec::{Share, Workload};
@@ -27,9 +27,9 @@ pub struct Situation<'a> {
 }
 
 impl Situation<'_> {
-    fn new_pod(&self, names: &mut Names) -> NewPod {
-        let name = names.generate("Pod", &self.object.namespace, &format!("{}-", self.object.name));
-        NewPod { name, ..NewPod::default() }
+    fn new_pod(&self, names: &mut Names) -> PlannedPod {
+        let name = names.generate("Pod", self.object.namespace(), &format!("{}-", self.object.name()));
+        PlannedPod { name, ..PlannedPod::default() }
     }
 
     /// Those that its status counts may have been left out of the files.
@@ -40,9 +40,9 @@ impl Situation<'_> {
 
     /// Deleting running pods makes every answer rosier, so that takes a sign that the workload was larger before.
     fn has_shrunk(&self, replicas: usize) -> bool {
-        let is_new_beside_dump = !self.object.is_applied && !self.family.replica_sets.is_empty();
+        let is_new_beside_dump = !self.object.is_applied() && !self.family.replica_sets.is_empty();
         let was_larger =
-            self.object.live_template.is_some() || is_new_beside_dump || self.workload.counted_pods() > replicas;
+            self.object.live_template().is_some() || is_new_beside_dump || self.workload.counted_pods() > replicas;
         was_larger && self.workload.spec.replicas.is_some()
     }
 
@@ -54,10 +54,10 @@ impl Situation<'_> {
         }
         plan.pods = (self.existing()..replicas).map(|_| self.new_pod(names)).collect();
         let mut kept = self.revisions.current.clone();
-        kept.sort_by_key(|pod| pod.progress == Progress::Pending);
-        let is_mid_rollout = kept.iter().any(|pod| pod.owners.first() != kept[0].owners.first());
+        kept.sort_by_key(|pod| pod.progress() == Progress::Pending);
+        let is_mid_rollout = kept.iter().any(|pod| pod.owners().first() != kept[0].owners().first());
         if self.has_shrunk(replicas) && !is_mid_rollout {
-            plan.deleted.extend(kept.iter().skip(replicas).map(|pod| pod.name.clone()));
+            plan.deleted.extend(kept.iter().skip(replicas).map(|pod| pod.name().to_owned()));
         }
 
         let strategy = &self.workload.spec.strategy;
@@ -75,18 +75,19 @@ impl Situation<'_> {
     pub fn plan_job(&self, running: usize, names: &mut Names) -> Result<Plan> {
         let mut taken = HashSet::new();
         if self.workload.spec.completion_mode == "Indexed" && self.existing() < running {
-            for pod in self.family.pods.iter().filter(|pod| pod.progress != Progress::Ended) {
+            for pod in self.family.pods.iter().filter(|pod| pod.progress() != Progress::Ended) {
                 taken.extend(text(&pod.tree()?["metadata"]["annotations"][INDEX]).parse::<u64>());
             }
         }
         let indexes = (0..).filter(|index| !taken.contains(index)).take(running.saturating_sub(self.existing()));
-        Ok(Plan { pods: indexes.map(|index| NewPod { index, ..self.new_pod(names) }).collect(), ..Plan::default() })
+        Ok(Plan { pods: indexes.map(|index| PlannedPod { index, ..self.new_pod(names) }).collect(), ..Plan::default() })
     }
 
     pub fn plan_stateful_set(&self, replicas: usize, names: &mut Names) -> Result<Plan> {
-        let Object { namespace, name: set, .. } = self.object;
+        let namespace = self.object.namespace();
+        let set = self.object.name();
         let spec = &self.workload.spec;
-        let ordinal = |pod: &Object| pod.name.strip_prefix(set)?.strip_prefix('-')?.parse::<u64>().ok();
+        let ordinal = |pod: &Object| pod.name().strip_prefix(set)?.strip_prefix('-')?.parse::<u64>().ok();
         let own = HashMap::<_, _>::from_iter(self.family.pods.iter().filter_map(|pod| Some((ordinal(pod)?, *pod))));
         let start = u64::from(spec.ordinals.start);
         let ordinals = start..start + replicas as u64;
@@ -97,26 +98,27 @@ impl Situation<'_> {
         for index in ordinals.clone() {
             let name = format!("{set}-{index}");
             match own.get(&index) {
-                Some(pod) if pod.progress == Progress::Pending => unplaced = Some(name),
+                Some(pod) if pod.progress() == Progress::Pending => unplaced = Some(name),
                 Some(_) => {}
                 None if has_unlisted_pods && index - start < self.workload.counted_pods() as u64 => {}
                 None => {
                     let is_free = names.take("Pod", namespace, &name);
                     ensure!(is_free, "it would create Pod {namespace}/{name}, which is already in the files");
                     let after = unplaced.replace(name.clone()).filter(|_| spec.pod_management_policy != "Parallel");
-                    plan.pods.push(NewPod { name, index, node: None, turn: Turn { after, ..Turn::default() } });
+                    plan.pods.push(PlannedPod { name, index, node: None, turn: Turn { after, ..Turn::default() } });
                 }
             }
         }
         if self.has_shrunk(replicas) {
-            plan.deleted.extend(own.iter().filter(|(it, _)| !ordinals.contains(it)).map(|(_, pod)| pod.name.clone()));
+            plan.deleted
+                .extend(own.iter().filter(|(it, _)| !ordinals.contains(it)).map(|(_, pod)| pod.name().to_owned()));
         }
 
         let updated = start + u64::from(spec.strategy.rolling_update.partition)..ordinals.end;
         let mut replacements = Vec::new();
         for pod in self.revisions.outdated.iter().filter(|_| spec.strategy.r#type != "OnDelete") {
             if let Some(index) = ordinal(pod).filter(|index| updated.contains(index)) {
-                replacements.push((*pod, NewPod { name: pod.name.clone(), index, ..NewPod::default() }));
+                replacements.push((*pod, PlannedPod { name: pod.name().to_owned(), index, ..PlannedPod::default() }));
             }
         }
         replacements.sort_by_key(|(_, new)| std::cmp::Reverse(new.index));
@@ -133,7 +135,7 @@ impl Situation<'_> {
         let mut plan = Plan::default();
         let suitable = daemon_set::suitable_nodes(pod, nodes)?;
         for node in suitable.iter().filter(|node| !occupied.contains(**node)) {
-            plan.pods.push(NewPod { node: Some(node.to_string()), ..self.new_pod(names) });
+            plan.pods.push(PlannedPod { node: Some(node.to_string()), ..self.new_pod(names) });
         }
 
         let strategy = &self.workload.spec.strategy;
@@ -141,8 +143,8 @@ impl Situation<'_> {
         let mut replacements = Vec::new();
         for old in self.revisions.outdated.iter().filter(|_| strategy.r#type != "OnDelete") {
             match daemon_set::node_of(&old.tree()?).filter(|node| suitable.contains(node)) {
-                Some(node) => replacements.push((*old, NewPod { node: Some(node.into()), ..self.new_pod(names) })),
-                None => plan.deleted.push(old.name.clone()),
+                Some(node) => replacements.push((*old, PlannedPod { node: Some(node.into()), ..self.new_pod(names) })),
+                None => plan.deleted.push(old.name().to_owned()),
             }
         }
         let at_once = strategy.rolling_update.max_unavailable.map_or(1, |share| share.rounded_up(suitable.len()));

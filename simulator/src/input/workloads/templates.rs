@@ -1,6 +1,7 @@
 //! The objects that a controller makes from a workload's templates.
 
 use anyhow::{Context, Result};
+use berth_objects::BuiltIn;
 use serde_json::{Value, json};
 
 use crate::input::json::{self, default, default_all, set, text};
@@ -32,7 +33,7 @@ pub fn pod_template(workload: &mut Value, revision: Option<&str>) -> Value {
         }
     }
     set(&mut pod, &[], "spec", template["spec"].clone());
-    defaults::apply("Pod", &mut pod);
+    defaults::apply(BuiltIn::Pod, &mut pod);
 
     let revision = revision.map_or_else(|| format!("{:010x}", hash(&template.to_string()) >> 24), String::from);
     let selector = if workload["kind"] == "Job" {
