@@ -1,30 +1,29 @@
 //! Berth's scheduler on files instead of a cluster.
 //!
 //! ```text
-//! input ─▶ load ─▶ what if ─▶ scheduler ─▶ actions ─▶ report ─▶ print, html
-//!                                 ▲           │
-//!                                 └─ virtual API server, controllers and clock
+//! read ─▶ controllers ─▶ questions ─▶ report
+//!              ▲            │ ▲
+//!              │            ▼ │
+//!              └────────── scheduler
 //! ```
+//!
+//! - `read` turns files into objects.
+//! - `controllers` does what the API server and the controllers would, before and while pods are placed.
+//! - `questions` changes the cluster as asked, and steps the scheduler until nothing is left to try.
+//! - `report` sums the outcome up, as tables, JSON or a page.
+//!
+//! [`input`] runs the first two, and [`simulate`] the rest.
 
-mod api_server;
-mod attempts;
-mod claims;
-mod clock;
+mod controllers;
 mod error;
-pub mod html;
 pub mod input;
-mod load;
-mod outcomes;
-pub mod print;
-mod question;
-mod replay;
+mod questions;
+mod read;
 mod report;
-mod simulation;
-mod turns;
-mod usage;
-pub mod what_if;
+#[cfg(test)]
+mod tests;
 
+pub use self::controllers::load::load;
 pub use self::error::Error;
-pub use self::load::load;
-pub use self::question::{Options, simulate};
-pub use self::report::{Comparison, Report};
+pub use self::questions::{Changes, NewNodes, NodeSelector, Options, simulate};
+pub use self::report::{Comparison, Report, html, print};

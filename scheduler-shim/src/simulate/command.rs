@@ -6,8 +6,7 @@ use anyhow::Context;
 use berth_scheduler::Mode;
 use berth_scheduler::text::printable;
 use berth_simulator::input::{Input, Request};
-use berth_simulator::what_if::{Changes, NewNodes, NodeSelector};
-use berth_simulator::{Comparison, Options, Report, html, print};
+use berth_simulator::{Changes, Comparison, NewNodes, NodeSelector, Options, Report, html, print};
 
 use super::files::{exit_error, read};
 use super::format::Format;

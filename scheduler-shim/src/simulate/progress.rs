@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 /// A quick run shows nothing.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// It is cleared when dropped, and hidden unless standard error is a terminal.
+/// The line is cleared when dropped, and hidden unless standard error is a terminal.
 pub struct Progress(ProgressBar);
 
 impl Progress {

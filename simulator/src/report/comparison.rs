@@ -8,9 +8,9 @@ use super::whole::Report;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
-    /// With the other config.
+    /// The summary with the other config.
     pub summary: Summary,
-    /// With the first.
+    /// The summary with the first config.
     pub summary_before: Summary,
     pub moved: Vec<Move>,
     #[serde(skip)]

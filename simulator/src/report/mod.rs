@@ -1,13 +1,16 @@
-//! What a simulation found. These types are the JSON output.
+//! What a simulation found. The types are the JSON output, which `print` shows as tables and `html` as a page.
 
 mod comparison;
+pub mod html;
 mod node_map;
 mod outcome;
+pub mod print;
 mod summary;
+pub mod usage;
 mod whole;
 
-pub use self::comparison::{Comparison, Move};
+pub use self::comparison::Comparison;
 pub use self::node_map::{Maps, node_map};
 pub use self::outcome::Outcome;
-pub use self::summary::{Summary, reason_of};
+pub use self::summary::Summary;
 pub use self::whole::{Report, Sample};

@@ -3,7 +3,7 @@
 use berth_scheduler::Scheduler;
 use serde::Serialize;
 
-use crate::usage::{Amounts, DeviceCounts, Usage};
+use super::usage::{Amounts, DeviceCounts, Usage};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 

@@ -5,7 +5,7 @@ use std::fmt;
 use berth_scheduler::NodeReport;
 use serde::Serialize;
 
-use crate::claims::AllocatedDevice;
+use crate::controllers::claims::AllocatedDevice;
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,19 +13,19 @@ pub struct Outcome {
     pub namespace: String,
     pub name: String,
     pub node: Option<String>,
-    /// The node that it had, if it is placed again.
+    /// The node that the pod had, if the pod is placed again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// In a replay, how long it waited for its node, or null if it never got one.
+    /// In a replay, how long the pod waited for its node, or null if it never got one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_seconds: Option<Option<f64>>,
-    /// Why it has no node.
+    /// Why the pod has no node.
     pub message: Option<String>,
-    /// The pods that it preempted, as `namespace/name`.
+    /// The pods that this pod preempted, as `namespace/name`.
     pub victims: Vec<String>,
-    /// What its resource claims have.
+    /// The devices of the pod's resource claims.
     pub devices: Vec<AllocatedDevice>,
-    /// Each node's verdict in its last attempt, if the simulation explains.
+    /// Each node's verdict in the pod's last attempt, if the simulation explains.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<Vec<NodeReport>>,
 }

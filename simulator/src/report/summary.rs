@@ -7,9 +7,9 @@ use berth_scheduler::Scheduler;
 use serde::Serialize;
 
 use super::outcome::Outcome;
-use crate::api_server::stays_on_its_node;
-use crate::input::Manifest;
-use crate::usage::{DeviceCounts, Usage};
+use super::usage::{DeviceCounts, Usage};
+use crate::controllers::api_server::stays_on_its_node;
+use crate::read::Manifest;
 
 const NOTHING_PENDING: &str = "No pod is pending, and no workload lacks pods, so there was nothing to place. To ask \
     about the pods that run, add --repack or --remove-nodes SELECTOR; to ask how many more fit, add --fit FILE.";
@@ -24,7 +24,7 @@ pub struct Summary {
     /// The commonest first.
     pub reasons: Vec<Reason>,
     pub nodes: usize,
-    /// Those that hold a pod other than a DaemonSet or static one.
+    /// The nodes that hold a pod other than a DaemonSet or static one.
     pub nodes_used: usize,
     pub nodes_used_before: usize,
     pub resources: Vec<Resource>,
@@ -57,7 +57,7 @@ fn nodes_used(scheduler: &Scheduler) -> usize {
 }
 
 impl Summary {
-    /// Begins with the cluster as it was given. `is_repacked` if all its pods are placed again.
+    /// Begins with the cluster as it was given. `is_repacked` says whether all its pods are placed again.
     pub(crate) fn of_input(scheduler: &Scheduler, manifests: &[Manifest], is_repacked: bool) -> Self {
         let cluster = scheduler.cluster();
         let pods = manifests.iter().filter(|manifest| manifest.is_core("Pod"));

@@ -3,14 +3,14 @@ use serde::Serialize;
 use super::node_map::Maps;
 use super::outcome::Outcome;
 use super::summary::Summary;
-use crate::usage::Amounts;
+use super::usage::Amounts;
 
 #[derive(Serialize)]
 pub struct Report {
     pub summary: Summary,
     /// The pods that were to be placed, by priority, then age, then input order.
     pub pods: Vec<Outcome>,
-    /// In a replay.
+    /// Only a replay has a timeline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Vec<Sample>>,
     #[serde(skip)]

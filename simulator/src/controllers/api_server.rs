@@ -1,0 +1,56 @@
+//! The virtual API server. It accepts every write, and reports the result at once, as a watch would.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use berth_abi::{Kind, Pod};
+use berth_scheduler::ingest::Change;
+use berth_scheduler::{PodRef, Scheduler};
+use serde_json::{Value, json};
+
+use super::{claims, clock};
+use crate::error::Error;
+
+/// Where a pod goes, and what plugins write on it.
+pub struct Binding {
+    pub node: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result<(), Error> {
+    let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
+    // A record reads a list as its fields in order, but assigning to a field of one would panic.
+    if let Some(part) = ["metadata", "spec", "status"].into_iter().find(|part| manifest[part].is_array()) {
+        return Err(Error::BadInput(anyhow!("Pod {pod}: {part}: it must be a mapping, not a list")));
+    }
+    manifest["spec"]["nodeName"] = binding.node.into();
+    manifest["status"]["conditions"] =
+        json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": clock::timestamp(scheduler)}]);
+    for (key, value) in binding.labels {
+        manifest["metadata"]["labels"][key] = value.into();
+    }
+    for (key, value) in binding.annotations {
+        manifest["metadata"]["annotations"][key] = value.into();
+    }
+
+    let form = scheduler.watched_kinds().form(Kind::POD);
+    let change = Change::parse(&Arc::new(Kind::POD.into()), form, &manifest.to_string())?;
+    Ok(scheduler.apply(change)?)
+}
+
+pub fn delete(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
+    claims::release_all(scheduler, uid)?;
+    Ok(scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key: uid.into() })?)
+}
+
+pub fn pod<'a>(scheduler: &'a Scheduler, uid: &str) -> Option<Pod<'a>> {
+    Some(scheduler.cluster().pod_at(scheduler.pod_by_uid(uid)?))
+}
+
+/// Whether the pod is a DaemonSet's or is static, and so exists only for its node.
+pub fn stays_on_its_node(pod: Pod) -> bool {
+    pod.owner().is_some_and(|owner| ["DaemonSet", "Node"].contains(&owner.kind()))
+        || pod.annotations().get("kubernetes.io/config.mirror").is_some()
+}

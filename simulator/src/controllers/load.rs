@@ -1,0 +1,85 @@
+//! Filling a scheduler's cache from manifests.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use berth_objects::PodRecord;
+use berth_scheduler::Scheduler;
+use berth_scheduler::ingest::Change;
+
+use super::clock;
+use crate::error::Error;
+use crate::read::{Manifest, Turn};
+
+/// A pod that has no node, and that the scheduler has yet to be given.
+pub struct NewPod {
+    pub record: Box<PodRecord>,
+    pub json: Arc<str>,
+    pub turn: Turn,
+}
+
+impl NewPod {
+    pub fn create(self, scheduler: &mut Scheduler) -> Result<(), Error> {
+        Ok(scheduler.apply(Change::Pod(self.record, Some(self.json)))?)
+    }
+}
+
+/// Gives the scheduler these objects, at the latest time that they mention. Returns the UIDs of the pending pods, in
+/// the order that they were given.
+pub fn load(scheduler: &mut Scheduler, manifests: &[Manifest]) -> Result<Vec<String>, Error> {
+    let pods = load_all_but_pending(scheduler, manifests)?;
+    advance_past(scheduler, &pods);
+    let uids = pods.iter().map(|pod| pod.record.uid().into()).collect();
+    for pod in pods {
+        pod.create(scheduler)?;
+    }
+    Ok(uids)
+}
+
+pub fn advance_past(scheduler: &mut Scheduler, pods: &[NewPod]) {
+    for pod in pods {
+        clock::advance_to(scheduler, pod.record.latest_time() + 1);
+    }
+}
+
+pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -> Result<Vec<NewPod>, Error> {
+    // Nodes go first, so that they are in input order even if a pod names one earlier.
+    let nodes = manifests.iter().filter(|manifest| manifest.is_core("Node"));
+    let others = manifests.iter().filter(|manifest| !manifest.is_core("Node"));
+    let mut origins_by_uid = HashMap::new();
+    let mut pending = Vec::new();
+    for manifest in nodes.chain(others) {
+        let Some(change) = parse(scheduler, manifest).map_err(Error::BadInput)? else { continue };
+        let turn = manifest.turn.as_deref().cloned().unwrap_or_default();
+        // Copying a pod from a dump to make another is easily done.
+        if let Change::Pod(pod, _) = &change
+            && turn.after.is_none()
+            && let Some(first) = origins_by_uid.insert(pod.uid().to_owned(), &manifest.origin)
+        {
+            return Err(Error::BadInput(anyhow!("{}: metadata.uid: {first} has the same one", manifest.origin)));
+        }
+        match change {
+            Change::Pod(record, Some(json)) => pending.push(NewPod { record, json, turn }),
+            Change::Pod(pod, None) => {
+                clock::advance_to(scheduler, pod.latest_time() + 1);
+                scheduler.apply(Change::Pod(pod, None))?;
+            }
+            change => {
+                clock::advance_to(scheduler, clock::sample_time(manifest));
+                scheduler.apply(change)?;
+            }
+        }
+    }
+    Ok(pending)
+}
+
+/// `None` if no plugin of this scheduler reads the kind.
+fn parse(scheduler: &Scheduler, manifest: &Manifest) -> anyhow::Result<Option<Change>> {
+    let Some((kind, form)) = scheduler.watched_kinds().find(&manifest.api_version, &manifest.kind) else {
+        return Ok(None);
+    };
+    let change =
+        Change::parse(&Arc::new(kind.clone()), form, &manifest.json).with_context(|| manifest.origin.clone())?;
+    Ok(Some(change))
+}

@@ -1,0 +1,30 @@
+//! What a cluster's API server and controllers would do.
+//!
+//! Before any pod is placed, `apply` turns the objects that were read into manifests:
+//!
+//! ```text
+//! schema check ─▶ workloads ─▶ admission ─▶ creation (+ volumes, resource_claims) ─▶ budgets ─▶ Manifest
+//! ```
+//!
+//! `load` gives the manifests to a scheduler. While the scheduler places pods, `api_server` and `claims` carry out its
+//! writes, `turns` creates the pods that waited for others, and `clock` moves time on.
+
+mod admission;
+pub mod api_server;
+mod apply;
+mod budgets;
+pub mod claims;
+pub mod clock;
+mod copies;
+mod creation;
+pub mod load;
+mod names;
+mod resource_claims;
+pub mod turns;
+mod volume_matching;
+mod volumes;
+mod workloads;
+
+pub use self::apply::{Input, apply};
+pub use self::copies::Copies;
+pub use self::workloads::{node_of, pin};

@@ -1,4 +1,0 @@
-mod applying;
-mod reading;
-mod support;
-mod yaml;

@@ -1,0 +1,45 @@
+//! The record of what has become of each pod that was to be placed.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::controllers::load::NewPod;
+use crate::report::Outcome;
+
+#[derive(Default)]
+pub struct Outcomes {
+    list: Vec<Outcome>,
+    /// Where each pod is in `list`, by UID.
+    positions: HashMap<String, usize>,
+}
+
+impl Outcomes {
+    /// By priority, then age, then input order.
+    pub fn add_all(&mut self, pods: &[NewPod], blank: &Outcome) {
+        let mut pods = Vec::from_iter(pods);
+        // A pod with no creation time is not yet created, and so is the youngest.
+        pods.sort_by_key(|pod| (Reverse(pod.record.priority()), pod.record.created_at() == 0, pod.record.created_at()));
+        for NewPod { record, turn, .. } in pods {
+            self.positions.insert(record.uid().into(), self.list.len());
+            self.list.push(Outcome {
+                namespace: record.namespace().into(),
+                name: record.name().into(),
+                message: turn.after.as_ref().map(|awaited| format!("not created: it waits for {awaited} to be placed")),
+                ..blank.clone()
+            });
+        }
+    }
+
+    /// `None` for a pod that was already bound in the files.
+    pub fn get_mut(&mut self, uid: &str) -> Option<&mut Outcome> {
+        self.list.get_mut(*self.positions.get(uid)?)
+    }
+
+    pub fn uids(&self) -> impl Iterator<Item = &str> {
+        self.positions.keys().map(String::as_str)
+    }
+
+    pub fn into_list(self) -> Vec<Outcome> {
+        self.list
+    }
+}

@@ -1,0 +1,89 @@
+//! The pods that are yet to arrive and to finish, and the record of use over time.
+
+use std::collections::BTreeMap;
+
+use berth_abi::Pod;
+use berth_scheduler::{Millis, Scheduler};
+
+use crate::controllers::load::NewPod;
+use crate::report::Sample;
+use crate::report::usage::Usage;
+
+/// What happens at one time.
+#[derive(Default)]
+pub struct Moment {
+    /// The UIDs of the pods that finish.
+    pub departures: Vec<String>,
+    pub arrivals: Vec<NewPod>,
+}
+
+pub struct Replay {
+    start: Millis,
+    moments: BTreeMap<Millis, Moment>,
+    usage: Usage,
+    waiting: usize,
+    samples: Vec<Sample>,
+}
+
+impl Replay {
+    /// A replay starts with the pods that are bound now.
+    pub fn new(scheduler: &Scheduler) -> Self {
+        let start = scheduler.now();
+        let mut this =
+            Self { start, moments: BTreeMap::new(), usage: Usage::default(), waiting: 0, samples: Vec::new() };
+        for pod in scheduler.cluster().nodes().flat_map(|node| node.pods()) {
+            let bound_at = pod.placed_at().filter(|time| *time > 0).unwrap_or(start);
+            this.start_running(scheduler, pod, bound_at);
+        }
+        this
+    }
+
+    pub fn arrival_of(&self, created_at: Millis) -> Millis {
+        if created_at == 0 { self.start } else { created_at }
+    }
+
+    pub fn expect(&mut self, pod: NewPod) {
+        self.moments.entry(self.arrival_of(pod.record.created_at())).or_default().arrivals.push(pod);
+    }
+
+    pub fn next_time(&self) -> Option<Millis> {
+        self.moments.keys().next().copied()
+    }
+
+    pub fn take_due(&mut self, now: Millis) -> Option<Moment> {
+        let moment = self.moments.first_entry().filter(|first| *first.key() <= now)?.remove();
+        self.waiting += moment.arrivals.len();
+        Some(moment)
+    }
+
+    pub fn note_placed(&mut self, scheduler: &Scheduler, pod: Pod) {
+        self.waiting = self.waiting.saturating_sub(1);
+        self.start_running(scheduler, pod, scheduler.now());
+    }
+
+    fn start_running(&mut self, scheduler: &Scheduler, pod: Pod, bound_at: Millis) {
+        self.usage.add(scheduler, pod);
+        if let Some(seconds) = pod.active_deadline_seconds() {
+            let end = bound_at.saturating_add(seconds.saturating_mul(1000));
+            self.moments.entry(end).or_default().departures.push(pod.uid().into());
+        }
+    }
+
+    pub fn note_leaving(&mut self, scheduler: &Scheduler, pod: Pod) {
+        self.usage.remove(scheduler, pod);
+    }
+
+    /// Records how things stand, unless nothing has changed.
+    pub fn sample(&mut self, now: Millis) {
+        let seconds = now.saturating_sub(self.start) as f64 / 1000.0;
+        self.samples.pop_if(|last| last.seconds == seconds);
+        let requested = self.usage.amounts();
+        if self.samples.last().is_none_or(|last| last.waiting != self.waiting || last.requested != *requested) {
+            self.samples.push(Sample { seconds, waiting: self.waiting, requested: requested.clone() });
+        }
+    }
+
+    pub fn into_samples(self) -> Vec<Sample> {
+        self.samples
+    }
+}

@@ -1,0 +1,182 @@
+//! Steps the scheduler and answers its actions, until nothing is left to try.
+
+use berth_scheduler::{Action, PodRef, Scheduler};
+
+use super::attempts::{self, FailedAttempts};
+use super::outcomes::Outcomes;
+use super::replay::Replay;
+use crate::controllers::api_server::{self, Binding};
+use crate::controllers::load::NewPod;
+use crate::controllers::turns::Turns;
+use crate::controllers::{claims, clock};
+use crate::error::Error;
+use crate::report::Sample;
+
+pub struct Simulation<'a> {
+    scheduler: &'a mut Scheduler,
+    outcomes: &'a mut Outcomes,
+    /// Told of each pod that is placed.
+    progress: &'a dyn Fn(),
+    failed_attempts: FailedAttempts,
+    turns: Turns,
+    replay: Option<Replay>,
+}
+
+impl<'a> Simulation<'a> {
+    pub fn new(scheduler: &'a mut Scheduler, outcomes: &'a mut Outcomes, progress: &'a dyn Fn()) -> Self {
+        let failed_attempts = FailedAttempts::default();
+        Self { scheduler, outcomes, progress, failed_attempts, turns: Turns::default(), replay: None }
+    }
+
+    /// Lets pods arrive and finish in their own time.
+    pub fn start_replay(&mut self) {
+        self.scheduler.start_replay();
+        self.replay = Some(Replay::new(self.scheduler));
+    }
+
+    /// Places these pods. Gives the samples of a replay, or else `None`.
+    pub fn run(mut self, pods: Vec<NewPod>) -> Result<Option<Vec<Sample>>, Error> {
+        for pod in pods {
+            if pod.turn.after.is_some() && self.replay.is_none() {
+                self.scheduler.keep_place_for(pod.record.uid());
+            }
+            if let Some(pod) = self.turns.add(pod) {
+                self.create(pod)?;
+            }
+        }
+        loop {
+            self.pass_due_moments()?;
+            let has_worked = self.scheduler.step(usize::MAX);
+            let actions = self.scheduler.take_actions();
+            if !has_worked && actions.is_empty() && !self.wait() {
+                return Ok(self.replay.map(Replay::into_samples));
+            }
+            for action in actions {
+                self.perform(action)?;
+            }
+        }
+    }
+
+    fn create(&mut self, pod: NewPod) -> Result<(), Error> {
+        let Some(replay) = &mut self.replay else { return pod.create(self.scheduler) };
+        replay.expect(pod);
+        Ok(())
+    }
+
+    /// Moves the clock to the next thing that happens, and tells whether there is one.
+    fn wait(&mut self) -> bool {
+        if let Some(replay) = &mut self.replay {
+            replay.sample(self.scheduler.now());
+        }
+        let times = [self.scheduler.next_timer(), self.replay.as_ref().and_then(Replay::next_time)];
+        let Some(time) = times.into_iter().flatten().min() else { return false };
+        clock::advance_to(self.scheduler, time);
+        true
+    }
+
+    fn pass_due_moments(&mut self) -> Result<(), Error> {
+        while let Some(moment) = self.replay.as_mut().and_then(|replay| replay.take_due(self.scheduler.now())) {
+            for uid in moment.departures {
+                self.delete(&uid)?;
+            }
+            for pod in moment.arrivals {
+                pod.create(self.scheduler)?;
+            }
+            self.failed_attempts.start_over(self.scheduler);
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, action: Action) -> Result<(), Error> {
+        match action {
+            Action::Bind { ticket, pod, node, labels, annotations, .. } => {
+                self.scheduler.finish_binding(ticket, Ok(()));
+                api_server::bind(self.scheduler, &pod, Binding { node, labels, annotations })?;
+            }
+            Action::Scheduled { pod, node } => {
+                self.record_placement(&pod, node);
+                self.run_controllers(&pod)?;
+            }
+            Action::WriteClaims { id, writes, .. } => claims::write_all(self.scheduler, id, &writes)?,
+            Action::Evict { preemptor, victims, .. } => self.evict(&preemptor, &victims)?,
+            Action::Failed { pod, message, is_error } => {
+                // A plugin that failed on this input would do so again.
+                let is_final = is_error && message.starts_with("running ");
+                self.fail(&pod, message, is_final);
+            }
+            Action::Gated { pod, message, .. } => self.fail(&pod, message, false),
+            Action::Report { pod, nodes } => {
+                if let Some(outcome) = self.outcomes.get_mut(&pod.uid) {
+                    outcome.nodes = Some(nodes);
+                }
+            }
+            Action::Event { pod, reason, note, .. } => {
+                tracing::info!(target: "plugin", pod = pod.to_string(), "event {reason}: {note}");
+            }
+            Action::Write { .. } | Action::NodeWarning { .. } | Action::Status { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn record_placement(&mut self, pod: &PodRef, node: String) {
+        (self.progress)();
+        self.failed_attempts.reset();
+        let Some(view) = api_server::pod(self.scheduler, &pod.uid) else { return };
+        let Some(outcome) = self.outcomes.get_mut(&pod.uid) else { return };
+        outcome.node = Some(node);
+        outcome.devices = claims::devices_of(self.scheduler, view);
+        outcome.message = None;
+        if let Some(replay) = &mut self.replay {
+            let wait = self.scheduler.now().saturating_sub(replay.arrival_of(view.created_at()));
+            outcome.wait_seconds = Some(Some(wait as f64 / 1000.0));
+            replay.note_placed(self.scheduler, view);
+        }
+    }
+
+    fn run_controllers(&mut self, placed: &PodRef) -> Result<(), Error> {
+        if let Some(old) = self.turns.take_replaced(placed) {
+            self.delete(&old)?;
+            self.failed_attempts.start_over(self.scheduler);
+        }
+        for pod in self.turns.take_followers(placed) {
+            self.create(pod)?;
+        }
+        Ok(())
+    }
+
+    fn evict(&mut self, preemptor: &PodRef, victims: &[PodRef]) -> Result<(), Error> {
+        for victim in victims {
+            if let Some(outcome) = self.outcomes.get_mut(&preemptor.uid) {
+                outcome.victims.push(victim.to_string());
+            }
+            if let Some(outcome) = self.outcomes.get_mut(&victim.uid) {
+                outcome.node = None;
+                outcome.devices.clear();
+                outcome.message = Some(format!("preempted by {preemptor}"));
+            }
+            self.delete(&victim.uid)?;
+        }
+        self.scheduler.activate(&preemptor.uid);
+        Ok(())
+    }
+
+    fn delete(&mut self, uid: &str) -> Result<(), Error> {
+        if let Some(replay) = &mut self.replay
+            && let Some(pod) = api_server::pod(self.scheduler, uid)
+        {
+            replay.note_leaving(self.scheduler, pod);
+        }
+        api_server::delete(self.scheduler, uid)
+    }
+
+    fn fail(&mut self, pod: &PodRef, message: String, is_final: bool) {
+        if let Some(outcome) = self.outcomes.get_mut(&pod.uid) {
+            outcome.message = Some(message);
+        }
+        if is_final {
+            attempts::give_up(self.scheduler, &pod.uid);
+        } else {
+            self.failed_attempts.count(self.scheduler, &pod.uid);
+        }
+    }
+}
