@@ -11,46 +11,46 @@ use berth_abi::Kind;
 #[rustfmt::skip]
 macro_rules! built_in_kinds {
     ($with:ident) => { $with! {
-        Node                  core         "v1"                     "nodes"                  Cluster    Other    Lenient;
-        Pod                   core         "v1"                     "pods"                   Namespaced Other    Lenient;
-        Namespace             core         "v1"                     "namespaces"             Cluster    Other    Lenient;
-        Service               core         "v1"                     "services"               Namespaced Other    Lenient;
-        ReplicationController core         "v1"                     "replicationcontrollers" Namespaced Workload Lenient;
-        LimitRange            core         "v1"                     "limitranges"            Namespaced Policy   Strict;
-        PersistentVolume      core         "v1"                     "persistentvolumes"      Cluster    Other    Strict;
-        PersistentVolumeClaim core         "v1"                     "persistentvolumeclaims" Namespaced Other    Strict;
-        ComponentStatus       core         "v1"                     "componentstatuses"      Cluster    Other    Lenient;
-        ConfigMap             core         "v1"                     "configmaps"             Namespaced Other    Lenient;
-        Endpoints             core         "v1"                     "endpoints"              Namespaced Other    Lenient;
-        Event                 core         "v1"                     "events"                 Namespaced Other    Lenient;
-        PodTemplate           core         "v1"                     "podtemplates"           Namespaced Other    Lenient;
-        ResourceQuota         core         "v1"                     "resourcequotas"         Namespaced Other    Lenient;
-        Secret                core         "v1"                     "secrets"                Namespaced Other    Lenient;
-        ServiceAccount        core         "v1"                     "serviceaccounts"        Namespaced Other    Lenient;
-        PriorityClass         scheduling   "scheduling.k8s.io/v1"   "priorityclasses"        Cluster    Policy   Strict;
-        RuntimeClass          node         "node.k8s.io/v1"         "runtimeclasses"         Cluster    Policy   Strict;
-        PodDisruptionBudget   policy       "policy/v1"              "poddisruptionbudgets"   Namespaced Other    Strict;
-        StorageClass          storage      "storage.k8s.io/v1"      "storageclasses"         Cluster    Policy   Strict;
-        CSINode               storage      "storage.k8s.io/v1"      "csinodes"               Cluster    Other    Strict;
-        CSIDriver             storage      "storage.k8s.io/v1"      "csidrivers"             Cluster    Other    Strict;
-        CSIStorageCapacity    storage      "storage.k8s.io/v1"      "csistoragecapacities"   Namespaced Other    Strict;
-        VolumeAttachment      storage      "storage.k8s.io/v1"      "volumeattachments"      Cluster    Other    Strict;
-        DeviceClass           resource     "resource.k8s.io/v1"     "deviceclasses"          Cluster    Other    Lenient;
-        ResourceClaim         resource     "resource.k8s.io/v1"     "resourceclaims"         Namespaced Other    Lenient;
-        ResourceClaimTemplate resource     "resource.k8s.io/v1"     "resourceclaimtemplates" Namespaced Policy   Lenient;
-        ResourceSlice         resource     "resource.k8s.io/v1"     "resourceslices"         Cluster    Other    Lenient;
-        Deployment            apps         "apps/v1"                "deployments"            Namespaced Workload Lenient;
-        DaemonSet             apps         "apps/v1"                "daemonsets"             Namespaced Workload Lenient;
-        StatefulSet           apps         "apps/v1"                "statefulsets"           Namespaced Workload Lenient;
-        ReplicaSet            apps         "apps/v1"                "replicasets"            Namespaced Workload Lenient;
-        ControllerRevision    apps         "apps/v1"                "controllerrevisions"    Namespaced Other    Lenient;
-        Job                   batch        "batch/v1"               "jobs"                   Namespaced Workload Lenient;
-        CronJob               batch        "batch/v1"               "cronjobs"               Namespaced Workload Lenient;
-        Lease                 coordination "coordination.k8s.io/v1" "leases"                 Namespaced Other    Lenient;
-        EndpointSlice         discovery    "discovery.k8s.io/v1"    "endpointslices"         Namespaced Other    Lenient;
-        Ingress               networking   "networking.k8s.io/v1"   "ingresses"              Namespaced Other    Lenient;
-        IngressClass          networking   "networking.k8s.io/v1"   "ingressclasses"         Cluster    Other    Lenient;
-        NetworkPolicy         networking   "networking.k8s.io/v1"   "networkpolicies"        Namespaced Other    Lenient;
+    Node                  core         "v1"                     "nodes"                  Cluster    Other    Lenient;
+    Pod                   core         "v1"                     "pods"                   Namespaced Other    Lenient;
+    Namespace             core         "v1"                     "namespaces"             Cluster    Other    Lenient;
+    Service               core         "v1"                     "services"               Namespaced Other    Lenient;
+    ReplicationController core         "v1"                     "replicationcontrollers" Namespaced Workload Lenient;
+    LimitRange            core         "v1"                     "limitranges"            Namespaced Policy   Strict;
+    PersistentVolume      core         "v1"                     "persistentvolumes"      Cluster    Other    Strict;
+    PersistentVolumeClaim core         "v1"                     "persistentvolumeclaims" Namespaced Other    Strict;
+    ComponentStatus       core         "v1"                     "componentstatuses"      Cluster    Other    Lenient;
+    ConfigMap             core         "v1"                     "configmaps"             Namespaced Other    Lenient;
+    Endpoints             core         "v1"                     "endpoints"              Namespaced Other    Lenient;
+    Event                 core         "v1"                     "events"                 Namespaced Other    Lenient;
+    PodTemplate           core         "v1"                     "podtemplates"           Namespaced Other    Lenient;
+    ResourceQuota         core         "v1"                     "resourcequotas"         Namespaced Other    Lenient;
+    Secret                core         "v1"                     "secrets"                Namespaced Other    Lenient;
+    ServiceAccount        core         "v1"                     "serviceaccounts"        Namespaced Other    Lenient;
+    PriorityClass         scheduling   "scheduling.k8s.io/v1"   "priorityclasses"        Cluster    Policy   Strict;
+    RuntimeClass          node         "node.k8s.io/v1"         "runtimeclasses"         Cluster    Policy   Strict;
+    PodDisruptionBudget   policy       "policy/v1"              "poddisruptionbudgets"   Namespaced Other    Strict;
+    StorageClass          storage      "storage.k8s.io/v1"      "storageclasses"         Cluster    Policy   Strict;
+    CSINode               storage      "storage.k8s.io/v1"      "csinodes"               Cluster    Other    Strict;
+    CSIDriver             storage      "storage.k8s.io/v1"      "csidrivers"             Cluster    Other    Strict;
+    CSIStorageCapacity    storage      "storage.k8s.io/v1"      "csistoragecapacities"   Namespaced Other    Strict;
+    VolumeAttachment      storage      "storage.k8s.io/v1"      "volumeattachments"      Cluster    Other    Strict;
+    DeviceClass           resource     "resource.k8s.io/v1"     "deviceclasses"          Cluster    Other    Lenient;
+    ResourceClaim         resource     "resource.k8s.io/v1"     "resourceclaims"         Namespaced Other    Lenient;
+    ResourceClaimTemplate resource     "resource.k8s.io/v1"     "resourceclaimtemplates" Namespaced Policy   Lenient;
+    ResourceSlice         resource     "resource.k8s.io/v1"     "resourceslices"         Cluster    Other    Lenient;
+    Deployment            apps         "apps/v1"                "deployments"            Namespaced Workload Lenient;
+    DaemonSet             apps         "apps/v1"                "daemonsets"             Namespaced Workload Lenient;
+    StatefulSet           apps         "apps/v1"                "statefulsets"           Namespaced Workload Lenient;
+    ReplicaSet            apps         "apps/v1"                "replicasets"            Namespaced Workload Lenient;
+    ControllerRevision    apps         "apps/v1"                "controllerrevisions"    Namespaced Other    Lenient;
+    Job                   batch        "batch/v1"               "jobs"                   Namespaced Workload Lenient;
+    CronJob               batch        "batch/v1"               "cronjobs"               Namespaced Workload Lenient;
+    Lease                 coordination "coordination.k8s.io/v1" "leases"                 Namespaced Other    Lenient;
+    EndpointSlice         discovery    "discovery.k8s.io/v1"    "endpointslices"         Namespaced Other    Lenient;
+    Ingress               networking   "networking.k8s.io/v1"   "ingresses"              Namespaced Other    Lenient;
+    IngressClass          networking   "networking.k8s.io/v1"   "ingressclasses"         Cluster    Other    Lenient;
+    NetworkPolicy         networking   "networking.k8s.io/v1"   "networkpolicies"        Namespaced Other    Lenient;
     } };
 }
 
@@ -96,7 +96,7 @@ struct Row {
 }
 
 macro_rules! define_built_in {
-    ($($kind:ident $module:ident $api_version:literal $plural:literal $scope:ident $role:ident $strictness:ident;)*) => {
+    ($($kind:ident $module:ident $version:literal $plural:literal $scope:ident $role:ident $strictness:ident;)*) => {
         /// A kind in the table.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum BuiltIn {
@@ -110,14 +110,14 @@ macro_rules! define_built_in {
             /// `None` for any other spelling or version, and for a custom resource that reuses a name.
             pub fn named(api_version: &str, kind: &str) -> Option<Self> {
                 match (kind, api_version) {
-                    $((stringify!($kind), $api_version) => Some(Self::$kind),)*
+                    $((stringify!($kind), $version) => Some(Self::$kind),)*
                     _ => None,
                 }
             }
         }
 
         const ROWS: &[Row] = &[$(Row {
-            kind: Kind::new($api_version, stringify!($kind), $plural),
+            kind: Kind::new($version, stringify!($kind), $plural),
             scope: Scope::$scope,
             role: Role::$role,
             strictness: Strictness::$strictness,

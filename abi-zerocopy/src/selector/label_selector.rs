@@ -52,12 +52,12 @@ impl OwnedSelector {
         &self.requirements
     }
 
-    /// The same, to build another selector from.
+    /// The requirements, to build another selector from.
     pub fn into_requirements(self) -> Vec<OwnedRequirement> {
         self.requirements
     }
 
-    /// Whether it has no requirements.
+    /// Whether the selector has no requirements.
     pub fn is_empty(&self) -> bool {
         self.requirements.is_empty()
     }
@@ -68,7 +68,7 @@ impl OwnedSelector {
         self.matches_by(|key| labels.get(key))
     }
 
-    /// The same for labels held in another form: `label` gives the value for a key.
+    /// [`matches`](Self::matches), for labels held in another form: `label` gives the value for a key.
     #[inline]
     pub fn matches_by<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
         self.requirements.iter().all(|requirement| requirement.allows(label(&requirement.key)))
@@ -100,7 +100,7 @@ impl LabelSelector {
         self.matches_by(|key| labels.get(key))
     }
 
-    /// The same for labels held in another form: `label` gives the value for a key.
+    /// [`matches`](Self::matches), for labels held in another form: `label` gives the value for a key.
     #[inline]
     pub fn matches_by<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
         self.requirements.iter().all(|requirement| requirement.allows(label(requirement.key())))

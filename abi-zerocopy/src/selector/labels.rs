@@ -49,7 +49,7 @@ impl Labels {
         self.pairs.iter().map(|pair| (pair.key.as_str(), pair.value.as_str()))
     }
 
-    /// Whether there are none.
+    /// Whether there are no pairs.
     pub fn is_empty(&self) -> bool {
         self.pairs.is_empty()
     }

@@ -79,7 +79,7 @@ impl OwnedRequirement {
         }
     }
 
-    /// Whether a label with this value, or its absence, meets it.
+    /// Whether a label with this value, or its absence, meets the requirement.
     #[inline]
     pub fn allows(&self, label: Option<&str>) -> bool {
         self.operator.matches(label, self.values.iter().map(String::as_str))
@@ -116,12 +116,12 @@ impl Requirement {
         self.values.iter().map(|value| value.as_str())
     }
 
-    /// Whether `labels` meet it.
+    /// Whether `labels` meet the requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.allows(labels.get(&self.key))
     }
 
-    /// Whether a label with this value, or its absence, meets it.
+    /// Whether a label with this value, or its absence, meets the requirement.
     #[inline]
     pub fn allows(&self, label: Option<&str>) -> bool {
         self.operator.matches(label, self.values())

@@ -1,6 +1,6 @@
 //! What Kubernetes allows in a label.
 
-/// Whether it is a valid label key or resource name, such as `zone` or `example.com/zone`.
+/// Whether `text` is a valid label key or resource name, such as `zone` or `example.com/zone`.
 pub fn is_qualified_name(text: &str) -> bool {
     let name = match text.split_once('/') {
         Some((prefix, name)) if is_dns_subdomain(prefix) => name,
@@ -18,7 +18,7 @@ fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(|part| is_word(part, is_lowercase_or_digit, b"-"))
 }
 
-/// Whether it is made of letters, with `punctuation` allowed anywhere but at its ends.
+/// Whether `text` is made of letters, with `punctuation` allowed anywhere but at its ends.
 fn is_word(text: &str, is_letter: impl Fn(&u8) -> bool, punctuation: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(&is_letter)

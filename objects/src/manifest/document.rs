@@ -14,7 +14,7 @@ use berth_abi::raw::document::{Document as Tree, Field};
 pub struct Document(pub AlignedVec);
 
 impl Document {
-    /// Reads it outside a snapshot.
+    /// Reads the document outside a snapshot.
     pub fn value(&self) -> berth_abi::Value<'_> {
         rkyv::access::<_, rkyv::rancor::Failure>(&self.0).map_or(berth_abi::Value::NULL, berth_abi::Value)
     }

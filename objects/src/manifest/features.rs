@@ -12,7 +12,7 @@ pub const NEWEST_CHECKED_MINOR: u32 = 38;
 
 /// Lists the features, with commas between. The API server allows no colon in a real annotation's key.
 const REQUIRED_ANNOTATION: &str = "berth:required-features";
-/// Followed by a feature's name, it is the type of a condition that is `True`.
+/// This prefix and a feature's name make the type of a condition that is `True`.
 const DECLARED_CONDITION_PREFIX: &str = "berth:declared-feature:";
 
 /// Why Berth cannot judge where the pod may go.

@@ -21,9 +21,9 @@ pub struct NodeRecord {
     pub allocatable_pods: u32,
     pub scalars: Vec<AmountData>,
     pub images: BTreeMap<String, i64>,
-    /// Set it if a plugin declares nodes.
+    /// The whole object, for the caller to set if a plugin declares nodes.
     pub document: Option<Document>,
-    /// Set it if a plugin of the protobuf ABI is loaded.
+    /// The encoded object, for the caller to set if a plugin of the protobuf ABI is loaded.
     pub protobuf: Option<Vec<u8>>,
 }
 

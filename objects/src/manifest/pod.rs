@@ -25,11 +25,11 @@ pub struct PodRecord {
     pub unsupported: Option<String>,
     pub nominated_node: Option<String>,
     pub scheduled_condition: Option<ScheduledCondition>,
-    /// Whether a scheduler has marked it as a victim.
+    /// Whether a scheduler has marked the pod as a victim.
     pub preempted: bool,
-    /// Set it if a plugin declares pods.
+    /// The whole object, for the caller to set if a plugin declares pods.
     pub document: Option<Document>,
-    /// Set it if a plugin of the protobuf ABI is loaded.
+    /// The encoded object, for the caller to set if a plugin of the protobuf ABI is loaded.
     pub protobuf: Option<Vec<u8>>,
 }
 
@@ -151,17 +151,17 @@ impl PodRecord {
         &self.detail.name
     }
 
-    /// Its namespace.
+    /// The pod's namespace.
     pub fn namespace(&self) -> &str {
         &self.detail.namespace
     }
 
-    /// Its UID, or `namespace/name` if the manifest has none.
+    /// The pod's UID, or `namespace/name` if the manifest has none.
     pub fn uid(&self) -> &str {
         &self.detail.uid
     }
 
-    /// When it was created; 0 if the manifest does not say.
+    /// When the pod was created; 0 if the manifest does not say.
     pub fn created_at(&self) -> i64 {
         self.detail.created_at
     }
@@ -181,7 +181,7 @@ impl PodRecord {
         Some(self.detail.node_name.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// Whether it waits for a scheduler: it has no node, has not finished and is not being deleted.
+    /// Whether the pod waits for a scheduler: it has no node, has not finished and is not being deleted.
     pub fn is_pending(&self) -> bool {
         self.node_name().is_none() && !self.detail.phase.is_finished() && !self.detail.terminating
     }

@@ -136,7 +136,7 @@ impl PodSpec {
         init.chain(self.containers.iter().map(|container| (ContainerKind::App, container)))
     }
 
-    /// Empty if it has none.
+    /// Empty if the pod is in no group.
     pub fn scheduling_group_name(&self) -> String {
         match (&self.scheduling_group, &self.workload_ref) {
             (Some(group), _) => group.pod_group_name.clone(),
@@ -162,7 +162,7 @@ impl PodSpec {
         data.collect()
     }
 
-    /// Those of the containers that keep running.
+    /// The host ports of the containers that keep running.
     pub fn host_ports(&self) -> Vec<HostPortData> {
         let running = self.containers().filter(|(kind, _)| *kind != ContainerKind::Init);
         let mut host_ports = Vec::new();

@@ -67,7 +67,7 @@ struct Applied {
 #[serde(default)]
 struct ClaimStatus {
     containers: Vec<IgnoredAny>,
-    /// 1.37 replaces it with the next two.
+    /// Kubernetes 1.37 replaces this field with the next two.
     #[serde(deserialize_with = "reported_list")]
     resources: ResourceList,
     mapping: Vec<ClaimMapping>,

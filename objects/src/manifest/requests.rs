@@ -14,7 +14,7 @@ pub struct Requests {
     pub total: ResourceList,
     /// CPU and memory with defaults for containers that name none, as a node adds them up.
     pub non_zero: [i64; 2],
-    /// The same as scoring sees it for the pod being placed.
+    /// CPU and memory as scoring counts them for the pod being placed.
     pub scoring: [i64; 2],
     /// For a pod that the API server has not classed.
     pub qos: Qos,
@@ -79,7 +79,7 @@ impl<'a> Containers<'a> {
         Self { in_spec, removed, claimed: status.claimed() }
     }
 
-    /// Their peak. A container that names no amount of a resource in `defaulted` is given the default.
+    /// The containers' peak. A container that names no amount of a resource in `defaulted` is given the default.
     fn total(&self, defaulted: &[&str]) -> ResourceList {
         let mut running = ResourceList::default();
         let mut init_peak = ResourceList::default();
@@ -88,7 +88,7 @@ impl<'a> Containers<'a> {
             let defaults = missing.map(|name| (name, non_zero_default(name)));
             for (name, quantity) in held.iter().chain(defaults) {
                 if *kind == ContainerKind::Init {
-                    // It runs beside the sidecars that started before it.
+                    // An init container runs beside the sidecars that started before it.
                     init_peak.raise(name, running.get(name).unwrap_or_default() + quantity);
                 } else {
                     running.add(name, quantity);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::metadata::StringMap;
 use berth_abi::{Operator, OwnedRequirement, OwnedSelector};
 
-/// It is not checked: a running pod must be counted even if today's API server would refuse its selector.
+/// A selector is not checked: a running pod must be counted even if today's API server would refuse its selector.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
@@ -25,7 +25,7 @@ impl Selector {
         }
     }
 
-    /// The keys for which it has no expression with this operator.
+    /// The keys for which the selector has no expression with this operator.
     pub fn unmerged_keys(&self, mut keys: Vec<String>, operator: Operator) -> Vec<String> {
         if !keys.is_empty() {
             let expressions = self.match_expressions.iter().filter(|expression| expression.operator == operator);

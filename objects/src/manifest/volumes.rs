@@ -68,7 +68,7 @@ impl Source {
 }
 
 impl Volume {
-    /// The key types of the pod certificates that it projects.
+    /// The key types of the pod certificates that the volume projects.
     pub fn certificate_key_types(&self) -> impl Iterator<Item = &str> {
         let sources = self.projected.iter().flat_map(|projected| &projected.sources).flatten();
         sources.filter_map(|source| source.pod_certificate.as_ref()?.key_type.as_deref())

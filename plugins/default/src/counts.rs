@@ -32,7 +32,7 @@ impl Counts {
         Self { domains, table: Rc::new(table), changes: Vec::new() }
     }
 
-    /// Adds amounts to the table, and gives the number of those that were for a domain.
+    /// Adds amounts to the table, and gives how many of the amounts were for a domain.
     #[inline]
     pub fn extend(&mut self, amounts: impl Iterator<Item = (usize, i64)>) -> usize {
         let amounts = amounts.filter(|(domain, _)| *domain != NO_DOMAIN);

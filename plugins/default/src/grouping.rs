@@ -10,7 +10,7 @@ use berth_sdk::{Node, Reuse, Signature};
 use crate::counts::Counts;
 use crate::domains::{Domains, NO_DOMAIN};
 
-/// A node's group is a number with one digit for each of these.
+/// A node's group is a number with one digit for each division into domains.
 #[derive(Clone, Default)]
 pub struct Grouping(Vec<Rc<Domains>>);
 

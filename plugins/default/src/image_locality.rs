@@ -30,13 +30,13 @@ struct RareImage {
 #[derive(Clone, Default)]
 pub struct Held {
     most: i64,
-    /// Of the images that every node has.
+    /// The sum for the images that every node has.
     everywhere: i64,
     rare: Vec<RareImage>,
     /// The score of a node with no rare image.
     base_score: i64,
     searches: Cell<usize>,
-    /// Of the rare images, once enough nodes have been asked about to make it worth it.
+    /// Each node's sum for the rare images, once enough nodes have been asked about to pay for the table.
     by_node: OnceCell<Vec<i64>>,
 }
 

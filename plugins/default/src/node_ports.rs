@@ -9,7 +9,7 @@ const ANY_ADDRESS: &str = "0.0.0.0";
 /// Rejects the nodes on which one of the pod's host ports is taken.
 #[derive(Default)]
 pub struct NodePorts {
-    /// By node index, with the revision that they are from. A DaemonSet with a host port would
+    /// The ports in use by node index, with the node's revision. A DaemonSet with a host port would
     /// otherwise have every pod in the cluster read.
     held: RefCell<Vec<(u64, Vec<Held>)>>,
 }

@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 /// Making a table costs about as much as one search for each so many places.
 const PLACES_PER_SEARCH: usize = 64;
 
-/// It is a list to search, until it has been asked often enough to be worth a table.
+/// The sums are a list to search, until they have been asked for often enough to be worth a table.
 #[derive(Clone, Default)]
 pub struct Sparse {
     places: usize,

@@ -14,7 +14,7 @@ use crate::topology::Level;
 struct Part<'a> {
     nodes: Vec<Node<'a>>,
     room: Room,
-    /// How many members it has already.
+    /// How many members these nodes have already.
     placed: usize,
 }
 
@@ -64,7 +64,7 @@ pub fn find<'a>(cycle: &Cycle<'a>, members: &Members<'a>, levels: &[Level], need
         // A member that replaces a lost one joins the others.
         let most_placed = parts.iter().map(|part| part.placed).max().unwrap_or(0);
         parts.retain(|part| part.placed == most_placed);
-        // One that could never do is kept only to say how close it comes.
+        // A domain that could never hold the gang is kept only to say how close it comes.
         parts.sort_by_key(|part| Reverse(estimator.members_if_empty(&part.room)));
         let large_enough = parts.partition_point(|part| estimator.members_if_empty(&part.room) >= needed);
         parts.truncate(large_enough.max(1));

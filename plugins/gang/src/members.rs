@@ -5,9 +5,9 @@ use berth_sdk::{Cluster, Group, Pod, PodState, Value};
 use crate::pod_group::Name;
 
 pub struct Members<'a> {
-    /// Those with no node and no scheduling gate. The pod being placed is the first.
+    /// The members with no node and no scheduling gate. The pod being placed is the first.
     pub pending: Vec<Pod<'a>>,
-    /// Those with a node, unless they are being evicted.
+    /// The members that have a node and are not being evicted.
     pub placed: Vec<Pod<'a>>,
 }
 

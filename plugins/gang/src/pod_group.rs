@@ -71,7 +71,7 @@ impl<'a> Name<'a> {
     }
 }
 
-/// Errors are the rest of a sentence that starts with its name.
+/// Each error is the rest of a sentence that starts with the PodGroup's name.
 pub struct PodGroup<'a> {
     object: Value<'a>,
     spec: Value<'a>,

@@ -32,7 +32,7 @@ pub struct Estimator<'a, 'm> {
     /// What every member's `nodeSelector` has.
     selector: Vec<(&'a str, &'a str)>,
     devices: Vec<(DeviceSet, usize)>,
-    /// By key, value and effect: whether any member tolerates it.
+    /// By key, value and effect: whether any member tolerates the taint.
     taints: FxHashMap<(&'a str, &'a str, u8), bool>,
     tolerates_cordon: bool,
 }

@@ -10,7 +10,7 @@ const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
 /// The node labels whose values the nodes of one domain share. With none, the whole cluster is one domain.
 pub type Level<'a> = Vec<&'a str>;
 
-/// A level's name may repeat under each wider one, as `rack-1` does in every block, so those count too.
+/// A level's name may repeat under each wider one, as `rack-1` does in every block, so wider labels count too.
 fn level_of<'a>(label: &'a str, configured: &'a [String]) -> Level<'a> {
     match configured.iter().position(|known| known == label) {
         Some(position) => configured[..=position].iter().map(String::as_str).collect(),

@@ -5,7 +5,7 @@ use berth_sdk::{Cycle, Device, DeviceRequest, DeviceSet, Quantity};
 /// GPUs are measured in thousandths, so that devices of different sizes can be added up.
 pub const WHOLE: u32 = 1000;
 
-/// So many devices, and what it takes of each.
+/// A number of devices, and how much of each is taken.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amounts {
     pub count: usize,
@@ -14,7 +14,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    /// The part of the device that it takes; `None` if it needs what the device does not have.
+    /// The part of the device that the amounts take; `None` if the device lacks something that is needed.
     pub fn part_of(&self, device: &Device) -> Option<u32> {
         let mut largest = 0;
         for (name, amount) in &self.capacities {

@@ -7,11 +7,12 @@ use crate::demand::Demand;
 use crate::room::{Assessment, Cost, gpus};
 use crate::workload::Workload;
 
-/// The workload is counted again after this long. Until then, the number of cycles between counts doubles up to the second.
+/// The workload is counted again after this long at the latest.
 const RECOUNT_MILLIS: i64 = 60_000;
+/// The number of cycles between counts of the workload doubles, up to this.
 const MAX_CYCLES_PER_COUNT: u64 = 2048;
 const MAX_DEMANDS: usize = 1024;
-/// Of all nodes together.
+/// The limit is for all nodes together.
 const MAX_COSTS: usize = 400_000;
 
 /// Stands for a [`Demand`], until the memory is next [refreshed](Memory::refresh).

@@ -92,7 +92,7 @@ impl Plugin for GpuPacking {
         let assessment = Assessment::new(node, &gpus, memory.workload());
         let room = state.room.get_or_insert_with(|| assessment.room());
         let taken = assessment.take(room, &request, &gpus, memory.workload()).unwrap_or_default();
-        // The others stay behind them, in case a constraint rules these out.
+        // The other devices follow the chosen ones, in case a constraint rules a chosen one out.
         let rank = |device: &&Device| taken.iter().position(|position| gpus[*position].index() == device.index());
         devices.sort_by_key(|device| rank(device).unwrap_or(usize::MAX));
     }

@@ -13,7 +13,7 @@ pub struct Cost {
     gpu_left: i64,
 }
 
-/// What a family's pods take of each of the node's GPUs; `None` of one that they cannot have.
+/// What a family's pods take of each of the node's GPUs; `None` for a GPU that the pods cannot have.
 type Parts = Vec<Option<u32>>;
 
 /// What is free on a node. Lists are in the order of its [`gpus`].

@@ -18,7 +18,7 @@ const MAX_SHAPES: usize = 256;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wish {
     pub amounts: Amounts,
-    /// Its selectors' expressions, one after another.
+    /// The expressions of the request's selectors, one after another.
     pub selectors: String,
 }
 
@@ -46,7 +46,7 @@ pub struct Workload {
 struct Found<'a> {
     claim: &'a str,
     request: Value<'a>,
-    /// Its `exactly`, or the first of its `firstAvailable`.
+    /// The request's `exactly`, or the first of its `firstAvailable`.
     wish: Value<'a>,
 }
 

@@ -30,7 +30,7 @@ impl Inputs {
 #[derive(Clone, Copy, Hash)]
 pub struct Edition {
     inputs: Inputs,
-    /// The last moment at which all its samples are fresh.
+    /// The last moment at which all the survey's samples are fresh.
     good_until: i64,
 }
 

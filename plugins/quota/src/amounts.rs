@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-/// Followed by a DeviceClass's name, it is the resource that counts devices of that class.
+/// This prefix and a DeviceClass's name make the resource that counts devices of that class.
 pub const DEVICE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
 /// By resource, with CPU in millicores. There are few, so a list is faster than a map.
@@ -28,7 +28,7 @@ impl Amounts {
         self.iter().filter(|(_, amount)| *amount > 0)
     }
 
-    /// It wraps, so that what was added can always be taken away again.
+    /// The sum wraps, so that what was added can always be taken away again.
     pub fn add_one(&mut self, resource: &str, amount: i64) {
         match self.0.iter_mut().find(|(name, _)| **name == *resource) {
             Some((_, total)) => *total = total.wrapping_add(amount),
@@ -63,7 +63,7 @@ impl Amounts {
     }
 }
 
-/// As a user would write it.
+/// The amount as a user would write it.
 pub fn quantity(resource: &str, amount: i64) -> String {
     if resource == "cpu" {
         return if amount % 1000 == 0 { (amount / 1000).to_string() } else { format!("{amount}m") };

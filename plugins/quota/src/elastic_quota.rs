@@ -12,7 +12,7 @@ pub struct ElasticQuota {
     /// Such as `ElasticQuota team-a/gpus`.
     pub title: String,
     pub min: Amounts,
-    /// A resource that it does not name has no limit.
+    /// A resource that `max` does not name has no limit.
     pub max: Amounts,
 }
 
@@ -36,7 +36,7 @@ fn read_amounts(spec: Value, field: &str) -> Result<Amounts, String> {
 }
 
 impl ElasticQuota {
-    /// `None` if the namespace has none. An error is a sentence for its pods.
+    /// `None` if the namespace has no quota. An error is a sentence for the namespace's pods.
     pub fn of(namespace: &str, cluster: Cluster) -> Option<Result<Self, String>> {
         let mut objects = cluster.objects(ELASTIC_QUOTAS).in_namespace(namespace);
         let object = objects.next()?;
@@ -62,7 +62,7 @@ impl ElasticQuota {
         Ok(Self { title: title.into(), min, max })
     }
 
-    /// Whether the request is for something that `min` promises, and stays within all that it does.
+    /// Whether the request is for something that `min` promises, and stays within every such promise.
     pub fn guarantees(&self, used: &Amounts, request: &Amounts) -> bool {
         let mut promised =
             request.used().filter_map(|(resource, amount)| Some((resource, amount, self.min.named(resource)?)));

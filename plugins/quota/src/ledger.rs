@@ -12,7 +12,7 @@ use crate::demand;
 struct Tenant {
     namespace: Rc<str>,
     requests: Amounts,
-    /// Once for each pod that uses it.
+    /// Each claim, once for each pod that uses it.
     claims: Vec<Rc<str>>,
 }
 
@@ -94,7 +94,7 @@ impl Ledger {
                     .entry(Rc::clone(name))
                     .or_insert(SharedClaim { users: 0, devices: Amounts::default() });
                 claim.users += 1;
-                // It may have been allocated since.
+                // The claim may have been allocated since it was counted.
                 account.used.subtract(&claim.devices);
                 claim.devices = demand::devices_of(&tenant.namespace, name, cluster);
                 account.used.add(&claim.devices);

@@ -39,7 +39,7 @@ pub struct Eviction<'a, 'l> {
 }
 
 impl Team {
-    /// Whether the team keeps its `min` without the pod. It may go on lacking what the preemptor does not need.
+    /// Whether the team keeps its `min` without the pod. The team may stay short of what the preemptor does not need.
     fn can_spare(&self, used: &Amounts, frees: &Amounts, lacking: &Amounts) -> bool {
         let mut promised =
             frees.used().filter_map(|(resource, amount)| Some((resource, amount, self.quota.min.named(resource)?)));
@@ -52,7 +52,7 @@ impl Team {
 }
 
 impl<'a> Eviction<'a, '_> {
-    /// Keeps the pods of its own team and of no team as they are, and replaces the other teams' with what those can spare.
+    /// Keeps the victims of the preemptor's team and of no team, and replaces the rest with what their teams can spare.
     pub fn edit(&self, node: Node<'a>, victims: &mut Vec<Victim<'a>>, teams: &mut Teams) {
         let mut candidates = Vec::new();
         for pod in node.pods().filter(|pod| pod.namespace() != self.preemptor.namespace()) {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::selection::{Fingerprint, Selection};
 
-/// A longer one is not worth its memory, and its node gets a class of its own.
+/// A longer fingerprint is not worth its memory, and its node gets a class of its own.
 const MAX_FINGERPRINT_BYTES: usize = 512;
 /// Room for changes in a small cluster.
 const SPARE_CLASSES: usize = 256;

@@ -21,7 +21,7 @@ enum Purpose {
 }
 
 pub struct Rule {
-    /// Its place in the config, such as `filter[0]`.
+    /// The rule's place in the config, such as `filter[0]`.
     name: String,
     purpose: Purpose,
     formula: Rc<Formula>,

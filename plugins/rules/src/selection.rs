@@ -57,7 +57,7 @@ impl Selection {
         }
     }
 
-    /// The selected fields of a mapping. One that is null counts as missing.
+    /// The selected fields of a mapping. A null field counts as missing.
     fn fields<'a>(&self, document: Document<'a>) -> impl Iterator<Item = (&'a str, &Self, Document<'a>)> {
         document.fields().filter(|(_, field)| !field.is_null()).filter_map(move |(key, field)| match self {
             Self::Whole => Some((key, self, field)),

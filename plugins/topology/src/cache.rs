@@ -31,7 +31,7 @@ struct Entry {
 struct Balance {
     ledger: Ledger,
     available: Vec<i64>,
-    /// The `Node::revision` that it is about.
+    /// The `Node::revision` that the balance is about.
     revision: u64,
 }
 
@@ -54,7 +54,7 @@ pub struct Cache {
 }
 
 impl Balance {
-    /// Also gives the record to store, if it has changed.
+    /// Also gives the node's record to store, if that record has changed.
     #[cold]
     fn new(cycle: &Cycle, node: Node, report: &Report, timeout: i64, effort: &mut usize) -> (Self, Option<Vec<u8>>) {
         let (ledger, record) = Ledger::new(cycle, node, report, timeout, effort);

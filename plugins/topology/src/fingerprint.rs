@@ -30,7 +30,7 @@ pub enum Stage {
 pub struct Candidate {
     pub name: u64,
     pub stage: Stage,
-    /// Whether the last report that matched covered it.
+    /// Whether the last report that matched covered the pod.
     pub shown: bool,
     /// 0 for the pod placed last.
     pub age: usize,

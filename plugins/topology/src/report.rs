@@ -30,7 +30,7 @@ pub fn each(mut zones: Zones) -> impl Iterator<Item = usize> + Clone {
 #[derive(Clone, Copy)]
 pub struct Row {
     resource: Resource,
-    /// The zones that list it.
+    /// The zones that list the resource.
     pub listed: Zones,
     /// The index of the first zone's amount.
     pub start: usize,

@@ -23,7 +23,7 @@ pub fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
-/// Whether the kubelet pins it to a zone, which it does for Guaranteed pods only.
+/// Whether the kubelet pins the resource to a zone, which it does for Guaranteed pods only.
 pub fn is_affine(name: &str) -> bool {
     matches!(name, "cpu" | "memory") || name.starts_with("hugepages-")
 }
@@ -52,7 +52,7 @@ pub fn total(pod: Pod<'_>) -> Amounts<'_> {
     let (mut running, mut peaks) = (Amounts::new(), Vec::new());
     for container in pod.containers() {
         if container.kind() == ContainerKind::Init {
-            // It runs beside the sidecars that started before it.
+            // An init container runs beside the sidecars that started before it.
             peaks.extend(plus(running.clone(), container.requests()));
         } else {
             running = plus(running, container.requests());
@@ -72,9 +72,9 @@ pub struct Need {
     pub weight: i64,
     /// Whether the amount counts. Otherwise a zone need only list the resource.
     pub is_compared: bool,
-    /// Whether it is fine for no zone to list it.
+    /// Whether it is fine for no zone to list the resource.
     pub is_host_level: bool,
-    /// The name to look for in the node's allocatable; `None` for those that every node has.
+    /// The name to look for in the node's allocatable; `None` for the resources that every node has.
     pub scalar: Option<Box<str>>,
 }
 
@@ -82,7 +82,7 @@ pub struct Request {
     pub pod: Vec<Need>,
     pub containers: Vec<(ContainerKind, Vec<Need>)>,
     pub is_exempt: bool,
-    /// Whether it asks only for unpinned CPU and memory, and ephemeral storage.
+    /// Whether the pod asks only for unpinned CPU and memory, and ephemeral storage.
     pub is_plain: bool,
 }
 

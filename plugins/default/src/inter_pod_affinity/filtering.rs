@@ -11,15 +11,15 @@ use crate::selected_pods::for_each_selected;
 /// The pods that draw the pod being placed to a domain, or keep it out of one.
 #[derive(Clone)]
 pub struct Neighbours {
-    /// For each of its affinity terms, the pods that match all of them.
+    /// For each of the pod's affinity terms, the other pods that match all its terms.
     wanted: Vec<Counts>,
-    /// The sum of those counts.
+    /// The sum of the affinity terms' counts.
     total_wanted: i64,
-    /// Whether it matches them all itself, and so may be the first of its kind.
+    /// Whether the pod matches all its own affinity terms, and so may be the first of its kind.
     wants_its_like: bool,
-    /// The pods that its anti-affinity terms are about.
+    /// The pods that this pod's anti-affinity terms are about.
     avoided: Sums,
-    /// The anti-affinity terms of other pods that are about it.
+    /// The anti-affinity terms of other pods that are about this pod.
     avoiding: Sums,
 }
 

@@ -53,7 +53,7 @@ pub struct Topology<'a> {
 }
 
 impl Sums {
-    /// Has `add` work on the key's counts, and keeps new ones only if it says that it added to them.
+    /// Has `add` work on the key's counts, and keeps new counts only if `add` says that it added something.
     fn update(&mut self, topology: Topology, key: &str, add: impl FnOnce(&mut Counts) -> bool) {
         if let Some(counts) = self.0.iter_mut().find(|counts| counts.domains.key == key) {
             add(counts);

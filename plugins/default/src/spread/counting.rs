@@ -13,7 +13,7 @@ use crate::taint_toleration::repels;
 
 /// Decides which nodes take part in a pod's spreading.
 pub struct Inclusion {
-    /// The labels that a node must have, less those that all have.
+    /// The labels that a node must have, less the labels that every node has.
     labels: Vec<Rc<Domains>>,
     affinity: Matcher,
 }

@@ -131,7 +131,7 @@ impl Limits {
         Status::SUCCESS
     }
 
-    /// Counts `other` onto the node or off it. Unlike PreFilter, and like kube-scheduler, it makes
+    /// Counts `other` onto the node or off it. Unlike PreFilter, and like kube-scheduler, this makes
     /// no exception for a terminating pod or an empty selector.
     pub fn change(&mut self, cycle: &Cycle, other: Pod, node: Node, amount: i64) {
         if other.namespace() != cycle.pod().namespace() {

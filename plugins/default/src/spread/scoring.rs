@@ -10,7 +10,7 @@ use crate::arithmetic::{bounds, percent};
 use crate::counts::Counts;
 use crate::domains::{DomainCache, Domains, NO_DOMAIN};
 
-/// The raw score of a node that lacks a label. It ends up with 0, and does not affect the others.
+/// The raw score of a node that lacks a label. Such a node ends up with 0, and does not affect the others.
 const IGNORED: i64 = -1;
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ fn domains_of(cycle: &Cycle, constraint: &Constraint, cache: &DomainCache) -> Rc
 }
 
 impl Crowding {
-    /// It cannot score until it has been [weighed](Self::weigh).
+    /// The result cannot score until it has been [weighed](Self::weigh).
     pub fn new(cycle: &Cycle, constraints: &[Constraint], needs_every_label: bool, cache: &DomainCache) -> Self {
         let domains = Vec::from_iter(constraints.iter().map(|constraint| domains_of(cycle, constraint, cache)));
         let inclusion = Inclusion::new(cycle, if needs_every_label { &domains } else { &[] });

@@ -38,7 +38,7 @@ impl<'a> Attachable<'a> {
                 return None;
             }
             let in_tree = InTree::of_provisioner(provisioner);
-            // The NUL sets it apart from the handles of real volumes.
+            // The NUL sets this handle apart from the handles of real volumes.
             let handle = format!("\0{}/{}", claim.namespace(), claim.name()).into();
             return Some(Self { driver: in_tree.map_or(provisioner, |it| it.driver()).into(), handle, in_tree });
         };
@@ -204,7 +204,7 @@ impl Demand {
 
 #[plugin(library)]
 impl Plugin for NodeVolumeLimits {
-    /// Filter fills it in if a profile turns PreFilter off.
+    /// Filter fills this in if a profile turns PreFilter off.
     type State = OnceCell<Result<Option<Rc<Demand>>, Status>>;
     const READS: &'static [Kind<'static>] = &[CLAIMS, VOLUMES, CLASSES, CSI_DRIVERS, CSI_NODES, ATTACHMENTS];
     const EVENTS: Events = Events::NODE_ADDED.union(Events::POD_REMOVED);

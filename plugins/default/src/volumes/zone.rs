@@ -22,7 +22,7 @@ struct Constraint {
     values: Vec<String>,
 }
 
-/// The claim's volume, or `None` if it rightly has none yet.
+/// The claim's volume, or `None` if the claim rightly has none yet.
 fn volume_of<'a>(cycle: &Cycle<'a>, name: &str) -> Result<Option<Object<'a>>, String> {
     let cluster = cycle.cluster();
     if name.is_empty() {
@@ -70,7 +70,7 @@ impl Topology {
 
 #[plugin(library)]
 impl Plugin for VolumeZone {
-    /// Filter fills it in if a profile turns PreFilter off.
+    /// Filter fills this in if a profile turns PreFilter off.
     type State = OnceCell<Result<Option<Rc<Topology>>, Status>>;
     const READS: &'static [Kind<'static>] = &[CLAIMS, VOLUMES, CLASSES];
     const EVENTS: Events = Events::NODE_ADDED.union(Events::NODE_LABELS);

@@ -28,7 +28,7 @@ struct Spec {
     devices: ClaimSpec,
 }
 
-/// A claim's `spec.devices`. It serializes as all that decides which devices will do.
+/// A claim's `spec.devices`. Its serialized form has all that decides which devices will do.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct ClaimSpec {

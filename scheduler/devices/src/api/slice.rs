@@ -11,7 +11,7 @@ use super::common::{Amount, nullable};
 use super::node_selector::NodeSelector;
 use super::taints::Taint;
 
-/// Its `spec`.
+/// A ResourceSlice's `spec`.
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Slice {
@@ -118,7 +118,7 @@ impl Slice {
         }
     }
 
-    /// Those of the API server's checks that allocation relies on.
+    /// The checks of the API server that allocation relies on.
     pub(super) fn check(&self) -> Result<()> {
         let of_devices = self.devices.iter().map(|device| &device.node_selector);
         for selector in of_devices.chain([&self.node_selector]).flatten() {
@@ -156,7 +156,7 @@ pub enum Scalar {
 }
 
 impl Attribute {
-    /// None if it is of a type that a later Kubernetes has added.
+    /// `None` if the attribute is of a type that a later Kubernetes has added.
     pub fn values(&self) -> &[Scalar] {
         match self {
             Self::One(value) => std::slice::from_ref(value),
@@ -223,7 +223,7 @@ struct Range {
 }
 
 impl Capacity {
-    /// What an allocation takes, after the policy has rounded its request up. `None` if it allows no such amount.
+    /// What an allocation takes, after the policy has rounded its request up. `None` if no such amount is allowed.
     pub fn consumed_by(&self, requested: Option<Quantity>) -> Option<Quantity> {
         let policy = &self.request_policy;
         let Some(requested) = requested.or_else(|| policy.default.is_none().then_some(self.value.0)) else {

@@ -48,7 +48,7 @@ impl Toleration {
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TaintRule {
-    /// Without one, it taints nothing.
+    /// A rule with no selector taints nothing.
     pub device_selector: Option<RuleSelector>,
     pub taint: Taint,
 }

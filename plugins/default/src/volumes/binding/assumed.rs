@@ -20,7 +20,7 @@ pub struct Assumption {
 struct Entry {
     revision: u64,
     value: String,
-    /// The UIDs of the pods that rely on it. Pods that share a claim share the entry.
+    /// The UIDs of the pods that rely on the entry. Pods that share a claim share the entry.
     pods: Vec<String>,
 }
 
@@ -53,7 +53,7 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
     in_force(cycle, &key(object)).map(|entry| entry.value)
 }
 
-/// Withdraws the pod from every entry. It needs no cycle state, which a trap would have lost.
+/// Withdraws the pod from every entry. This needs no cycle state, which a trap would have lost.
 pub fn release(cycle: &Cycle) {
     let uid = cycle.pod().uid();
     for (key, _) in cycle.store().iter() {

@@ -11,7 +11,7 @@ use crate::volumes::objects::{self, CLAIMS, Fields, SELECTED_NODE, VOLUMES, text
 #[derive(Clone)]
 pub struct Pending {
     claim: String,
-    /// `None` if one is to be provisioned.
+    /// `None` if a volume is to be provisioned.
     volume: Option<String>,
     /// `None` if the object already says what is needed.
     write: Option<(Assumption, Json)>,

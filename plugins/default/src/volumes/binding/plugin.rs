@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// Filter fills it in if a profile turns PreFilter off.
+    /// Filter fills this in if a profile turns PreFilter off.
     claims: OnceCell<Result<Rc<Claims>, Status>>,
     pending: Vec<Pending>,
     /// Set once the writes have been asked for.

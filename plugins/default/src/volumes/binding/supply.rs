@@ -101,7 +101,7 @@ impl Unbound {
             }
             match assumed::value(cycle, volume) {
                 Some(owner) if owner == id => {
-                    // Another pod is binding the claim to this volume, so it will never get a new one.
+                    // Another pod is binding the claim to this volume, so the claim will never get a new volume.
                     provisioner = None;
                     prebound.push((capacity, volume));
                 }
@@ -156,7 +156,7 @@ pub fn survey(cycle: &Cycle, claims: &[(Object, Object)]) -> Result<Vec<Unbound>
     Ok(unbound)
 }
 
-/// Serves every claim on the node. `chosen` gets those that take an existing volume, with its name.
+/// Serves every claim on the node. `chosen` gets each claim that takes an existing volume, with the volume's name.
 pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<(&'c str, &'c str)>) -> Result<(), Conflict> {
     if claims.iter().any(|claim| claim.selected_node.as_ref().is_some_and(|selected| selected != node.name())) {
         return Err(Conflict::NoVolume);
