@@ -51,7 +51,7 @@ pub use hook::{Code, Events, Hook, Hooks, Kind, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{
-    InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
-    is_qualified_name,
+    InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedNodeSelectorTerm, OwnedRequirement,
+    OwnedSelector, Requirement, is_qualified_name,
 };
 pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};

@@ -23,5 +23,3 @@ pub mod layout {
 pub mod region {
     pub use crate::region::*;
 }
-
-pub use crate::selector::NodeSelectorTermData;

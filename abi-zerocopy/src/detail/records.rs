@@ -6,7 +6,7 @@ use super::devices::*;
 use super::placement::*;
 use super::pod_parts::*;
 use crate::document::ArchivedDocument;
-use crate::selector::{LabelsData, NodeSelectorTerm, NodeSelectorTermData, Requirement};
+use crate::selector::{LabelsData, NodeSelectorTerm, OwnedNodeSelectorTerm, Requirement};
 
 #[derive(Archive, Serialize, Clone, Debug)]
 #[rkyv(archived = PodDetail)]
@@ -31,8 +31,8 @@ pub struct PodDetailData {
     pub host_ports: Vec<HostPortData>,
     pub tolerations: Vec<TolerationData>,
     pub node_selector: LabelsData,
-    pub required_node_affinity: Option<Vec<NodeSelectorTermData>>,
-    pub preferred_node_affinity: Vec<NodeSelectorTermData>,
+    pub required_node_affinity: Option<Vec<OwnedNodeSelectorTerm>>,
+    pub preferred_node_affinity: Vec<OwnedNodeSelectorTerm>,
     pub affinity_terms: Vec<AffinityTermData>,
     pub spread_constraints: Vec<SpreadConstraintData>,
     pub claims: Vec<ClaimData>,

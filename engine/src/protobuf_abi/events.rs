@@ -2,6 +2,7 @@
 
 use berth_abi::declaration::Declaration;
 use berth_abi::{Events, Kind};
+use berth_objects::BuiltIn;
 
 use crate::wasi::pair;
 
@@ -28,13 +29,13 @@ const ALL: u32 = ADD | DELETE | UPDATE;
 
 /// Number 4, PodSchedulingContext, is no longer in Kubernetes.
 const KINDS: [(u32, Kind); 7] = [
-    (PERSISTENT_VOLUME, Kind::new("v1", "PersistentVolume", "persistentvolumes")),
-    (PERSISTENT_VOLUME_CLAIM, Kind::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims")),
-    (RESOURCE_CLAIM, Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims")),
-    (STORAGE_CLASS, Kind::new("storage.k8s.io/v1", "StorageClass", "storageclasses")),
-    (CSI_NODE, Kind::new("storage.k8s.io/v1", "CSINode", "csinodes")),
-    (CSI_DRIVER, Kind::new("storage.k8s.io/v1", "CSIDriver", "csidrivers")),
-    (CSI_STORAGE_CAPACITY, Kind::new("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities")),
+    (PERSISTENT_VOLUME, BuiltIn::PersistentVolume.kind()),
+    (PERSISTENT_VOLUME_CLAIM, BuiltIn::PersistentVolumeClaim.kind()),
+    (RESOURCE_CLAIM, BuiltIn::ResourceClaim.kind()),
+    (STORAGE_CLASS, BuiltIn::StorageClass.kind()),
+    (CSI_NODE, BuiltIn::CSINode.kind()),
+    (CSI_DRIVER, BuiltIn::CSIDriver.kind()),
+    (CSI_STORAGE_CAPACITY, BuiltIn::CSIStorageCapacity.kind()),
 ];
 
 /// One event that a guest registers.

@@ -1,7 +1,6 @@
 //! Requests about one pod.
 
-use std::collections::BTreeMap;
-
+use berth_objects::{Deep, Metadata};
 use berth_scheduler::PodRef;
 use http::Method;
 use serde::Deserialize;
@@ -16,16 +15,8 @@ use super::identity;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
-    pub metadata: Metadata,
+    pub metadata: Metadata<Deep>,
     pub spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub uid: String,
-    pub resource_version: String,
-    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]

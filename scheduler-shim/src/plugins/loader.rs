@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result, ensure};
-use berth_abi::{Hook, Kind};
+use berth_abi::Hook;
 use berth_aot_cache::Cache;
 use berth_engine::{Compilation, Plugin, Settings, Tier};
 use berth_module::Module;
@@ -97,6 +97,7 @@ impl Loader {
         }
         let configuration =
             Configuration { profiles, initial_backoff: config.initial_backoff, max_backoff: config.max_backoff };
+        configuration.check_reads()?;
         Ok(Loaded { config, configuration, guests_by_profile })
     }
 
@@ -129,7 +130,6 @@ impl Loader {
         }
 
         let module = Module::parse(bytes)?;
-        check_reads(&module)?;
         check_grants(&module, config)?;
         let plugin = Arc::new(Plugin::load(module, settings, self.cache.as_ref())?);
         let compilation = self.start_compiling(&plugin, &running);
@@ -182,16 +182,5 @@ fn check_grants(module: &Module, config: &GuestConfig) -> Result<()> {
         !module.declaration().evicts_any_priority || config.grants.contains(&Grant::EvictAnyPriority),
         "it may evict pods of any priority; to allow that, add `grants: [EvictAnyPriority]` to its args in the config"
     );
-    Ok(())
-}
-
-/// Nodes and pods are always watched, under their real resource names.
-fn check_reads(module: &Module) -> Result<()> {
-    for read in &module.declaration().reads {
-        for kind in [Kind::NODE, Kind::POD] {
-            let is_that_kind = kind.api_version() == read.api_version && kind.kind() == read.kind;
-            ensure!(!is_that_kind || kind == read.as_kind(), "it declares {} with the wrong resource name", read.kind);
-        }
-    }
     Ok(())
 }

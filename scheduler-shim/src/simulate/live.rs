@@ -9,18 +9,6 @@ use berth_abi::OwnedKind;
 use crate::cluster::Lister;
 use crate::plugins::Loaded;
 
-/// What shapes new pods, or has pods: the API version, the resource and the kind.
-const OTHER_KINDS: [[&str; 3]; 8] = [
-    ["v1", "limitranges", "LimitRange"],
-    ["scheduling.k8s.io/v1", "priorityclasses", "PriorityClass"],
-    ["node.k8s.io/v1", "runtimeclasses", "RuntimeClass"],
-    ["resource.k8s.io/v1", "resourceclaimtemplates", "ResourceClaimTemplate"],
-    ["apps/v1", "deployments", "Deployment"],
-    ["apps/v1", "daemonsets", "DaemonSet"],
-    ["apps/v1", "statefulsets", "StatefulSet"],
-    ["batch/v1", "jobs", "Job"],
-];
-
 /// Every object that these configs read, and those that bear on new pods, as one JSON list after another.
 pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<Vec<u8>> {
     let lister = Lister::connect(kubeconfig, &configs.first().context("there is no config")?.config.client)?;
@@ -32,8 +20,9 @@ pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<Vec<u8>> {
     for kind in &needed {
         lister.list(kind, &mut lists).with_context(|| format!("listing {}", kind.resource))?;
     }
-    for [api_version, resource, kind] in OTHER_KINDS {
-        let kind = OwnedKind { api_version: api_version.into(), resource: resource.into(), kind: kind.into() };
+    for built_in in berth_simulator::input::kinds_to_list() {
+        let kind = OwnedKind::from(built_in.kind());
+        let resource = &kind.resource;
         if needed.contains(&kind) {
             continue;
         }

@@ -111,8 +111,8 @@ impl ClaimWrite {
             _ if claim.is_being_deleted() => return refuse("deleted"),
             Some(_) => {}
             None if !self.owns_allocation => return refuse("deallocated"),
-            None if !claim.metadata.finalizers.iter().any(|it| it == FINALIZER) => {
-                let finalizers = claim.metadata.finalizers.iter().map(String::as_str).chain([FINALIZER]);
+            None if !claim.metadata().finalizers.iter().any(|it| it == FINALIZER) => {
+                let finalizers = claim.metadata().finalizers.iter().map(String::as_str).chain([FINALIZER]);
                 return Step::Update(edited(claim, "metadata", json!({"finalizers": Vec::from_iter(finalizers)})));
             }
             None => status["allocation"] = json!(self.allocation),
@@ -134,9 +134,9 @@ impl ClaimWrite {
         if claim.is_reserved_for(&self.consumer.uid) {
             return Step::UpdateStatus(edited(claim, "status", json!({"reservedFor": others})));
         }
-        let mut finalizers = claim.metadata.finalizers.clone();
+        let mut finalizers = claim.metadata().finalizers.clone();
         finalizers.retain(|finalizer| finalizer != FINALIZER);
-        if claim.allocation().is_none() && finalizers.len() < claim.metadata.finalizers.len() {
+        if claim.allocation().is_none() && finalizers.len() < claim.metadata().finalizers.len() {
             return Step::Update(edited(claim, "metadata", json!({"finalizers": finalizers})));
         }
         if self.is_ours && !claim.is_being_deleted() { Step::Delete } else { Step::Done }

@@ -7,6 +7,7 @@ mod newer_kubernetes;
 mod odd_pods;
 mod output;
 mod page;
+mod plurals;
 mod real_inputs;
 mod recorded;
 mod replicas;

@@ -143,7 +143,7 @@ impl Alternative {
     }
 
     fn describe(&self, position: usize, listed: &Listed, error: &str) -> String {
-        let metadata = &self.claim.metadata;
+        let metadata = self.claim.metadata();
         let selector = match position.checked_sub(self.class_selectors.len()) {
             Some(position) => format!("claim {}/{}: selector #{position}", metadata.namespace, metadata.name),
             None => format!("class {}: selector #{position}", self.wish().device_class_name),

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::list::List;
 use super::tree::{Tally, Tree};
-use crate::input::json::{Fields, text};
-use crate::input::picker::{MAX_OBJECTS, Picker};
+use crate::read::json::{Fields, text};
+use crate::read::picker::{MAX_OBJECTS, Picker};
 
 /// Reads one document, and hands all that is in it to the picker.
 pub fn read<'de, D: Deserializer<'de>>(deserializer: D, picker: &mut Picker) -> Result<(), D::Error> {

@@ -3,7 +3,7 @@ use std::io::{BufReader, Read};
 use anyhow::{Result, anyhow};
 
 use super::document;
-use crate::input::picker::Picker;
+use crate::read::picker::Picker;
 
 /// Reads one document after another.
 pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {

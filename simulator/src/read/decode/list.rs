@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::input::json::{self, Fields, text};
-use crate::input::picker::Picker;
+use crate::read::json::{self, Fields, text};
+use crate::read::picker::Picker;
 
 #[derive(Default)]
 pub struct List {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::input::json::Fields;
+use crate::read::json::Fields;
 
 /// The most that one object may hold. etcd takes 1.5 MiB unless told otherwise.
 const MAX_OBJECT_BYTES: usize = 8 << 20;

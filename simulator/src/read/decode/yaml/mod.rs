@@ -18,7 +18,7 @@ pub use self::error::NOT_TEXT;
 use self::node::Node;
 use self::tokens::Tokens;
 use super::document;
-use crate::input::picker::Picker;
+use crate::read::picker::Picker;
 
 pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
     let characters = Characters::new(BufReader::with_capacity(1 << 16, text));

@@ -7,7 +7,7 @@ use serde_json::map;
 use super::error::Error;
 use super::scalar::Scalar;
 use super::tokens::{Token, Tokens};
-use crate::input::json::Fields;
+use crate::read::json::Fields;
 
 /// A value, of which the first token has been read.
 pub struct Node<'a, 'events> {

@@ -8,7 +8,7 @@ use serde::de::Error as _;
 
 use super::error::Error;
 use super::scalar::Scalar;
-use crate::input::decode::tree::VALUE_BYTES;
+use crate::read::decode::tree::VALUE_BYTES;
 
 const MAX_DEPTH: usize = 64;
 /// The most that one document may spend on tokens that are kept, repeated or merged.
