@@ -53,7 +53,7 @@ pub use hook::{Code, EnabledBy, Events, Hook, HookSpec, Hooks, InExtender, Kind,
 pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{
-    InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
-    is_qualified_name,
+    InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedNodeSelectorTerm, OwnedRequirement,
+    OwnedSelector, Requirement, is_qualified_name,
 };
 pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};

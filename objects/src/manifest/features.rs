@@ -3,16 +3,16 @@
 //! Guest ABI 1 has no field for declared features, so they are filed among a pod's annotations and a node's
 //! conditions. The NodeDeclaredFeatures plugin reads them there.
 
-use super::metadata::StringMap;
 use super::pod_spec::{Container, PodSpec, SecurityContext};
 use super::volumes::Volume;
+use crate::metadata::StringMap;
 
 /// The newest Kubernetes, 1.x, whose API was gone through for fields that decide placement.
 pub const NEWEST_CHECKED_MINOR: u32 = 38;
 
 /// Lists the features, with commas between. The API server allows no colon in a real annotation's key.
 const REQUIRED_ANNOTATION: &str = "berth:required-features";
-/// Followed by a feature's name, it is the type of a condition that is `True`.
+/// This prefix and a feature's name make the type of a condition that is `True`.
 const DECLARED_CONDITION_PREFIX: &str = "berth:declared-feature:";
 
 /// Why Berth cannot judge where the pod may go.
