@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use berth_abi::Kind;
+use berth_client::Verb;
 use berth_scheduler::ingest::Change;
 use berth_scheduler::text::printable;
 use berth_scheduler::{Explanation, Mode, NodeReport};
@@ -39,11 +40,11 @@ struct Report<'a> {
     name: &'a str,
     scheduler_name: &'a str,
     bound_to: Option<&'a str>,
-    /// Where it would go now.
+    /// Where the pod would go now.
     node: Option<String>,
-    /// Why it would go nowhere.
+    /// Why the pod would go nowhere.
     message: Option<String>,
-    /// Where it would wait while `victims` are evicted.
+    /// Where the pod would wait while `victims` are evicted.
     nominated_node: Option<String>,
     victims: Vec<String>,
     nodes: Vec<NodeReport>,
@@ -87,15 +88,15 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     args.output.print(&report, |out| report.write_text(out))
 }
 
-/// Whether it can stand in a request's path.
+/// Whether `text` is safe as one segment of a request's path.
 fn is_name(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-.".contains(&byte);
     text.starts_with(char::is_alphanumeric) && text.bytes().all(is_allowed)
 }
 
 fn get_pod(session: &Session, namespace: &str, name: &str) -> anyhow::Result<Value> {
-    match session.runtime().block_on(session.api().get(&pod_path(namespace, name))) {
-        Ok(pod) => Ok(pod),
+    match session.runtime().block_on(session.api().call(Verb::Get, &pod_path(namespace, name))) {
+        Ok(reply) => Ok(berth_client::parse(&reply)?),
         Err(error) if error.is_not_found() => Err(anyhow!("there is no pod {namespace}/{name}").context(BadInput)),
         Err(error) => Err(error.into()),
     }

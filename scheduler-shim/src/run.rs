@@ -3,11 +3,10 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use berth_client::Term;
 use berth_scheduler::{Millis, Mode, metrics};
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 
-use crate::cluster::{ClusterArgs, Elector, Session, Term, Writer};
+use crate::cluster::{Campaign, ClusterArgs, Session, Writer};
 use crate::config::LeaderElection;
 use crate::plugin_args::PluginArgs;
 use crate::server::NoRoutes;
@@ -15,7 +14,7 @@ use crate::{reload, server, shadow};
 
 /// Enough to keep an API server busy. More would only put stale decisions in a queue.
 const MAX_BINDINGS_IN_FLIGHT: usize = 64;
-/// For each step of a clean shutdown.
+/// The time allowed for each step of a clean shutdown.
 const GRACE: Duration = Duration::from_secs(3);
 /// How often a shutdown looks whether the writes have finished.
 const SHUTDOWN_POLL: Millis = 10;
@@ -50,15 +49,9 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     if outcome.is_ok() {
         outcome = replica.finish_writes();
     }
-    // A failure too hands the Lease on.
+    // The Lease is handed on after a failure too.
     replica.leave();
     outcome
-}
-
-/// The running elector.
-struct Campaign {
-    task: JoinHandle<()>,
-    release: oneshot::Sender<()>,
 }
 
 struct Replica {
@@ -75,11 +68,9 @@ impl Replica {
         let mut replica = Self { session, writer: None, campaign: None };
         let session = &replica.session;
         let first_term = if election.enabled {
-            let mut elector = Elector::new(session.api(), session.inbox().clone(), is_leader, election);
             // A Lease that is won before the first list needs no second list.
-            let term = session.runtime().block_on(elector.try_first());
-            let (release, released) = oneshot::channel();
-            replica.campaign = Some(Campaign { task: session.runtime().spawn(elector.run(released)), release });
+            let (campaign, term) = Campaign::start(session, election, is_leader);
+            replica.campaign = Some(campaign);
             term
         } else {
             is_leader.set(1);
@@ -116,7 +107,7 @@ impl Replica {
         }
     }
 
-    /// Tries a pod if it may, and tells when there is more to do without a message.
+    /// Tries a pod if this replica may, and tells when to step again if no message comes first.
     fn step(&mut self) -> Option<Millis> {
         if self.writer.is_none() || !self.session.is_whole() || self.session.is_stopping() {
             return None;
@@ -126,7 +117,7 @@ impl Replica {
         if has_worked { Some(0) } else { scheduler.next_timer() }
     }
 
-    /// A standby drops them.
+    /// A standby has no writer, and drops the actions.
     fn perform_actions(&mut self) {
         let actions = self.session.scheduler_mut().take_actions();
         let Some(writer) = &mut self.writer else { return };
@@ -139,7 +130,7 @@ impl Replica {
     fn finish_writes(&mut self) -> anyhow::Result<()> {
         let deadline = Instant::now() + GRACE;
         let mut was_busy = true;
-        // One round more than it is busy for, since the last write's result is in the inbox.
+        // One more round runs after the writer is idle, since the last write's result is still in the inbox.
         while was_busy && Instant::now() < deadline {
             was_busy = self.writer.as_mut().is_some_and(Writer::is_busy);
             self.session.pump(Some(self.session.scheduler().now() + SHUTDOWN_POLL))?;
@@ -155,11 +146,8 @@ impl Replica {
         let mut tasks = Vec::from_iter(self.writer.map(Writer::stop));
         match self.campaign {
             // The Lease expires instead, which gives the binding time.
-            Some(campaign) if binding_may_land => campaign.task.abort(),
-            Some(campaign) => {
-                let _ = campaign.release.send(());
-                tasks.push(campaign.task);
-            }
+            Some(campaign) if binding_may_land => campaign.let_lease_expire(),
+            Some(campaign) => tasks.push(campaign.release_lease()),
             None => {}
         }
         self.session.runtime().block_on(async {

@@ -22,21 +22,21 @@ use crate::tls::Tls;
 pub type Response = http::Response<Full<Bytes>>;
 
 /// Longer than Go's 90 s, so that the client is the one to close an idle connection: kube-scheduler
-/// does not resend a request that met a closing one.
+/// does not resend a request that met a closing connection.
 const IDLE: Duration = Duration::from_secs(120);
 const HANDSHAKE: Duration = Duration::from_secs(10);
-/// How long a scrape waits for the scheduling thread, which must not hide its own metrics.
+/// How long a scrape waits for the scheduling thread to update the gauges. A stuck thread must not block scrapes.
 const GAUGES: Duration = Duration::from_secs(2);
 
 /// What a command serves beside health and metrics.
 pub trait Routes: Send + Sync + 'static {
     fn serves(&self, path: &str) -> bool;
 
-    /// `is_trusted` unless a client certificate is demanded and there was none.
+    /// `is_trusted` is true unless a client certificate is demanded and there was none.
     fn answer(&self, request: Request<Incoming>, is_trusted: bool) -> impl Future<Output = Response> + Send;
 }
 
-/// For a command that adds none.
+/// For a command that adds no routes.
 pub enum NoRoutes {}
 
 impl Routes for NoRoutes {
@@ -84,7 +84,7 @@ pub fn start(
     tracing::info!(address = %listener.local_addr()?, "listening");
     let server = Server {
         inbox: session.inbox().clone(),
-        health: session.api().health().clone(),
+        health: session.health().clone(),
         metrics: session.metrics().clone(),
         tls,
         routes,

@@ -19,13 +19,13 @@ use crate::reload::{Stamp, find_pipe, stamps};
 pub struct TlsArgs {
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
-    pub tls_cert: Option<PathBuf>,
+    tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// Answer the verbs only for clients with a certificate from this PEM CA
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    pub client_ca: Option<PathBuf>,
+    client_ca: Option<PathBuf>,
 }
 
 pub struct Tls {
@@ -34,14 +34,14 @@ pub struct Tls {
 }
 
 struct Live {
-    /// The last good version.
+    /// Made from the last good version of the files.
     acceptor: TlsAcceptor,
     /// The state of the files when they were last read.
     stamps: Vec<Stamp>,
 }
 
 impl Tls {
-    /// For a new connection. Certificates are renewed far more often than the process restarts.
+    /// The acceptor for a new connection. The files are read again if they have changed, so a renewal needs no restart.
     pub fn acceptor(&self) -> TlsAcceptor {
         let mut live = self.live.lock();
         let files = self.args.files();
@@ -63,17 +63,25 @@ impl Tls {
     }
 
     pub fn checks_clients(&self) -> bool {
-        self.args.client_ca.is_some()
+        self.args.checks_clients()
     }
 }
 
 impl TlsArgs {
+    pub fn is_enabled(&self) -> bool {
+        self.tls_cert.is_some()
+    }
+
+    pub fn checks_clients(&self) -> bool {
+        self.client_ca.is_some()
+    }
+
     /// `None` for plain HTTP.
     pub fn load(&self) -> anyhow::Result<Option<Tls>> {
-        if self.tls_cert.is_none() {
+        if !self.is_enabled() {
             return Ok(None);
         }
-        // Before reading, so that a change meanwhile is noticed later.
+        // The stamps are taken before reading, so that a change meanwhile is noticed later.
         let stamps = stamps(&self.files());
         let live = Live { acceptor: self.read()?, stamps };
         Ok(Some(Tls { args: self.clone(), live: Mutex::new(live) }))
@@ -109,7 +117,7 @@ fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 fn client_verifier(ca_file: &Path, provider: Arc<CryptoProvider>) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(certificates(ca_file)?);
-    // A kubelet's probe has no certificate, so the verbs are what demand one.
+    // A kubelet's probe has no certificate, so the handshake allows that, and the verbs refuse such a client.
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).allow_unauthenticated();
     verifier.build().with_context(|| ca_file.display().to_string())
 }

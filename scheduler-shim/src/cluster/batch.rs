@@ -7,11 +7,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// How much JSON one watch may have read that the scheduling thread has yet to apply.
 const BACKLOG_BYTES: usize = 8 << 20;
-/// What the smallest batch counts as, which bounds their number too.
+/// A smaller batch counts as this size, which bounds the number of batches too.
 const MIN_BATCH_BYTES: usize = 32 << 10;
 const FULL_BATCH_BYTES: usize = 1 << 20;
 
-/// Tells a watch from an earlier one of the same kind, whose batches may still be on their way.
+/// Tells a watch from an earlier watch of the same kind, whose batches may still be on their way.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct WatchId(u64);
 
@@ -26,7 +26,7 @@ pub enum Progress {
     Events,
     /// Nodes or pods are not all known: a list has more to come, or is forbidden.
     Partial,
-    /// A list has ended, or there will be none for now and pods can be placed without it.
+    /// A list has ended, or there will be none for now and pods can be placed without the kind.
     Settled,
     /// A request failed, and is retried.
     Failed(String),
@@ -58,7 +58,7 @@ pub struct Batch {
     pub watch: WatchId,
     pub changes: Vec<Change>,
     pub progress: Progress,
-    /// Its share of the backlog, until it is dropped.
+    /// The batch's share of the backlog, which is freed when the batch is dropped.
     _share: Option<OwnedSemaphorePermit>,
 }
 

@@ -1,19 +1,17 @@
 //! Writing a pod's resource claims.
 //!
-//! A write ends only once it is known where it has left the claim, since until then the scheduler keeps its
-//! devices from other pods. Each update names a version, so one that is delayed cannot land on a later one.
+//! A write ends only once the claim's state is known, since until then the scheduler keeps the claim's devices from
+//! other pods. Each update names a version, so a delayed update cannot overwrite a later version.
 
 use std::sync::Arc;
 
+use berth_client::{ApiError, LeaderClient, TRIES, Verb};
 use berth_devices::api::Claim;
 use berth_devices::{ClaimWrite, Step, WriteOutcome};
 use berth_scheduler::PodRef;
-use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, TRIES};
-use super::error::ApiError;
-use super::{api, pod};
+use super::pod;
 
 /// Many pods may reserve one claim at once, and each round lets one of them through.
 const MAX_CONFLICTS: u32 = 300;
@@ -24,11 +22,16 @@ pub struct Written {
     pub error: Option<String>,
 }
 
-/// It stops at the first failure, unless it is undoing.
-pub async fn write_all(client: &Client, pod: &PodRef, writes: &[ClaimWrite], pod_status: Option<Value>) -> Written {
+/// Stops at the first write that fails, unless that write only undoes an earlier write.
+pub async fn write_all(
+    client: &LeaderClient,
+    pod: &PodRef,
+    writes: &[ClaimWrite],
+    pod_status: Option<Value>,
+) -> Written {
     let mut written = Written::default();
     for write in writes {
-        let mut editor = Editor { client, write, current: write.known().cloned(), has_written: false };
+        let mut editor = Editor { client, write, current: write.known().cloned(), may_have_written: false };
         let result = editor.run().await;
         written.outcomes.push(editor.outcome());
         match result {
@@ -45,9 +48,9 @@ pub async fn write_all(client: &Client, pod: &PodRef, writes: &[ClaimWrite], pod
     written
 }
 
-async fn announce_extended_claim(client: &Client, pod: &PodRef, status: Value) -> Result<(), String> {
+async fn announce_extended_claim(client: &LeaderClient, pod: &PodRef, status: Value) -> Result<(), String> {
     let patch = json!({"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": status}});
-    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| api::parse::<Value>(&reply));
+    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| berth_client::parse::<Value>(&reply));
     let stored = reply.map_err(|error| format!("update pod {pod} ExtendedResourceClaimStatus: {error}"))?;
     if stored["status"]["extendedResourceClaimStatus"].is_null() {
         return Err("the API server does not have the feature DRAExtendedResource".into());
@@ -56,12 +59,11 @@ async fn announce_extended_claim(client: &Client, pod: &PodRef, status: Value) -
 }
 
 struct Editor<'a> {
-    client: &'a Client,
+    client: &'a LeaderClient,
     write: &'a ClaimWrite,
     /// `None` if there is no such claim.
     current: Option<Arc<Claim>>,
-    /// Or may have.
-    has_written: bool,
+    may_have_written: bool,
 }
 
 fn parse(reply: &[u8]) -> Result<Arc<Claim>, ApiError> {
@@ -81,7 +83,7 @@ impl Editor<'_> {
     fn outcome(&self) -> WriteOutcome {
         match &self.current {
             Some(claim) => WriteOutcome::Exists(claim.version()),
-            None if self.has_written => WriteOutcome::Missing,
+            None if self.may_have_written => WriteOutcome::Missing,
             None => WriteOutcome::Unchanged,
         }
     }
@@ -124,16 +126,17 @@ impl Editor<'_> {
 
     async fn send(&mut self, step: Step) -> Result<(), ApiError> {
         let uid = self.current.as_ref().map(|claim| claim.uid());
-        let (method, path, body) = match step {
-            Step::Create(claim) => (Method::POST, self.collection(), claim),
-            Step::Update(claim) => (Method::PUT, self.path(), claim),
-            Step::UpdateStatus(claim) => (Method::PUT, self.path() + "/status", claim),
-            Step::Delete => (Method::DELETE, self.path(), json!({"preconditions": {"uid": uid}})),
+        let options = json!({"preconditions": {"uid": uid}});
+        let (verb, path) = match &step {
+            Step::Create(claim) => (Verb::Create(claim), self.collection()),
+            Step::Update(claim) => (Verb::Update(claim), self.path()),
+            Step::UpdateStatus(claim) => (Verb::Update(claim), self.path() + "/status"),
+            Step::Delete => (Verb::Delete(&options), self.path()),
             Step::Done | Step::Refuse(_) => return Ok(()),
         };
-        self.has_written = true;
-        let reply = self.client.send_once(method.clone(), &path, Some(&body)).await?;
-        if method == Method::DELETE {
+        self.may_have_written = true;
+        let reply = self.client.send_once(verb, &path).await?;
+        if matches!(step, Step::Delete) {
             return self.read().await;
         }
         self.current = Some(parse(&reply)?);
@@ -141,7 +144,7 @@ impl Editor<'_> {
     }
 
     async fn read(&mut self) -> Result<(), ApiError> {
-        self.current = match self.client.send(Method::GET, &self.path(), None).await {
+        self.current = match self.client.send(Verb::Get, &self.path()).await {
             Ok(reply) => Some(parse(&reply)?),
             Err(error) if error.is_not_found() => None,
             Err(error) => return Err(error),
@@ -149,7 +152,7 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// Even a 403 passes if it must: an API server that has just started has yet to load its roles.
+    /// With `must_know`, even a 403 is retried: an API server that has just started has yet to load its roles.
     async fn read_until_known(&mut self, must_know: bool) -> Result<(), ApiError> {
         loop {
             match self.read().await {

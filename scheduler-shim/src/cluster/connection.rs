@@ -1,19 +1,15 @@
 //! Starting the I/O thread, and the client that runs on it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use berth_scheduler::metrics::Metrics;
-use berth_scheduler::text::printable;
+use berth_client::{Access, Api, Exchange, RateLimit};
+use berth_scheduler::metrics::{self, Metrics, Text};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::api::Api;
-use super::health::Health;
 use super::inbox::{Inbox, Message};
-use super::kubeconfig::Access;
-use super::{credentials, version};
 use crate::bad_input::BadInput;
 use crate::config::ClientConnection;
 
@@ -28,8 +24,8 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
-    pub(super) fn of(kubeconfig: &std::path::Path) -> Self {
-        Self { kubeconfig: Some(kubeconfig.into()), node_selector: None }
+    pub(super) fn kubeconfig(&self) -> Option<&Path> {
+        self.kubeconfig.as_deref()
     }
 
     pub(super) fn node_selector(&self) -> Option<String> {
@@ -44,25 +40,29 @@ pub fn start_io_thread() -> std::io::Result<Handle> {
     Ok(handle)
 }
 
-/// Also starts the tasks that keep the credentials current and check the cluster's version.
+/// `kubeconfig` is the flag, which overrides the config's.
 pub fn connect(
     runtime: &Handle,
-    args: &ClusterArgs,
-    connection: &ClientConnection,
+    kubeconfig: Option<&Path>,
+    config: &ClientConnection,
     metrics: Arc<Metrics>,
-    health: Arc<Health>,
 ) -> anyhow::Result<Api> {
-    let _within_runtime = runtime.enter();
-    let kubeconfig = args.kubeconfig.as_deref().or(connection.kubeconfig.as_deref());
-    let access = Access::find(kubeconfig).context(BadInput)?;
-    let client = access.client().context(BadInput)?;
-    if let Some(proxy) = access.proxy_host() {
-        tracing::info!(proxy = printable(proxy, 253), "the API server is reached through a proxy");
-    }
-    let api = Api::new(client, access.host(), connection, metrics, health);
-    runtime.spawn(credentials::keep_current(api.clone(), access));
-    runtime.spawn(version::keep_checking(api.clone()));
-    Ok(api)
+    let access = Access::find(kubeconfig.or(config.kubeconfig.as_deref())).context(BadInput)?;
+    let rate_limit = config.qps.map(|qps| RateLimit { qps, burst: config.burst });
+    let host = metrics::label(access.host());
+    berth_client::connect(runtime, access, rate_limit, move |exchange| count(&metrics, &host, exchange))
+        .context(BadInput)
+}
+
+fn count(metrics: &Metrics, host: &Text, Exchange { method, status, duration }: Exchange) {
+    let code: Text = match status {
+        Some(status) => status.as_str().to_owned().into(),
+        None => "<error>".into(),
+    };
+    let labels = [("code", code), ("method", method.into()), ("host", host.clone())];
+    metrics.requests.get_or_create(&labels).inc();
+    let labels = [("verb", method.into()), ("host", host.clone())];
+    metrics.request_duration.get_or_create(&labels).observe(duration.as_secs_f64());
 }
 
 pub fn stop_on_signals(runtime: &Handle, inbox: &Inbox) -> std::io::Result<()> {

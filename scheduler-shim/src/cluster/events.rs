@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use berth_client::identity::{hostname, micro_time};
+use berth_client::{Api, ApiError, Verb, with_retries};
 use berth_scheduler::PodRef;
+use berth_scheduler::metrics::Metrics;
 use berth_scheduler::text::printable;
-use http::Method;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::{Value, json};
@@ -15,17 +17,12 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::api::Api;
-use super::client::TRIES;
-use super::error::ApiError;
-use super::identity::{hostname, micro_time};
-
 const QUEUE: usize = 50_000;
 const MAX_IN_FLIGHT: usize = 8;
 /// With this many bindings in flight, events wait, though not for longer than `MAX_DELAY`.
 const BUSY: usize = 16;
 const MAX_DELAY: Duration = Duration::from_secs(30);
-/// An event that repeats one from this recently is not written again.
+/// The same event is written at most once in this time.
 const REPEAT: Duration = Duration::from_secs(600);
 
 /// The object that an event is about.
@@ -103,7 +100,7 @@ impl Recent {
 
 #[derive(Clone)]
 pub struct Recorder {
-    api: Api,
+    metrics: Arc<Metrics>,
     queue: mpsc::Sender<Queued>,
     recent: Arc<Mutex<Recent>>,
     bindings_in_flight: Arc<AtomicUsize>,
@@ -111,16 +108,18 @@ pub struct Recorder {
 
 impl Recorder {
     /// The task ends once every clone of the recorder is dropped and the queue is written.
-    pub fn start(api: &Api, runtime: &Handle) -> (Self, JoinHandle<()>) {
+    pub fn start(api: &Api, runtime: &Handle, metrics: Arc<Metrics>) -> (Self, JoinHandle<()>) {
         let (sender, receiver) = mpsc::channel(QUEUE);
         let recent = Recent { written: FxHashMap::default(), swept: Instant::now() };
         let recorder = Self {
-            api: api.clone(),
+            metrics: metrics.clone(),
             queue: sender,
             recent: Arc::new(Mutex::new(recent)),
             bindings_in_flight: Arc::default(),
         };
-        let task = runtime.spawn(write_all(api.throttled_apart(), receiver, recorder.bindings_in_flight.clone()));
+        // Events must not use up the allowance of bindings.
+        let api = api.throttled_apart();
+        let task = runtime.spawn(write_all(api, metrics, receiver, recorder.bindings_in_flight.clone()));
         (recorder, task)
     }
 
@@ -131,11 +130,11 @@ impl Recorder {
     pub fn record(&self, event: Event) {
         let queued = Queued { event, event_time: micro_time(), queued_at: Instant::now() };
         if self.queue.try_send(queued).is_err() {
-            self.api.metrics().dropped_events.inc();
+            self.metrics.dropped_events.inc();
         }
     }
 
-    /// For what may be said again at each attempt.
+    /// For an event that each attempt may raise again.
     pub fn record_unless_repeat(&self, event: Event) {
         let is_repeat = self.recent.lock().is_repeat(FxBuildHasher.hash_one(&event), Instant::now());
         if !is_repeat {
@@ -144,7 +143,12 @@ impl Recorder {
     }
 }
 
-async fn write_all(api: Api, mut queue: mpsc::Receiver<Queued>, bindings_in_flight: Arc<AtomicUsize>) {
+async fn write_all(
+    api: Api,
+    metrics: Arc<Metrics>,
+    mut queue: mpsc::Receiver<Queued>,
+    bindings_in_flight: Arc<AtomicUsize>,
+) {
     let host = hostname();
     let failures = Arc::new(AtomicUsize::new(0));
     let mut writes = JoinSet::new();
@@ -159,12 +163,13 @@ async fn write_all(api: Api, mut queue: mpsc::Receiver<Queued>, bindings_in_flig
             writes.join_next().await;
         }
         let api = api.clone();
+        let metrics = metrics.clone();
         let failures = failures.clone();
         let path = queued.path();
         let manifest = queued.manifest(&host);
         writes.spawn(async move {
             let Err(error) = write(&api, &path, &manifest).await else { return };
-            api.metrics().dropped_events.inc();
+            metrics.dropped_events.inc();
             let failures = failures.fetch_add(1, Ordering::Relaxed) + 1;
             if failures.is_power_of_two() {
                 tracing::warn!(%error, "an event could not be written");
@@ -175,17 +180,10 @@ async fn write_all(api: Api, mut queue: mpsc::Receiver<Queued>, bindings_in_flig
 }
 
 async fn write(api: &Api, path: &str, manifest: &Value) -> Result<(), ApiError> {
-    let mut tries = 0;
-    loop {
-        tries += 1;
-        api.throttle().await;
-        match api.call(Method::POST, path, Some(manifest)).await {
-            Ok(_) => return Ok(()),
-            // An earlier try got through.
-            Err(error) if error.is_conflict() => return Ok(()),
-            Err(error) if error.is_transient() && tries < TRIES => error.back_off(tries).await,
-            Err(error) => return Err(error),
-        }
+    match with_retries(|| api.call(Verb::Create(manifest), path)).await {
+        // A conflict means that an earlier try got through.
+        Err(error) if !error.is_conflict() => Err(error),
+        _ => Ok(()),
     }
 }
 

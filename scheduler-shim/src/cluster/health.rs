@@ -1,44 +1,35 @@
-//! What `/livez` and `/readyz` answer. It can be read while the scheduling thread is stuck.
+//! What `/livez` and `/readyz` answer. The answers come even while the scheduling thread is stuck.
 
 use std::time::{Duration, Instant};
 
+use berth_client::{Api, UNAUTHORIZED};
 use parking_lot::Mutex;
 
 /// Well above the second for which an idle scheduling thread sleeps.
 const MIN_PATIENCE: Duration = Duration::from_secs(5);
 
-pub const UNAUTHORIZED: &str = "the API server refuses our credentials (401)";
-
 pub struct Health {
+    api: Api,
     /// How long a stall, or a refusal of our credentials, may last before the process is not live.
     patience: Duration,
     /// When the scheduling thread last finished a piece of work or woke up.
     last_progress: Mutex<Instant>,
-    unauthorized_since: Mutex<Option<Instant>>,
     not_loaded: Mutex<Option<String>>,
 }
 
 impl Health {
-    /// A leader that is stuck gets as long as one that is dead.
-    pub fn new(lease_duration: Duration) -> Self {
+    /// A stuck leader is given `lease_duration`, which is how long a dead leader keeps its Lease.
+    pub fn new(api: Api, lease_duration: Duration) -> Self {
         Self {
+            api,
             patience: lease_duration.max(MIN_PATIENCE),
             last_progress: Mutex::new(Instant::now()),
-            unauthorized_since: Mutex::new(None),
             not_loaded: Mutex::new(Some("starting".into())),
         }
     }
 
     pub fn note_progress(&self) {
         *self.last_progress.lock() = Instant::now();
-    }
-
-    pub fn note_unauthorized(&self) {
-        self.unauthorized_since.lock().get_or_insert_with(Instant::now);
-    }
-
-    pub fn note_authenticated(&self) {
-        *self.unauthorized_since.lock() = None;
     }
 
     pub fn set_not_loaded(&self, why: Option<String>) {
@@ -50,11 +41,7 @@ impl Health {
         self.not_loaded.lock().clone()
     }
 
-    pub fn is_unauthorized(&self) -> bool {
-        self.unauthorized_since.lock().is_some()
-    }
-
-    /// Says so if the scheduling thread is stuck, whatever the cause.
+    /// A complaint if the scheduling thread is stuck, whatever the cause.
     pub fn stall(&self) -> Option<String> {
         let stalled_for = self.last_progress.lock().elapsed();
         if stalled_for < self.patience {
@@ -65,15 +52,14 @@ impl Health {
 
     /// Why the process should be restarted, if it should.
     pub fn not_live(&self) -> Option<String> {
-        let unauthorized_since = *self.unauthorized_since.lock();
-        if unauthorized_since.is_some_and(|since| since.elapsed() >= self.patience) {
+        if self.api.unauthorized_since().is_some_and(|since| since.elapsed() >= self.patience) {
             return Some(UNAUTHORIZED.into());
         }
         self.stall()
     }
 
     pub fn not_ready(&self) -> Option<String> {
-        if self.is_unauthorized() {
+        if self.api.unauthorized_since().is_some() {
             return Some(UNAUTHORIZED.into());
         }
         self.stall().or_else(|| self.not_loaded())

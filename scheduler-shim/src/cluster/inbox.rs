@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
+use berth_client::Term;
 use berth_scheduler::Scheduler;
 use crossbeam::channel::{Receiver, Sender};
 use tokio::sync::oneshot;
 
 use super::batch::Batch;
-use super::health::Health;
-use super::term::Term;
 use crate::plugins::Loaded;
 
 pub enum Message {
@@ -16,7 +15,7 @@ pub enum Message {
     Task(Box<dyn FnOnce(&mut Scheduler) + Send>),
     Reloaded(Box<Loaded>),
     Elected(Arc<Term>),
-    /// Why this replica cannot use the Lease, or that it can again.
+    /// Why this replica cannot use the Lease, or `None` once it can again.
     LeaseRefused(Option<String>),
     Failed(anyhow::Error),
     Stop,
@@ -25,17 +24,16 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Inbox {
     sender: Sender<Message>,
-    health: Arc<Health>,
 }
 
 impl Inbox {
-    pub(super) fn new(health: Arc<Health>) -> (Self, Receiver<Message>) {
+    pub(super) fn new() -> (Self, Receiver<Message>) {
         let (sender, receiver) = crossbeam::channel::unbounded();
-        (Self { sender, health }, receiver)
+        (Self { sender }, receiver)
     }
 
     pub fn send(&self, message: Message) {
-        // It is closed only while the process exits.
+        // The channel is closed only while the process exits.
         let _ = self.sender.send(message);
     }
 
@@ -44,7 +42,7 @@ impl Inbox {
         self.send(Message::Task(Box::new(task)));
     }
 
-    /// As [`run`](Self::run), with its result. It is skipped if the asker has gone by then.
+    /// As [`run`](Self::run), and gives the result. The task is skipped if the asker has gone by then.
     pub async fn ask<T: Send + 'static>(&self, task: impl FnOnce(&mut Scheduler) -> T + Send + 'static) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         self.run(move |scheduler| {
@@ -53,10 +51,5 @@ impl Inbox {
             }
         });
         answer.await.ok()
-    }
-
-    /// Why the cluster is not loaded, if it is not.
-    pub fn not_ready(&self) -> Option<String> {
-        self.health.not_loaded()
     }
 }

@@ -1,18 +1,16 @@
-//! The labels that plugins ask for. A Binding carries annotations but not labels, so these are
-//! written just before it, and taken back if it fails.
+//! The labels that plugins ask for. A Binding carries annotations but not labels, so the labels are
+//! written just before the Binding, and taken back if the Binding fails.
 
 use std::collections::BTreeMap;
 
+use berth_client::{ApiError, LeaderClient, TRIES, parse};
 use berth_scheduler::PodRef;
 use serde_json::json;
 
-use super::api;
-use super::client::{Client, TRIES};
-use super::error::ApiError;
 use super::pod::{self, Pod};
 
 pub struct Labels<'a> {
-    client: &'a Client,
+    client: &'a LeaderClient,
     pod: &'a PodRef,
     wanted: &'a BTreeMap<String, String>,
     /// For each label that we may have changed, its value before, or `None` if it was absent.
@@ -20,7 +18,7 @@ pub struct Labels<'a> {
 }
 
 impl<'a> Labels<'a> {
-    pub fn new(client: &'a Client, pod: &'a PodRef, wanted: &'a BTreeMap<String, String>) -> Self {
+    pub fn new(client: &'a LeaderClient, pod: &'a PodRef, wanted: &'a BTreeMap<String, String>) -> Self {
         Self { client, pod, wanted, replaced: BTreeMap::new() }
     }
 
@@ -32,7 +30,7 @@ impl<'a> Labels<'a> {
             self.note_replaced(&known);
             let metadata = json!({"resourceVersion": known.metadata.resource_version, "labels": self.wanted});
             let conflict = match pod::patch(self.client, self.pod, &json!({"metadata": metadata})).await {
-                Ok(reply) => return Ok(api::parse::<Pod>(&reply)?.metadata.resource_version),
+                Ok(reply) => return Ok(parse::<Pod>(&reply)?.metadata.resource_version),
                 Err(error) if error.is_conflict() && tries < TRIES => error,
                 Err(error) => return Err(error),
             };
@@ -53,9 +51,12 @@ impl<'a> Labels<'a> {
         }
     }
 
-    /// Puts back what was there, unless the pod is on `node` after all. A label that somebody else
+    /// Restores the earlier values, unless the pod is on `node` after all. A label that somebody else
     /// has changed since stays.
     pub async fn undo(&self, node: &str) -> Result<(), ApiError> {
+        if self.replaced.is_empty() {
+            return Ok(());
+        }
         let mut tries = 0;
         loop {
             tries += 1;

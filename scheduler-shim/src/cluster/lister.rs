@@ -1,20 +1,13 @@
 //! Reading a cluster once, with no watch.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
 
-use berth_abi::Kind;
-use berth_abi::OwnedKind;
-use serde::Deserialize;
+use berth_abi::{Kind, OwnedKind};
+use berth_client::{Api, ApiError, Collection, Listed, Offer};
+use serde_json::json;
 use tokio::runtime::Handle;
 
-use super::api::{Api, parse};
-use super::connection::{self, ClusterArgs};
-use super::discovery::{self, Offer};
-use super::error::ApiError;
-use super::health::Health;
-use super::page::PageMetadata;
+use super::connection;
 use crate::config::ClientConnection;
 
 pub struct Lister {
@@ -22,40 +15,44 @@ pub struct Lister {
     api: Api,
 }
 
-#[derive(Deserialize)]
-struct List {
-    metadata: PageMetadata,
-}
-
 impl Lister {
-    pub fn connect(kubeconfig: &Path, client: &ClientConnection) -> anyhow::Result<Self> {
+    pub fn connect(kubeconfig: &Path, config: &ClientConnection) -> anyhow::Result<Self> {
         let runtime = connection::start_io_thread()?;
-        let health = Arc::new(Health::new(Duration::ZERO));
-        let api = connection::connect(&runtime, &ClusterArgs::of(kubeconfig), client, Arc::default(), health)?;
+        let api = connection::connect(&runtime, Some(kubeconfig), config, Default::default())?;
         Ok(Self { runtime, api })
     }
 
-    /// Appends each page of the list. A kind that the cluster lacks has none.
-    pub fn list(&self, kind: &OwnedKind, pages: &mut Vec<u8>) -> Result<(), ApiError> {
+    /// Appends the objects of a kind as one JSON list. It appends nothing if it fails, or the cluster lacks the kind.
+    pub fn list(&self, kind: &OwnedKind, lists: &mut Vec<u8>) -> Result<(), ApiError> {
+        let collection = Collection::new(self.api.clone(), kind.clone(), None);
+        let length_before = lists.len();
         self.runtime.block_on(async {
-            let Err(error) = self.list_pages(kind, pages).await else { return Ok(()) };
+            let Err(error) = append_list(&collection, lists).await else { return Ok(()) };
+            lists.truncate(length_before);
             let may_be_absent = ![Kind::NODE, Kind::POD].contains(&kind.as_kind());
-            let is_absent = error.code.is_some() && discovery::offer(&self.api, kind).await == Offer::Absent;
-            if may_be_absent && is_absent { Ok(()) } else { Err(error) }
+            let is_absent = may_be_absent && error.code().is_some() && collection.offer().await == Offer::Absent;
+            if is_absent { Ok(()) } else { Err(error) }
         })
     }
+}
 
-    async fn list_pages(&self, kind: &OwnedKind, pages: &mut Vec<u8>) -> Result<(), ApiError> {
-        let mut token = String::new();
-        loop {
-            let query = form_urlencoded::Serializer::new(String::new()).append_pair("continue", &token).finish();
-            let path = format!("{}/{}?limit=500&{query}", discovery::group_path(kind), kind.resource);
-            let page = self.api.call(http::Method::GET, &path, None).await?;
-            token = parse::<List>(&page)?.metadata.r#continue;
-            pages.extend_from_slice(&page);
-            if token.is_empty() {
-                return Ok(());
+async fn append_list(collection: &Collection, lists: &mut Vec<u8>) -> Result<(), ApiError> {
+    let api_version = json!(collection.kind().api_version);
+    let list_kind = json!(format!("{}List", collection.kind().kind));
+    lists.extend(format!(r#"{{"apiVersion":{api_version},"kind":{list_kind},"items":["#).as_bytes());
+    let mut pager = collection.list();
+    let mut separator = "";
+    loop {
+        match pager.next().await? {
+            Listed::Object(json) => {
+                lists.extend(separator.as_bytes());
+                lists.extend(json.as_bytes());
+                separator = ",";
             }
+            Listed::EndOfPage => {}
+            Listed::End { .. } => break,
         }
     }
+    lists.extend(b"]}\n");
+    Ok(())
 }

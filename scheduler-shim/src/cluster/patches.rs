@@ -1,14 +1,14 @@
-//! Patches of pods that wait for their turn. A pod's newest replaces one that has not been sent.
+//! Patches of pods that wait for their turn. A pod's newest patch replaces its unsent patch.
 
 use std::collections::hash_map::Entry;
 
+use berth_client::{LeaderClient, TRIES};
 use berth_scheduler::PodRef;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::client::{Client, TRIES};
 use super::pod;
 
 /// By the pod's UID. Each entry has one task that runs [`send`](Self::send).
@@ -16,12 +16,12 @@ use super::pod;
 pub struct Patches(Mutex<FxHashMap<String, Value>>);
 
 impl Patches {
-    /// Tells whether a task must be started to send it.
+    /// Queues a patch, and tells whether a task must be started to send it.
     pub fn set(&self, pod: &PodRef, patch: Value) -> bool {
         self.0.lock().insert(pod.uid.clone(), patch).is_none()
     }
 
-    pub async fn send(&self, client: &Client, pod: &PodRef, write_slots: &Semaphore) {
+    pub async fn send(&self, client: &LeaderClient, pod: &PodRef, write_slots: &Semaphore) {
         loop {
             let slot = write_slots.acquire().await;
             let Some(patch) = self.0.lock().remove(&pod.uid) else { return };
@@ -40,7 +40,7 @@ impl Patches {
         }
     }
 
-    /// Tells whether it did, which it does not if a newer patch has come with a task of its own.
+    /// Queues a failed patch again. Gives false instead if a newer patch has come, with a task of its own.
     fn put_back(&self, pod: &PodRef, patch: Value) -> bool {
         match self.0.lock().entry(pod.uid.clone()) {
             Entry::Vacant(entry) => {

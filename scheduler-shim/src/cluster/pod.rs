@@ -2,15 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use berth_client::{ApiError, LeaderClient, Verb, identity, parse};
 use berth_scheduler::PodRef;
-use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use super::api::{self, pod_path};
-use super::client::Client;
-use super::error::ApiError;
-use super::identity;
 
 /// What a binding needs to know of one version of a pod.
 #[derive(Default, Deserialize)]
@@ -40,14 +35,18 @@ impl Pod {
     }
 }
 
+pub fn pod_path(namespace: &str, name: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/pods/{name}")
+}
+
 pub fn path(pod: &PodRef) -> String {
     pod_path(&pod.namespace, &pod.name)
 }
 
-/// `None` if it is gone, even if another has its name.
-pub async fn get(client: &Client, pod: &PodRef) -> Result<Option<Pod>, ApiError> {
-    let current: Pod = match client.send(Method::GET, &path(pod), None).await {
-        Ok(reply) => api::parse(&reply)?,
+/// `None` if the pod is gone, even if another pod has its name.
+pub async fn get(client: &LeaderClient, pod: &PodRef) -> Result<Option<Pod>, ApiError> {
+    let current: Pod = match client.send(Verb::Get, &path(pod)).await {
+        Ok(reply) => parse(&reply)?,
         Err(error) if error.is_not_found() => return Ok(None),
         Err(error) => return Err(error),
     };
@@ -55,12 +54,12 @@ pub async fn get(client: &Client, pod: &PodRef) -> Result<Option<Pod>, ApiError>
 }
 
 /// The status route takes metadata too, and needs no right to edit the spec.
-pub async fn patch(client: &Client, pod: &PodRef, patch: &Value) -> Result<bytes::Bytes, ApiError> {
-    client.send(Method::PATCH, &format!("{}/status", path(pod)), Some(patch)).await
+pub async fn patch(client: &LeaderClient, pod: &PodRef, patch: &Value) -> Result<bytes::Bytes, ApiError> {
+    client.send(Verb::StrategicPatch(patch), &format!("{}/status", path(pod))).await
 }
 
 /// Marks the pod as preempted by its `scheduler`, and deletes it.
-pub async fn evict(client: &Client, victim: &PodRef) -> Result<(), ApiError> {
+pub async fn evict(client: &LeaderClient, victim: &PodRef) -> Result<(), ApiError> {
     let condition = json!({
         "type": "DisruptionTarget",
         "status": "True",
@@ -71,8 +70,8 @@ pub async fn evict(client: &Client, victim: &PodRef) -> Result<(), ApiError> {
     });
     patch(client, victim, &json!({"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}})).await?;
     let options = json!({"preconditions": {"uid": victim.uid}});
-    match client.send(Method::DELETE, &path(victim), Some(&options)).await {
-        // It was there to be marked, so an earlier try whose reply was lost has deleted it.
+    match client.send(Verb::Delete(&options), &path(victim)).await {
+        // The pod existed when it was marked, so a 404 means that a try whose reply was lost has deleted the pod.
         Err(error) if !error.is_not_found() => Err(error),
         _ => Ok(()),
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_abi::Kind;
+use berth_client::{Api, Term};
 use berth_scheduler::ingest::{Change, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::shadow::{Findings, Shadow};
@@ -11,12 +12,10 @@ use berth_scheduler::{Millis, Mode, Scheduler};
 use crossbeam::channel::Receiver;
 use tokio::runtime::Handle;
 
-use super::api::Api;
 use super::batch::{Batch, Progress};
 use super::connection::{self, ClusterArgs};
 use super::health::Health;
 use super::inbox::{Inbox, Message};
-use super::term::Term;
 use super::watches::Watches;
 use super::writer::Writer;
 use crate::plugins::Loaded;
@@ -43,9 +42,11 @@ impl Clock {
 
 pub struct Session {
     scheduler: Scheduler,
-    /// In `Mode::Shadow`, changes reach the scheduler through this.
+    /// In `Mode::Shadow`, changes reach the scheduler through the shadow.
     shadow: Option<Shadow>,
     api: Api,
+    health: Arc<Health>,
+    metrics: Arc<Metrics>,
     runtime: Handle,
     inbox: Inbox,
     messages: Receiver<Message>,
@@ -63,18 +64,19 @@ impl Session {
     /// Nothing is watched until [`watch`](Self::watch).
     pub fn new(mode: Mode, args: &ClusterArgs, loaded: &Loaded) -> anyhow::Result<Self> {
         let metrics = Arc::<Metrics>::default();
-        let health = Arc::new(Health::new(loaded.config.leader_election.lease_duration));
-        let (inbox, messages) = Inbox::new(health.clone());
+        let (inbox, messages) = Inbox::new();
         let runtime = connection::start_io_thread()?;
-        let api = connection::connect(&runtime, args, &loaded.config.client, metrics.clone(), health)?;
+        let api = connection::connect(&runtime, args.kubeconfig(), &loaded.config.client, metrics.clone())?;
         connection::stop_on_signals(&runtime, &inbox)?;
-        let scheduler = loaded.scheduler(mode, metrics)?;
-        api.health().note_progress();
+        let scheduler = loaded.scheduler(mode, metrics.clone())?;
+        let health = Arc::new(Health::new(api.clone(), loaded.config.leader_election.lease_duration));
         Ok(Self {
             scheduler,
             shadow: (mode == Mode::Shadow).then(Shadow::default),
             watches: Watches::new(api.clone(), inbox.clone(), runtime.clone(), args.node_selector()),
             api,
+            health,
+            metrics,
             runtime,
             inbox,
             messages,
@@ -108,7 +110,11 @@ impl Session {
     }
 
     pub fn metrics(&self) -> &Arc<Metrics> {
-        self.api.metrics()
+        &self.metrics
+    }
+
+    pub fn health(&self) -> &Arc<Health> {
+        &self.health
     }
 
     pub fn watched_kinds(&self) -> &WatchedKinds {
@@ -116,7 +122,7 @@ impl Session {
     }
 
     pub fn writer(&self, term: Arc<Term>) -> Writer {
-        Writer::new(&self.api, self.inbox.clone(), &self.runtime, term)
+        Writer::new(&self.api, self.inbox.clone(), &self.runtime, term, self.metrics.clone())
     }
 
     pub fn take_new_term(&mut self) -> Option<Arc<Term>> {
@@ -151,22 +157,22 @@ impl Session {
         self.watches.are_whole()
     }
 
-    /// Lets the shadow judge a binding, and tells when it has more to do.
+    /// Lets the shadow judge a binding, and tells when the shadow has more to do.
     pub fn step_shadow(&mut self, findings: &mut Findings) -> Option<Millis> {
         self.shadow.as_mut()?.step(&mut self.scheduler, findings)
     }
 
-    /// Handles the messages that have arrived, first waiting for one until `until` on the
+    /// Handles the messages that have arrived, first waiting for a message until `until` on the
     /// scheduler's clock, or for a second.
     pub fn pump(&mut self, until: Option<Millis>) -> anyhow::Result<()> {
-        self.api.health().note_progress();
+        self.health.note_progress();
         let first = self.wait_for_message(until);
         self.scheduler.set_time(self.clock.now());
         self.metrics().snapshot_age.set(self.last_batch.elapsed().as_secs_f64());
         if let Some(message) = first {
             self.handle(message)?;
         }
-        // Those that arrive meanwhile wait, so that a busy cluster cannot hold up scheduling.
+        // Messages that arrive meanwhile wait for the next call, so that a busy cluster cannot hold up scheduling.
         for _ in 0..self.messages.len() {
             let Ok(message) = self.messages.try_recv() else { break };
             self.handle(message)?;
@@ -198,7 +204,7 @@ impl Session {
                 self.publish_readiness();
             }
         }
-        self.api.health().note_progress();
+        self.health.note_progress();
         Ok(())
     }
 
@@ -240,13 +246,12 @@ impl Session {
     }
 
     fn publish_readiness(&self) {
-        let health = self.api.health();
-        let was_loaded = health.not_loaded().is_none();
+        let was_loaded = self.health.not_loaded().is_none();
         let not_loaded = self.why_not_loaded();
         if !was_loaded && not_loaded.is_none() {
             tracing::info!(nodes = self.scheduler.cluster().nodes().len(), "the cluster is loaded");
         }
-        health.set_not_loaded(not_loaded);
+        self.health.set_not_loaded(not_loaded);
     }
 
     fn why_not_loaded(&self) -> Option<String> {

@@ -5,22 +5,21 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use berth_abi::OwnedKind;
+use berth_client::{ApiError, Offer};
 use berth_scheduler::ingest::Change;
 use rustc_hash::FxHashSet;
 
 use super::batch::{Changes, Progress};
-use super::discovery::Offer;
-use super::error::ApiError;
 use super::reader::Reader;
 use crate::bad_input::BadInput;
 
 /// How often a kind that is missing or forbidden is asked for again.
 const RECHECK: Duration = Duration::from_secs(2);
-/// The same, for a kind that most clusters lack.
+/// How often a missing kind that most clusters lack is asked for again.
 const RECHECK_UNEXPECTED: Duration = Duration::from_secs(60);
 /// metrics-server takes a sample every 15 s.
 const POLL: Duration = Duration::from_secs(10);
-/// After a watch that ended with no event, in case the next does too.
+/// The pause after a watch that ended with no event, so that a run of such watches is not a busy loop.
 const PAUSE: Duration = Duration::from_millis(100);
 /// Failed lists after which pods are placed without an optional kind.
 const PATIENCE: u32 = 3;
@@ -39,7 +38,7 @@ pub struct Watch {
     reader: Reader,
     next: Step,
     has_listed: bool,
-    /// Since a watch last worked. A list is no sign of health: the watch after it may be what is refused.
+    /// Failures since a watch last worked. A list does not reset them, since the watch after it may be refused.
     failures: u32,
     last_complaint: String,
 }
@@ -49,11 +48,11 @@ impl Watch {
         Self { reader, next: Step::List, has_listed: false, failures: 0, last_complaint: String::new() }
     }
 
-    /// It returns only with an error that no retry can mend.
+    /// Returns only with an error that no retry can mend.
     pub async fn run(mut self) -> anyhow::Error {
         loop {
             let Err(error) = self.step().await else { continue };
-            if error.code == Some(400) && !self.has_listed && self.reader.has_label_selector() {
+            if error.code() == Some(400) && !self.has_listed && self.reader.collection().has_label_selector() {
                 return anyhow!("--node-selector: {error}").context(BadInput);
             }
             self.recover(&error).await;
@@ -63,7 +62,7 @@ impl Watch {
     async fn step(&mut self) -> Result<(), ApiError> {
         match &mut self.next {
             Step::CheckRights => {
-                self.reader.check_right_to_watch().await?;
+                self.reader.collection().check_right_to_watch().await?;
                 self.next = Step::List;
                 Ok(())
             }
@@ -112,14 +111,14 @@ impl Watch {
             self.next = Step::List;
             return tokio::time::sleep(RECHECK_UNEXPECTED).await;
         }
-        if error.code != Some(410) {
+        if error.code() != Some(410) {
             let complaint = self.report(error).await;
             if complaint != self.last_complaint {
                 tracing::warn!("{complaint}");
                 self.last_complaint = complaint;
             }
         }
-        match error.code {
+        match error.code() {
             _ if matches!(self.next, Step::Poll) => {}
             Some(403) => self.next = Step::CheckRights,
             // 504 is also how the server says that our version is from its future, as after a restore.
@@ -133,13 +132,13 @@ impl Watch {
         }
     }
 
-    /// Nobody grants a right to what does not exist, so a refusal may hide the cause.
+    /// Whether the cluster serves the kind. Nobody grants a right to a missing kind, so a 403 may hide its absence.
     async fn offer_after(&self, error: &ApiError) -> Offer {
-        match error.code {
+        match error.code() {
             _ if !self.reader.is_optional() => Offer::ListAndWatch,
             Some(404) => Offer::Absent,
             Some(405) => Offer::ListOnly,
-            Some(400 | 403 | 410 | 501) => self.reader.offer().await,
+            Some(400 | 403 | 410 | 501) => self.reader.collection().offer().await,
             _ => Offer::ListAndWatch,
         }
     }
@@ -149,7 +148,7 @@ impl Watch {
         let kind = self.reader.kind();
         let OwnedKind { resource, api_version, .. } = &**kind;
         let never_answers = !self.has_listed && self.failures > PATIENCE;
-        match error.code {
+        match error.code() {
             Some(404) if self.reader.is_optional() => {
                 let empty = Change::Listed { kind: kind.clone(), keys: FxHashSet::default() };
                 self.reader.send(Changes::of(empty), Progress::Settled).await;

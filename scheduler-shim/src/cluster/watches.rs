@@ -1,15 +1,13 @@
 //! The running watches, and how far each has come.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use berth_abi::Kind;
-use berth_abi::OwnedKind;
+use berth_abi::{Kind, OwnedKind};
+use berth_client::{Api, Collection};
 use berth_scheduler::ingest::{Form, WatchedKinds};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
-use super::api::Api;
 use super::batch::{Progress, WatchId};
 use super::inbox::{Inbox, Message};
 use super::reader::{Reader, Selection};
@@ -45,7 +43,7 @@ impl Watches {
         Self { api, inbox, runtime, node_selector, running: BTreeMap::new(), last_id: WatchId::default() }
     }
 
-    /// Starts and stops watches to match `kinds`. One whose form has changed starts again.
+    /// Starts and stops watches to match `kinds`. A watch whose form has changed starts again.
     pub fn follow(&mut self, kinds: &WatchedKinds) {
         let mut previous = std::mem::take(&mut self.running);
         for (kind, form) in kinds.iter() {
@@ -64,8 +62,9 @@ impl Watches {
     fn start(&mut self, kind: &OwnedKind, form: Form, is_expected: bool) -> Running {
         self.last_id = self.last_id.next();
         let label_selector = if kind.as_kind() == Kind::NODE { self.node_selector.clone() } else { None };
-        let selection = Selection { kind: Arc::new(kind.clone()), form, is_expected, label_selector };
-        let watch = Watch::new(Reader::new(self.last_id, self.api.clone(), self.inbox.clone(), selection));
+        let collection = Collection::new(self.api.clone(), kind.clone(), label_selector);
+        let selection = Selection { collection, form, is_expected };
+        let watch = Watch::new(Reader::new(self.last_id, self.inbox.clone(), selection));
         let inbox = self.inbox.clone();
         let task = self.runtime.spawn(async move {
             let error = watch.run().await;
@@ -103,7 +102,7 @@ impl Watches {
         self.running.values().all(|watch| watch.is_whole)
     }
 
-    /// What keeps them from being settled, if anything does.
+    /// What keeps the watches from being settled, if anything does.
     pub fn why_unsettled(&self) -> Option<String> {
         let (kind, watch) = self.running.iter().find(|(_, watch)| !watch.is_settled)?;
         Some(watch.last_failure.clone().unwrap_or_else(|| format!("loading {}", kind.resource)))

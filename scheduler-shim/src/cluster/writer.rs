@@ -2,29 +2,27 @@
 
 use std::sync::Arc;
 
+use berth_client::{Api, LeaderClient, Term, Verb, identity};
 use berth_objects::ScheduledCondition;
+use berth_scheduler::metrics::Metrics;
 use berth_scheduler::{Action, PodRef, Ticket, Write};
-use http::Method;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::api::Api;
-use super::binding::Binding;
+use super::binding::{self, Placement};
 use super::claims::{self, Written};
-use super::client::Client;
 use super::events::{Event, Recorder};
 use super::inbox::Inbox;
 use super::patches::Patches;
-use super::term::Term;
-use super::{identity, pod};
+use super::pod;
 
 /// Writes in flight other than bindings and events, which have limits of their own.
 const WRITE_SLOTS: usize = 16;
 
 pub struct Writer {
-    client: Client,
+    client: LeaderClient,
     inbox: Inbox,
     runtime: Handle,
     tasks: JoinSet<()>,
@@ -35,10 +33,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(api: &Api, inbox: Inbox, runtime: &Handle, term: Arc<Term>) -> Self {
-        let (recorder, recording) = Recorder::start(api, runtime);
+    pub fn new(api: &Api, inbox: Inbox, runtime: &Handle, term: Arc<Term>, metrics: Arc<Metrics>) -> Self {
+        let (recorder, recording) = Recorder::start(api, runtime, metrics);
         Self {
-            client: Client::new(api.clone(), term),
+            client: LeaderClient::new(api.clone(), term),
             inbox,
             runtime: runtime.clone(),
             tasks: JoinSet::new(),
@@ -63,7 +61,7 @@ impl Writer {
         !self.tasks.is_empty()
     }
 
-    /// Calls off every write but the events, and gives the task that finishes those.
+    /// Calls off every write but the events, and gives the task that writes the queued events.
     pub fn stop(self) -> JoinHandle<()> {
         self.set_bindings_in_flight(0);
         self.recording
@@ -72,12 +70,7 @@ impl Writer {
     pub fn perform(&mut self, action: Action) {
         match action {
             Action::Bind { ticket, pod, resource_version, node, labels, annotations } => {
-                let inbox = self.inbox.clone();
-                let binding = Binding { client: self.client.clone(), inbox: inbox.clone(), pod, node, annotations };
-                self.spawn(async move {
-                    let outcome = binding.run(resource_version, &labels).await;
-                    inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
-                });
+                self.bind(ticket, Placement { pod, resource_version, node, labels, annotations });
             }
             Action::Write { ticket, writes } => self.write_before_binding(ticket, writes),
             Action::WriteClaims { id, pod, writes, pod_status } => {
@@ -140,16 +133,25 @@ impl Writer {
         self.spawn(async move { patches.send(&client, &pod, &write_slots).await });
     }
 
+    fn bind(&mut self, ticket: Ticket, placement: Placement) {
+        let client = self.client.clone();
+        let inbox = self.inbox.clone();
+        self.spawn(async move {
+            let outcome = binding::bind(&client, &inbox, &placement).await;
+            inbox.run(move |scheduler| scheduler.finish_binding(ticket, outcome));
+        });
+    }
+
     fn write_before_binding(&mut self, ticket: Ticket, writes: Vec<Write>) {
         let client = self.client.clone();
         let inbox = self.inbox.clone();
         self.spawn_in_slot(async move {
-            // The pod may have been deleted or preempted while this waited for its slot.
+            // The pod may have been deleted or preempted while this task waited for its slot.
             if inbox.ask(move |scheduler| scheduler.is_binding(ticket)).await != Some(true) {
                 return;
             }
             for write in writes {
-                if let Err(error) = client.send(Method::PATCH, &write.path, Some(&write.patch)).await {
+                if let Err(error) = client.send(Verb::MergePatch(&write.patch), &write.path).await {
                     let message = format!("running PreBind plugin \"VolumeBinding\": {error}");
                     inbox.run(move |scheduler| scheduler.write_failed(ticket, message));
                     return;
@@ -169,7 +171,7 @@ impl Writer {
         self.spawn_in_slot(async move {
             match pod::evict(&client, &victim).await {
                 Ok(()) => recorder.record_unless_repeat(Event::on_pod(victim, "Preempting", "Preempted", note)),
-                // It went by itself.
+                // The victim has gone by itself.
                 Err(error) if error.is_not_found() => {}
                 Err(error) => {
                     tracing::warn!(pod = victim.to_string(), %error, "a victim could not be evicted");

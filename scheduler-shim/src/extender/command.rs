@@ -6,6 +6,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use anyhow::Context;
+use berth_client::Term;
 use berth_scheduler::framework::Profile;
 use berth_scheduler::{Mode, PodRef, Scheduler};
 use parking_lot::Mutex;
@@ -15,7 +16,7 @@ use super::routes::Verbs;
 use super::unschedulable::UnschedulablePods;
 use super::{hooks, scheduler_config};
 use crate::bad_input::BadInput;
-use crate::cluster::{ClusterArgs, Session, Term, Writer};
+use crate::cluster::{ClusterArgs, Session, Writer};
 use crate::plugin_args::PluginArgs;
 use crate::tls::TlsArgs;
 use crate::{reload, server};
@@ -79,7 +80,7 @@ fn serve(session: &mut Session, unschedulable: &Mutex<UnschedulablePods>) -> any
     Ok(())
 }
 
-/// A reload replaces it.
+/// A reload replaces the profile, so a new pointer shows that there was a reload.
 fn first_profile(scheduler: &Scheduler) -> Weak<Profile> {
     scheduler.profiles().first().map(Rc::downgrade).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use berth_module::Abi;
 
 use crate::plugins::{Guest, Loaded};
 
-/// A plugin with one of these cannot work without being told which node was chosen.
+/// A plugin with one of these hooks cannot work without being told which node was chosen.
 const REFUSED: [Hook; 4] = [Hook::Reserve, Hook::Permit, Hook::FormGroup, Hook::ChooseVictims];
 const SKIPPED: [Hook; 7] = [
     Hook::QueueSort,

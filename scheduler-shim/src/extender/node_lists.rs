@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 /// Keeps equal lists once, since the replicas of a workload are offered the same nodes.
 pub struct NodeLists<Node> {
     lists: FxHashSet<Arc<[Node]>>,
-    /// The sum of their lengths.
+    /// The sum of the lists' lengths.
     stored: usize,
     capacity: usize,
 }

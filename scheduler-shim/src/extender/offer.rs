@@ -10,13 +10,13 @@ use super::request::OfferedNodes;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct KnownNode {
     id: NodeId,
-    /// In the request.
+    /// The node's position in the request.
     position: usize,
 }
 
-/// It is valid only until the cache next changes.
+/// A request's nodes, as found in the cache. An offer is valid only until the cache next changes.
 pub struct Offer {
-    /// Each once, and in memory order, which is fastest to walk.
+    /// Each node once, and in memory order, which is fastest to walk.
     known: Vec<KnownNode>,
     /// The positions of the nodes that the cache lacks.
     unknown: Vec<usize>,
@@ -70,7 +70,7 @@ pub fn with_unwatched_nodes<T>(
 
 fn add_missing<'a>(scheduler: &mut Scheduler, nodes: &'a [NodeRecord], added: &mut Vec<&'a str>) -> anyhow::Result<()> {
     for node in nodes {
-        // The watch may have reported it since the request was parsed.
+        // The watch may have reported the node since the request was parsed.
         if scheduler.cluster().node(node.name()).is_none() {
             scheduler.add_unwatched_node(node)?;
             added.push(node.name());

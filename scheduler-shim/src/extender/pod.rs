@@ -21,7 +21,7 @@ impl ParsedPod {
         Ok(Self { record, document: ingest::document(&kind, json)? })
     }
 
-    /// Each call is a cycle of its own, since nothing ties two together.
+    /// Each call is a cycle of its own, since nothing ties two calls together.
     pub fn run_cycle<T>(self, scheduler: &mut Scheduler, hooks: impl FnOnce(&mut Framework) -> T) -> Result<T> {
         scheduler.with_cycle(&self.record, self.document, hooks)
     }

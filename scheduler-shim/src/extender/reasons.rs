@@ -25,10 +25,10 @@ struct Reason {
     text: String,
 }
 
-/// One for each of a diagnosis' statuses.
+/// A reason for each status of a diagnosis.
 pub struct Reasons {
     reasons: Vec<Reason>,
-    /// Of the message that kube-scheduler makes of them.
+    /// The hash of the message that kube-scheduler makes of the reasons.
     message_hash: u64,
 }
 
@@ -51,7 +51,7 @@ impl Reasons {
 pub struct ReasonHistory {
     last_hash: Option<u64>,
     changes_in_a_row: u32,
-    /// By plugin, the text that stands in for an unstable one.
+    /// By plugin, the text that stands in for an unstable text.
     frozen: BTreeMap<Option<String>, String>,
 }
 

@@ -34,7 +34,7 @@ impl Verb {
     }
 }
 
-/// How the plugins need pods and nodes. A reload can change it.
+/// The forms in which the plugins need pods and nodes. A reload can change them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Forms {
     pod: Form,
@@ -49,7 +49,7 @@ impl Forms {
 
 pub struct Request {
     pub verb: Verb,
-    /// Those in which it was parsed.
+    /// The forms in which the pod and the nodes were parsed.
     pub forms: Forms,
     pub pod: ParsedPod,
     pub nodes: Arc<OfferedNodes>,
@@ -58,7 +58,7 @@ pub struct Request {
     pub candidates: Vec<Candidate>,
 }
 
-/// The nodes that passed kube-scheduler's own filters. An answer names one by its position here.
+/// The nodes that passed kube-scheduler's own filters. An answer names a node by its position here.
 #[derive(Default)]
 pub struct OfferedNodes {
     pub names: Vec<String>,

@@ -19,7 +19,7 @@ use super::reply::Answer;
 use super::request::{Forms, Request, Verb};
 use super::unschedulable::UnschedulablePods;
 use super::verbs::{self, Outcome};
-use crate::cluster::{Inbox, Session};
+use crate::cluster::{Health, Inbox, Session};
 use crate::server::{self, Response, Routes};
 
 /// Without `nodeCacheCapable`, a request holds every node whole: about 60 MB for 5,000.
@@ -50,8 +50,9 @@ impl Failure {
 #[derive(Clone)]
 pub struct Verbs {
     inbox: Inbox,
+    health: Arc<Health>,
     metrics: Arc<Metrics>,
-    /// As of the last call.
+    /// The forms that the plugins needed at the last call.
     forms: Arc<Mutex<Forms>>,
     /// Used on the scheduling thread alone; the lock lets a call carry it there.
     unschedulable: Arc<Mutex<UnschedulablePods>>,
@@ -82,6 +83,7 @@ impl Verbs {
         let forms = Forms::of(session.scheduler().watched_kinds());
         Self {
             inbox: session.inbox().clone(),
+            health: Arc::clone(session.health()),
             metrics: Arc::clone(session.metrics()),
             forms: Arc::new(Mutex::new(forms)),
             unschedulable,
@@ -127,7 +129,7 @@ impl Verbs {
     /// `None` means that the plugins have been reloaded, and need the request parsed in another form.
     fn run(&self, scheduler: &mut Scheduler, request: Request) -> Result<Option<Answer>, Failure> {
         // A kind that is refused fails only the plugins that read it, with a message for the pod.
-        if let Some(why) = self.inbox.not_ready()
+        if let Some(why) = self.health.not_loaded()
             && scheduler.refusal().is_none()
         {
             return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, why));

@@ -11,7 +11,7 @@ pub fn render(loaded: &Loaded, mut address: SocketAddr, tls: &TlsArgs) -> String
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let scheme = if tls.tls_cert.is_some() { "https" } else { "http" };
+    let scheme = if tls.is_enabled() { "https" } else { "http" };
     let weight = weight(loaded);
     let mut config = format!(
         "\
@@ -28,12 +28,12 @@ extenders:
     weight: {weight}
 "
     );
-    if tls.tls_cert.is_some() {
+    if tls.is_enabled() {
         config += "    enableHTTPS: true\n";
         config += "    tlsConfig:\n";
         config += "      caFile: /etc/kubernetes/berth/ca.crt\n";
     }
-    if tls.client_ca.is_some() {
+    if tls.checks_clients() {
         config += "      certFile: /etc/kubernetes/berth/client.crt\n";
         config += "      keyFile: /etc/kubernetes/berth/client.key\n";
     }

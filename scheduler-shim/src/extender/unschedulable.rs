@@ -1,5 +1,5 @@
 //! The pods that plugins have turned away from every node. kube-scheduler retries them neither for
-//! a change to what a plugin reads, nor for one that it saw before our watch did.
+//! a change to what a plugin reads, nor for a change that it saw before our watch did.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,11 +14,11 @@ use super::pod::{ParsedPod, find_feasible};
 use super::reasons::{ReasonHistory, Reasons};
 
 const CHECK_INTERVAL: Millis = 250;
-/// kube-scheduler's calls wait during a round of checks, so the rest is left for the next.
+/// kube-scheduler's calls wait during a round of checks, so a round ends after this long and leaves the rest to the next.
 const ROUND_BUDGET: Duration = Duration::from_millis(25);
 /// kube-scheduler retries every pod sooner than this, which renews its entry.
 const FORGET_AFTER: Millis = 10 * 60 * 1000;
-/// How long our watch may take to report a pod. One that it has not reported by then is deleted.
+/// How long our watch may take to report a pod. A pod that is still unreported by then counts as deleted.
 const WATCH_DELAY: Millis = 30_000;
 /// Calls further apart than this were not caused by a changing message.
 const RETRY_LOOP_GAP: Millis = 60_000;
@@ -32,7 +32,7 @@ pub struct Rejection {
     pub queueing_hints: EventSet,
     /// The delay that a plugin asked for.
     pub retry_after: Option<Millis>,
-    /// Whether it was offered a node that our watch had not reported.
+    /// Whether the pod was offered a node that our watch had not reported.
     pub had_unknown_nodes: bool,
 }
 
@@ -112,7 +112,7 @@ impl UnschedulablePods {
     }
 
     /// The pods that kube-scheduler should try again. The plugins are asked first, so that only
-    /// those that now fit cost a write.
+    /// the pods that now fit cost a write.
     pub fn take_schedulable(&mut self, scheduler: &mut Scheduler) -> Vec<PodRef> {
         self.events |= scheduler.take_events();
         if scheduler.now() < self.last_round + CHECK_INTERVAL {

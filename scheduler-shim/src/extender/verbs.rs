@@ -21,7 +21,7 @@ pub enum Outcome {
     PluginFailed(Status),
 }
 
-/// It fails if the cache cannot take the request's pod or nodes.
+/// Fails if the cache cannot take the request's pod or nodes.
 pub fn run(scheduler: &mut Scheduler, request: Request, pods: &mut UnschedulablePods) -> anyhow::Result<Outcome> {
     let Request { verb, pod, nodes, unwatched_nodes, candidates, .. } = request;
     let has_unwatched_nodes = !unwatched_nodes.is_empty();

@@ -19,7 +19,7 @@ pub fn from_environment(server: &Uri) -> anyhow::Result<Option<Uri>> {
     Ok(Some(proxy))
 }
 
-/// Without a scheme, it is an HTTP proxy.
+/// An address without a scheme names an HTTP proxy.
 pub fn parse(proxy: &str) -> Result<Uri, http::uri::InvalidUri> {
     if proxy.contains("://") { proxy.parse() } else { format!("http://{proxy}").parse() }
 }
@@ -46,7 +46,7 @@ fn address(host: &str) -> Option<IpAddr> {
     Some(address.to_canonical())
 }
 
-/// Whether one entry of `NO_PROXY` covers a server. One that makes no sense covers none.
+/// Whether one entry of `NO_PROXY` covers a server. A malformed entry covers no server.
 fn exempts(entry: &str, host: &str, port: u16) -> bool {
     if entry == "*" {
         return true;
@@ -61,7 +61,7 @@ fn exempts(entry: &str, host: &str, port: u16) -> bool {
     }
 }
 
-/// A domain covers its subdomains. After `.` or `*.`, it covers only those.
+/// A domain covers itself and its subdomains. Written after `.` or `*.`, it covers only the subdomains.
 fn names(name: &str, host: &str) -> bool {
     if name.is_empty() {
         return false;

@@ -1,24 +1,25 @@
 //! Finding the cluster and the credentials for it, at the start and again as they are rotated.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use http::{HeaderValue, header};
 use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
+use super::files::{KubeconfigFiles, is_pipe};
 use super::proxy;
 
 const USER_AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
 enum Origin {
-    /// Without a path, `$KUBECONFIG` or `~/.kube/config`. The context is the one that was current
-    /// at the start: `kubectl config use-context` must not move a running scheduler.
+    /// The files and the context stay as they were at the start: `kubectl config use-context` must not move a
+    /// running program to another cluster.
     Kubeconfig {
-        path: Option<PathBuf>,
+        files: KubeconfigFiles,
         context: String,
     },
     ServiceAccount,
@@ -36,40 +37,36 @@ pub struct Access {
 }
 
 impl Access {
-    /// With no kubeconfig named, it uses `$KUBECONFIG`, `~/.kube/config` or the pod's service account.
-    pub fn find(path: Option<&Path>) -> anyhow::Result<Self> {
-        if let Some(path) = path {
-            return Self::from_kubeconfig(Some(path), None).with_context(|| format!("kubeconfig {}", path.display()));
+    /// Uses the kubeconfig that is `named`, or else `$KUBECONFIG`, or else `~/.kube/config`. The pod's service account
+    /// may belong to another cluster, so it is used only if there is no kubeconfig, and never in place of a bad one.
+    pub fn find(named: Option<&Path>) -> anyhow::Result<Self> {
+        match KubeconfigFiles::find(named)? {
+            Some(files) => Self::from_kubeconfig(&files, None),
+            None => Self::from_service_account().context(
+                "no cluster found; pass --kubeconfig: there is no $KUBECONFIG, ~/.kube/config or service account",
+            ),
         }
-        Self::from_kubeconfig(None, None).or_else(|no_kubeconfig| {
-            Self::from_service_account().map_err(|not_in_cluster| {
-                anyhow!(
-                    "no cluster found; pass --kubeconfig: in-cluster: ({not_in_cluster:#}), \
-                     kubeconfig: ({no_kubeconfig:#})"
-                )
-            })
-        })
     }
 
     /// Reads the same files again.
-    pub fn reread(&self) -> anyhow::Result<Self> {
+    pub(crate) fn reread(&self) -> anyhow::Result<Self> {
         if self.has_pipe {
             return Ok(self.clone());
         }
         let new = match &self.origin {
-            Origin::Kubeconfig { path, context } => Self::from_kubeconfig(path.as_deref(), Some(context))?,
+            Origin::Kubeconfig { files, context } => Self::from_kubeconfig(files, Some(context))?,
             Origin::ServiceAccount => Self::from_service_account()?,
         };
         ensure!(new.config.cluster_url == self.config.cluster_url, "the server changes only at a restart");
         Ok(new)
     }
 
-    pub fn differs_from(&self, other: &Self) -> bool {
+    pub(crate) fn differs_from(&self, other: &Self) -> bool {
         self.fingerprint != other.fingerprint
     }
 
     /// Whether a command makes the credentials, so that each new client may get new ones.
-    pub fn runs_command(&self) -> bool {
+    pub(crate) fn runs_command(&self) -> bool {
         self.config.auth_info.exec.is_some()
     }
 
@@ -78,28 +75,25 @@ impl Access {
         self.config.cluster_url.authority().map_or("", |authority| authority.as_str())
     }
 
-    pub fn proxy_host(&self) -> Option<&str> {
+    pub(crate) fn proxy_host(&self) -> Option<&str> {
         self.config.proxy_url.as_ref()?.host()
     }
 
-    /// It blocks while a command makes the credentials, and must be called within the runtime.
-    pub fn client(&self) -> anyhow::Result<kube::Client> {
+    /// Call this within the runtime. The call blocks while a command makes the credentials.
+    pub(crate) fn client(&self) -> anyhow::Result<kube::Client> {
         self.config.clone().try_into().context("the kubeconfig cannot be used")
     }
 
-    fn from_kubeconfig(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
-        let kubeconfig = match path {
-            Some(path) => Kubeconfig::read_from(path)?,
-            None => Kubeconfig::read()?,
-        };
+    fn from_kubeconfig(files: &KubeconfigFiles, context: Option<&str>) -> anyhow::Result<Self> {
+        let kubeconfig = files.read()?;
+        Self::from_merged(files, &kubeconfig, context).with_context(|| files.to_string())
+    }
+
+    fn from_merged(files: &KubeconfigFiles, kubeconfig: &Kubeconfig, context: Option<&str>) -> anyhow::Result<Self> {
         let context = context.or(kubeconfig.current_context.as_deref()).context("it has no current-context")?;
-        let config = config_of(&kubeconfig, context)?;
-        let origin = Origin::Kubeconfig { path: path.map(Path::to_owned), context: context.to_owned() };
-        let mut access = Self::new(origin, config)?;
-        access.has_pipe |= match path {
-            Some(path) => is_pipe(path),
-            None => std::env::split_paths(&std::env::var_os("KUBECONFIG").unwrap_or_default()).any(|it| is_pipe(&it)),
-        };
+        let origin = Origin::Kubeconfig { files: files.clone(), context: context.to_owned() };
+        let mut access = Self::new(origin, config_of(kubeconfig, context)?)?;
+        access.has_pipe |= files.has_pipe();
         Ok(access)
     }
 
@@ -124,11 +118,7 @@ impl Access {
     }
 }
 
-fn is_pipe(path: &Path) -> bool {
-    path.exists() && !path.is_file()
-}
-
-/// kube can do this too, but not without applying its own reading of the proxy variables.
+/// kube can build a `Config` too, but not without applying its own reading of the proxy variables.
 fn config_of(kubeconfig: &Kubeconfig, context_name: &str) -> anyhow::Result<kube::Config> {
     let context = kubeconfig.contexts.iter().find(|it| it.name == context_name).and_then(|it| it.context.as_ref());
     let context = context.with_context(|| format!("it has no context {context_name:?}"))?;

@@ -3,33 +3,51 @@
 //! Nobody trusts another machine's clock: a standby takes over a Lease that it has seen unchanged
 //! for the Lease's duration, and a leader counts its term from *before* it sent its last renewal.
 //!
-//! A renewal is one request. Once one has failed or is overdue, the leader sends more without
+//! A renewal is one request. Once a renewal has failed or is overdue, the leader sends more without
 //! waiting for replies, since on a slow network there is no time to try them one after another.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
-use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::api::Api;
-use super::error::ApiError;
-use super::health::Health;
-use super::identity::hostname;
-use super::inbox::{Inbox, Message};
 use super::lease::{Lease, LeaseClient};
 use super::term::{Deadlines, Term};
-use crate::config::LeaderElection;
+use crate::api::Api;
+use crate::error::ApiError;
+use crate::identity::hostname;
 
 const MAX_REQUESTS_IN_FLIGHT: usize = 16;
-const RULE: &str = r#"{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"]}"#;
+
+/// The Lease to contend for, and the timing, under client-go's names.
+pub struct Election {
+    pub namespace: String,
+    pub name: String,
+    pub lease_duration: Duration,
+    pub renew_deadline: Duration,
+    pub retry_period: Duration,
+}
+
+/// The replica for which an [`Elector`] campaigns.
+pub trait Candidate {
+    /// Why the replica cannot do a leader's work, if it cannot.
+    fn stall(&self) -> Option<String>;
+
+    fn set_leading(&mut self, is_leading: bool);
+
+    /// Receives each term but the one that [`Elector::try_first`] returns.
+    fn begin_term(&mut self, term: Arc<Term>);
+
+    /// Hears how each try at the Lease ended. Losing to another replica is not a failure.
+    fn note_try(&mut self, failure: Option<&ApiError>);
+}
 
 /// The requests of one try. A standby starts at `Read`, and a leader at `Renew`.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
-    /// Writes over the version last seen. If that is in doubt afterwards, `Read` follows.
+    /// Writes over the version last seen. If that version is in doubt afterwards, `Read` follows.
     Renew,
     /// If the Lease is ours, free or expired, `Claim` follows.
     Read,
@@ -49,12 +67,10 @@ struct Unconfirmed {
     sent_at: Instant,
 }
 
-pub struct Elector {
+pub struct Elector<C> {
     client: LeaseClient,
-    inbox: Inbox,
-    health: Arc<Health>,
-    is_leader: Gauge,
-    config: LeaderElection,
+    candidate: C,
+    config: Election,
     identity: String,
     /// As last read or written.
     lease: Lease,
@@ -63,16 +79,13 @@ pub struct Elector {
     requests: JoinSet<Reply>,
     unconfirmed: Vec<Unconfirmed>,
     next_try: Instant,
-    last_complaint: Option<String>,
 }
 
-impl Elector {
-    pub fn new(api: &Api, inbox: Inbox, is_leader: Gauge, config: LeaderElection) -> Self {
+impl<C: Candidate> Elector<C> {
+    pub fn new(api: Api, config: Election, candidate: C) -> Self {
         Self {
-            client: LeaseClient::new(api.clone(), &config),
-            inbox,
-            health: api.health().clone(),
-            is_leader,
+            client: LeaseClient::new(api, &config.namespace, &config.name),
+            candidate,
             config,
             identity: format!("{}_{:016x}", hostname(), fastrand::u64(..)),
             lease: Lease::default(),
@@ -81,7 +94,6 @@ impl Elector {
             requests: JoinSet::new(),
             unconfirmed: Vec::new(),
             next_try: Instant::now(),
-            last_complaint: None,
         }
     }
 
@@ -106,7 +118,7 @@ impl Elector {
                 _ = &mut stop => break,
                 Some(Ok(reply)) = self.requests.join_next() => {
                     if let Some(term) = self.handle(reply) {
-                        self.inbox.send(Message::Elected(term));
+                        self.candidate.begin_term(term);
                     }
                 }
                 () = tokio::time::sleep_until(wake_at.into()) => self.on_timer().await,
@@ -121,20 +133,20 @@ impl Elector {
         if Instant::now() < self.next_try {
             return;
         }
-        match self.health.stall() {
+        match self.candidate.stall() {
             Some(stall) => self.resign(stall).await,
             None => self.start_try(),
         }
     }
 
-    /// A replica that does not schedule must neither keep the Lease nor take it.
+    /// A replica that is stalled must neither keep the Lease nor take it.
     async fn resign(&mut self, stall: String) {
         self.requests = JoinSet::new();
         if self.term.is_some() {
             self.end_term();
             // Not on this thread, since a blocked log may be the cause.
             tokio::task::spawn_blocking(move || tracing::error!("{stall}; giving up the lease"));
-            // What has been sent gets as long to land as another replica would give it.
+            // Writes in flight get as long to land as they would if the Lease expired.
             tokio::time::sleep(self.config.lease_duration.saturating_sub(self.config.renew_deadline)).await;
             self.release().await;
         }
@@ -161,7 +173,7 @@ impl Elector {
         if let Some(term) = self.term.take() {
             term.end();
         }
-        self.is_leader.set(0);
+        self.candidate.set_leading(false);
     }
 
     fn start_try(&mut self) {
@@ -226,7 +238,7 @@ impl Elector {
             return self.send(Step::Claim);
         }
         self.next_try = sent_at + self.config.retry_period;
-        self.report(None);
+        self.candidate.note_try(None);
     }
 
     fn on_written(&mut self, lease: Lease, sent_at: Instant) -> Option<Arc<Term>> {
@@ -236,7 +248,7 @@ impl Elector {
         self.lease = lease;
         self.unchanged_since = Instant::now();
         self.next_try = sent_at + self.config.retry_period;
-        self.report(None);
+        self.candidate.note_try(None);
 
         let deadlines = self.deadlines_from(sent_at);
         if let Some(term) = &self.term {
@@ -244,7 +256,7 @@ impl Elector {
             return None;
         }
         self.term = Some(Term::new(deadlines));
-        self.is_leader.set(1);
+        self.candidate.set_leading(true);
         self.term.clone()
     }
 
@@ -255,30 +267,11 @@ impl Elector {
             self.send(Step::Read);
         }
         if !is_outdated {
-            self.report(Some(error));
+            self.candidate.note_try(Some(error));
         }
     }
 
     fn deadlines_from(&self, sent_at: Instant) -> Deadlines {
         Deadlines { writes_until: sent_at + self.config.renew_deadline, end: sent_at + self.config.lease_duration }
     }
-
-    /// Logs a new failure. One that will not pass by itself also makes the replica unready.
-    fn report(&mut self, error: Option<&ApiError>) {
-        let complaint = error.map(complaint);
-        if complaint == self.last_complaint {
-            return;
-        }
-        if let Some(complaint) = &complaint {
-            tracing::warn!("{complaint}");
-        }
-        let is_lasting = error.is_some_and(|error| !error.is_transient());
-        self.inbox.send(Message::LeaseRefused(if is_lasting { complaint.clone() } else { None }));
-        self.last_complaint = complaint;
-    }
-}
-
-fn complaint(error: &ApiError) -> String {
-    let complaint = format!("the lease cannot be taken or renewed: {error}");
-    if error.is_forbidden() { format!("{complaint}; the scheduler's Role needs the rule {RULE}") } else { complaint }
 }

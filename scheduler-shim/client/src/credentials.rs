@@ -2,18 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use berth_scheduler::text::printable;
-use http::Method;
+use berth_objects::text::printable;
 use jiff::{SignedDuration, Timestamp};
 
-use super::api::Api;
-use super::health::UNAUTHORIZED;
-use super::kubeconfig::Access;
+use crate::access::Access;
+use crate::api::{Api, Verb};
+
+pub const UNAUTHORIZED: &str = "the API server refuses our credentials (401)";
 
 /// How often the files are read while the API server refuses what they held.
 const REREAD_WHEN_REFUSED: Duration = Duration::from_secs(1);
 const REREAD: Duration = Duration::from_secs(10);
-/// How long before its end a command's certificate is replaced.
+/// A certificate that a credential command made is replaced this long before it expires.
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 
 pub async fn keep_current(api: Api, mut access: Access) {
@@ -22,7 +22,7 @@ pub async fn keep_current(api: Api, mut access: Access) {
     let mut was_refused = false;
     loop {
         tokio::time::sleep(REREAD_WHEN_REFUSED).await;
-        let is_refused = api.health().is_unauthorized();
+        let is_refused = api.unauthorized_since().is_some();
         if is_refused && !was_refused {
             tracing::warn!("{UNAUTHORIZED}; they are read again every second");
         }
@@ -46,16 +46,16 @@ pub async fn keep_current(api: Api, mut access: Access) {
             }
         }
         if is_refused {
-            // An idle scheduler sends nothing else whose answer would end the refusal.
-            let _ = tokio::time::timeout(REREAD, api.call(Method::GET, "/version", None)).await;
+            // An idle program sends nothing else whose answer would end the refusal.
+            let _ = tokio::time::timeout(REREAD, api.call_unthrottled(Verb::Get, "/version")).await;
         }
     }
 }
 
-/// Gives `api` a new client if there are new credentials, and returns what it then uses.
+/// Gives `api` a new client if there are new credentials, and returns the access that is then in use.
 async fn renew(api: &Api, live: &Access) -> anyhow::Result<Access> {
     let expires_soon = api.certificate_expiry().is_some_and(|end| Timestamp::now().duration_until(end) < EXPIRY_MARGIN);
-    let reruns_command = live.runs_command() && (expires_soon || api.health().is_unauthorized());
+    let reruns_command = live.runs_command() && (expires_soon || api.unauthorized_since().is_some());
     let api = api.clone();
     let live = live.clone();
     let renewal = tokio::task::spawn_blocking(move || {

@@ -1,8 +1,16 @@
-//! `clientConnection.qps` and `burst`.
+//! Keeping requests to a rate.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+
+#[derive(Clone, Copy)]
+pub struct RateLimit {
+    /// Requests a second. It must be positive.
+    pub qps: f64,
+    /// How many requests may go at once after a pause.
+    pub burst: u32,
+}
 
 pub struct Throttle {
     interval: Duration,
@@ -12,7 +20,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(qps: f64, burst: u32) -> Self {
+    pub fn new(RateLimit { qps, burst }: RateLimit) -> Self {
         let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
         Self { interval, burst: interval * burst.max(1), spent_until: Mutex::new(Instant::now()) }
     }

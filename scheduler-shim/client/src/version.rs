@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use berth_objects::NEWEST_CHECKED_MINOR;
-use berth_scheduler::text::printable;
+use berth_objects::text::printable;
 use serde::Deserialize;
 
-use super::api::Api;
+use crate::api::Api;
 
 /// A cluster is upgraded under a running scheduler.
 const RECHECK: Duration = Duration::from_secs(600);
@@ -38,11 +38,11 @@ impl Version {
     }
 }
 
-/// Warns once for each such version that the API server reports.
+/// Warns once for each unchecked version that the API server reports.
 pub async fn keep_checking(api: Api) {
     let mut known = Version::default();
     loop {
-        let pause = match api.get::<Version>("/version").await {
+        let pause = match api.get_unthrottled::<Version>("/version").await {
             Ok(version) => {
                 if version != known {
                     version.warn_if_unchecked();

@@ -20,11 +20,11 @@ pub struct Deadlines {
     pub end: Instant,
 }
 
-/// Once over, it never resumes.
+/// A term that is over never resumes.
 pub struct Term(Option<Mutex<Deadlines>>);
 
 impl Term {
-    /// For a scheduler that does not elect.
+    /// For a program that holds no election.
     pub fn endless() -> Arc<Self> {
         Arc::new(Self(None))
     }
@@ -45,7 +45,7 @@ impl Term {
         self.deadlines().is_none_or(|deadlines| Instant::now() < deadlines.writes_until)
     }
 
-    /// It never returns once the term is over.
+    /// Never returns once the term is over.
     pub(super) async fn wait_until_writable(&self) {
         while !self.may_write() {
             tokio::time::sleep(POLL).await;

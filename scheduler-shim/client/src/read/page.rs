@@ -1,5 +1,5 @@
 //! Taking a page of a list apart as it arrives. The API server limits a page by its number of
-//! objects alone, so a whole one can be hundreds of megabytes.
+//! objects alone, so a whole page can be hundreds of megabytes.
 
 use anyhow::{Context, ensure};
 use serde::Deserialize;
@@ -20,7 +20,7 @@ pub struct PageMetadata {
     pub r#continue: String,
 }
 
-/// It follows only brackets and strings, and leaves the rest of JSON to those who parse its parts.
+/// Splits a page into its items. It follows only brackets and strings, and does not check the JSON of an item.
 #[derive(Default)]
 pub struct Page {
     /// The page so far, with nothing in its array.
@@ -34,7 +34,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// Consumes `data` up to the end of the next item, and gives that. Without one, it consumes all.
+    /// Consumes `data` up to the end of the next item, and gives the item. If no item ends in `data`, all is consumed.
     pub fn next_item(&mut self, data: &mut &[u8]) -> Option<Vec<u8>> {
         while let Some((&byte, rest)) = data.split_first() {
             if self.is_in_item() {
@@ -59,10 +59,10 @@ impl Page {
         self.envelope.len() + self.item.len()
     }
 
-    /// It fails unless the page has arrived whole.
+    /// Fails unless the page has arrived whole.
     pub fn finish(self) -> anyhow::Result<PageMetadata> {
         ensure!(self.depth == 0, "the list was cut short");
-        // A record can also be read from an array of its fields.
+        // serde would also read `Envelope` from an array of its fields.
         ensure!(self.envelope.trim_ascii_start().starts_with(b"{"), "the reply is not a list");
         let envelope: Envelope = serde_json::from_slice(&self.envelope).context("the reply is not a list")?;
         Ok(envelope.metadata)

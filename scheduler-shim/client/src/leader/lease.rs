@@ -1,15 +1,13 @@
-//! The Lease object. Every write of it is conditional on the version last seen.
+//! The Lease object. Every write is conditional on the version last seen.
 
 use std::time::Duration;
 
-use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::api::{self, Api};
-use super::error::ApiError;
-use super::identity::micro_time;
-use crate::config::LeaderElection;
+use crate::api::{self, Api, Verb};
+use crate::error::ApiError;
+use crate::identity::micro_time;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -31,7 +29,7 @@ struct Spec {
 }
 
 impl Lease {
-    /// Empty if nobody holds it.
+    /// Empty if nobody holds the Lease.
     pub fn holder(&self) -> &str {
         self.spec.holder_identity.as_deref().unwrap_or_default()
     }
@@ -53,7 +51,7 @@ impl Lease {
         Self { metadata: Map::new(), spec: self.spec.clone() }
     }
 
-    /// As it should be once `identity` has taken or renewed it.
+    /// The Lease as it should be once `identity` has taken or renewed it.
     pub fn claimed_by(&self, identity: &str, duration: Duration) -> Self {
         let mut claimed = self.clone();
         let spec = &mut claimed.spec;
@@ -83,10 +81,9 @@ pub struct LeaseClient {
 }
 
 impl LeaseClient {
-    pub fn new(api: Api, config: &LeaderElection) -> Self {
-        let namespace = config.namespace.as_deref().unwrap_or("kube-system");
+    pub fn new(api: Api, namespace: &str, name: &str) -> Self {
         let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Self { api, collection, name: config.name.clone() }
+        Self { api, collection, name: name.into() }
     }
 
     fn path(&self) -> String {
@@ -94,22 +91,22 @@ impl LeaseClient {
     }
 
     pub async fn read(&self) -> Result<Lease, ApiError> {
-        self.api.get(&self.path()).await
+        self.api.get_unthrottled(&self.path()).await
     }
 
-    /// Creates it if it has no version.
+    /// Creates the Lease if `lease` has no version.
     pub async fn write(&self, lease: &Lease) -> Result<Lease, ApiError> {
         let mut body = json!(lease);
         body["metadata"]["name"] = self.name.as_str().into();
         let written = if lease.metadata.contains_key("resourceVersion") {
-            self.api.call(Method::PUT, &self.path(), Some(&body)).await?
+            self.api.call_unthrottled(Verb::Update(&body), &self.path()).await?
         } else {
-            self.api.call(Method::POST, &self.collection, Some(&body)).await?
+            self.api.call_unthrottled(Verb::Create(&body), &self.collection).await?
         };
         api::parse(&written)
     }
 
-    /// Hands it on at once, if `identity` still holds it.
+    /// Hands the Lease on at once, if `identity` still holds it.
     pub async fn release(&self, last_seen: &Lease, identity: &str) -> Result<(), ApiError> {
         match self.write(&last_seen.released()).await {
             Ok(_) => return Ok(()),

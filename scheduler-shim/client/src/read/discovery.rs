@@ -1,15 +1,15 @@
-//! Asking the API server what it offers of a kind. Any user may.
+//! Asking the API server whether it serves a kind. Discovery needs no RBAC rule.
 
 use berth_abi::OwnedKind;
 use serde::Deserialize;
 
-use super::api::Api;
+use crate::api::Api;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Offer {
     Absent,
     ListOnly,
-    /// Also if the question is not answered.
+    /// Also assumed when discovery fails.
     ListAndWatch,
 }
 
@@ -31,7 +31,7 @@ pub fn group_path(kind: &OwnedKind) -> String {
 }
 
 pub async fn offer(api: &Api, kind: &OwnedKind) -> Offer {
-    let resources = match api.get::<ResourceList>(&group_path(kind)).await {
+    let resources = match api.get_unthrottled::<ResourceList>(&group_path(kind)).await {
         Ok(list) => list.resources,
         Err(error) if error.is_not_found() => return Offer::Absent,
         Err(_) => return Offer::ListAndWatch,

@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use berth_scheduler::text::printable;
+use berth_objects::text::printable;
 use serde_json::Value;
 
+/// Tries of one request before its failure is reported.
+pub const TRIES: u32 = 6;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
-    /// `None` if there was no reply.
-    pub code: Option<u16>,
+    code: Option<u16>,
     message: String,
     retry_after: Duration,
 }
 
 impl ApiError {
+    /// No reply came, or none that can be read.
     pub fn transport(error: impl Into<anyhow::Error>) -> Self {
         let message = printable(&format!("{:#}", error.into()), 1024);
         Self { code: None, message, retry_after: Duration::ZERO }
@@ -32,7 +34,18 @@ impl ApiError {
         Self { code: Some(code), message, retry_after: Duration::ZERO }
     }
 
-    pub fn with_retry_after(self, delay: Duration) -> Self {
+    /// Watching again from the same version would meet the same event, so the watch counts as expired.
+    pub fn unreadable_event(error: impl std::fmt::Display) -> Self {
+        tracing::warn!(%error, "a watch event cannot be read");
+        Self::status(410, b"")
+    }
+
+    /// The HTTP status, or `None` if there was no reply.
+    pub fn code(&self) -> Option<u16> {
+        self.code
+    }
+
+    pub(crate) fn with_retry_after(self, delay: Duration) -> Self {
         Self { retry_after: delay.min(MAX_RETRY_AFTER), ..self }
     }
 
@@ -68,5 +81,20 @@ impl ApiError {
         let backoff = Duration::from_millis(50 << tries.min(6));
         let jitter = 0.5 + fastrand::f64();
         tokio::time::sleep(self.retry_after + backoff.mul_f64(jitter)).await;
+    }
+}
+
+/// Sends a request up to [`TRIES`] times, for as long as its failure is transient.
+pub async fn with_retries<T, Reply>(mut send: impl FnMut() -> Reply) -> Result<T, ApiError>
+where
+    Reply: Future<Output = Result<T, ApiError>>,
+{
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        match send().await {
+            Err(error) if error.is_transient() && tries < TRIES => error.back_off(tries).await,
+            result => return result,
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Who wrote a Lease or an event, and when.
+//! This machine's name and time, as they are written in a Lease or an event.
 
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
