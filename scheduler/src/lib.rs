@@ -40,8 +40,9 @@ mod queue;
 mod saved_room;
 mod scheduler;
 pub mod shadow;
-pub mod text;
 mod waiting_pods;
+
+pub use berth_objects::text;
 
 pub use self::action::{Action, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};

@@ -24,3 +24,9 @@ fn the_scheduler_needs_no_runtime_client_engine_or_command_line() {
 fn the_simulator_needs_no_runtime_or_client() {
     assert_builds_without("berth-simulator", &["tokio", "kube", "hyper", "reqwest", "wasmer", "clap"]);
 }
+
+/// The scheduler would bring Prometheus with it.
+#[test]
+fn the_client_needs_no_scheduler_engine_or_command_line() {
+    assert_builds_without("berth-client", &["prometheus", "wasmer", "wasmi", "clap"]);
+}
