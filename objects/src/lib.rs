@@ -5,6 +5,7 @@ pub mod kinds;
 mod manifest;
 mod metadata;
 pub mod protobuf;
+pub mod text;
 
 pub use self::kinds::BuiltIn;
 pub use self::manifest::{

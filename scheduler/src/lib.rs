@@ -51,7 +51,8 @@ mod scheduler;
 mod selection;
 pub mod shadow;
 mod status;
-pub mod text;
+
+pub use berth_objects::text;
 
 pub use self::action::{Action, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};
