@@ -52,7 +52,7 @@ impl Cluster {
     }
 }
 
-/// Evenly spaced, because a dump lists like pods together.
+/// Takes evenly spaced items, because a dump lists similar pods together.
 fn sample<T>(all: Vec<T>) -> impl Iterator<Item = T> {
     let step = all.len().div_ceil(MAX_PODS).max(1);
     all.into_iter().step_by(step)

@@ -1,4 +1,4 @@
-//! One cycle of one plugin alone. What it asks of the host, such as store writes, is not done.
+//! One cycle of one plugin alone. The plugin's requests to the host, such as store writes, are dropped.
 
 use std::time::Instant;
 

@@ -1,4 +1,4 @@
-//! Runs fresh cycles of one plugin in one tier, until there are enough to judge by.
+//! Runs fresh cycles of one plugin in one tier, until there are enough timings to judge by.
 
 use std::time::{Duration, Instant};
 

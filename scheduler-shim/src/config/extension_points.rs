@@ -28,7 +28,7 @@ const POINTS: [(&str, Hook); 12] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExtensionPoints {
-    /// With the default plugins merged in.
+    /// The entries of `multiPoint`, with the default plugins merged in.
     multi_point: Vec<Plugin>,
     points: BTreeMap<Hook, PluginSet>,
 }
@@ -82,7 +82,7 @@ impl ExtensionPoints {
         names
     }
 
-    /// What the file says of this one point.
+    /// The entries under one point, without those of `multiPoint`.
     pub fn written_at(&self, point: Hook) -> &PluginSet {
         static NOTHING: PluginSet = PluginSet { enabled: Vec::new(), disabled: Vec::new() };
         self.points.get(&point).unwrap_or(&NOTHING)

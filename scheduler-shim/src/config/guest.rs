@@ -16,7 +16,7 @@ pub struct GuestConfig {
     pub source: Source,
     /// `guestConfig`: a string as it is, anything else as JSON, and empty if there is none.
     pub config: String,
-    /// Lower-case hex.
+    /// The digest that the module must have, in lower-case hex.
     pub sha256: Option<String>,
     pub timeout: Option<Duration>,
     /// In bytes.
@@ -61,7 +61,7 @@ struct Args {
     args: Vec<String>,
 }
 
-/// kube-scheduler-wasm-extension takes these in any case, so its users' files may have any.
+/// kube-scheduler-wasm-extension ignores the case of these keys, so its users' files may spell them any way.
 const CASELESS: [&str; 4] = ["guestURL", "guestConfig", "logSeverity", "args"];
 
 impl GuestConfig {

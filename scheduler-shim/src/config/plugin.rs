@@ -46,7 +46,7 @@ impl PluginKind {
         ensure!(!args.contains_key("guestURL"), "a default plugin has this name; give the guest another");
         take_type(&mut args, &format!("{name}Args"))?;
         let args = Value::Object(args).to_string();
-        // Here an error can still name the file and the profile.
+        // The args are checked now, while an error can still name the file and the profile.
         default.spec(&args)?;
         Ok(Self::Default { args })
     }

@@ -13,7 +13,7 @@ use super::extension_points::ExtensionPoints;
 use super::file::{self, Plugin, PluginSet};
 use super::plugin::{PluginConfig, PluginKind};
 
-/// At one extension point. It keeps the searches by name quick.
+/// The most plugins at one extension point. The limit keeps searches by name quick.
 const MAX_PLUGINS: usize = 256;
 
 /// `pluginConfig`, by the plugin's name.
@@ -75,8 +75,8 @@ impl ProfileConfig {
 
     /// Who runs at a hook, in order. `implements` says whether one of `plugins` has the hook.
     ///
-    /// It is an error to enable a plugin at a single point that it lacks, unless kube-scheduler's
-    /// plugin of that name has it: ours may do the same work in fewer hooks.
+    /// A plugin that is enabled at a single point must have that hook, unless kube-scheduler's
+    /// plugin of the same name has the hook: Berth's may do the same work in fewer hooks.
     pub fn enabled_at(&self, hook: Hook, implements: impl Fn(PluginIndex) -> bool) -> Result<Vec<Enabled>> {
         let point = match hook {
             Hook::Unreserve => Hook::Reserve,
@@ -102,7 +102,7 @@ impl ProfileConfig {
         Ok(enabled)
     }
 
-    /// Whether both say the same under `queueSort`, and give those plugins the same args.
+    /// Whether both profiles say the same under `queueSort`, and give those plugins the same args.
     pub(super) fn sorts_like(&self, other: &Self) -> bool {
         let written = self.extension_points.written_at(Hook::QueueSort);
         let sorts = |plugin: &&PluginConfig| written.enables(&plugin.name);

@@ -25,7 +25,7 @@ impl Source {
         })
     }
 
-    /// As it was written, with any password or token.
+    /// The URL as it was written, with any password or token.
     pub fn url(&self) -> String {
         if let Self::Http(url) = self { url.clone() } else { self.to_string() }
     }

@@ -16,7 +16,7 @@ use crate::plugin_args::PluginArgs;
 use crate::plugins::{Loaded, Loader};
 
 const POLL: Duration = Duration::from_millis(250);
-/// How often all is loaded even though no file has changed: a URL's content may have.
+/// How often the config is loaded even though no file has changed, since a URL's content may have.
 const RECHECK: Duration = Duration::from_secs(60);
 
 /// A command's own reasons to refuse a version.
@@ -69,7 +69,7 @@ impl Reloader {
         loop {
             std::thread::sleep(POLL);
             let current = stamps(&self.files);
-            // A file that is still being written could be valid so far.
+            // A file that is still being written could look valid, so wait until it stops changing.
             if current != seen {
                 seen = current;
                 continue;

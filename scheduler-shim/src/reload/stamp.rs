@@ -1,10 +1,10 @@
-//! Telling that a file has changed. This is polled, because a ConfigMap changes by a swap of a
+//! Telling that a file has changed. Files are polled, because a ConfigMap changes by a swap of a
 //! symlink higher up, which file notifications do not follow.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// It differs once a file has been written or replaced.
+/// A file's stamp differs once the file has been written or replaced.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Stamp {
     Missing,
@@ -26,7 +26,7 @@ pub fn stamps(files: &[PathBuf]) -> Vec<Stamp> {
     files.iter().map(|path| stamp(path)).collect()
 }
 
-/// A pipe, as from a shell's process substitution, can be read only once, and opening one blocks.
+/// A pipe, as from a shell's process substitution, can be read only once, and opening it again blocks.
 pub fn find_pipe(files: &[PathBuf]) -> Option<&PathBuf> {
     files.iter().find(|file| file.exists() && !file.is_file())
 }

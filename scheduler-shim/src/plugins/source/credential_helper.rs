@@ -43,7 +43,7 @@ fn login_from(Output { status, stdout, stderr }: Output) -> Result<Option<Login>
         if stdout.trim() == NOT_FOUND {
             return Ok(None);
         }
-        // The protocol has errors on standard output, but a reply there holds a secret.
+        // Helpers print errors on standard output, but a reply there holds a secret and must not be shown.
         let complaint = if reply.is_ok() { stderr } else { format!("{} {stderr}", stdout.trim()) };
         bail!("it ended with {status}: {}", complaint.trim());
     }
@@ -62,7 +62,7 @@ fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> 
     let mut child = command.spawn().context("it could not be started")?;
     let output = converse(&mut child, input, deadline);
     if output.is_err() {
-        // These fail only if it has ended already.
+        // Killing and waiting fail only if the helper has ended already.
         let _ = child.kill();
         let _ = child.wait();
     }
@@ -74,7 +74,7 @@ fn converse(child: &mut Child, input: &str, deadline: Instant) -> Result<Output>
     let stdout = read_in_background(child.stdout.take())?;
     let stderr = read_in_background(child.stderr.take())?;
     if let Some(mut stdin) = child.stdin.take() {
-        // A helper that fails early does not read this, and its own message says more.
+        // A helper that fails early does not read its input, and its own message says more than a broken pipe.
         let _ = stdin.write_all(input.as_bytes());
     }
     let stdout = stdout.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok().context(TOO_SLOW)?;

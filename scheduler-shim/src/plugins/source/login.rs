@@ -1,4 +1,4 @@
-//! What `docker login` leaves behind for a registry. It has no `Debug`, to keep it out of the log.
+//! What `docker login` leaves behind for a registry. `Login` has no `Debug`, to keep secrets out of the log.
 
 pub enum Login {
     Password {

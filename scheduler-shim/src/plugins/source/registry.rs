@@ -42,7 +42,7 @@ async fn pull(reference: &Reference, login: Option<Login>, known: Option<&Downlo
         ..Default::default()
     })?;
 
-    // This is a HEAD request, which registries do not count as a pull.
+    // Asking for the digest is a HEAD request, which registries do not count as a pull.
     if let Some(known) = known
         && let Version::ManifestDigest(digest) = &known.version
         && client.fetch_manifest_digest(reference, &auth).await? == *digest
@@ -68,7 +68,7 @@ fn file_name(layer: &OciDescriptor) -> Option<&str> {
     Some(layer.annotations.as_ref()?.get(ORG_OPENCONTAINERS_IMAGE_TITLE)?)
 }
 
-/// `oras push` stores a file as it is and notes its name, but unless told a type it calls it a tar.
+/// `oras push` stores a file as it is and notes its name, but labels the layer a tar unless given a type.
 fn module_layer(layers: &[OciDescriptor]) -> Result<&OciDescriptor> {
     if let Some(typed) = layers.iter().find(|layer| MODULE_TYPES.contains(&layer.media_type.as_str())) {
         return Ok(typed);

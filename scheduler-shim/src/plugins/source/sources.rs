@@ -21,9 +21,9 @@ pub struct Sources {
     cache: Option<Cache>,
     /// The downloads of the live config, by URL.
     live: HashMap<String, Download>,
-    /// Those of the config that was last refused, which will be tried again.
+    /// The downloads of the config that was last refused, which will be tried again.
     refused: HashMap<String, Download>,
-    /// Those of the config that is being loaded.
+    /// The downloads of the config that is being loaded.
     loading: HashMap<String, Download>,
 }
 

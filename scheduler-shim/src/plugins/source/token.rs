@@ -59,7 +59,7 @@ fn parameter(challenge: &ChallengeRef, name: &str) -> Option<String> {
 }
 
 impl TokenService {
-    /// There is none if the registry is open, or takes passwords itself.
+    /// A registry has no token service if it is open, or takes passwords itself.
     async fn of(origin: &str) -> Result<Option<Self>> {
         let response = client().build()?.get(format!("{origin}/v2/")).send().await?;
         let headers = response.headers().get_all(header::WWW_AUTHENTICATE);

@@ -45,7 +45,7 @@ async fn read(response: Response) -> Result<Download> {
     Ok(Download::new(module, version))
 }
 
-/// Where the redirects ended. The query is left out, since that of a signed URL differs each time.
+/// Where the redirects ended. The query is left out, since a signed URL's query differs each time.
 fn resource_of(response: &Response) -> String {
     let url = response.url();
     url.origin().ascii_serialization() + url.path()
