@@ -21,7 +21,7 @@ pub struct Config {
     pub max_backoff: Duration,
     pub client: ClientConnection,
     pub leader_election: LeaderElection,
-    /// One line for each setting that has no effect.
+    /// One line for each setting that has no effect, or may not mean what it seems to.
     pub warnings: Vec<String>,
 }
 
@@ -38,17 +38,18 @@ impl Config {
     pub fn load(path: Option<&Path>, plugin_flags: &[PathBuf]) -> Result<Self> {
         let prefix = path.map(|path| format!("{}: ", path.display())).unwrap_or_default();
         let one_line = |text: String| format!("{prefix}{text}").replace(char::is_control, " ");
+        let mut warnings = Vec::new();
         let written = match path {
-            Some(path) => document::read(path),
+            Some(path) => document::read(path, &mut warnings),
             None => Ok(file::Configuration::default()),
         };
         let config = written.and_then(|written| Self::new(written, plugin_flags));
         let mut config = config.map_err(|error| anyhow!(one_line(format!("{error:#}"))))?;
-        config.warnings = config.warnings.into_iter().map(one_line).collect();
+        config.warnings = warnings.into_iter().chain(config.warnings).map(one_line).collect();
         Ok(config)
     }
 
-    /// Those of every profile.
+    /// The plugins of every profile.
     pub fn plugins(&self) -> impl Iterator<Item = &PluginConfig> {
         self.profiles.iter().flat_map(|profile| &profile.plugins)
     }

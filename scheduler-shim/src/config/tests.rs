@@ -323,3 +323,40 @@ fn a_stray_dash_is_named_and_an_empty_list_means_nothing() {
 fn a_url_is_not_taken_for_a_file() {
     assert_refused(load_bytes(HEADER.as_bytes(), &["https://localhost/a.wasm"]), "set guestURL");
 }
+
+#[test]
+fn no_list_is_read_as_a_mapping_by_position() {
+    assert_refused(load("profiles: [[one]]"), "profiles[0]: it must be a mapping, not a list");
+    assert_refused(load("profiles: [{plugins: {score: {enabled: [[a, 3]]}}}]"), "enabled[0]: it must be a mapping");
+    assert_eq!(load("leaderElection: []\nprofiles: [[]]").unwrap(), load("").unwrap());
+}
+
+#[test]
+fn a_merge_replaces_what_is_before_it_with_a_warning() {
+    for (profile, name, warning) in [
+        ("{<<: {schedulerName: a}, schedulerName: b}", "b", None),
+        ("{<<: [{schedulerName: a}, {schedulerName: b}]}", "a", None),
+        ("{<<: [[{schedulerName: a}], null], <<: }", "a", None),
+        ("{schedulerName: a, <<: {schedulerName: b}}", "b", Some("line 3: << replaces the \"schedulerName\"")),
+        ("{<<: {schedulerName: a}, <<: {schedulerName: b}}", "b", Some("line 3: << replaces the \"schedulerName\"")),
+    ] {
+        let config = load(&format!("profiles: [{profile}]")).unwrap();
+        assert_eq!(config.profiles[0].scheduler_name, name, "{profile}");
+        assert_eq!(config.warnings.len(), warning.iter().len(), "{profile}");
+        assert!(config.warnings.iter().zip(warning).all(|(found, part)| found.contains(part)), "{:?}", config.warnings);
+    }
+}
+
+#[test]
+fn scalars_and_keys_mean_what_they_mean_in_a_manifest() {
+    let guest = guest("{guestURL: 'file://a', guestConfig: {'n': 08, y: 1234e567, z: 2.0}}").unwrap();
+    assert_eq!(guest.config, r#"{"n":8.0,"true":"1234e567","z":2.0}"#);
+    let config = load("profiles: [{pluginConfig: [{name: a, args: {guestConfig: {80: a, y: b}}}]}]").unwrap();
+    assert!(config.warnings[0].ends_with("line 3: the key y is read as \"true\"; quote it to keep it"), "{config:?}");
+}
+
+#[test]
+fn a_repeated_key_or_a_foreign_encoding_is_refused() {
+    assert_refused(load("parallelism: 1\nparallelism: 1"), "\"parallelism\" is given twice at line 4");
+    assert_refused(load_bytes(&[HEADER.as_bytes(), b"# caf\xe9"].concat(), &[]), "it is not text in UTF-8");
+}

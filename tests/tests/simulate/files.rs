@@ -69,6 +69,24 @@ fn bad_input_is_refused_with_the_file_object_and_field() {
 }
 
 #[test]
+fn a_stray_dash_is_refused_in_a_new_object_and_in_a_dump() {
+    for metadata in ["{name: a}", "{name: a, uid: a}"] {
+        for (kind, rest, field) in [
+            ("Pod", "spec: []", "spec"),
+            ("Pod", "status: []", "status"),
+            ("Pod", "spec: {affinity: [{podAntiAffinity: {}}]}", "spec.affinity"),
+            ("Pod", "spec: {containers: [{name: a, resources: [{}]}]}", "spec.containers[0].resources"),
+            ("Pod", "spec: {tolerations: [[a, Exists]]}", "spec.tolerations[0]"),
+            ("Node", "spec: [true]", "spec"),
+        ] {
+            let object = format!("{{apiVersion: v1, kind: {kind}, metadata: {metadata}, {rest}}}");
+            let fault = format!("a: {field}: it must be a mapping, not a list");
+            Desk::new().with("bad.yaml", object).assert_refused("bad.yaml", &["bad.yaml", kind, &fault]);
+        }
+    }
+}
+
+#[test]
 fn bad_usage_is_refused() {
     let desk = Desk::new().with("in.yaml", example()).with("text.wasm", "not a module");
     for (args, naming) in [
@@ -136,7 +154,7 @@ fn nothing_is_kept_of_a_kind_that_nothing_reads() {
         ("", format!("{JSON_ITEM}\n"), ""),
         ("apiVersion: v1\nitems:\n", format!("- {YAML_ITEM}\n"), "kind: List"),
         ("", format!("---\n{YAML_ITEM}\n"), ""),
-        // Each of these gets a warning.
+        // Each object of an unknown kind gets a warning.
         ("", format!("{}\n", JSON_ITEM.replace("ConfigMap", "NoSuchKind")), ""),
     ] {
         let mut child = simulate_standard_input();

@@ -12,6 +12,7 @@ mod recorded;
 mod replicas;
 mod what_if;
 mod workloads;
+mod yaml;
 
 use std::fs::{self, File};
 use std::process::Command;

@@ -11,12 +11,19 @@ use crate::input::json::{Fields, text};
 use crate::input::picker::{MAX_OBJECTS, Picker};
 
 /// Reads one document, and hands all that is in it to the picker.
-pub fn read<'de, D: Deserializer<'de>>(deserializer: D, picker: &mut Picker) -> Result<(), D::Error> {
-    let entry = EntrySeed { picker, list: List::default() }.deserialize(deserializer)?;
-    if let Some(tree) = entry.into_single(picker)? {
-        picker.offer(tree);
+pub struct Document<'a>(pub &'a mut Picker);
+
+impl<'de> DeserializeSeed<'de> for Document<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        let Self(picker) = self;
+        let entry = EntrySeed { picker, list: List::default() }.deserialize(deserializer)?;
+        if let Some(tree) = entry.into_single(picker)? {
+            picker.offer(tree);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// A document, an item of a list, or the value of `items`.
@@ -24,7 +31,7 @@ enum Entry {
     Empty,
     /// An object. Any other value stands for plain text.
     Single(Value),
-    /// Those of its items that need not wait have gone to the picker.
+    /// A list. The items that need not wait for its kind have gone to the picker.
     List(List),
 }
 
@@ -59,7 +66,7 @@ impl Entry {
 
 struct EntrySeed<'a> {
     picker: &'a mut Picker,
-    /// Takes the items, if the entry is a sequence. A bare one, as `jq .items` leaves it, is a list of no type.
+    /// Takes the items, if the entry is a sequence. A bare sequence, as `jq .items` leaves it, is a list of no type.
     list: List,
 }
 
@@ -110,7 +117,13 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
         let mut fields = Fields::new();
         let mut items = None;
         while let Some(key) = map.next_key::<String>()? {
-            refuse_repeat(&key, &fields, items.is_some())?;
+            // A mapping knows how many fields are left only when they come from a merge, which may replace the type.
+            let is_merged = map.size_hint().is_some();
+            let repeats_type = (key == "kind" || key == "apiVersion") && fields.contains_key(&key) && !is_merged;
+            // If the last of two objects that run together counted, the first would be lost.
+            if repeats_type || (key == "items" && items.is_some()) {
+                return Err(de::Error::custom(format!("{key:?} is repeated (is a --- missing between two objects?)")));
+            }
             if key == "items" {
                 let mut list = List::default();
                 list.set_type(&fields);
@@ -122,13 +135,4 @@ impl<'de> Visitor<'de> for EntrySeed<'_> {
         self.picker.warn_of_repeats(&fields, &tally.repeats.into_inner());
         Entry::of_mapping(fields, items)
     }
-}
-
-/// If the last of two objects that run together counted, the first would be lost.
-fn refuse_repeat<E: de::Error>(key: &str, fields: &Fields, has_items: bool) -> Result<(), E> {
-    let names_type = key == "kind" || key == "apiVersion";
-    if (names_type && fields.contains_key(key)) || (key == "items" && has_items) {
-        return Err(E::custom(format!("{key:?} is repeated (is a --- missing between two objects?)")));
-    }
-    Ok(())
 }

@@ -1,8 +1,9 @@
 use std::io::{BufReader, Read};
 
 use anyhow::{Result, anyhow};
+use serde::de::DeserializeSeed;
 
-use super::document;
+use super::document::Document;
 use crate::input::picker::Picker;
 
 /// Reads one document after another.
@@ -13,7 +14,7 @@ pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
             Ok(()) => return Ok(picker),
             Err(error) if error.is_io() => return Err(describe(error)),
             // More text follows.
-            Err(_) => document::read(&mut parser, &mut picker).map_err(describe)?,
+            Err(_) => Document(&mut picker).deserialize(&mut parser).map_err(describe)?,
         }
         picker.end_document()?;
     }
@@ -21,7 +22,7 @@ pub fn read(text: impl Read, mut picker: Picker) -> Result<Picker> {
 
 fn describe(error: serde_json::Error) -> anyhow::Error {
     // To JSON, a line of dashes is a number that goes wrong at the second one.
-    let is_dashes = error.column() == 2 && error.to_string().starts_with("invalid number");
+    let is_dashes = error.is_syntax() && error.column() == 2;
     let hint = if is_dashes { " (is it a ---? Remove it, or give the parts as separate files)" } else { "" };
     anyhow!("invalid JSON: {error}{hint}")
 }

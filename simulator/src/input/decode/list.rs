@@ -7,10 +7,10 @@ use crate::input::picker::Picker;
 
 #[derive(Default)]
 pub struct List {
-    /// The list's own, as far as they have been read.
+    /// The list's own type. Each part is empty until it has been read.
     api_version: String,
     kind: String,
-    /// A line of JSON for each item that waits, and for all after it, to keep their order. The line is empty if the
+    /// A line of JSON for each item that waits, and for all later items, to keep their order. The line is empty if the
     /// picker ignores the item.
     waiting: String,
     holds_objects: bool,
@@ -24,7 +24,7 @@ impl List {
         self.kind = fields.get("kind").map_or("", text).into();
     }
 
-    /// Whether any item has metadata. If none has, these may be an object's own `items`.
+    /// Whether any item has metadata. If none has, `items` may be a plain field of one object.
     pub fn holds_objects(&self) -> bool {
         self.holds_objects
     }

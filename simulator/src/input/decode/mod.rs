@@ -6,5 +6,7 @@ mod list;
 mod tree;
 mod yaml;
 
+pub use berth_objects::yaml::NOT_TEXT;
+
 pub use self::json::read as json;
-pub use self::yaml::{NOT_TEXT, read as yaml};
+pub use self::yaml::read as yaml;

@@ -11,7 +11,7 @@ use crate::input::json::Fields;
 /// The most that one object may hold. etcd takes 1.5 MiB unless told otherwise.
 const MAX_OBJECT_BYTES: usize = 8 << 20;
 /// What a value counts for, beside its text.
-pub const VALUE_BYTES: usize = 4;
+const VALUE_BYTES: usize = 4;
 /// The mappings in which the API server reads a key with no value as an empty string.
 const STRING_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
 

@@ -75,14 +75,17 @@ fn words_tags_anchors_and_merges_are_read_as_kubectl_reads_them() {
 }
 
 #[test]
-fn own_keys_and_the_first_merge_win() {
-    assert_eq!(read("{a: 1, <<: {a: 2, b: 2, c: 2}, <<: {b: 3}, c: null}"), json!({"a": 1, "b": 2}));
+fn the_last_key_or_merge_wins_with_a_warning_if_it_replaces_an_own_key() {
+    assert_eq!(read("{<<: {a: 2, b: 2, c: 2}, <<: {b: 3}, a: 1, c: null}"), json!({"a": 1, "b": 3}));
+    let input = load(&[&thing("{a: 1, <<: {a: 2}}")]);
+    assert_eq!(input.get("a")["spec"], json!({"a": 2}));
+    input.assert_warns(&["Thing a: \"a\" is given twice; the last counts"]);
 }
 
 #[test]
 fn an_item_may_be_merged_from_another() {
     let first = object("v1", "Node", "name: a", "");
-    let list = format!("kind: List\nitems:\n- &first {first}\n- {{kind: Node, metadata: {{name: b}}, <<: *first}}");
+    let list = format!("kind: List\nitems:\n- &first {first}\n- {{kind: Node, <<: *first, metadata: {{name: b}}}}");
     assert_eq!(load(&[&list]).names("Node"), ["a", "b"]);
 }
 

@@ -1,9 +1,18 @@
-//! The parser takes single characters, but they are decoded fastest by the line.
+//! From a file's bytes to the characters that the parser takes.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use granit_parser::ErrorKind;
 
+pub const NOT_TEXT: &str = "it is not text in UTF-8, or in UTF-16 with a byte-order mark";
+
+/// A file's text in UTF-8, without a byte-order mark. Invalid UTF-8 is passed on, for the parser to refuse.
+pub fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// The parser takes single characters, but they are decoded fastest by the line.
 pub struct Characters<R> {
     text: R,
     line: String,
@@ -21,7 +30,7 @@ impl<R: BufRead> Characters<R> {
         self.line.clear();
         self.position = 0;
         self.text.read_line(&mut self.line)?;
-        // Files that are joined keep their byte-order marks.
+        // `cat` leaves a mark at the start of each file that it joins. kubectl takes that, but the parser does not.
         self.position = self.line.len() - self.line.trim_start_matches('\u{feff}').len();
         Ok(())
     }

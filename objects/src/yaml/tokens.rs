@@ -1,30 +1,33 @@
 //! The parser's events, with each alias replaced by what its anchor names.
 
 use std::collections::HashMap;
+use std::io::{BufReader, Read};
 use std::ops::Range;
 
-use granit_parser::{Event, Marker, ParseResult};
+use granit_parser::{Event, Marker, ParseResult, Parser};
 use serde::de::Error as _;
 
-use super::error::Error;
+use super::error::Fault;
 use super::scalar::Scalar;
-use crate::input::decode::tree::VALUE_BYTES;
+use super::text::Characters;
 
 const MAX_DEPTH: usize = 64;
 /// The most that one document may spend on tokens that are kept, repeated or merged.
 const MAX_DOCUMENT_BYTES: usize = 128 << 20;
-/// What a token counts for in that, beside its text.
+/// What a token counts for in `MAX_DOCUMENT_BYTES`, beside its text.
 const TOKEN_BYTES: usize = 64;
 /// What a file's aliases may expand to at its start, and for each character read since.
 const FREE_ALIAS_BYTES: usize = 32 << 20;
 const ALIAS_BYTES_PER_CHARACTER: usize = 4;
+/// What a token counts for in an alias's expansion, beside its text.
+const ALIAS_TOKEN_BYTES: usize = 4;
 
 #[derive(Clone)]
 pub enum Token {
     Scalar(Scalar),
     SequenceStart,
     MappingStart,
-    /// Of a sequence or a mapping.
+    /// Closes a sequence or a mapping.
     End,
 }
 
@@ -38,7 +41,7 @@ impl Token {
 }
 
 pub struct Tokens<'a> {
-    events: &'a mut dyn Iterator<Item = ParseResult<'static>>,
+    events: Box<dyn Iterator<Item = ParseResult<'static>> + 'a>,
     position: Marker,
     depth: usize,
     anchors: Anchors,
@@ -46,19 +49,21 @@ pub struct Tokens<'a> {
     alias: Range<usize>,
     /// What the whole file's aliases have expanded to.
     alias_bytes: usize,
-    is_in_merge: bool,
+    open_merges: usize,
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(events: &'a mut dyn Iterator<Item = ParseResult<'static>>) -> Self {
+    pub fn new(text: impl Read + 'a) -> Self {
+        let characters = Characters::new(BufReader::with_capacity(1 << 16, text));
+        let options = granit_parser::options! { emit_comments: false };
         Self {
-            events,
+            events: Box::new(Parser::new_from_fallible_iter_with_options(characters, options)),
             position: Marker::default(),
             depth: 0,
             anchors: Anchors::default(),
             alias: 0..0,
             alias_bytes: 0,
-            is_in_merge: false,
+            open_merges: 0,
         }
     }
 
@@ -67,25 +72,26 @@ impl<'a> Tokens<'a> {
     }
 
     /// Tells whether there is another document.
-    pub fn start_document(&mut self) -> Result<bool, Error> {
+    pub fn start_document(&mut self) -> Result<bool, Fault> {
         self.anchors = Anchors::default();
         for parsed in &mut self.events {
-            if let (Event::DocumentStart { .. }, _) = parsed? {
+            if let (Event::DocumentStart(..), _) = parsed? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// A merge is held whole until its mapping ends, so what `read` takes counts towards the document's limit.
-    pub fn in_merge<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let was_in_merge = std::mem::replace(&mut self.is_in_merge, true);
-        let merged = read(self);
-        self.is_in_merge = was_in_merge;
-        merged
+    /// A merge is held whole until its mapping ends, so its tokens count towards the document's limit.
+    pub fn enter_merge(&mut self) {
+        self.open_merges += 1;
     }
 
-    pub fn next(&mut self) -> Result<Token, Error> {
+    pub fn leave_merge(&mut self) {
+        self.open_merges -= 1;
+    }
+
+    pub fn next(&mut self) -> Result<Token, Fault> {
         let token = if self.alias.is_empty() { self.parse()? } else { self.repeat()? };
         match token {
             Token::Scalar(_) => {}
@@ -93,49 +99,49 @@ impl<'a> Tokens<'a> {
             Token::End => self.depth -= 1,
         }
         if self.depth > MAX_DEPTH {
-            return Err(Error::Limit("it is nested too deeply"));
+            return Err(Fault::Limit("it is nested too deeply"));
         }
         self.anchors.keep(&token, self.depth)?;
         Ok(token)
     }
 
-    fn parse(&mut self) -> Result<Token, Error> {
-        let (event, span) = self.events.next().ok_or_else(|| Error::custom("it ends too soon"))??;
+    fn parse(&mut self) -> Result<Token, Fault> {
+        let (event, span) = self.events.next().ok_or_else(|| Fault::custom("it ends too soon"))??;
         self.position = span.start;
         if let Some(id) = event.anchor_id() {
             self.anchors.open(id, self.depth);
         }
         let token = match event {
-            Event::Scalar { value, style, tag, .. } => Token::Scalar(Scalar::new(value.into(), style, tag.as_deref())?),
-            Event::SequenceStart { .. } => Token::SequenceStart,
-            Event::MappingStart { .. } => Token::MappingStart,
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => Token::End,
-            Event::Alias { anchor_id, .. } => {
+            Event::Scalar(value, style, _, tag) => Token::Scalar(Scalar::new(value.into(), style, tag.as_deref())?),
+            Event::SequenceStart(..) => Token::SequenceStart,
+            Event::MappingStart(..) => Token::MappingStart,
+            Event::SequenceEnd | Event::MappingEnd => Token::End,
+            Event::Alias(anchor_id) => {
                 let named = self.anchors.closed.get(&anchor_id);
-                self.alias = named.ok_or_else(|| Error::custom("an alias is inside its own anchor"))?.clone();
+                self.alias = named.ok_or_else(|| Fault::custom("an alias is inside its own anchor"))?.clone();
                 return self.repeat();
             }
-            _ => return Err(Error::custom("a value is missing")),
+            _ => return Err(Fault::custom("a value is missing")),
         };
-        if self.is_in_merge {
+        if self.open_merges > 0 {
             self.anchors.spend(&token)?;
         }
         Ok(token)
     }
 
-    fn repeat(&mut self) -> Result<Token, Error> {
+    fn repeat(&mut self) -> Result<Token, Fault> {
         let token = self.anchors.kept[self.alias.start].clone();
         self.alias.start += 1;
         self.anchors.spend(&token)?;
-        self.alias_bytes += VALUE_BYTES + token.text_length();
+        self.alias_bytes += ALIAS_TOKEN_BYTES + token.text_length();
         if self.alias_bytes > FREE_ALIAS_BYTES + ALIAS_BYTES_PER_CHARACTER * self.position.index() {
-            return Err(Error::Limit("its aliases expand to many times the size of the file"));
+            return Err(Fault::Limit("its aliases expand to many times the size of the file"));
         }
         Ok(token)
     }
 }
 
-/// Those of one document.
+/// The anchors of one document.
 #[derive(Default)]
 struct Anchors {
     /// The tokens of all anchored nodes.
@@ -158,8 +164,8 @@ impl Anchors {
         self.open.push(OpenAnchor { id, depth, start: self.kept.len() });
     }
 
-    /// `depth` is that after the token.
-    fn keep(&mut self, token: &Token, depth: usize) -> Result<(), Error> {
+    /// `depth` is the depth after the token.
+    fn keep(&mut self, token: &Token, depth: usize) -> Result<(), Fault> {
         if self.open.is_empty() {
             return Ok(());
         }
@@ -171,10 +177,10 @@ impl Anchors {
         Ok(())
     }
 
-    fn spend(&mut self, token: &Token) -> Result<(), Error> {
+    fn spend(&mut self, token: &Token) -> Result<(), Fault> {
         self.spent_bytes += TOKEN_BYTES + token.text_length();
         if self.spent_bytes > MAX_DOCUMENT_BYTES {
-            return Err(Error::Limit("its aliases expand too far"));
+            return Err(Fault::Limit("its aliases expand too far"));
         }
         Ok(())
     }
