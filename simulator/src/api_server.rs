@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::anyhow;
 use berth_abi::{Kind, Pod};
 use berth_scheduler::ingest::Change;
 use berth_scheduler::{PodRef, Scheduler};
@@ -21,10 +20,6 @@ pub struct Binding {
 
 pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result<(), Error> {
     let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
-    // A record reads a list as its fields in order, but assigning to a field of one would panic.
-    if let Some(part) = ["metadata", "spec", "status"].into_iter().find(|part| manifest[part].is_array()) {
-        return Err(Error::BadInput(anyhow!("Pod {pod}: {part}: it must be a mapping, not a list")));
-    }
     manifest["spec"]["nodeName"] = binding.node.into();
     manifest["status"]["conditions"] =
         json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": clock::timestamp(scheduler)}]);

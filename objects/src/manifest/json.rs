@@ -2,6 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
+use crate::by_name::ByName;
+
 /// etcd holds 1.5 MiB an object unless told otherwise.
 const MAX_BYTES: usize = 8 << 20;
 
@@ -14,7 +16,9 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, InvalidManifest> {
     if json.len() > MAX_BYTES && unescaped_len(json) > MAX_BYTES {
         return Err(InvalidManifest("the object is larger than 8 MiB".into()));
     }
-    serde_json::from_str(json).map_err(|error| describe::<T>(json, &error))
+    let mut parser = serde_json::Deserializer::from_str(json);
+    let parsed = T::deserialize(ByName::new(&mut parser)).and_then(|value| parser.end().map(|()| value));
+    parsed.map_err(|error| describe::<T>(json, &error))
 }
 
 /// The length with each escape as one byte. The API server sends six for each `<`, `>` and `&` that it stores.
@@ -36,7 +40,7 @@ fn describe<T: DeserializeOwned>(json: &str, error: &serde_json::Error) -> Inval
     // The position is in our JSON, not in the user's file.
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-    match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
+    match serde_path_to_error::deserialize::<_, T>(ByName::new(&mut serde_json::Deserializer::from_str(json))) {
         Err(tracked) => InvalidManifest(format!("{}: {cause}", tracked.path())),
         Ok(_) => InvalidManifest(cause.into()),
     }

@@ -64,13 +64,11 @@ impl Admission {
     pub fn admit(&self, tree: &mut Value, warn: &mut dyn FnMut(String)) -> Result<()> {
         match (text(&tree["apiVersion"]), text(&tree["kind"])) {
             ("v1", "Node") => {
-                refuse_lists(tree, "")?;
                 if tree["status"]["allocatable"].get("pods").is_none() {
                     warn("no pod fits it, because status.allocatable.pods is not set".into());
                 }
             }
             ("v1", "Pod") => {
-                refuse_lists(tree, "")?;
                 warn_of_unknown_resources(tree, warn);
                 if items(&tree["spec"]["containers"]).is_empty() {
                     warn("it has no spec.containers".into());
@@ -169,30 +167,4 @@ fn tolerate_outages(pod: &mut Value) {
                 .push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
         }
     }
-}
-
-/// A stray dash makes a list of a mapping, and serde would take its items for fields by position.
-fn refuse_lists(value: &Value, path: &str) -> Result<()> {
-    const MAPPINGS: &str = "metadata spec status resources affinity nodeAffinity podAffinity podAntiAffinity preference \
-        podAffinityTerm labelSelector namespaceSelector persistentVolumeClaim gcePersistentDisk awsElasticBlockStore \
-        azureDisk cinder portworxVolume vsphereVolume iscsi rbd";
-    // Resource health is the one place where `resources` is a list.
-    for (key, field) in value.as_object().into_iter().flatten().filter(|(key, _)| *key != "allocatedResourcesStatus") {
-        let is_mapping = || MAPPINGS.split(' ').any(|name| name == key);
-        let is_node_selector = path.ends_with("nodeAffinity.") && key.starts_with("required");
-        match field {
-            Value::Array(_) if is_mapping() || is_node_selector => {
-                bail!("{path}{key}: it must be a mapping, not a list")
-            }
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    ensure!(!item.is_array(), "{path}{key}[{index}]: it must not be a list");
-                    refuse_lists(item, &format!("{path}{key}[{index}]."))?;
-                }
-            }
-            Value::Object(_) => refuse_lists(field, &format!("{path}{key}."))?,
-            _ => {}
-        }
-    }
-    Ok(())
 }

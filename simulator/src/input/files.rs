@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use berth_objects::yaml;
 use walkdir::{DirEntry, WalkDir};
 
 use super::decode;
@@ -70,8 +70,7 @@ fn decode(file: File, picker: Picker) -> Result<Picker> {
     ensure!(metadata.len() <= MAX_BYTES, TOO_LARGE);
     // A pipe has no length until it ends.
     let mut bytes = file.take(MAX_BYTES + 1);
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes);
-    let mut text = WithoutLogs::new(text);
+    let mut text = WithoutLogs::new(yaml::decode(&mut bytes));
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     ensure!(!head.contains(&0), decode::NOT_TEXT);

@@ -3,6 +3,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use berth_abi::Quantity;
+use berth_objects::ByName;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -61,7 +62,7 @@ pub fn compact(tree: &Value) -> String {
 
 /// Reads part of a tree, with the field at fault in any error.
 pub fn typed<'a, T: Deserialize<'a>>(tree: &'a Value) -> Result<T> {
-    serde_path_to_error::deserialize(tree).map_err(|error| anyhow!("{error}"))
+    serde_path_to_error::deserialize(ByName::new(tree)).map_err(|error| anyhow!("{error}"))
 }
 
 /// Checks a quantity, or each in a mapping of them, if it is there.

@@ -281,7 +281,8 @@ fn a_list_in_place_of_a_mapping_is_refused_rather_than_read_by_position() {
         ("spec: {affinity: [{podAntiAffinity: {}}]}", "spec.affinity"),
         ("spec: {containers: [{name: a, resources: [{}]}]}", "spec.containers[0].resources"),
     ] {
-        let error = format!("Pod default/a: {field}: it must be a mapping, not a list");
-        assert_refused(try_load(&[&object("v1", "Pod", "name: a", rest)]), &error);
+        let pod = load(&[&object("v1", "Pod", "name: a", rest)]).get("a");
+        let error = berth_objects::PodRecord::parse(&pod.to_string()).err().unwrap();
+        assert_eq!(error.to_string(), format!("{field}: it must be a mapping, not a list"));
     }
 }
