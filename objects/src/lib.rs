@@ -2,12 +2,17 @@
 
 pub mod archive;
 pub mod kinds;
+mod by_name;
 mod manifest;
 mod metadata;
 pub mod protobuf;
 pub mod text;
 
 pub use self::kinds::BuiltIn;
+#[cfg(feature = "yaml")]
+pub mod yaml;
+
+pub use self::by_name::ByName;
 pub use self::manifest::{
     Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, parse, tree,
 };
