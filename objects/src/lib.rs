@@ -1,8 +1,8 @@
 //! Kubernetes objects, from text to typed values.
 
 pub mod archive;
-pub mod kinds;
 mod by_name;
+pub mod kinds;
 mod manifest;
 mod metadata;
 pub mod protobuf;

@@ -54,6 +54,16 @@ pub struct NodeReport {
     pub total: i64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The pod does not fit.
+    Rejection,
+    /// A plugin has failed on this pod, and would again on the same input.
+    PluginFault,
+    /// Anything else has gone wrong.
+    Error,
+}
+
 /// Something for the driver to do or report.
 #[derive(Debug)]
 pub enum Action {
@@ -83,8 +93,8 @@ pub enum Action {
     },
     /// The pod is bound as we asked.
     Scheduled { pod: PodRef, node: String },
-    /// An attempt failed: with an error if `is_error`, and otherwise because the pod does not fit.
-    Failed { pod: PodRef, message: String, is_error: bool },
+    /// An attempt has ended without a binding.
+    Failed { pod: PodRef, message: String, kind: FailureKind },
     /// A PreEnqueue plugin keeps the pod out of the queue. `is_news` unless the same was reported lately.
     Gated { pod: PodRef, plugin: String, message: String, is_news: bool },
     /// An event on a pod.

@@ -187,7 +187,7 @@ pub struct DynamicResourcesArgs {
 
 impl DynamicResourcesArgs {
     pub(crate) fn parse(json: &str) -> anyhow::Result<Self> {
-        Ok(serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(json)?)?)
+        Ok(berth_objects::parse(json)?)
     }
 
     /// How long devices may take to meet their binding conditions.
@@ -211,7 +211,7 @@ impl Default for PreemptionArgs {
 
 impl PreemptionArgs {
     pub(crate) fn parse(json: &str) -> anyhow::Result<Self> {
-        let args: Self = serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(json)?)?;
+        let args: Self = berth_objects::parse(json)?;
         ensure!(args.min_candidate_nodes_percentage <= 100, "minCandidateNodesPercentage is above 100");
         ensure!(
             args.min_candidate_nodes_percentage > 0 || args.min_candidate_nodes_absolute > 0,

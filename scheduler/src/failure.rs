@@ -1,11 +1,13 @@
 //! How an attempt ended without a binding.
 
+use crate::action::FailureKind;
 use crate::events::EventSet;
 use crate::framework::{Nomination, Profile, Status};
 use crate::queue::{RejectedAt, Rejection};
 
 #[derive(Clone)]
 pub(crate) struct Failure {
+    pub kind: FailureKind,
     pub message: String,
     /// `None` for kube-scheduler's own reasons.
     pub condition_reason: Option<String>,
@@ -21,16 +23,24 @@ impl Failure {
     /// As in kube-scheduler, an error withdraws the pod's nomination.
     pub fn error(message: String) -> Self {
         let nomination = Some(Nomination::default());
-        Self { message, condition_reason: None, rejection: None, missed_events: EventSet::NONE, nomination }
+        Self {
+            kind: FailureKind::Error,
+            message,
+            condition_reason: None,
+            rejection: None,
+            missed_events: EventSet::NONE,
+            nomination,
+        }
     }
 
     pub fn rejected(message: String, rejection: Rejection) -> Self {
-        Self { rejection: Some(rejection), nomination: None, ..Self::error(message) }
+        Self { kind: FailureKind::Rejection, rejection: Some(rejection), nomination: None, ..Self::error(message) }
     }
 
     pub fn of_status(status: &Status, profile: &Profile, rejected_at: RejectedAt) -> Self {
         if status.is_error() {
-            return Self::error(status.message());
+            let kind = if status.plugin.is_some() { FailureKind::PluginFault } else { FailureKind::Error };
+            return Self { kind, ..Self::error(status.message()) };
         }
         Self::rejected(status.message(), Rejection::by_plugin(status.plugin, profile, rejected_at))
     }
@@ -45,7 +55,7 @@ impl Failure {
     }
 
     pub fn is_error(&self) -> bool {
-        self.rejection.is_none()
+        self.kind != FailureKind::Rejection
     }
 
     /// The reason of the pod's `PodScheduled` condition.

@@ -1,7 +1,7 @@
 //! Requests about one pod.
 
-use berth_objects::{Deep, Metadata};
 use berth_client::{ApiError, LeaderClient, Verb, identity, parse};
+use berth_objects::{Deep, Metadata};
 use berth_scheduler::PodRef;
 use serde::Deserialize;
 use serde_json::{Value, json};

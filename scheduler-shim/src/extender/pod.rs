@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use berth_abi::{Kind, NodeId};
 use berth_objects::{Document, PodRecord};
 use berth_scheduler::Scheduler;
-use berth_scheduler::framework::{Diagnosis, Framework, Status};
+use berth_scheduler::framework::enqueue::pre_enqueue;
+use berth_scheduler::framework::{Diagnosis, Framework, Status, filter};
 use berth_scheduler::ingest::{self, Change, Form};
 
 pub struct ParsedPod {
@@ -29,8 +30,8 @@ impl ParsedPod {
 
 /// Runs PreEnqueue, PreFilter and Filter, and narrows `nodes` to the feasible ones.
 pub fn find_feasible(framework: &mut Framework, nodes: &mut Vec<NodeId>) -> Result<Diagnosis, Status> {
-    match framework.pre_enqueue() {
-        Ok(()) => framework.find_feasible(nodes),
+    match pre_enqueue(framework) {
+        Ok(()) => filter::find_feasible(framework, nodes),
         Err(status) if status.is_error() => Err(status),
         Err(status) => Ok(Diagnosis::of_all(nodes.drain(..), status)),
     }

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use berth_abi::{NodeId, PodId};
 use berth_scheduler::Scheduler;
+use berth_scheduler::framework::dry_run::check_with;
+use berth_scheduler::framework::enqueue::pre_enqueue;
+use berth_scheduler::framework::pre_filter::pre_filter;
+use berth_scheduler::framework::score::score;
 use berth_scheduler::framework::{Framework, Status};
 
 use super::offer::{Offer, with_unwatched_nodes};
@@ -88,9 +92,9 @@ fn prioritize(framework: &mut Framework, offer: &Offer) -> Result<Vec<Priority>,
     let mut nodes = offer.ids();
     // Scoring may use PreFilter's state, whose requests the filter call has made already.
     framework.set_dry(true);
-    framework.pre_filter(&mut nodes)?;
+    pre_filter(framework, &mut nodes)?;
     framework.set_dry(false);
-    let scores = framework.score(&nodes)?;
+    let scores = score(framework, &nodes)?;
 
     let range = framework.profile().score_range();
     let unit = ((range.end() - range.start()) / MAX_PRIORITY).max(1);
@@ -113,7 +117,7 @@ fn preempt(framework: &mut Framework, candidates: Vec<Candidate>) -> Vec<Candida
     }
     let mut nodes: Vec<NodeId> = by_node.keys().copied().collect();
     framework.set_dry(true);
-    if framework.pre_enqueue().is_err() || framework.pre_filter(&mut nodes).is_err() {
+    if pre_enqueue(framework).is_err() || pre_filter(framework, &mut nodes).is_err() {
         return Vec::new();
     }
 
@@ -141,6 +145,6 @@ fn fits_without(framework: &mut Framework, node: NodeId, victim_uids: &[String],
     let pods = framework.cluster().node_at(node).pods();
     let victims = pods.filter(|pod| victim_uids.iter().any(|uid| uid == pod.uid()));
     let victims: Vec<PodId> = victims.map(|pod| pod.id()).collect();
-    let mut fits_with = |added| matches!(framework.check_with(node, added, &victims), Ok(None));
+    let mut fits_with = |added| matches!(check_with(framework, node, added, &victims), Ok(None));
     fits_with(&[]) && (nominated.is_empty() || fits_with(nominated))
 }

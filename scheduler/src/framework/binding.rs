@@ -1,6 +1,6 @@
 //! The extension points from Reserve to PostBind.
 
-use berth_abi::frame::{self, Tag};
+use berth_abi::frame::{self, MAX_PERMIT_WAIT, Tag};
 use berth_abi::{Code, Hook};
 
 use super::cycle::{Cycle, PodEdits};
@@ -11,8 +11,6 @@ use super::status::Status;
 use crate::action::Write;
 use crate::clock::Millis;
 use crate::configuration::PluginIndex;
-
-pub(super) const MAX_PERMIT_WAIT: Millis = 15 * 60 * 1000;
 
 /// A Permit plugin's wish that the pod wait.
 #[derive(Clone, Copy)]

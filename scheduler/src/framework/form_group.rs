@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use berth_abi::frame::{self, Tag};
+use berth_abi::frame::{self, MAX_PERMIT_WAIT, Tag};
 use berth_abi::group::{DomainRecord, GroupTerms};
 use berth_abi::{Code, Hook, NodeId, PodId};
 use rustc_hash::FxHashSet;
 
-use super::binding::MAX_PERMIT_WAIT;
 use super::diagnosis::Diagnosis;
 use super::pre_filter::pre_filter;
 use super::reply::protocol_fault;

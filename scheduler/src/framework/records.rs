@@ -1,7 +1,7 @@
 //! Acting on the records in a plugin's reply.
 
 use berth_abi::Hook;
-use berth_abi::frame::{self, Call, Tag};
+use berth_abi::frame::{self, Call, MAX_EVENTS, MAX_KEPT_BYTES, RECORD_OVERHEAD, Tag};
 
 use super::cycle::{Cycle, Nomination};
 use super::effects::{PluginRequest, Request};
@@ -12,11 +12,6 @@ use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::plugin::{Cause, Fault};
 use crate::text::printable;
-
-const MAX_EVENTS: u32 = 16;
-const MAX_KEPT_BYTES: usize = 256 << 10;
-/// What a note, label or annotation costs beyond its text.
-const RECORD_OVERHEAD: usize = 32;
 
 /// A record whose tag this release knows.
 #[derive(Clone, Copy)]

@@ -56,7 +56,8 @@ impl Scheduler {
         self.report_stopped(&mut cycle, &status);
         if status.is_error() {
             self.queue.count_attempt(pod);
-            self.fail(cycle, started, Failure::error(status.message()));
+            let failure = Failure::of_status(&status, cycle.profile(), RejectedAt::PreEnqueue);
+            self.fail(cycle, started, failure);
         } else {
             self.actions.extend(self.queue.gate(&cycle, &status, &self.env));
             framework::end_cycle(cycle, &mut self.env);

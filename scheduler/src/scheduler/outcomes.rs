@@ -114,10 +114,13 @@ impl Scheduler {
     /// Reports a failed attempt, queues the pod again, evicts its victims, and ends its cycle.
     pub(super) fn fail(&mut self, cycle: Cycle, started: Duration, failure: Failure) {
         let pod = cycle.pod();
-        let is_error = failure.is_error();
-        self.count_attempt(cycle.profile(), if is_error { "error" } else { "unschedulable" }, started);
+        self.count_attempt(cycle.profile(), if failure.is_error() { "error" } else { "unschedulable" }, started);
         let message = self.statuses.message_to_report(pod, &failure.message, &self.env);
-        self.actions.push(Action::Failed { pod: self.env.cache.pod_ref(pod), message: message.clone(), is_error });
+        self.actions.push(Action::Failed {
+            pod: self.env.cache.pod_ref(pod),
+            message: message.clone(),
+            kind: failure.kind,
+        });
 
         if let Some(nomination) = &failure.nomination {
             self.nominate(pod, nomination.node.as_deref());

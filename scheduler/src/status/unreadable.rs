@@ -2,7 +2,7 @@
 
 use berth_objects::ScheduledCondition;
 
-use crate::action::{Action, PodRef};
+use crate::action::{Action, FailureKind, PodRef};
 use crate::framework::Profiles;
 use crate::ingest::{Role, Unreadable};
 
@@ -17,7 +17,7 @@ pub(crate) fn report_unreadable(object: Unreadable, profiles: &Profiles) -> Vec<
             if !is_ours || observed.as_ref() == Some(&condition) {
                 return Vec::new();
             }
-            let failed = Action::Failed { pod: pod.clone(), message, is_error: true };
+            let failed = Action::Failed { pod: pod.clone(), message, kind: FailureKind::Error };
             let resource_version = object.metadata.resource_version;
             let is_transition = observed.is_none();
             vec![failed, Action::Status { pod, resource_version, condition, is_transition, nominated_node: None }]

@@ -25,6 +25,10 @@ impl Outcomes {
                 namespace: record.namespace().into(),
                 name: record.name().into(),
                 message: turn.after.as_ref().map(|awaited| format!("not created: it waits for {awaited} to be placed")),
+                common_reason: turn
+                    .after
+                    .as_ref()
+                    .map(|_| "not created: it waits for another pod of its workload to be placed"),
                 ..blank.clone()
             });
         }

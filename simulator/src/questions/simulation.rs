@@ -1,6 +1,6 @@
 //! Steps the scheduler and answers its actions, until nothing is left to try.
 
-use berth_scheduler::{Action, PodRef, Scheduler};
+use berth_scheduler::{Action, FailureKind, PodRef, Scheduler};
 
 use super::attempts::{self, FailedAttempts};
 use super::outcomes::Outcomes;
@@ -99,9 +99,9 @@ impl<'a> Simulation<'a> {
             }
             Action::WriteClaims { id, writes, .. } => claims::write_all(self.scheduler, id, &writes)?,
             Action::Evict { preemptor, victims, .. } => self.evict(&preemptor, &victims)?,
-            Action::Failed { pod, message, is_error } => {
+            Action::Failed { pod, message, kind } => {
                 // A plugin that failed on this input would do so again.
-                let is_final = is_error && message.starts_with("running ");
+                let is_final = kind == FailureKind::PluginFault;
                 self.fail(&pod, message, is_final);
             }
             Action::Gated { pod, message, .. } => self.fail(&pod, message, false),
@@ -153,6 +153,7 @@ impl<'a> Simulation<'a> {
                 outcome.node = None;
                 outcome.devices.clear();
                 outcome.message = Some(format!("preempted by {preemptor}"));
+                outcome.common_reason = Some("preempted by another pod");
             }
             self.delete(&victim.uid)?;
         }
@@ -172,6 +173,7 @@ impl<'a> Simulation<'a> {
     fn fail(&mut self, pod: &PodRef, message: String, is_final: bool) {
         if let Some(outcome) = self.outcomes.get_mut(&pod.uid) {
             outcome.message = Some(message);
+            outcome.common_reason = None;
         }
         if is_final {
             attempts::give_up(self.scheduler, &pod.uid);

@@ -21,6 +21,9 @@ pub struct Outcome {
     pub wait_seconds: Option<Option<f64>>,
     /// Why the pod has no node.
     pub message: Option<String>,
+    /// What `message` has in common with the messages of other such pods, if the simulator wrote it.
+    #[serde(skip)]
+    pub common_reason: Option<&'static str>,
     /// The pods that this pod preempted, as `namespace/name`.
     pub victims: Vec<String>,
     /// The devices of the pod's resource claims.

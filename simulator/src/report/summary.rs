@@ -111,13 +111,10 @@ impl Summary {
 
 /// An unplaced pod's message, without the counts and names that differ between pods with the same trouble.
 pub fn reason_of(pod: &Outcome) -> String {
+    if let Some(reason) = pod.common_reason {
+        return reason.into();
+    }
     let message = pod.message.as_deref().unwrap_or("not tried");
-    if message.starts_with("preempted by ") {
-        return "preempted by another pod".into();
-    }
-    if message.starts_with("not created: ") {
-        return "not created: it waits for another pod of its workload to be placed".into();
-    }
     let Some((_, verdicts)) = message.split_once(" nodes are available: ") else { return message.into() };
     let verdicts = verdicts.split_once(". ").map_or(verdicts, |(verdicts, _)| verdicts).trim_end_matches('.');
     let mut reasons = Vec::from_iter(verdicts.split(", ").map(without_count));
