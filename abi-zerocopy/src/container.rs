@@ -28,7 +28,7 @@ pub trait Schema: Copy + 'static {
     type Link;
 }
 
-/// The target of a field that a map leaves null. It is no record, so reading it does not compile.
+/// The target of a field that a map leaves null. `Unused` is not a record, so following such a field does not compile.
 #[derive(Clone, Copy)]
 pub enum Unused {}
 
@@ -56,11 +56,11 @@ pub struct Entry<S: Schema> {
     pub uses: u32,
     pub list: Handle<List<S::Listed>>,
     pub link: Handle<S::Link>,
-    /// Each schema that uses it says what it means.
+    /// A schema that uses this field says what the number means.
     pub number: i64,
 }
 
-// Deriving these would ask the same of what the entry links to.
+// A derive would require `Clone` and `Copy` of what the entry links to.
 impl<S: Schema> Clone for Entry<S> {
     fn clone(&self) -> Self {
         *self

@@ -28,10 +28,17 @@ pub struct Field {
 /// A JSON value read in place. Looking up what is not there gives null, so lookups chain:
 /// `pod.document().get("spec").get("containers").at(0).get("name").as_str()`.
 #[derive(Clone, Copy)]
-pub struct Value<'a>(pub &'a ArchivedDocument);
+pub struct Value<'a>(&'a ArchivedDocument);
+
+impl ArchivedDocument {
+    #[inline]
+    pub fn value(&self) -> Value<'_> {
+        Value(self)
+    }
+}
 
 impl<'a> Value<'a> {
-    pub const NULL: Self = Self(&ArchivedDocument::Null);
+    const NULL: Self = Self(&ArchivedDocument::Null);
 
     /// The field `key` of a mapping.
     pub fn get(self, key: &str) -> Self {

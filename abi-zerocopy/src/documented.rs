@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use bitflags::Flags;
 
 use crate::container::{self, hash};
-use crate::detail::{GroupKey, NodeDetail, PodDetail};
+use crate::detail::{NodeDetail, PodDetail, SameLabelPodsKey};
 use crate::document::{ArchivedField as Field, Document};
 use crate::frame::{Header, Tag};
 use crate::layout::*;
@@ -45,12 +45,12 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
     list! {
         Header: hook snapshot cycle source_cycle now queued_at pod other_pod store nodes node_count results input
             input_len output output_capacity output_len status values;
-        Root: generation node_indexes nodes waiting nodes_by_name pods_by_name columns label_values images groups
-            groups_by_label terms terms_by_label pods_by_claim kinds pods_by_scheduling_group nominated preempted;
+        Root: generation node_indexes nodes waiting nodes_by_name pods_by_name columns label_values images same_label_pods
+            same_label_pods_by_label terms terms_by_label pods_by_claim kinds pods_by_scheduling_group nominated preempted;
         NodeRow: flags index allocatable_pods pod_count allocatable requested non_zero_requested allocatable_storage
             requested_storage name detail pods finished images allocatable_scalars requested_scalars document protobuf
             devices revision;
-        PodRow: state node placed_at detail cycle_document document protobuf group terms;
+        PodRow: state node placed_at detail cycle_document document protobuf same_label_pods terms;
         List: items len capacity;
         Item: handle count;
         Map: slots len capacity;
@@ -80,7 +80,7 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
         Claim: name is_ephemeral;
         Disk: source id is_read_only;
         Owner: api_version kind name uid;
-        GroupKey: namespace labels terminating;
+        SameLabelPodsKey: namespace labels terminating;
     }
 }
 

@@ -18,11 +18,11 @@ fn bytes(numbers: impl IntoIterator<Item = u32>) -> Vec<u8> {
 pub struct GroupTerms {
     /// How many of the pending members must be placed.
     pub needed: i64,
-    /// How long the others wait for a member that a Permit plugin holds.
+    /// How long the other members wait for a member that a Permit plugin holds.
     pub timeout_millis: i64,
     /// The shortest pause after a failed attempt.
     pub backoff_millis: i64,
-    /// Since when it waits, if it saves up room.
+    /// Since when the group has waited, if it saves up room.
     pub saving_since: Option<i64>,
 }
 
@@ -40,13 +40,13 @@ impl GroupTerms {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DomainRecord {
     pub name: String,
-    /// None stands for every node.
+    /// An empty list stands for every node.
     pub node_indexes: Vec<u32>,
     /// Victims are sought at a higher level only if there are none at the lower ones.
     pub level: u32,
     /// At most so many of the pending members fit now.
     pub room: u32,
-    /// At most so many would fit if the nodes were empty.
+    /// At most so many members would fit if the nodes were empty.
     pub capacity: u32,
 }
 
@@ -72,7 +72,7 @@ impl DomainRecord {
 /// A pod that may be evicted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct VictimRecord {
-    /// Among its node's pods.
+    /// The pod's position among its node's pods.
     pub position: u32,
     pub reluctance: u32,
 }

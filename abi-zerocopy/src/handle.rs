@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 
 /// The offset of a `T` from the start of the snapshot, or null.
 ///
-/// Safe code gets one only from the allocator or out of another record, and cannot change its type.
+/// Safe code gets a handle only from the allocator or out of another record, and cannot change its type.
+/// A handle is followed only through a [`Region`](crate::region::Region), which no safe code can make.
 #[repr(transparent)]
 pub struct Handle<T> {
     offset: u32,
@@ -36,7 +37,7 @@ impl<T> Handle<T> {
     }
 }
 
-// Deriving these would ask the same of `T`.
+// A derive would require each of these traits of `T` too.
 
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {

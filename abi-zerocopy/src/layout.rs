@@ -3,9 +3,31 @@
 use rkyv::vec::ArchivedVec;
 
 use crate::container::{Entry, List, Map, Schema, Unused};
-use crate::detail::{AffinityTerm, Amount, Device, GroupKey, NodeDetail, PodDetail};
+use crate::detail::{AffinityTerm, Amount, Device, NodeDetail, PodDetail, SameLabelPodsKey};
 use crate::document::ArchivedDocument;
 use crate::handle::Handle;
+
+/// The unit in which a snapshot grows and is mapped.
+pub const SEGMENT: usize = 1 << 20;
+/// The most that a snapshot may take. With a guest's own memory it must fit 32-bit addresses.
+pub const CAPACITY: usize = 2816 * SEGMENT;
+
+/// Which ids may lead into a segment. A segment that is not `Other` never changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "host"), allow(dead_code))]
+#[repr(u8)]
+pub enum SegmentContents {
+    Other = 0,
+    /// An array of [`NodeRow`]s, in which the free slots are zeros.
+    NodeRows,
+    /// An array of [`PodSlot`]s, in which the free slots are zeros.
+    PodSlots,
+    /// The segment starts with a store's map.
+    StoreMap,
+}
+
+/// A cell for each segment that a 32-bit offset can name. Only the host has this table: it is not ABI.
+pub type SegmentTable = [SegmentContents; u32::MAX as usize / SEGMENT + 1];
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -19,8 +41,8 @@ pub struct Root {
     pub columns: Handle<Map<Columns>>,
     pub label_values: Handle<Map<LabelValues>>,
     pub images: Handle<Map<Images>>,
-    pub groups: Handle<Map<Groups>>,
-    pub groups_by_label: Handle<Map<GroupsByLabel>>,
+    pub same_label_pods: Handle<Map<SameLabelPodsByKey>>,
+    pub same_label_pods_by_label: Handle<Map<SameLabelPodsByLabel>>,
     pub terms: Handle<Map<Terms>>,
     pub terms_by_label: Handle<Map<TermsByLabel>>,
     pub pods_by_claim: Handle<Map<PodsByClaim>>,
@@ -69,13 +91,22 @@ pub struct PodRow {
     pub node: Handle<NodeRow>,
     pub placed_at: i64,
     pub detail: Handle<PodDetail>,
-    /// Set for the one pod that plugins are being asked about, and visible to all of them.
+    /// Set for the one pod that plugins are being asked about, and visible to every plugin.
     pub cycle_document: Handle<ArchivedDocument>,
     /// Set for every pod, for plugins that declare pods.
     pub document: Handle<ArchivedDocument>,
     pub protobuf: Handle<ArchivedVec<u8>>,
-    pub group: Handle<Entry<Groups>>,
+    pub same_label_pods: Handle<Entry<SameLabelPodsByKey>>,
     pub terms: Handle<List<Entry<Terms>>>,
+}
+
+/// A pod's block. Only the row is ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PodSlot {
+    pub row: PodRow,
+    /// Tells the pod from others that have had its address, in any snapshot. Only a free slot has 0.
+    pub serial: u32,
 }
 
 /// The two maps of one kind.
@@ -115,15 +146,15 @@ schemas! {
     Columns { key: str, list: Unused, link: Handle<ColumnPage> }
     /// Each value of a node label, once.
     LabelValues { key: str, list: Unused, link: Unused }
-    /// By name, with the nodes that have it. `number` is its size.
+    /// By name, with the nodes that have it. `number` is the image's size.
     Images { key: str, list: NodeRow, link: Unused }
     /// The devices that the same nodes reach, with those nodes.
     DeviceLists { key: str, list: NodeRow, link: ArchivedVec<Device> }
-    /// The unfinished pods that share a namespace and labels, with the node of each placed one.
-    Groups { key: GroupKey, list: NodeRow, link: List<PodRow> }
+    /// The unfinished pods that share a namespace and labels, with the node of each placed pod.
+    SameLabelPodsByKey { key: SameLabelPodsKey, list: NodeRow, link: List<PodRow> }
     /// By a label's key and value.
-    GroupsByLabel { key: str, list: Entry<Groups>, link: Unused }
-    /// Each affinity term once, with the node of each placed pod that has it.
+    SameLabelPodsByLabel { key: str, list: Entry<SameLabelPodsByKey>, link: Unused }
+    /// Each affinity term once, with the node of each placed pod that has the term.
     Terms { key: AffinityTerm, list: NodeRow, link: Unused }
     /// By a label's key and value that the term selects, or by the empty key.
     TermsByLabel { key: str, list: Entry<Terms>, link: Unused }
@@ -131,7 +162,7 @@ schemas! {
     PodsByClaim { key: str, list: PodRow, link: Unused }
     /// Unfinished pods, by their namespace and scheduling group.
     PodsBySchedulingGroup { key: str, list: PodRow, link: Unused }
-    /// By `apiVersion` and kind. `number` is when it was last polled.
+    /// By `apiVersion` and kind. `number` is when the kind was last polled.
     Kinds { key: str, list: Unused, link: KindMaps }
     /// One kind's objects, by namespace and name. `number` is the object's revision.
     ObjectsByName { key: str, list: Unused, link: ArchivedDocument }

@@ -35,6 +35,7 @@ mod layout;
 mod quantity;
 #[cfg(feature = "host")]
 pub mod raw;
+mod record;
 mod region;
 mod selector;
 mod text;
@@ -54,4 +55,6 @@ pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedRequirement, OwnedSelector, Requirement,
     is_qualified_name,
 };
-pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};
+pub use view::{
+    Cluster, Image, LabelKey, LabelValue, Node, NodeList, Object, Objects, Pod, Resources, SameLabelPods, Store,
+};

@@ -1,6 +1,6 @@
 //! Turning handles into references: the only way that anything reads the snapshot.
 //!
-//! Everything here rests on one invariant, which `host` upholds: a handle found in a live record is
+//! Everything here rests on one invariant, which `berth-snapshot` upholds: a handle found in a live record is
 //! null or names a live record of its type, and the length stored beside it is that of its array.
 //! Null names a page of zeros, and so do the handles into areas that a guest has not been given.
 #![allow(unsafe_code)]
@@ -11,23 +11,25 @@ use rkyv::string::ArchivedString;
 use rkyv::vec::ArchivedVec;
 
 use crate::container::{Entry, Item, List, Map, Schema, Slot, hash};
-use crate::detail::{AffinityTerm, GroupKey, NodeDetail, PodDetail};
+use crate::detail::{AffinityTerm, NodeDetail, PodDetail, SameLabelPodsKey};
 use crate::document::ArchivedDocument;
 use crate::handle::Handle;
-use crate::layout::{ColumnPage, Columns, KindMaps, NodeRow, PodRow, Root};
+use crate::layout::{CAPACITY, ColumnPage, Columns, KindMaps, NodeRow, PodRow, PodSlot, Root, SegmentTable};
 
 // SAFETY: the host writes the root there before anything reads. The first page is left as zeros.
 pub const ROOT: Handle<Root> = unsafe { Handle::at(4096) };
+// SAFETY: the host's mapping goes on past the last segment, and a guest never follows this handle.
+pub const SEGMENT_TABLE: Handle<SegmentTable> = unsafe { Handle::at(CAPACITY as u32) };
 
 /// A type that a handle may be read as.
 ///
 /// # Safety
-/// It is no larger than the zero page, and all zeros are a valid value of it.
+/// The type is no larger than the zero page, and all zeros are a valid value.
 pub unsafe trait Record {}
 
 macro_rules! records {
     ($([$($generics:tt)*] $type:ty,)*) => {$(
-        // SAFETY: each is made of integers, handles, enums that have a 0, and rkyv's strings, vecs and
+        // SAFETY: each type is made of integers, handles, enums that have a 0, and rkyv's strings, vecs and
         // options. Zeros read as empty, except that a string reads as eight NULs.
         unsafe impl<$($generics)*> Record for $type {}
     )*};
@@ -38,11 +40,13 @@ records! {
     [] Root,
     [] NodeRow,
     [] PodRow,
+    [] PodSlot,
+    [] SegmentTable,
     [] KindMaps,
     [] ColumnPage,
     [] NodeDetail,
     [] PodDetail,
-    [] GroupKey,
+    [] SameLabelPodsKey,
     [] AffinityTerm,
     [] ArchivedDocument,
     [] ArchivedString,
@@ -71,12 +75,14 @@ pub struct Region<'a> {
 
 // SAFETY: a region is a shared borrow of plain bytes.
 unsafe impl Send for Region<'_> {}
-// SAFETY: as above.
+// SAFETY: a region is a shared borrow of plain bytes.
 unsafe impl Sync for Region<'_> {}
 
 impl<'a> Region<'a> {
     /// # Safety
-    /// `base` is the start of a mapped snapshot that stays unchanged during `'a`.
+    /// `base` is the start of a mapped snapshot that stays unchanged during `'a`. On the host, the mapping includes
+    /// the [`SEGMENT_TABLE`]. The region's methods are given only handles that are null or live in that snapshot,
+    /// so the region itself is never handed to other code: its [`cluster`](Self::cluster) may be.
     #[inline]
     pub unsafe fn new(base: *const u8) -> Self {
         Self { base, pin: PhantomData }

@@ -5,20 +5,17 @@
 //! ```
 //!
 //! Each segment belongs to one [`Area`], so that a guest can be given some areas and not others.
-//! A freed block waits for another of its area and size. When room runs short, the segments that
+//! A freed block waits for a new record of its area and size. When room runs short, the segments that
 //! hold no block are taken from their areas, and any area may then have them.
 
 use std::ops::Range;
 
+use berth_abi::raw::layout::{CAPACITY, SEGMENT};
 use rustc_hash::FxHashMap;
 
 use super::unique::unique_number;
 
-/// The unit in which a snapshot grows and is mapped.
-pub const SEGMENT: usize = 1 << 20;
-/// The most that a snapshot may take. With a guest's own memory it must fit 32-bit addresses.
-pub const CAPACITY: usize = MAX_SEGMENTS * SEGMENT;
-const MAX_SEGMENTS: usize = 2816;
+const MAX_SEGMENTS: usize = CAPACITY / SEGMENT;
 /// With more segments than this in use, a snapshot is full.
 const DEFAULT_LIMIT: usize = 2560;
 /// Segments kept for the writes that cannot be refused, such as assuming or removing a pod.
@@ -30,11 +27,14 @@ const FIRST_BLOCK: usize = 8192;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Area {
     Core,
-    /// These three sit apart so that a pass over the nodes reads memory in order.
+    /// The rows of nodes and of views, and nothing else. A node's row, name and detail each have
+    /// an area, so that a pass over the nodes reads memory in order.
     NodeRows,
     NodeNames,
     NodeDetails,
-    PodRows,
+    PodSlots,
+    NodeDocuments,
+    PodDocuments,
     Protobuf,
     Kind(u32),
     Store(u32),
@@ -43,26 +43,26 @@ pub(super) enum Area {
 impl Area {
     /// An id that is kept too long must lead to zeros or to a record of its own type.
     fn is_named_by_ids(self) -> bool {
-        matches!(self, Self::NodeRows | Self::PodRows | Self::Store(_))
+        matches!(self, Self::NodeRows | Self::PodSlots | Self::Store(_))
     }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Segment {
-    /// `None` once it has been reclaimed.
+    /// `None` once the segment has been reclaimed.
     area: Option<Area>,
-    /// How many live blocks lie in it, wholly or in part.
+    /// How many live blocks lie in the segment, wholly or in part.
     blocks: u32,
 }
 
 /// Where an area's next blocks come from.
 #[derive(Default)]
 struct Supply {
-    /// The unused end of its newest segment.
+    /// The unused end of the area's newest segment.
     tail: Range<usize>,
-    /// Segments begun since it was last [restarted](Allocator::restart).
+    /// Segments begun since the area was last [restarted](Allocator::restart).
     begun: usize,
-    /// Its other segments, in order.
+    /// The area's other segments, in order.
     spare: Vec<usize>,
 }
 
@@ -75,15 +75,18 @@ pub(super) struct Allocator {
     /// The offsets of freed blocks, by area and size.
     free: FxHashMap<(Area, usize), Vec<u32>>,
     live_bytes: usize,
-    /// The most that has been seen to fit within the limit.
+    /// The most live bytes that have been seen to fit within the limit.
     live_bytes_that_fit: usize,
     mapping_id: u64,
 }
 
 /// Rounds up to one of eight sizes per doubling, so that freed blocks fit later records.
-fn size_class(len: usize) -> usize {
-    let step = (len.next_power_of_two() / 16).max(16);
-    len.max(1).next_multiple_of(step)
+pub(super) const fn size_class(len: usize) -> usize {
+    match len {
+        0 => 16,
+        1..=256 => len.next_multiple_of(16),
+        _ => len.next_multiple_of(len.next_power_of_two() / 16),
+    }
 }
 
 /// The segments in which a block lies.
@@ -118,7 +121,7 @@ impl Allocator {
     }
 
     pub fn area_of_segment(&self, segment: usize) -> Option<Area> {
-        self.segments[segment].area
+        self.segments.get(segment)?.area
     }
 
     /// The area of a live block.
@@ -136,7 +139,7 @@ impl Allocator {
         self.live_bytes
     }
 
-    /// Whether an update that stores at most `bytes` may begin. It then cannot run out halfway.
+    /// Whether an update that stores at most `bytes` may begin. Such an update cannot run out halfway.
     pub fn has_room(&mut self, bytes: usize) -> bool {
         self.reclaim_if_over_limit();
         if self.segments_in_use <= self.segment_limit {

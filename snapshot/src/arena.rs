@@ -6,19 +6,29 @@
 use std::fs::File;
 use std::io;
 
+use berth_abi::raw::container::{Entry, Map, Schema};
+use berth_abi::raw::document::ArchivedDocument;
+use berth_abi::raw::handle::Handle;
+use berth_abi::raw::layout::{
+    CAPACITY, NodeRow, PodRow, PodSlot, Root, SEGMENT, SegmentContents, SegmentTable, StoredValues,
+};
+use berth_abi::raw::region::{Record, Region, SEGMENT_TABLE};
+use berth_objects::Document;
+use berth_objects::archive::Archived;
 use memmap2::{MmapOptions, MmapRaw};
 use rkyv::string::ArchivedString;
 use rkyv::string::repr::INLINE_CAPACITY;
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
-use super::allocator::{Allocator, Area, CAPACITY, SEGMENT};
-use berth_abi::raw::container::{Entry, Schema};
-use berth_abi::raw::document::ArchivedDocument;
-use berth_abi::raw::handle::Handle;
-use berth_abi::raw::region::{Record, Region};
-use berth_objects::Document;
-use berth_objects::archive::Archived;
+use super::allocator::{Allocator, Area, size_class};
+use super::read_only_file::ReadOnlyFile;
+use super::unique::unique_number;
 
+/// The segments, and then the table that the host checks ids against.
+const MAPPED_BYTES: usize = CAPACITY + size_of::<SegmentTable>();
+// Ids are checked as if the blocks of these two types formed arrays.
+const _: () = assert!(size_class(size_of::<NodeRow>()) == size_of::<NodeRow>());
+const _: () = assert!(size_class(size_of::<PodSlot>()) == size_of::<PodSlot>());
 /// From this size on, wiping a block also gives its pages back to the kernel.
 const LARGE_BLOCK: usize = 128 << 10;
 /// A record is followed by its length, a `u32`.
@@ -27,7 +37,7 @@ const TRAILER: usize = 4;
 /// Bytes that may be stored as a `T`.
 ///
 /// # Safety
-/// For `str` they are UTF-8. For any other `T` they are an rkyv record that ends in its root, a `T`.
+/// For `str` the bytes are UTF-8. For any other `T` the bytes are an rkyv record that ends in its root, a `T`.
 pub(super) unsafe trait Encoded<T: ?Sized> {
     fn bytes(&self) -> &[u8];
 }
@@ -46,34 +56,54 @@ unsafe impl<T> Encoded<T> for Archived<T> {
     }
 }
 
-// SAFETY: a `Document` is made only by serializing a document's tree.
+// SAFETY: a `Document` is made only by serializing a document's tree, and its bytes are private.
 unsafe impl Encoded<ArchivedDocument> for Document {
     fn bytes(&self) -> &[u8] {
-        &self.0
+        self.as_bytes()
     }
 }
 
 pub(super) struct Arena {
     file: File,
     memory: MmapRaw,
-    pub allocator: Allocator,
+    allocator: Allocator,
 }
 
 impl Arena {
     pub fn new() -> io::Result<Self> {
         let file = File::from(memfd_create("berth-snapshot", MemfdFlags::CLOEXEC)?);
-        file.set_len(CAPACITY as u64)?;
-        let memory = MmapOptions::new().len(CAPACITY).map_raw(&file)?;
+        file.set_len(MAPPED_BYTES as u64)?;
+        let memory = MmapOptions::new().len(MAPPED_BYTES).map_raw(&file)?;
         Ok(Self { file, memory, allocator: Allocator::new() })
     }
 
-    pub fn file(&self) -> &File {
-        &self.file
+    pub fn file(&self) -> ReadOnlyFile<'_> {
+        ReadOnlyFile::new(&self.file)
+    }
+
+    #[inline]
+    pub fn allocator(&self) -> &Allocator {
+        &self.allocator
+    }
+
+    pub fn lower_limit(&mut self, segments: usize) {
+        self.allocator.lower_limit(segments);
+    }
+
+    /// Whether an update that stores at most `bytes` may begin.
+    pub fn has_room(&mut self, bytes: usize) -> bool {
+        self.allocator.has_room(bytes)
+    }
+
+    #[inline]
+    pub fn root(&self) -> Root {
+        *self.region().root()
     }
 
     #[inline]
     pub fn region(&self) -> Region<'_> {
-        // SAFETY: writing takes `&mut self`, and guests cannot write through their mappings.
+        // SAFETY: writing takes `&mut self`, and guests' mappings are private. The region stays in this crate, which
+        // follows only live handles: `Snapshot` checks every id that it is given.
         unsafe { Region::new(self.memory.as_ptr()) }
     }
 
@@ -91,10 +121,10 @@ impl Arena {
     #[inline]
     pub fn slice_mut<T: Record + Copy>(&mut self, first: Handle<T>, len: u32) -> &mut [T] {
         let start = first.offset() as usize;
-        assert!(start + len as usize * size_of::<T>() <= CAPACITY && start.is_multiple_of(align_of::<T>()));
+        assert!(start + len as usize * size_of::<T>() <= MAPPED_BYTES && start.is_multiple_of(align_of::<T>()));
         assert!(!first.is_null() || len == 0, "the zero page is never written");
-        // SAFETY: in range and aligned, as asserted; `&mut self` excludes every view; and the
-        // records that are `Copy` are plain integers, valid for any bytes.
+        // SAFETY: in range and aligned, as asserted; `&mut self` excludes every view; and by the
+        // region's invariant, a live handle leads to valid values.
         unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(start).cast(), len as usize) }
     }
 
@@ -116,7 +146,7 @@ impl Arena {
     /// The handle of a part of a record.
     pub fn handle_of<T: Record>(&self, part: &T) -> Handle<T> {
         let offset = std::ptr::from_ref(part).addr().wrapping_sub(self.memory.as_ptr().addr());
-        assert!(offset < CAPACITY, "it is not in the snapshot");
+        assert!(offset < CAPACITY, "the part is not in the snapshot");
         // SAFETY: the reference shows that a `T` lies there.
         unsafe { Handle::at(offset as u32) }
     }
@@ -128,6 +158,48 @@ impl Arena {
         unsafe { Handle::at(start) }
     }
 
+    /// A row that a `NodeId` may name.
+    pub fn put_node_row(&mut self, row: NodeRow) -> Handle<NodeRow> {
+        let handle = self.allocate(Area::NodeRows, 1);
+        *self.get_mut(handle) = row;
+        self.admit_ids(handle, SegmentContents::NodeRows);
+        handle
+    }
+
+    /// A row that a new `PodId` names.
+    pub fn put_pod_row(&mut self, row: PodRow) -> Handle<PodRow> {
+        let slot = self.allocate::<PodSlot>(Area::PodSlots, 1);
+        // Field by field, because a copy of the whole slot could put uninitialized padding where guests read.
+        self.get_mut(slot).row = row;
+        self.get_mut(slot).serial = (unique_number() as u32).max(1);
+        self.admit_ids(slot, SegmentContents::PodSlots);
+        self.handle_of(&self.get(slot).row)
+    }
+
+    pub fn release_pod_row(&mut self, row: Handle<PodRow>) {
+        self.release_bytes(row.offset() as usize, size_of::<PodSlot>());
+    }
+
+    /// An empty map that a `StoreId` may name. It is the first block of the new area `Area::Store(number)`.
+    pub fn put_store_map(&mut self, number: u32) -> Handle<Map<StoredValues>> {
+        let map = self.allocate(Area::Store(number), 1);
+        assert!((map.offset() as usize).is_multiple_of(SEGMENT), "a store's map starts its area");
+        self.admit_ids(map, SegmentContents::StoreMap);
+        map
+    }
+
+    /// Starts a store's area afresh once all its blocks are released, with an empty map where `map` was.
+    pub fn restart_store(&mut self, map: Handle<Map<StoredValues>>) {
+        let area = self.area_of(map);
+        self.allocator.restart(map.offset());
+        assert_eq!(self.allocate(area, 1), map, "a store's map keeps its address");
+    }
+
+    /// Lets ids lead into the segment of `block`. The allocator never takes such a segment from its area.
+    fn admit_ids<T>(&mut self, block: Handle<T>, contents: SegmentContents) {
+        self.get_mut(SEGMENT_TABLE)[block.offset() as usize / SEGMENT] = contents;
+    }
+
     /// Releases what [`allocate`](Self::allocate) gave for the same `len`.
     pub fn release<T: Record>(&mut self, first: Handle<T>, len: u32) {
         if !first.is_null() {
@@ -135,7 +207,7 @@ impl Arena {
         }
     }
 
-    /// Wiped, so that no guest finds what the block held and an id kept too long reads as an empty row.
+    /// Wipes the block, so that no guest finds what it held, and a stale id finds a free slot.
     fn release_bytes(&mut self, start: usize, len: usize) {
         let is_wiped = len >= LARGE_BLOCK && self.discard(start, len);
         if !is_wiped {
@@ -144,7 +216,7 @@ impl Arena {
         self.allocator.release(start as u32, len);
     }
 
-    /// Has the kernel zero a range and free its pages, and tells whether it did.
+    /// Has the kernel zero a range and free its pages, and tells whether the kernel did.
     fn discard(&mut self, start: usize, len: usize) -> bool {
         let punch_hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         fallocate(&self.file, punch_hole, start as u64, len as u64).is_ok()
@@ -155,7 +227,7 @@ impl Arena {
         self.allocator.reclaim();
         for segment in 0..self.allocator.segment_count() {
             if self.allocator.area_of_segment(segment).is_none() {
-                // They are zeros already, so a refusal costs only memory.
+                // The segment is zeros already, so a refusal costs only memory.
                 self.discard(segment * SEGMENT, SEGMENT);
             }
         }

@@ -1,4 +1,4 @@
-//! Which nodes have changed lately, so that what was worked out for the others can be kept.
+//! Which nodes have changed lately, so that what was worked out for the other nodes can be kept.
 
 /// The log holds at least this many changes, however few nodes there are.
 const MIN_KEPT: usize = 4096;
@@ -9,9 +9,9 @@ pub struct Version(u64);
 
 #[derive(Default)]
 pub(super) struct ChangeLog {
-    /// Of the changed nodes, oldest first.
+    /// The indexes of the changed nodes, oldest first.
     indexes: Vec<u32>,
-    /// The version before the first of them.
+    /// The version before the first change in `indexes`.
     oldest: u64,
 }
 

@@ -1,10 +1,11 @@
 //! Changing the snapshot's lists and maps.
 
-use super::allocator::Area;
-use super::arena::{Arena, Encoded};
 use berth_abi::raw::container::{Entry, Item, List, Map, Schema, Slot, hash};
 use berth_abi::raw::handle::Handle;
 use berth_abi::raw::region::Record;
+
+use super::allocator::Area;
+use super::arena::{Arena, Encoded};
 
 impl Arena {
     /// Counts `handle` once more. A null list is created; the result replaces `list`.
@@ -57,7 +58,7 @@ impl Arena {
         self.release(list, 1);
     }
 
-    /// Moves an array of `len` values into one of `capacity`.
+    /// Moves an array of `len` values into an array of `capacity`.
     pub fn reallocate<T: Record + Copy>(&mut self, area: Area, old: Handle<T>, len: u32, capacity: u32) -> Handle<T> {
         let values = self.slice_mut(old, len).to_vec();
         let new = self.allocate(area, capacity);
@@ -135,7 +136,7 @@ impl Arena {
         self.release_entry(entry);
     }
 
-    /// Releases a map with its entries and their lists. What they link to is the caller's to release.
+    /// Releases a map with its entries and their lists. What the entries link to is the caller's to release.
     pub fn release_map<S: Schema>(&mut self, map: Handle<Map<S>>) {
         let entries: Vec<_> = self.region().entries(map).collect();
         for entry in entries {
@@ -167,7 +168,7 @@ impl Arena {
         entry
     }
 
-    /// Gives a use back, and removes the entry with its last.
+    /// Gives a use back, and removes the entry with its last use.
     pub fn relinquish<S: Schema>(&mut self, map: Handle<Map<S>>, entry: Handle<Entry<S>>) {
         self.get_mut(entry).uses -= 1;
         if self.get(entry).uses == 0 {

@@ -1,14 +1,20 @@
-//! Writing devices. Those that the same nodes reach form a list, which is stored once.
+//! Writing devices. The devices that the same nodes reach form a list, which is stored once.
 
-use super::allocator::Area;
-use super::snapshot::Snapshot;
-use berth_abi::NodeId;
-use berth_abi::Quantity;
+use berth_abi::raw::container::{Entry, Map};
 use berth_abi::raw::detail::{CapacityData, DeviceData};
 use berth_abi::raw::handle::Handle;
+use berth_abi::raw::layout::{self, NodeRow};
+use berth_abi::{Device, Quantity};
 use berth_objects::archive::Archived;
+use rkyv::vec::ArchivedVec;
 
-/// What guests are shown of a [`Device`](crate::Device).
+use super::allocator::Area;
+use super::arena::Arena;
+use super::room;
+
+type ListEntry = Handle<Entry<layout::DeviceLists>>;
+
+/// What guests are shown of a [`Device`].
 pub struct DeviceRecord {
     pub index: u32,
     pub driver: String,
@@ -49,51 +55,65 @@ impl DeviceRecord {
     }
 }
 
-/// If the snapshot is full, guests see fewer devices. The nodes get their new revisions all the same.
-impl Snapshot {
-    /// Gives a node these lists and no others. Returns the positions of those that no node had, which are empty.
-    pub fn link_device_lists(&mut self, node: NodeId, keys: &[&str]) -> Vec<usize> {
-        let bytes =
-            self.room_for_entries(self.device_lists, keys.len()) + keys.iter().map(|key| key.len()).sum::<usize>();
-        let keys = if self.begin_update(bytes).is_ok() { keys } else { &[] };
+/// The lists by their keys. Guests reach a list only through its nodes, and the last of them takes it along.
+pub(super) struct DeviceLists {
+    by_key: Handle<Map<layout::DeviceLists>>,
+}
+
+impl DeviceLists {
+    pub fn new(arena: &mut Arena) -> Self {
+        Self { by_key: arena.allocate(Area::Core, 1) }
+    }
+
+    pub fn find(&self, arena: &Arena, key: &str) -> Option<ListEntry> {
+        arena.region().find(self.by_key, key.as_bytes())
+    }
+
+    pub fn room_to_link(&self, arena: &Arena, keys: &[&str]) -> usize {
+        room::for_entries(arena, self.by_key, keys.len()) + keys.iter().map(|key| key.len()).sum::<usize>()
+    }
+
+    /// Gives the node these lists and no others. Returns the positions of the lists that no node had.
+    pub fn link(&mut self, arena: &mut Arena, node: Handle<NodeRow>, keys: &[&str]) -> Vec<usize> {
         let mut new = Vec::new();
         let mut lists = Handle::NULL;
         for (position, key) in keys.iter().enumerate() {
-            let entry = self.arena.acquire(self.device_lists, *key);
-            if self.arena.has_one_use(entry) {
+            let entry = arena.acquire(self.by_key, *key);
+            if arena.has_one_use(entry) {
                 new.push(position);
             }
-            self.arena.entry_add(entry, node.0);
-            lists = self.arena.list_add(Area::Core, lists, entry);
+            arena.entry_add(entry, node);
+            lists = arena.list_add(Area::Core, lists, entry);
         }
-        self.unlink_device_lists(node);
-        self.arena.get_mut(node.0).devices = lists;
-        self.touch(node);
+        self.unlink(arena, node);
+        arena.get_mut(node).devices = lists;
         new
     }
 
-    pub(super) fn unlink_device_lists(&mut self, node: NodeId) {
-        let lists = std::mem::take(&mut self.arena.get_mut(node.0).devices);
-        for item in self.arena.region().items(lists).to_vec() {
-            self.arena.entry_remove(item.handle, node.0);
-            if self.arena.has_one_use(item.handle) {
-                self.arena.release_record(self.arena.get(item.handle).link);
+    pub fn unlink(&mut self, arena: &mut Arena, node: Handle<NodeRow>) {
+        let lists = std::mem::take(&mut arena.get_mut(node).devices);
+        for item in arena.region().items(lists).to_vec() {
+            arena.entry_remove(item.handle, node);
+            if arena.has_one_use(item.handle) {
+                arena.release_record(arena.get(item.handle).link);
             }
-            self.arena.relinquish(self.device_lists, item.handle);
+            arena.relinquish(self.by_key, item.handle);
         }
-        self.arena.release_list(lists);
+        arena.release_list(lists);
     }
+}
 
-    /// Replaces the devices of a list, if some node has it.
-    pub fn set_device_list(&mut self, key: &str, devices: Vec<DeviceRecord>) {
-        let Some(entry) = self.arena.region().find(self.device_lists, key.as_bytes()) else { return };
-        let record = Archived::new(&Vec::from_iter(devices.into_iter().map(DeviceRecord::into_data)));
-        let has_room = self.begin_update(record.as_bytes().len()).is_ok();
-        self.arena.release_record(self.arena.get(entry).link);
-        self.arena.get_mut(entry).link =
-            if has_room { self.arena.put_record(Area::Core, &record) } else { Handle::NULL };
-        for item in self.arena.region().items(self.arena.get(entry).list).to_vec() {
-            self.touch(NodeId(item.handle));
-        }
-    }
+pub(super) fn archive(devices: Vec<DeviceRecord>) -> Archived<ArchivedVec<Device>> {
+    Archived::new(&Vec::from_iter(devices.into_iter().map(DeviceRecord::into_data)))
+}
+
+/// Replaces a list's devices, or with `None` empties the list. Returns the nodes that have the list.
+pub(super) fn replace(
+    arena: &mut Arena,
+    list: ListEntry,
+    devices: Option<&Archived<ArchivedVec<Device>>>,
+) -> Vec<Handle<NodeRow>> {
+    arena.release_record(arena.get(list).link);
+    arena.get_mut(list).link = devices.map_or(Handle::NULL, |devices| arena.put_record(Area::Core, devices));
+    arena.region().items(arena.get(list).list).iter().map(|item| item.handle).collect()
 }

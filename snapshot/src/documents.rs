@@ -4,18 +4,17 @@
 //! points at that record's text instead of holding a copy, and is replaced whenever that record is.
 //! The pointers go this way because every guest has the typed records, and few have the documents.
 
+use berth_abi::Labels;
+use berth_abi::raw::document::{ArchivedDocument, ArchivedField, Document as Tree, Field};
+use berth_abi::raw::handle::Handle;
+use berth_abi::raw::stored_pairs;
+use berth_objects::Document;
+use berth_objects::archive::Archived;
 use rkyv::string::ArchivedString;
 use rkyv::vec::ArchivedVec;
 
 use super::allocator::Area;
-use super::snapshot::Snapshot;
-use berth_abi::Kind;
-use berth_abi::Labels;
-use berth_abi::raw::document::{ArchivedDocument, Document as Tree, Field, Value};
-use berth_abi::raw::handle::Handle;
-use berth_abi::{NodeId, PodId};
-use berth_objects::Document;
-use berth_objects::archive::Archived;
+use super::arena::Arena;
 
 /// Fewer bytes of annotations are not worth a second pass over the document.
 const MIN_SHARED_BYTES: usize = 4096;
@@ -34,132 +33,93 @@ struct Duplicate {
     original: Handle<ArchivedString>,
 }
 
-impl Snapshot {
-    /// Shows one pod whole to every plugin, and wipes what was shown before, of whichever pod.
-    /// With `None` it stops showing this pod. It copies the document and parses nothing.
-    pub fn set_cycle_document(&mut self, pod: PodId, document: Option<&Document>) {
-        if document.is_none() && self.cycle_pod != Some(pod) {
-            return;
-        }
-        if let Some(shown) = self.cycle_pod.take() {
-            let old = std::mem::take(&mut self.arena.get_mut(shown.0).cycle_document);
-            self.arena.release_record(old);
-        }
-        if let Some(document) = document {
-            self.arena.get_mut(pod.0).cycle_document = self.arena.put_record(Area::Core, document);
-            self.cycle_pod = Some(pod);
+pub(super) fn put_protobuf(arena: &mut Arena, bytes: Option<&Vec<u8>>) -> Handle<ArchivedVec<u8>> {
+    match bytes {
+        Some(bytes) => arena.put_record(Area::Protobuf, &Archived::new(bytes)),
+        None => Handle::NULL,
+    }
+}
+
+/// `annotations` belong to the object's typed record, which is in the snapshot already.
+pub(super) fn shared_annotations(arena: &Arena, annotations: &Labels) -> SharedAnnotations {
+    let bytes: usize = annotations.iter().map(|(_, value)| value.len()).sum();
+    let mut values = Vec::new();
+    if bytes >= MIN_SHARED_BYTES {
+        for [key, value] in stored_pairs(annotations) {
+            values.push(SharedValue { key: arena.handle_of(key), value: arena.handle_of(value) });
         }
     }
+    SharedAnnotations(values)
+}
 
-    pub(super) fn put_protobuf(&mut self, bytes: Option<&Vec<u8>>) -> Handle<ArchivedVec<u8>> {
-        match bytes {
-            Some(bytes) => self.arena.put_record(Area::Protobuf, &Archived::new(bytes)),
-            None => Handle::NULL,
-        }
+pub(super) fn put_document(
+    arena: &mut Arena,
+    area: Area,
+    document: &Document,
+    shared: &SharedAnnotations,
+) -> Handle<ArchivedDocument> {
+    let whole = arena.put_record(area, document);
+    let duplicates = duplicates(arena, whole, shared);
+    if duplicates.is_empty() {
+        return whole;
     }
 
-    /// `annotations` are those of the object's typed record, which is in the snapshot already.
-    pub(super) fn shared_annotations(&self, annotations: &Labels) -> SharedAnnotations {
-        let bytes: usize = annotations.iter().map(|(_, value)| value.len()).sum();
-        let mut values = Vec::new();
-        if bytes >= MIN_SHARED_BYTES {
-            for pair in annotations.pairs.iter() {
-                values.push(SharedValue {
-                    key: self.arena.handle_of(&pair.key),
-                    value: self.arena.handle_of(&pair.value),
-                });
-            }
-        }
-        SharedAnnotations(values)
-    }
-
-    pub(super) fn put_document(
-        &mut self,
-        kind: Kind<'_>,
-        document: &Document,
-        shared: &SharedAnnotations,
-    ) -> Handle<ArchivedDocument> {
-        let area = self.kind_area(kind);
-        let whole = self.arena.put_record(area, document);
-        let duplicates = self.duplicates(whole, shared);
-        if duplicates.is_empty() {
-            return whole;
-        }
-
-        let mut tree = to_tree(self.arena.get(whole));
-        if let Some(Tree::Map(fields)) = field_mut(&mut tree, "metadata").and_then(|it| field_mut(it, "annotations")) {
-            for duplicate in &duplicates {
-                fields[duplicate.position].value = Tree::String(String::new());
-            }
-        }
-        let slim = self.arena.put_record(area, &Archived::new(&tree));
-        let is_linked = duplicates.iter().all(|duplicate| self.link(slim, duplicate));
-        if is_linked {
-            self.arena.release_record(whole);
-            slim
-        } else {
-            self.arena.release_record(slim);
-            whole
+    let mut tree = to_tree(arena.get(whole));
+    if let Some(Tree::Map(fields)) = field_mut(&mut tree, "metadata").and_then(|it| field_mut(it, "annotations")) {
+        for duplicate in &duplicates {
+            fields[duplicate.position].value = Tree::String(String::new());
         }
     }
-
-    fn duplicates(&self, document: Handle<ArchivedDocument>, shared: &SharedAnnotations) -> Vec<Duplicate> {
-        let mut duplicates = Vec::new();
-        if shared.0.is_empty() {
-            return duplicates;
-        }
-        for (position, (key, value)) in self.annotations_of(document).fields().enumerate() {
-            let Ok(at) = shared.0.binary_search_by_key(&key, |it| self.arena.get(it.key).as_str()) else {
-                continue;
-            };
-            let original = shared.0[at].value;
-            if value.as_str() == Some(self.arena.get(original).as_str()) {
-                duplicates.push(Duplicate { position, original });
-            }
-        }
-        duplicates
+    let slim = arena.put_record(area, &Archived::new(&tree));
+    let is_linked = duplicates.iter().all(|duplicate| link(arena, slim, duplicate));
+    if is_linked {
+        arena.release_record(whole);
+        slim
+    } else {
+        arena.release_record(slim);
+        whole
     }
+}
 
-    /// Points an emptied annotation at its original, and tells whether it could.
-    fn link(&mut self, document: Handle<ArchivedDocument>, duplicate: &Duplicate) -> bool {
-        let ArchivedDocument::Map(fields) = self.annotations_of(document).0 else {
-            return false;
+fn duplicates(arena: &Arena, document: Handle<ArchivedDocument>, shared: &SharedAnnotations) -> Vec<Duplicate> {
+    let mut duplicates = Vec::new();
+    if shared.0.is_empty() {
+        return duplicates;
+    }
+    for (position, field) in annotations_of(arena, document).iter().enumerate() {
+        let Ok(at) = shared.0.binary_search_by_key(&field.key.as_str(), |it| arena.get(it.key).as_str()) else {
+            continue;
         };
-        let ArchivedDocument::String(string) = &fields[duplicate.position].value else {
-            return false;
-        };
-        let string = self.arena.handle_of(string);
-        self.arena.share_text(string, duplicate.original)
-    }
-
-    fn annotations_of(&self, document: Handle<ArchivedDocument>) -> Value<'_> {
-        Value(self.arena.get(document)).get("metadata").get("annotations")
-    }
-
-    /// Tells whether any node had a document.
-    pub(super) fn remove_node_documents(&mut self) -> bool {
-        let with_document = self.cluster().nodes().filter(|node| !node.document().is_null());
-        let nodes: Vec<NodeId> = with_document.map(|node| node.id()).collect();
-        for node in &nodes {
-            let document = std::mem::take(&mut self.arena.get_mut(node.0).document);
-            self.arena.release_record(document);
-            self.touch(*node);
+        let original = shared.0[at].value;
+        if field.value.value().as_str() == Some(arena.get(original).as_str()) {
+            duplicates.push(Duplicate { position, original });
         }
-        !nodes.is_empty()
     }
+    duplicates
+}
 
-    /// Tells whether any pod had a document. An absent pod keeps its own until it is released.
-    pub(super) fn remove_pod_documents(&mut self) -> bool {
-        let region = self.arena.region();
-        let named = region.entries(region.root().pods_by_name).flat_map(|entry| region.items(region.get(entry).list));
-        let with_document = named.filter(|item| !region.get(item.handle).document.is_null());
-        let pods: Vec<PodId> = with_document.map(|item| PodId(item.handle)).collect();
-        for pod in &pods {
-            let document = std::mem::take(&mut self.arena.get_mut(pod.0).document);
-            self.arena.release_record(document);
-            self.touch(NodeId(self.pod_row(*pod).node));
-        }
-        !pods.is_empty()
+/// Points an emptied annotation at its original, and tells whether the original was within reach.
+fn link(arena: &mut Arena, document: Handle<ArchivedDocument>, duplicate: &Duplicate) -> bool {
+    let ArchivedDocument::String(string) = &annotations_of(arena, document)[duplicate.position].value else {
+        return false;
+    };
+    let string = arena.handle_of(string);
+    arena.share_text(string, duplicate.original)
+}
+
+fn annotations_of(arena: &Arena, document: Handle<ArchivedDocument>) -> &[ArchivedField] {
+    let metadata = fields_under(fields_of(arena.get(document)), "metadata");
+    fields_under(metadata, "annotations")
+}
+
+fn fields_under<'a>(fields: &'a [ArchivedField], key: &str) -> &'a [ArchivedField] {
+    fields.iter().find(|field| field.key == key).map_or(&[], |field| fields_of(&field.value))
+}
+
+fn fields_of(document: &ArchivedDocument) -> &[ArchivedField] {
+    match document {
+        ArchivedDocument::Map(fields) => fields,
+        _ => &[],
     }
 }
 

@@ -1,8 +1,8 @@
 //! Naming a node across changes to the snapshot.
 
-use berth_abi::NodeId;
+use berth_abi::{Node, NodeId};
 
-/// Names one node until it is removed, and from then on no node, not even a new one of its name.
+/// Names one node until it is removed, and from then on no node, not even a new node of the same name.
 ///
 /// A [`NodeId`] is an address, which the next node may reuse. Hold a key instead across any change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,7 +13,7 @@ pub struct NodeKey {
 
 impl NodeKey {
     /// Generations start at 1, so no node has this key.
-    pub(super) const NONE: Self = Self { index: 0, generation: 0 };
+    const NONE: Self = Self { index: 0, generation: 0 };
 }
 
 #[derive(Clone, Copy)]
@@ -40,10 +40,11 @@ impl NodeKeys {
     }
 
     #[inline]
-    pub fn key(&self, index: u32) -> NodeKey {
+    pub fn key_of(&self, node: Node) -> NodeKey {
+        let index = node.index() as u32;
         match self.present(index) {
-            Some(node) => NodeKey { index, generation: node.generation },
-            None => NodeKey::NONE,
+            Some(present) if node.is_present() => NodeKey { index, generation: present.generation },
+            _ => NodeKey::NONE,
         }
     }
 

@@ -1,113 +1,129 @@
 //! Writing whole objects of declared kinds.
 
-use super::room::Full;
-use super::snapshot::{Snapshot, is_same_kind};
-use super::unique::unique_number;
-use berth_abi::Kind;
 use berth_abi::raw::container::{Entry, pair_key};
 use berth_abi::raw::handle::Handle;
 use berth_abi::raw::layout::{KindMaps, Kinds};
+use berth_abi::{Kind, OwnedKind};
 use berth_objects::Document;
 
-impl Snapshot {
-    /// Adds or replaces an object, and tells whether that changed anything.
-    pub fn set_object(
-        &mut self,
-        kind: Kind<'_>,
-        namespace: &str,
-        name: &str,
-        document: &Document,
-    ) -> Result<bool, Full> {
-        let key = pair_key(namespace, name);
-        let mut maps = self.kind_maps(kind);
-        let entries = self.room_for_entries(maps.objects, 1) + self.room_for_entries(maps.namespaces, 1);
-        self.begin_update(document.0.len() + 2 * key.len() + entries)?;
-        if maps.objects.is_null() {
-            maps = self.add_kind(kind);
-        }
+use super::allocator::Area;
+use super::arena::Arena;
+use super::room;
+use super::unique::unique_number;
 
-        let entry = self.arena.entry(maps.objects, key.as_str());
-        let old = self.arena.get(entry).link;
-        if self.arena.holds(old, document) {
-            return Ok(false);
+/// The plural name plays no part in telling kinds apart.
+pub(super) fn is_same_kind(one: Kind<'_>, other: Kind<'_>) -> bool {
+    one.api_version() == other.api_version() && one.kind() == other.kind()
+}
+
+/// Keeps each kind's objects in an area of their own, so that a guest is given only the kinds that it declares.
+#[derive(Default)]
+pub(super) struct Objects {
+    /// `Area::Kind(n)` holds the objects of the n-th kind.
+    kinds: Vec<OwnedKind>,
+}
+
+impl Objects {
+    pub fn kind_in_area(&self, number: u32) -> Kind<'_> {
+        self.kinds[number as usize].as_kind()
+    }
+
+    /// Tells whether anything changed.
+    pub fn set(&mut self, arena: &mut Arena, place: Place<'_>, document: &Document) -> bool {
+        let maps = if place.maps.objects.is_null() { self.add_kind(arena, place.kind) } else { place.maps };
+        let entry = arena.entry(maps.objects, place.key.as_str());
+        let old = arena.get(entry).link;
+        if arena.holds(old, document) {
+            return false;
         }
         if old.is_null() {
-            self.arena.file_under(maps.namespaces, namespace, entry);
+            arena.file_under(maps.namespaces, place.namespace, entry);
         }
-        self.arena.release_record(old);
-        let new = self.arena.put_record(self.arena.area_of(entry), document);
-        let entry = self.arena.get_mut(entry);
+        arena.release_record(old);
+        let new = arena.put_record(arena.area_of(entry), document);
+        let entry = arena.get_mut(entry);
         entry.link = new;
         entry.number = unique_number() as i64;
-        Ok(true)
-    }
-
-    /// Records when a kind that cannot be watched was last listed. A kind that has had no object is left alone.
-    pub fn set_polled_at(&mut self, kind: Kind<'_>, time: i64) {
-        if let Some(entry) = self.find_kind(kind) {
-            self.arena.get_mut(entry).number = time;
-        }
-    }
-
-    /// Removes an object, and tells whether there was one.
-    pub fn remove_object(&mut self, kind: Kind<'_>, namespace: &str, name: &str) -> bool {
-        let maps = self.kind_maps(kind);
-        let Some(entry) = self.arena.region().find(maps.objects, pair_key(namespace, name).as_bytes()) else {
-            return false;
-        };
-        self.arena.release_record(self.arena.get(entry).link);
-        self.arena.unfile(maps.namespaces, namespace, entry);
-        self.arena.remove_entry(maps.objects, entry);
         true
     }
 
-    /// Frees the memory of a kind that no plugin reads any more, and tells whether it had objects.
-    /// Nodes and pods lose only their documents.
-    pub fn remove_kind(&mut self, kind: Kind<'_>) -> bool {
-        self.drop_views();
-        let mut had_objects = self.remove_objects(kind);
-        if is_same_kind(kind, Kind::NODE) {
-            had_objects |= self.remove_node_documents();
-        } else if is_same_kind(kind, Kind::POD) {
-            had_objects |= self.remove_pod_documents();
-        }
-        self.arena.reclaim();
-        had_objects
-    }
-
-    fn remove_objects(&mut self, kind: Kind<'_>) -> bool {
-        let Some(entry) = self.find_kind(kind) else {
-            return false;
-        };
-        let link = self.arena.get(entry).link;
-        let maps = *self.arena.get(link);
-        let had_objects = self.arena.get(maps.objects).len > 0;
-        self.arena.release_map_of_records(maps.objects);
-        self.arena.release_map(maps.namespaces);
-        self.arena.release(link, 1);
-        self.arena.remove_entry(self.root().kinds, entry);
-        had_objects
-    }
-
-    fn find_kind(&self, kind: Kind<'_>) -> Option<Handle<Entry<Kinds>>> {
-        self.arena.region().find(self.root().kinds, pair_key(kind.api_version(), kind.kind()).as_bytes())
-    }
-
-    /// Null maps, which read as empty, if the kind has not been added.
-    fn kind_maps(&self, kind: Kind<'_>) -> KindMaps {
-        match self.find_kind(kind) {
-            Some(entry) => *self.arena.get(self.arena.get(entry).link),
-            None => KindMaps::default(),
-        }
-    }
-
-    fn add_kind(&mut self, kind: Kind<'_>) -> KindMaps {
-        let area = self.kind_area(kind);
-        let link = self.arena.allocate(area, 1);
-        let maps = KindMaps { objects: self.arena.allocate(area, 1), namespaces: self.arena.allocate(area, 1) };
-        *self.arena.get_mut(link) = maps;
-        let entry = self.arena.entry(self.root().kinds, pair_key(kind.api_version(), kind.kind()).as_str());
-        self.arena.get_mut(entry).link = link;
+    fn add_kind(&mut self, arena: &mut Arena, kind: Kind<'_>) -> KindMaps {
+        let area = self.area_for(kind);
+        let link = arena.allocate(area, 1);
+        let maps = KindMaps { objects: arena.allocate(area, 1), namespaces: arena.allocate(area, 1) };
+        *arena.get_mut(link) = maps;
+        let entry = arena.entry(arena.root().kinds, key_of(kind).as_str());
+        arena.get_mut(entry).link = link;
         maps
     }
+
+    fn area_for(&mut self, kind: Kind<'_>) -> Area {
+        if let Some(number) = self.kinds.iter().position(|known| is_same_kind(known.as_kind(), kind)) {
+            return Area::Kind(number as u32);
+        }
+        self.kinds.push(kind.into());
+        Area::Kind(self.kinds.len() as u32 - 1)
+    }
+}
+
+/// Where one object is, or would go.
+pub(super) struct Place<'a> {
+    kind: Kind<'a>,
+    /// Null maps, which read as empty, if the kind has not been added.
+    maps: KindMaps,
+    namespace: &'a str,
+    key: String,
+}
+
+impl<'a> Place<'a> {
+    pub fn find(arena: &Arena, kind: Kind<'a>, namespace: &'a str, name: &str) -> Self {
+        let maps = find_kind(arena, kind).map(|entry| *arena.get(arena.get(entry).link)).unwrap_or_default();
+        Self { kind, maps, namespace, key: pair_key(namespace, name) }
+    }
+
+    pub fn room_for(&self, arena: &Arena, document: &Document) -> usize {
+        let entries =
+            room::for_entries(arena, self.maps.objects, 1) + room::for_entries(arena, self.maps.namespaces, 1);
+        document.as_bytes().len() + 2 * self.key.len() + entries
+    }
+
+    /// Removes the object, and tells whether it existed.
+    pub fn clear(self, arena: &mut Arena) -> bool {
+        let Some(entry) = arena.region().find(self.maps.objects, self.key.as_bytes()) else {
+            return false;
+        };
+        arena.release_record(arena.get(entry).link);
+        arena.unfile(self.maps.namespaces, self.namespace, entry);
+        arena.remove_entry(self.maps.objects, entry);
+        true
+    }
+}
+
+pub(super) fn set_polled_at(arena: &mut Arena, kind: Kind<'_>, time: i64) {
+    if let Some(entry) = find_kind(arena, kind) {
+        arena.get_mut(entry).number = time;
+    }
+}
+
+/// Tells whether the kind had objects.
+pub(super) fn remove_kind(arena: &mut Arena, kind: Kind<'_>) -> bool {
+    let Some(entry) = find_kind(arena, kind) else {
+        return false;
+    };
+    let link = arena.get(entry).link;
+    let maps = *arena.get(link);
+    let had_objects = arena.get(maps.objects).len > 0;
+    arena.release_map_of_records(maps.objects);
+    arena.release_map(maps.namespaces);
+    arena.release(link, 1);
+    arena.remove_entry(arena.root().kinds, entry);
+    had_objects
+}
+
+fn find_kind(arena: &Arena, kind: Kind<'_>) -> Option<Handle<Entry<Kinds>>> {
+    arena.region().find(arena.root().kinds, key_of(kind).as_bytes())
+}
+
+fn key_of(kind: Kind<'_>) -> String {
+    pair_key(kind.api_version(), kind.kind())
 }

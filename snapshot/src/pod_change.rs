@@ -7,9 +7,11 @@ use berth_abi::raw::detail::PodDetail;
 /// How two versions of a pod differ.
 pub(super) struct PodChange {
     relabelled: bool,
-    /// It belongs with other pods or other affinity terms now.
-    regrouped: bool,
-    /// What it takes from a node has changed.
+    /// The pod belongs with other same-label pods, or has other affinity terms.
+    selectors_affected: bool,
+    /// The pod's namespace, name or scheduling group has changed. Kubernetes forbids that, but a file may do it.
+    renamed: bool,
+    /// What the pod takes from a node has changed.
     resized: bool,
     shrank: bool,
     annotations_or_phase_changed: bool,
@@ -19,7 +21,7 @@ pub(super) struct PodChange {
 impl PodChange {
     pub fn between(before: &PodDetail, after: &PodDetail) -> Self {
         let relabelled = before.labels != after.labels;
-        let regrouped = relabelled
+        let selectors_affected = relabelled
             || before.terminating != after.terminating
             || before.phase.is_finished() != after.phase.is_finished()
             || before.affinity_terms != after.affinity_terms;
@@ -28,9 +30,13 @@ impl PodChange {
             || before.scalar_requests != after.scalar_requests
             || before.host_ports != after.host_ports
             || before.claims != after.claims;
+        let renamed = before.name != after.name
+            || before.namespace != after.namespace
+            || before.scheduling_group != after.scheduling_group;
         Self {
+            renamed,
             relabelled,
-            regrouped,
+            selectors_affected,
             resized,
             shrank: before.requests.iter().zip(&after.requests).any(|(before, after)| after < before),
             annotations_or_phase_changed: before.annotations != after.annotations || before.phase != after.phase,
@@ -40,7 +46,7 @@ impl PodChange {
 
     /// Whether an index, or the totals of the pod's node, must change.
     pub fn affects_indexes(&self) -> bool {
-        self.regrouped || self.resized
+        self.selectors_affected || self.renamed || self.resized
     }
 
     /// `keeps_node` is whether the new version names the node that the pod was on.
@@ -50,7 +56,8 @@ impl PodChange {
         let mut events = Events::empty();
         events.set(Events::POD_PENDING, is == PodState::Pending && (self.relabelled || self.lost_a_gate));
         events.set(Events::POD_PLACED, is == PodState::Bound && was != PodState::Bound);
-        events.set(Events::POD_CHANGED, is.is_placed() && (self.regrouped || self.annotations_or_phase_changed));
+        events
+            .set(Events::POD_CHANGED, is.is_placed() && (self.selectors_affected || self.annotations_or_phase_changed));
         events.set(Events::POD_REMOVED, was.is_placed() && (!is.is_placed() || self.shrank || bound_elsewhere));
         events
     }

@@ -5,21 +5,22 @@
 //!           ▲─────forget──────┘                  any ─remove─▶ Absent ─release─▶ gone
 //! ```
 
-use super::allocator::Area;
-use super::pod_change::PodChange;
-use super::room::Full;
-use super::snapshot::Snapshot;
 use berth_abi::raw::container::List;
 use berth_abi::raw::detail::PodDetail;
 use berth_abi::raw::handle::Handle;
 use berth_abi::raw::layout::PodRow;
 use berth_abi::raw::region::ROOT;
-use berth_abi::{Events, Kind};
-use berth_abi::{NodeId, PodId, PodState};
+use berth_abi::{Events, Pod, PodId, PodState};
 use berth_objects::PodRecord;
 use berth_objects::archive::Archived;
 
-/// Where a pod was before it was [set aside](Snapshot::set_aside).
+use super::allocator::Area;
+use super::arena::Arena;
+use super::nodes::Nodes;
+use super::pod_change::PodChange;
+use super::{documents, pod_indexes, totals};
+
+/// Where a pod was before it was [set aside](crate::Snapshot::set_aside).
 #[must_use]
 pub struct SetAside {
     pod: PodId,
@@ -34,258 +35,279 @@ impl SetAside {
     }
 }
 
-impl Snapshot {
-    /// Adds a pod, in the state that its manifest implies.
-    pub fn add_pod(&mut self, record: &PodRecord) -> Result<PodId, Full> {
-        let pod = self.add_absent_pod(record)?;
-        self.index(pod, &record.detail);
-        self.place_as_written(pod, record);
-        Ok(pod)
+/// Changes one live pod, and keeps the indexes and its node's totals in step.
+pub(super) struct PodWriter<'a> {
+    arena: &'a mut Arena,
+    nodes: &'a mut Nodes,
+    pod: Handle<PodRow>,
+}
+
+impl<'a> PodWriter<'a> {
+    pub fn new(arena: &'a mut Arena, nodes: &'a mut Nodes, pod: Handle<PodRow>) -> Self {
+        Self { arena, nodes, pod }
     }
 
-    /// Adds a pod that no lookup finds and no node counts.
-    pub fn add_absent_pod(&mut self, record: &PodRecord) -> Result<PodId, Full> {
-        let detail = Archived::new(&record.detail);
-        self.begin_update(self.room_for_pod(record, detail.as_bytes().len()))?;
-        let pod = PodId(self.arena.allocate(Area::PodRows, 1));
-        let detail = self.arena.put_record(Area::Core, &detail);
-        *self.arena.get_mut(pod.0) = PodRow { state: PodState::Absent as u32, detail, ..PodRow::default() };
-        self.set_whole_pod(pod, record);
-        Ok(pod)
+    pub fn add_absent(
+        arena: &'a mut Arena,
+        nodes: &'a mut Nodes,
+        record: &PodRecord,
+        detail: &Archived<PodDetail>,
+    ) -> PodId {
+        let pod = arena.put_pod_row(PodRow { state: PodState::Absent as u32, ..PodRow::default() });
+        arena.get_mut(pod).detail = arena.put_record(Area::Core, detail);
+        let mut writer = Self::new(arena, nodes, pod);
+        writer.set_whole_pod(record);
+        writer.view().id()
     }
 
-    /// Replaces a pod's record, and tells what changed. An assumed pod stays assumed until its
-    /// manifest names a node.
-    pub fn update_pod(&mut self, pod: PodId, record: &PodRecord) -> Result<Events, Full> {
-        let detail = Archived::new(&record.detail);
-        self.begin_update(self.room_for_pod(record, detail.as_bytes().len()))?;
-        let old = self.pod_row(pod);
-        let was = self.state(pod);
-        if was == PodState::Absent || self.arena.holds(old.detail, &detail) {
-            self.set_whole_pod(pod, record);
-            return Ok(Events::empty());
+    /// Indexes a pod that is in no index, and puts it where its manifest says.
+    pub fn join_cluster(&mut self, record: &PodRecord) {
+        pod_indexes::add(self.arena, self.pod, record.detail());
+        self.place_as_written(record);
+    }
+
+    pub fn update(&mut self, record: &PodRecord, detail: &Archived<PodDetail>) -> Events {
+        let old = *self.row();
+        let was = self.state();
+        if was == PodState::Absent || self.arena.holds(old.detail, detail) {
+            self.set_whole_pod(record);
+            return Events::empty();
         }
 
-        let detail = self.arena.put_record(Area::Core, &detail);
+        let detail = self.arena.put_record(Area::Core, detail);
         let change = PodChange::between(self.arena.get(old.detail), self.arena.get(detail));
-        let old_node = self.cluster().pod_at(pod).node();
-        let keeps_node = old_node.is_some_and(|node| node.name() == record.detail.node_name);
+        let old_node = self.view().node();
+        let keeps_node = old_node.is_some_and(|node| node.name() == record.detail().node_name);
         if was.is_placed() && keeps_node && !change.affects_indexes() {
             // The common case: a binding confirmed, or a status written.
-            self.set_waiting(pod, false);
-            self.set_state(pod, PodState::Bound);
-            self.arena.get_mut(pod.0).detail = detail;
-            self.touch(NodeId(old.node));
+            self.set_waiting(false);
+            self.set_state(PodState::Bound);
+            self.row_mut().detail = detail;
+            self.nodes.touch(self.arena, old.node);
         } else {
-            self.reindex(pod, record, detail);
+            self.reindex(record, detail);
             if keeps_node {
-                self.arena.get_mut(pod.0).placed_at = old.placed_at;
+                self.row_mut().placed_at = old.placed_at;
             }
         }
-        self.set_whole_pod(pod, record);
+        self.set_whole_pod(record);
         self.arena.release_record(old.detail);
-        Ok(change.events(was, self.state(pod), keeps_node))
+        change.events(was, self.state(), keeps_node)
     }
 
     /// Takes the pod off its node and out of every index, and puts it back as `detail` describes it.
-    fn reindex(&mut self, pod: PodId, record: &PodRecord, detail: Handle<PodDetail>) {
-        let was = self.state(pod);
-        let placed_at = self.pod_row(pod).placed_at;
+    fn reindex(&mut self, record: &PodRecord, detail: Handle<PodDetail>) {
+        let was = self.state();
+        let placed_at = self.row().placed_at;
         let assumed_on = match was {
-            PodState::Assumed | PodState::Waiting => self.cluster().pod_at(pod).node(),
+            PodState::Assumed | PodState::Waiting => self.view().node(),
             _ => None,
         };
         let assumed_on = assumed_on.map(|node| node.name().to_owned());
 
-        self.unplace(pod);
-        self.unindex(pod);
-        self.arena.get_mut(pod.0).detail = detail;
-        self.index(pod, &record.detail);
-        self.place_as_written(pod, record);
+        self.unplace();
+        pod_indexes::remove(self.arena, self.pod);
+        self.row_mut().detail = detail;
+        self.join_cluster(record);
         if let Some(node) = assumed_on
-            && self.state(pod) == PodState::Pending
+            && self.state() == PodState::Pending
         {
-            self.place(pod, &node, PodState::Assumed, placed_at);
-            self.set_waiting(pod, was == PodState::Waiting);
+            self.place(&node, PodState::Assumed, placed_at);
+            self.set_waiting(was == PodState::Waiting);
         }
     }
 
-    /// Whether `record` differs from the pod in any typed field.
-    pub fn pod_differs(&self, pod: PodId, record: &PodRecord) -> bool {
-        !self.arena.holds(self.pod_row(pod).detail, &Archived::new(&record.detail))
-    }
-
-    /// Counts a pending pod against a node.
-    pub fn assume(&mut self, pod: PodId, node: &str, now: i64) {
-        self.drop_views();
-        if self.state(pod) == PodState::Pending {
-            self.place(pod, node, PodState::Assumed, now);
+    pub fn assume(&mut self, node: &str, now: i64) {
+        if self.state() == PodState::Pending {
+            self.place(node, PodState::Assumed, now);
         }
     }
 
-    /// Moves an assumed pod into or out of the waiting list.
-    pub fn set_waiting(&mut self, pod: PodId, waiting: bool) {
-        let list = self.root().waiting;
-        match self.state(pod) {
+    pub fn set_waiting(&mut self, waiting: bool) {
+        let list = self.arena.root().waiting;
+        match self.state() {
             PodState::Assumed if waiting => {
-                self.arena.get_mut(ROOT).waiting = self.arena.list_add(Area::Core, list, pod.0);
-                self.set_state(pod, PodState::Waiting);
+                self.arena.get_mut(ROOT).waiting = self.arena.list_add(Area::Core, list, self.pod);
+                self.set_state(PodState::Waiting);
             }
             PodState::Waiting if !waiting => {
-                self.arena.get_mut(ROOT).waiting = self.arena.list_remove(list, pod.0);
-                self.set_state(pod, PodState::Assumed);
+                self.arena.get_mut(ROOT).waiting = self.arena.list_remove(list, self.pod);
+                self.set_state(PodState::Assumed);
             }
             _ => return,
         }
-        self.touch(NodeId(self.pod_row(pod).node));
+        self.nodes.touch(self.arena, self.row().node);
     }
 
-    /// Undoes [`assume`](Self::assume), and tells whether the pod was assumed.
-    pub fn forget(&mut self, pod: PodId) -> bool {
-        self.drop_views();
-        let is_assumed = matches!(self.state(pod), PodState::Assumed | PodState::Waiting);
+    pub fn forget(&mut self) -> bool {
+        let is_assumed = matches!(self.state(), PodState::Assumed | PodState::Waiting);
         if is_assumed {
-            self.unplace(pod);
+            self.unplace();
         }
         is_assumed
     }
 
-    /// Takes a placed pod off its node, to see what would fit then. Put it back before the next update.
-    pub fn set_aside(&mut self, pod: PodId) -> Option<SetAside> {
-        self.drop_views();
-        let view = self.cluster().pod_at(pod);
+    pub fn set_aside(&mut self) -> Option<SetAside> {
+        let view = self.view();
         let node = view.node().filter(|_| view.state().is_placed())?.name().to_owned();
-        let aside = SetAside { pod, node, state: view.state(), placed_at: self.pod_row(pod).placed_at };
-        self.unplace(pod);
-        self.set_state(pod, PodState::Absent);
+        let aside = SetAside { pod: view.id(), node, state: view.state(), placed_at: self.row().placed_at };
+        self.unplace();
+        self.set_state(PodState::Absent);
         Some(aside)
     }
 
-    pub fn put_back(&mut self, SetAside { pod, node, state, placed_at }: SetAside) {
-        self.drop_views();
+    pub fn put_back(&mut self, SetAside { node, state, placed_at, .. }: SetAside) {
+        if !self.is_set_aside() {
+            return;
+        }
         let is_waiting = state == PodState::Waiting;
-        self.place(pod, &node, if is_waiting { PodState::Assumed } else { state }, placed_at);
-        self.set_waiting(pod, is_waiting);
+        self.place(&node, if is_waiting { PodState::Assumed } else { state }, placed_at);
+        self.set_waiting(is_waiting);
     }
 
-    /// Shows plugins whether room is held for a pending pod that has preempted.
-    pub fn set_nominated(&mut self, pod: PodId, is_nominated: bool) {
-        self.arena.get_mut(ROOT).nominated = self.set_listed(self.root().nominated, pod, is_nominated);
+    /// A pod that is set aside is absent, and unlike a removed pod still in the indexes.
+    fn is_set_aside(&self) -> bool {
+        self.state() == PodState::Absent && !self.row().same_label_pods.is_null()
     }
 
-    /// Shows plugins whether a pod is a victim on its way out.
-    pub fn set_preempted(&mut self, pod: PodId, is_preempted: bool) {
-        self.arena.get_mut(ROOT).preempted = self.set_listed(self.root().preempted, pod, is_preempted);
+    pub fn set_nominated(&mut self, is_nominated: bool) {
+        self.arena.get_mut(ROOT).nominated = self.set_listed(self.arena.root().nominated, is_nominated);
     }
 
-    fn set_listed(&mut self, list: Handle<List<PodRow>>, pod: PodId, is_listed: bool) -> Handle<List<PodRow>> {
-        let was_listed = self.arena.region().items(list).binary_search_by_key(&pod.0, |item| item.handle).is_ok();
+    pub fn set_preempted(&mut self, is_preempted: bool) {
+        self.arena.get_mut(ROOT).preempted = self.set_listed(self.arena.root().preempted, is_preempted);
+    }
+
+    fn set_listed(&mut self, list: Handle<List<PodRow>>, is_listed: bool) -> Handle<List<PodRow>> {
+        let was_listed = self.arena.region().items(list).binary_search_by_key(&self.pod, |item| item.handle).is_ok();
         match (was_listed, is_listed) {
-            (false, true) => self.arena.list_add(Area::Core, list, pod.0),
-            (true, false) => self.arena.list_remove(list, pod.0),
+            (false, true) => self.arena.list_add(Area::Core, list, self.pod),
+            (true, false) => self.arena.list_remove(list, self.pod),
             _ => list,
         }
     }
 
-    /// Takes a pod out of the cluster. Its id stays readable until [`release_pod`](Self::release_pod).
-    pub fn remove_pod(&mut self, pod: PodId) {
-        self.drop_views();
-        self.set_nominated(pod, false);
-        self.set_preempted(pod, false);
-        if self.state(pod) != PodState::Absent {
-            self.unplace(pod);
-            self.unindex(pod);
-            self.set_state(pod, PodState::Absent);
+    pub fn remove(&mut self) {
+        self.set_nominated(false);
+        self.set_preempted(false);
+        if self.state() != PodState::Absent || self.is_set_aside() {
+            self.unplace();
+            pod_indexes::remove(self.arena, self.pod);
+            self.set_state(PodState::Absent);
         }
     }
 
-    /// Removes a pod and frees its id.
-    pub fn release_pod(&mut self, pod: PodId) {
-        self.remove_pod(pod);
-        self.set_cycle_document(pod, None);
-        let row = self.pod_row(pod);
+    /// Frees the pod, whose cycle document must be gone.
+    pub fn release(mut self) {
+        self.remove();
+        let row = *self.row();
         self.arena.release_record(row.document);
         self.arena.release_record(row.protobuf);
         self.arena.release_record(row.detail);
-        self.arena.release(pod.0, 1);
+        self.arena.release_pod_row(self.pod);
     }
 
     /// Replaces the pod's document and protobuf. The document may share text with the row's detail.
-    fn set_whole_pod(&mut self, pod: PodId, record: &PodRecord) {
-        let mut row = self.pod_row(pod);
+    fn set_whole_pod(&mut self, record: &PodRecord) {
+        let mut row = *self.row();
         self.arena.release_record(row.document);
         self.arena.release_record(row.protobuf);
         row.document = match &record.document {
             Some(document) => {
-                let shared = self.shared_annotations(&self.arena.get(row.detail).annotations);
-                self.put_document(Kind::POD, document, &shared)
+                let shared = documents::shared_annotations(self.arena, &self.arena.get(row.detail).annotations);
+                documents::put_document(self.arena, Area::PodDocuments, document, &shared)
             }
             None => Handle::NULL,
         };
-        row.protobuf = self.put_protobuf(record.protobuf.as_ref());
-        *self.arena.get_mut(pod.0) = row;
+        row.protobuf = documents::put_protobuf(self.arena, record.protobuf.as_ref());
+        *self.row_mut() = row;
         if record.document.is_some() || record.protobuf.is_some() {
-            self.touch(NodeId(row.node));
+            self.nodes.touch(self.arena, row.node);
         }
     }
 
-    fn state(&self, pod: PodId) -> PodState {
-        PodState::decode(self.arena.get(pod.0).state)
+    fn view(&self) -> Pod<'_> {
+        self.arena.region().pod(self.pod)
     }
 
-    fn set_state(&mut self, pod: PodId, state: PodState) {
-        self.arena.get_mut(pod.0).state = state as u32;
+    fn row(&self) -> &PodRow {
+        self.arena.get(self.pod)
+    }
+
+    fn row_mut(&mut self) -> &mut PodRow {
+        self.arena.get_mut(self.pod)
+    }
+
+    fn state(&self) -> PodState {
+        self.view().state()
+    }
+
+    fn set_state(&mut self, state: PodState) {
+        self.row_mut().state = state as u32;
     }
 
     /// Puts an unplaced pod where its manifest says.
-    fn place_as_written(&mut self, pod: PodId, record: &PodRecord) {
-        let is_finished = record.detail.phase.is_finished();
+    fn place_as_written(&mut self, record: &PodRecord) {
+        let is_finished = record.detail().phase.is_finished();
         match record.node_name() {
-            Some(node) if is_finished => self.place(pod, node, PodState::Finished, record.placed_at),
-            Some(node) => self.place(pod, node, PodState::Bound, record.placed_at),
-            None if is_finished => self.set_state(pod, PodState::Finished),
-            None => self.set_state(pod, PodState::Pending),
+            Some(node) if is_finished => self.place(node, PodState::Finished, record.placed_at()),
+            Some(node) => self.place(node, PodState::Bound, record.placed_at()),
+            None if is_finished => self.set_state(PodState::Finished),
+            None => self.set_state(PodState::Pending),
         }
     }
 
-    fn place(&mut self, pod: PodId, node: &str, state: PodState, placed_at: i64) {
-        let node = self.find_or_add_row(node);
-        self.touch(node);
-        self.set_state(pod, state);
-        let row = self.arena.get_mut(pod.0);
-        row.node = node.0;
+    fn place(&mut self, node: &str, state: PodState, placed_at: i64) {
+        let node = self.nodes.find_or_add_row(self.arena, node);
+        self.nodes.touch(self.arena, node);
+        self.set_state(state);
+        let row = self.row_mut();
+        row.node = node;
         row.placed_at = placed_at;
         if state == PodState::Finished {
-            let finished = self.arena.get(node.0).finished;
-            self.arena.get_mut(node.0).finished = self.arena.list_add(Area::Core, finished, pod.0);
+            let finished = self.arena.get(node).finished;
+            self.arena.get_mut(node).finished = self.arena.list_add(Area::Core, finished, self.pod);
         } else {
-            let pods = self.arena.get(node.0).pods;
-            self.arena.get_mut(node.0).pods = self.arena.list_add(Area::Core, pods, pod.0);
-            self.count(node, &[pod]);
-            self.index_placement(pod, node);
+            let pods = self.arena.get(node).pods;
+            self.arena.get_mut(node).pods = self.arena.list_add(Area::Core, pods, self.pod);
+            totals::count(self.arena, node, &[self.pod]);
+            pod_indexes::add_placement(self.arena, self.pod, node);
         }
     }
 
-    fn unplace(&mut self, pod: PodId) {
-        self.set_waiting(pod, false);
-        let node = NodeId(self.pod_row(pod).node);
-        if node.0.is_null() {
+    fn unplace(&mut self) {
+        self.set_waiting(false);
+        let node = self.row().node;
+        if node.is_null() {
             return;
         }
-        if self.state(pod) == PodState::Finished {
-            let finished = self.arena.get(node.0).finished;
-            self.arena.get_mut(node.0).finished = self.arena.list_remove(finished, pod.0);
+        if self.state() == PodState::Finished {
+            let finished = self.arena.get(node).finished;
+            self.arena.get_mut(node).finished = self.arena.list_remove(finished, self.pod);
         } else {
-            let pods = self.arena.get(node.0).pods;
-            self.arena.get_mut(node.0).pods = self.arena.list_remove(pods, pod.0);
-            self.recount(node);
-            self.unindex_placement(pod, node);
+            let pods = self.arena.get(node).pods;
+            self.arena.get_mut(node).pods = self.arena.list_remove(pods, self.pod);
+            totals::recount(self.arena, node);
+            pod_indexes::remove_placement(self.arena, self.pod, node);
         }
-        self.set_state(pod, PodState::Pending);
-        let row = self.arena.get_mut(pod.0);
+        self.set_state(PodState::Pending);
+        let row = self.row_mut();
         row.node = Handle::NULL;
         row.placed_at = 0;
-        self.touch(node);
-        self.release_row_if_unused(node);
+        self.nodes.touch(self.arena, node);
+        self.nodes.release_row_if_unused(self.arena, node);
     }
+}
+
+/// Tells whether any pod had a document. An absent pod keeps its document until the pod is released.
+pub(super) fn remove_documents(arena: &mut Arena, nodes: &mut Nodes) -> bool {
+    let region = arena.region();
+    let named = region.entries(region.root().pods_by_name).flat_map(|entry| region.items(region.get(entry).list));
+    let pods = Vec::from_iter(named.map(|item| item.handle).filter(|pod| !region.get(*pod).document.is_null()));
+    for pod in &pods {
+        let document = std::mem::take(&mut arena.get_mut(*pod).document);
+        arena.release_record(document);
+        nodes.touch(arena, arena.get(*pod).node);
+    }
+    !pods.is_empty()
 }

@@ -1,26 +1,27 @@
 //! Devices, and a pod's claims on them.
 
-use rkyv::{Archive, Serialize};
-
 use super::accessors::accessors;
 use crate::document::{Document, Value};
 use crate::quantity::Quantity;
+use crate::record::record;
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Device)]
-/// A device of Dynamic Resource Allocation, such as a GPU, and what is left of it.
-pub struct DeviceData {
-    pub attributes: Document,
-    pub driver: String,
-    pub pool: String,
-    pub name: String,
-    pub classes: Vec<String>,
-    pub capacities: Vec<CapacityData>,
-    pub index: u32,
-    pub is_shareable: bool,
-    pub is_allocated: bool,
-    pub is_available: bool,
-    pub is_tainted: bool,
+record! {
+    /// A device of Dynamic Resource Allocation, such as a GPU, and what is left of it.
+    pub struct Device;
+
+    pub struct DeviceData {
+        pub attributes: Document,
+        pub driver: String,
+        pub pool: String,
+        pub name: String,
+        pub classes: Vec<String>,
+        pub capacities: Vec<CapacityData>,
+        pub index: u32,
+        pub is_shareable: bool,
+        pub is_allocated: bool,
+        pub is_available: bool,
+        pub is_tainted: bool,
+    }
 }
 
 accessors!(Device {
@@ -54,7 +55,7 @@ impl Device {
 
     /// A mapping of its attributes, named as in its ResourceSlice. A version is a string.
     pub fn attributes(&self) -> Value<'_> {
-        Value(&self.attributes)
+        self.attributes.value()
     }
 
     /// Its capacities, sorted by name.
@@ -64,14 +65,17 @@ impl Device {
     }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Capacity)]
-/// One capacity of a device, such as its memory.
-pub struct CapacityData {
-    pub name: String,
-    /// In thousandths, as is the next.
-    pub total: i64,
-    pub left: i64,
+record! {
+    /// One capacity of a device, such as its memory.
+    pub struct Capacity;
+
+    pub struct CapacityData {
+        pub name: String,
+        /// In thousandths.
+        pub total: i64,
+        /// In thousandths.
+        pub left: i64,
+    }
 }
 
 accessors!(Capacity {
@@ -93,13 +97,15 @@ impl Capacity {
     }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = ResourceClaim)]
-/// An entry of a pod's `spec.resourceClaims`.
-pub struct ResourceClaimData {
-    pub name: String,
-    pub claim_name: String,
-    pub is_generated: bool,
+record! {
+    /// An entry of a pod's `spec.resourceClaims`.
+    pub struct ResourceClaim;
+
+    pub struct ResourceClaimData {
+        pub name: String,
+        pub claim_name: String,
+        pub is_generated: bool,
+    }
 }
 
 accessors!(ResourceClaim {

@@ -1,9 +1,8 @@
 //! The rules for where a pod may go.
 
-use rkyv::{Archive, Serialize};
-
 use super::accessors::{accessors, read_by_value};
 use crate::byte_enum::byte_enum;
+use crate::record::record;
 use crate::selector::{LabelSelector, OwnedSelector, tolerates_value};
 use crate::text::same;
 
@@ -14,15 +13,18 @@ byte_enum! {
     TaintEffect { NoSchedule, PreferNoSchedule, NoExecute }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[cfg_attr(feature = "host", derive(serde::Deserialize))]
-#[rkyv(archived = Taint, derive(PartialEq))]
-/// A node's taint.
-pub struct TaintData {
-    pub key: String,
-    #[cfg_attr(feature = "host", serde(default))]
-    pub value: String,
-    pub effect: TaintEffect,
+record! {
+    /// A node's taint.
+    #[derive(PartialEq)]
+    pub struct Taint;
+
+    #[cfg_attr(feature = "host", derive(serde::Deserialize))]
+    pub struct TaintData {
+        pub key: String,
+        #[cfg_attr(feature = "host", serde(default))]
+        pub value: String,
+        pub effect: TaintEffect,
+    }
 }
 
 accessors!(Taint {
@@ -34,14 +36,17 @@ accessors!(Taint {
     effect: TaintEffect,
 });
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Toleration, derive(PartialEq))]
-/// A pod's toleration.
-pub struct TolerationData {
-    pub key: String,
-    pub value: String,
-    pub effect: Option<TaintEffect>,
-    pub any_value: bool,
+record! {
+    /// A pod's toleration.
+    #[derive(PartialEq)]
+    pub struct Toleration;
+
+    pub struct TolerationData {
+        pub key: String,
+        pub value: String,
+        pub effect: Option<TaintEffect>,
+        pub any_value: bool,
+    }
 }
 
 impl Toleration {
@@ -59,16 +64,19 @@ byte_enum! {
     AffinityKind { RequiredAffinity, RequiredAntiAffinity, PreferredAffinity, PreferredAntiAffinity }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = AffinityTerm, derive(PartialEq))]
-/// A term of inter-pod affinity or anti-affinity.
-pub struct AffinityTermData {
-    pub topology_key: String,
-    pub namespaces: Vec<String>,
-    pub namespace_selector: Option<OwnedSelector>,
-    pub selector: Option<OwnedSelector>,
-    pub weight: i32,
-    pub kind: AffinityKind,
+record! {
+    /// A term of inter-pod affinity or anti-affinity.
+    #[derive(PartialEq)]
+    pub struct AffinityTerm;
+
+    pub struct AffinityTermData {
+        pub topology_key: String,
+        pub namespaces: Vec<String>,
+        pub namespace_selector: Option<OwnedSelector>,
+        pub selector: Option<OwnedSelector>,
+        pub weight: i32,
+        pub kind: AffinityKind,
+    }
 }
 
 accessors!(AffinityTerm {
@@ -97,17 +105,20 @@ impl AffinityTerm {
     }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = SpreadConstraint, derive(PartialEq))]
-/// A topology spread constraint.
-pub struct SpreadConstraintData {
-    pub topology_key: String,
-    pub selector: Option<OwnedSelector>,
-    pub max_skew: i32,
-    pub min_domains: i32,
-    pub is_required: bool,
-    pub honors_node_affinity: bool,
-    pub honors_taints: bool,
+record! {
+    /// A topology spread constraint.
+    #[derive(PartialEq)]
+    pub struct SpreadConstraint;
+
+    pub struct SpreadConstraintData {
+        pub topology_key: String,
+        pub selector: Option<OwnedSelector>,
+        pub max_skew: i32,
+        pub min_domains: i32,
+        pub is_required: bool,
+        pub honors_node_affinity: bool,
+        pub honors_taints: bool,
+    }
 }
 
 accessors!(SpreadConstraint {

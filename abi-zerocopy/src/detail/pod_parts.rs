@@ -1,19 +1,22 @@
 //! What a pod is made of, and what it takes from a node.
 
-use rkyv::{Archive, Serialize};
-
 use super::accessors::{accessors, read_by_value};
 use crate::byte_enum::byte_enum;
+use crate::record::record;
 use crate::text::same;
 
 read_by_value!(ContainerKind => ContainerKind);
 
-#[derive(Archive, Serialize, Clone, Debug, PartialEq)]
-#[rkyv(archived = Amount, derive(PartialEq))]
-/// An amount of one resource.
-pub struct AmountData {
-    pub name: String,
-    pub value: i64,
+record! {
+    /// An amount of one resource.
+    #[derive(PartialEq)]
+    pub struct Amount;
+
+    #[derive(PartialEq)]
+    pub struct AmountData {
+        pub name: String,
+        pub value: i64,
+    }
 }
 
 accessors!(Amount {
@@ -25,7 +28,7 @@ accessors!(Amount {
 
 impl Amount {
     #[inline]
-    pub fn find(amounts: &[Self], name: &str) -> Option<i64> {
+    pub(crate) fn find(amounts: &[Self], name: &str) -> Option<i64> {
         amounts.iter().find(|amount| same(amount.name(), name)).map(Self::value)
     }
 }
@@ -42,15 +45,17 @@ byte_enum! {
     }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Container)]
-/// A container of a pod.
-pub struct ContainerData {
-    pub name: String,
-    pub image: String,
-    pub requests: Vec<AmountData>,
-    pub limits: Vec<AmountData>,
-    pub kind: ContainerKind,
+record! {
+    /// A container of a pod.
+    pub struct Container;
+
+    pub struct ContainerData {
+        pub name: String,
+        pub image: String,
+        pub requests: Vec<AmountData>,
+        pub limits: Vec<AmountData>,
+        pub kind: ContainerKind,
+    }
 }
 
 accessors!(Container {
@@ -74,13 +79,16 @@ impl Container {
     }
 }
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = HostPort, derive(PartialEq))]
-/// A port that a pod holds on its node.
-pub struct HostPortData {
-    pub ip: String,
-    pub protocol: String,
-    pub port: i32,
+record! {
+    /// A port that a pod holds on its node.
+    #[derive(PartialEq)]
+    pub struct HostPort;
+
+    pub struct HostPortData {
+        pub ip: String,
+        pub protocol: String,
+        pub port: i32,
+    }
 }
 
 accessors!(HostPort {
@@ -92,12 +100,15 @@ accessors!(HostPort {
     port: i32,
 });
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Claim, derive(PartialEq))]
-/// A PersistentVolumeClaim that a pod mounts.
-pub struct ClaimData {
-    pub name: String,
-    pub is_ephemeral: bool,
+record! {
+    /// A PersistentVolumeClaim that a pod mounts.
+    #[derive(PartialEq)]
+    pub struct Claim;
+
+    pub struct ClaimData {
+        pub name: String,
+        pub is_ephemeral: bool,
+    }
 }
 
 accessors!(Claim {
@@ -107,13 +118,15 @@ accessors!(Claim {
     is_ephemeral: bool,
 });
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Disk)]
-/// A disk that a pod names directly, through an in-tree volume source.
-pub struct DiskData {
-    pub source: String,
-    pub id: String,
-    pub is_read_only: bool,
+record! {
+    /// A disk that a pod names directly, through an in-tree volume source.
+    pub struct Disk;
+
+    pub struct DiskData {
+        pub source: String,
+        pub id: String,
+        pub is_read_only: bool,
+    }
 }
 
 accessors!(Disk {
@@ -125,14 +138,16 @@ accessors!(Disk {
     is_read_only: bool,
 });
 
-#[derive(Archive, Serialize, Clone, Debug)]
-#[rkyv(archived = Owner)]
-/// A pod's controller.
-pub struct OwnerData {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
+record! {
+    /// A pod's controller.
+    pub struct Owner;
+
+    pub struct OwnerData {
+        pub api_version: String,
+        pub kind: String,
+        pub name: String,
+        pub uid: String,
+    }
 }
 
 accessors!(Owner {

@@ -15,7 +15,7 @@ pub struct PodDetailData {
     pub requests: [i64; 3],
     /// CPU and memory with defaults for containers that name none, as a node adds them up.
     pub non_zero_requests: [i64; 2],
-    /// The same as scoring sees it for the pod being placed; differs only with pod-level resources.
+    /// CPU and memory as scoring sees them for the pod being placed. Only pod-level resources make them differ.
     pub scoring_requests: [i64; 2],
     pub created_at: i64,
     pub started_at: i64,
@@ -48,7 +48,7 @@ pub struct PodDetailData {
     pub resource_claims: bool,
     pub claim_references: Vec<ResourceClaimData>,
     pub scheduling_group: String,
-    /// 0 if it has none.
+    /// 0 if the pod has no deadline.
     pub active_deadline_seconds: u32,
 }
 
@@ -63,10 +63,10 @@ pub struct NodeDetailData {
     pub uid: String,
 }
 
-/// What the pods of one group have in common.
+/// What the pods of one [`SameLabelPods`](crate::SameLabelPods) have in common.
 #[derive(Archive, Serialize)]
-#[rkyv(archived = GroupKey)]
-pub struct GroupKeyData {
+#[rkyv(archived = SameLabelPodsKey)]
+pub struct SameLabelPodsKeyData {
     pub namespace: String,
     pub labels: LabelsData,
     pub terminating: bool,
@@ -77,7 +77,7 @@ const _: () = {
     use std::mem::offset_of;
     assert!(size_of::<PodDetail>() == 304 && align_of::<PodDetail>() == 8);
     assert!(offset_of!(PodDetail, name) == 88 && offset_of!(PodDetail, priority) == 272);
-    assert!(size_of::<NodeDetail>() == 40 && size_of::<GroupKey>() == 20);
+    assert!(size_of::<NodeDetail>() == 40 && size_of::<SameLabelPodsKey>() == 20);
     assert!(size_of::<Amount>() == 16 && size_of::<Taint>() == 20 && size_of::<Toleration>() == 20);
     assert!(size_of::<Container>() == 36 && size_of::<HostPort>() == 20);
     assert!(size_of::<AffinityTerm>() == 48 && size_of::<SpreadConstraint>() == 32);

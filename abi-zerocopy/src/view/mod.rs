@@ -15,4 +15,4 @@ pub use self::label::{LabelKey, LabelValue};
 pub use self::object::{Object, Objects, Store};
 pub use self::resources::Resources;
 pub use self::same_label_pods::SameLabelPods;
-pub use self::types::{Cluster, Node, Pod};
+pub use self::types::{Cluster, Node, NodeList, Pod};

@@ -3,18 +3,23 @@
 use crate::container::{Entry, Map, pair_key};
 use crate::document::Value;
 use crate::handle::Handle;
-use crate::layout::{KindMaps, ObjectsByName, StoredValues};
+use crate::layout::{KindMaps, Kinds, ObjectsByName, StoredValues};
 use crate::region::Region;
 
 /// The objects of one kind.
 #[derive(Clone, Copy)]
 pub struct Objects<'a> {
-    pub(super) region: Region<'a>,
-    pub(super) maps: &'a KindMaps,
-    pub(super) polled_at: i64,
+    region: Region<'a>,
+    maps: &'a KindMaps,
+    polled_at: i64,
 }
 
 impl<'a> Objects<'a> {
+    pub(super) fn new(region: Region<'a>, kind: Handle<Entry<Kinds>>) -> Self {
+        let kind = region.get(kind);
+        Self { region, maps: region.get(kind.link), polled_at: kind.number }
+    }
+
     /// The object with this name. The namespace of a cluster-scoped object is empty.
     pub fn get(self, namespace: &str, name: &str) -> Option<Object<'a>> {
         if self.is_empty() {
@@ -35,7 +40,7 @@ impl<'a> Objects<'a> {
         items.iter().map(move |item| Object { region: self.region, entry: item.handle })
     }
 
-    /// When they were last listed, if the API server cannot stream their changes, so that Berth polls them.
+    /// When the objects were last listed, if the API server cannot stream their changes, so that Berth polls them.
     pub fn polled_at(self) -> Option<i64> {
         Some(self.polled_at).filter(|time| *time != 0)
     }
@@ -75,18 +80,22 @@ impl<'a> Object<'a> {
 
     /// The whole object, less `metadata.managedFields`.
     pub fn document(&self) -> Value<'a> {
-        Value(self.region.get(self.region.get(self.entry).link))
+        self.region.get(self.region.get(self.entry).link).value()
     }
 }
 
 /// What the host keeps for one plugin across cycles, instances and reloads, but not restarts.
 #[derive(Clone, Copy)]
 pub struct Store<'a> {
-    pub(super) region: Region<'a>,
-    pub(super) map: Handle<Map<StoredValues>>,
+    region: Region<'a>,
+    map: Handle<Map<StoredValues>>,
 }
 
 impl<'a> Store<'a> {
+    pub(super) fn new(region: Region<'a>, map: Handle<Map<StoredValues>>) -> Self {
+        Self { region, map }
+    }
+
     fn value(self, entry: Handle<Entry<StoredValues>>) -> &'a [u8] {
         self.region.get(self.region.get(entry).link).as_slice()
     }

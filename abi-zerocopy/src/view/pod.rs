@@ -7,7 +7,7 @@ use crate::detail::{
     SpreadConstraint, Taint, Toleration,
 };
 use crate::document::Value;
-use crate::id::{NodeId, PodId, PodState};
+use crate::id::PodState;
 use crate::selector::{Labels, NodeSelectorTerm};
 
 /// Defines accessors that borrow a field of the pod's record.
@@ -20,12 +20,7 @@ macro_rules! borrowed {
 impl<'a> Pod<'a> {
     #[inline]
     fn detail(&self) -> &'a PodDetail {
-        self.cluster.0.get(self.row.detail)
-    }
-
-    #[doc(hidden)]
-    pub fn id(&self) -> PodId {
-        self.id
+        self.region().get(self.row().detail)
     }
 
     borrowed! {
@@ -123,7 +118,7 @@ impl<'a> Pod<'a> {
         self.detail().resource_claims
     }
 
-    /// Those of its `spec.resourceClaims` that need a claim.
+    /// The entries of `spec.resourceClaims` that need a claim.
     pub fn resource_claims(&self) -> &'a [ResourceClaim] {
         &self.detail().claim_references
     }
@@ -138,7 +133,7 @@ impl<'a> Pod<'a> {
         Some(self.detail().active_deadline_seconds.to_native().into()).filter(|seconds| *seconds > 0)
     }
 
-    /// Whether the two ask the same of a node, leaving aside resource claims.
+    /// Whether the two pods ask the same of a node, leaving aside resource claims.
     #[doc(hidden)]
     pub fn asks_the_same_as(&self, other: Pod) -> bool {
         let [one, other] = [self.detail(), other.detail()];
@@ -173,7 +168,7 @@ impl<'a> Pod<'a> {
     /// Where it stands with the scheduler.
     #[inline]
     pub fn state(&self) -> PodState {
-        PodState::decode(self.row.state)
+        PodState::decode(self.row().state)
     }
 
     /// `spec.nodeName`, which an assumed pod does not have yet.
@@ -183,7 +178,7 @@ impl<'a> Pod<'a> {
 
     /// The node that it is placed on, or finished on.
     pub fn node(&self) -> Option<Node<'a>> {
-        (!self.row.node.is_null()).then(|| self.cluster.node_at(NodeId(self.row.node)))
+        (!self.row().node.is_null()).then(|| self.region().node(self.row().node))
     }
 
     /// When it was created; 0 if a manifest does not say.
@@ -193,7 +188,7 @@ impl<'a> Pod<'a> {
 
     /// When it was assumed here, or else bound.
     pub fn placed_at(&self) -> Option<i64> {
-        self.node().map(|_| self.row.placed_at)
+        self.node().map(|_| self.row().placed_at)
     }
 
     /// `status.startTime`.
@@ -204,12 +199,12 @@ impl<'a> Pod<'a> {
     /// The whole object, less `metadata.managedFields`. It is there for the pod that the hook is
     /// asked about. For any other pod it is null, unless the plugin declares [`Kind::POD`](crate::Kind::POD).
     pub fn document(&self) -> Value<'a> {
-        let own = self.row.cycle_document;
-        Value(self.cluster.0.get(if own.is_null() { self.row.document } else { own }))
+        let own = self.row().cycle_document;
+        self.region().get(if own.is_null() { self.row().document } else { own }).value()
     }
 
     #[doc(hidden)]
     pub fn protobuf(&self) -> &'a [u8] {
-        self.cluster.0.get(self.row.protobuf)
+        self.region().get(self.row().protobuf)
     }
 }

@@ -3,6 +3,7 @@
 mod describe;
 mod events;
 mod full;
+mod ids;
 mod manifests;
 mod mapped;
 mod memory;
@@ -10,11 +11,14 @@ mod model;
 mod node_keys;
 mod privacy;
 mod properties;
+mod read_only;
 mod requests;
 mod stores;
 
+use berth_abi::NodeId;
 use berth_objects::{Document, NodeRecord, PodRecord};
-use serde_json::Value;
+use berth_snapshot::Snapshot;
+use serde_json::{Value, json};
 
 fn document(manifest: &Value) -> Document {
     Document::parse(&manifest.to_string()).unwrap()
@@ -26,6 +30,11 @@ fn node(manifest: &Value) -> NodeRecord {
 
 fn pod(manifest: &Value) -> PodRecord {
     PodRecord::parse(&manifest.to_string()).unwrap()
+}
+
+fn add_node(snapshot: &mut Snapshot, name: &str) -> NodeId {
+    snapshot.set_node(&node(&json!({"metadata": {"name": name}}))).unwrap();
+    snapshot.cluster().node(name).unwrap().id()
 }
 
 /// A JSON merge patch.

@@ -1,6 +1,6 @@
 //! The snapshot's memory, as a guest's mapping shows it.
 
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 
 use berth_snapshot::{Access, SEGMENT, Snapshot};
 

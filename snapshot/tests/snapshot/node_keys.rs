@@ -1,13 +1,9 @@
 //! Holding on to a node across changes.
 
-use berth_abi::NodeId;
 use berth_snapshot::Snapshot;
 use serde_json::json;
 
-fn add_node(snapshot: &mut Snapshot, name: &str) -> NodeId {
-    snapshot.set_node(&crate::node(&json!({"metadata": {"name": name}}))).unwrap();
-    snapshot.cluster().node(name).unwrap().id()
-}
+use crate::add_node;
 
 #[test]
 fn a_key_never_names_the_node_that_reuses_its_id() {

@@ -1,7 +1,6 @@
 //! What plugins' stores may cost.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::FileExt;
 
 use berth_snapshot::{MAX_STORE_BYTES, MAX_STORE_VALUE, SEGMENT, Snapshot};
 
