@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::plugin::Plugin;
 
-/// A running `aot`. Dropping it stops the child.
+/// A running `aot`. Dropping the compilation stops the child.
 pub struct Compilation {
     job: Arc<Job>,
 }
@@ -38,7 +38,7 @@ enum Outcome {
 
 impl Compilation {
     /// Has `aot` compile the plugin into the cache, and then switches the plugin over. On any
-    /// failure it stays interpreted, and the log says why.
+    /// failure the plugin stays interpreted, and the log says why.
     pub fn start(plugin: &Arc<Plugin>, aot: &Path, cache: &Cache) -> Self {
         let name = plugin.settings().name.clone();
         let mut command = Command::new(aot);
@@ -69,7 +69,7 @@ impl Compilation {
         compilation
     }
 
-    /// Has another plugin of the same module switched over too. Gives `false` if it is too late.
+    /// Has another plugin of the same module switched over too. Gives `false` if `aot` has ended already.
     pub fn join(&self, plugin: &Arc<Plugin>) -> bool {
         let mut waiting = self.job.waiting.lock();
         let Some(plugins) = waiting.as_mut() else { return false };

@@ -13,7 +13,7 @@ use crate::guest::Guest;
 use crate::sandbox::{MAX_NODES, Sandbox};
 use crate::wasi::WasiImports;
 
-/// Of a panic's message, or of the reason for refusing a config.
+/// The most that is kept of a panic's message, or of the reason for refusing a config.
 const MAX_MESSAGE_BYTES: usize = 4096;
 
 pub(crate) struct BerthGuest {
@@ -43,6 +43,7 @@ impl BerthGuest {
         self.imports.wasi().clear_printed();
         match self.sandbox.enter(&mut self.imports, deadline) {
             Ok(()) => self.read_reply(call, reply),
+            Err(fault @ Fault::Sandbox(_)) => Err(fault),
             Err(fault) => Err(self.panic_message().map_or_else(|| self.imports.wasi().explain(fault), Fault::Panic)),
         }
     }
@@ -60,8 +61,8 @@ impl BerthGuest {
             source_cycle: call.source_cycle,
             now: call.now,
             queued_at: call.queued_at,
-            pod: call.pod,
-            other_pod: call.other_pod,
+            pod: call.pod.offset(),
+            other_pod: call.other_pod.offset(),
             store: call.store,
             node_count: node_count as u32,
             input_len: call.input.len() as u32,
@@ -104,7 +105,9 @@ impl Guest for BerthGuest {
     fn call(&mut self, snapshot: &Snapshot, call: &Call, reply: &mut Reply, deadline: Instant) -> Result<(), Fault> {
         let access = Access { reads: &self.module.declaration().reads, store: call.store, protobuf: false };
         self.sandbox.map(snapshot, access)?;
-        self.exchange(call, reply, deadline)
+        // A guest cannot check ids, so a stale pod's id becomes null here.
+        let [pod, other_pod] = [call.pod, call.other_pod].map(|pod| snapshot.cluster().pod_at(pod).id());
+        self.exchange(&Call { pod, other_pod, ..*call }, reply, deadline)
     }
 }
 

@@ -1,8 +1,7 @@
 use std::time::Duration;
 
-/// Why a call gave no reply. The instance that it ran in is not used again.
+/// Why a call gave no reply. The instance that the call ran in is not used again.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Fault {
     #[error("it ran past its timeout of {0:?}")]
     Timeout(Duration),
@@ -22,13 +21,26 @@ pub enum Fault {
     Protocol(String),
     #[error("its instance was lost to a failure in another cycle")]
     Lost,
-    /// The host could not provide what the guest needs.
-    #[error("its sandbox could not be set up: {0}")]
+    /// The host could not provide what the guest needs, such as memory. The plugin is not to blame.
+    #[error("Berth could not run its sandbox: {0}")]
     Sandbox(String),
 }
 
 impl Fault {
     pub(crate) fn sandbox(error: impl std::fmt::Display) -> Self {
         Self::Sandbox(error.to_string())
+    }
+
+    /// Names the step of the sandbox that failed, since a system's error alone does not.
+    pub(crate) fn in_step<E: std::fmt::Display>(step: &str) -> impl Fn(E) -> Self {
+        move |error| Self::Sandbox(format!("{step}: {error}"))
+    }
+
+    /// What the other cycles that shared the instance are told.
+    pub(crate) fn for_other_cycles(&self) -> Self {
+        match self {
+            Self::Sandbox(_) => self.clone(),
+            _ => Self::Lost,
+        }
     }
 }

@@ -42,12 +42,12 @@ impl Plugin {
         Ok(Self { module, settings, declaration, pool })
     }
 
-    /// Serves later cycles compiled, if `cache` now has the artifact. Tells whether it had.
+    /// Serves later cycles compiled, if `cache` now has the artifact. Tells whether the plugin switched.
     pub fn switch_to_compiled(&self, cache: &Cache) -> Result<bool, Fault> {
         let Some(program) = compiled(&self.module, &self.settings, cache) else { return Ok(false) };
         let pool = Pool::new(program, self.module.clone(), self.settings.clone())?;
         let interpreted = std::mem::replace(&mut *self.pool.lock(), pool);
-        // Freeing its instances takes a while, so it is done outside the lock.
+        // Freeing the old instances takes a while, so that is done outside the lock.
         drop(interpreted);
         Ok(true)
     }
@@ -71,7 +71,7 @@ impl Plugin {
         self.settings.timeout_for(self.module.abi())
     }
 
-    /// Its hooks, the kinds that it reads, and the cluster events that requeue its pods.
+    /// The plugin's hooks, the kinds that it reads, and the cluster events that requeue its pods.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration
     }

@@ -17,7 +17,7 @@ use crate::protobuf_abi::ProtobufGuest;
 use crate::sandbox::{Program, Sandbox};
 use crate::settings::Settings;
 
-/// Each takes 8 GiB of address space. Only guests of the protobuf ABI, which hold one per pod, come near.
+/// An instance takes 8 GiB of address space. Only guests of the protobuf ABI, with an instance per pod, come near.
 const MAX_INSTANCES: usize = 1024;
 /// Enough for the pods whose bindings are in flight.
 const IDLE_PROTOBUF_INSTANCES: usize = 128;
@@ -32,8 +32,8 @@ pub(crate) struct Pool {
 }
 
 struct Instance {
-    /// `None` after a fault.
-    guest: Mutex<Option<Box<dyn Guest>>>,
+    /// After a fault, what every later call gives.
+    guest: Mutex<Result<Box<dyn Guest>, Fault>>,
     is_lost: AtomicBool,
     live: Arc<AtomicUsize>,
 }
@@ -110,7 +110,7 @@ impl Pool {
             Abi::Protobuf => Box::new(ProtobufGuest::start(sandbox, &self.module, self.settings.clone(), deadline)?),
         };
         self.live.fetch_add(1, Ordering::Relaxed);
-        Ok(Arc::new(Instance { guest: Mutex::new(Some(guest)), is_lost: false.into(), live: self.live.clone() }))
+        Ok(Arc::new(Instance { guest: Mutex::new(Ok(guest)), is_lost: false.into(), live: self.live.clone() }))
     }
 }
 
@@ -130,17 +130,17 @@ impl Lease {
         reply.results.resize(call.nodes.len(), 0);
 
         let mut slot = self.instance.guest.lock();
-        let guest = slot.as_mut().ok_or(Fault::Lost)?;
+        let guest = slot.as_mut().map_err(|fault| fault.clone())?;
         let outcome = guest.call(snapshot, call, reply, Instant::now() + self.pool.timeout);
-        if outcome.is_err() {
-            *slot = None;
+        if let Err(fault) = &outcome {
+            *slot = Err(fault.for_other_cycles());
             self.instance.is_lost.store(true, Ordering::Relaxed);
         }
         outcome
     }
 
-    /// Lets other cycles use the instance while this one waits or binds. Its state stays there.
-    /// A guest of the protobuf ABI holds one pod's state, so it is kept.
+    /// Lets other cycles use the instance while this cycle waits or binds. This cycle's state stays there.
+    /// A guest of the protobuf ABI holds one pod's state, so its instance is not shared.
     pub fn share(&mut self) {
         if self.pool.module.abi() == Abi::Berth {
             self.give_back();

@@ -10,11 +10,11 @@ const MIN_START_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// For the log.
+    /// The plugin's name, for the log.
     pub name: String,
     /// `guestConfig`.
     pub config: String,
-    /// For one hook over all its nodes. By default 1 s, or 10 s for a guest of the protobuf ABI.
+    /// The timeout of one hook over all its nodes. By default 1 s, or 10 s for a guest of the protobuf ABI.
     pub timeout: Option<Duration>,
     /// The guest's own memory, in bytes; 128 MiB by default.
     pub memory_limit: usize,

@@ -10,7 +10,7 @@ pub trait Plugin {
     /// Runs one hook. `reply.results` has a place for each of the call's nodes.
     fn call(&mut self, cycle: u64, snapshot: &Snapshot, call: &Call, reply: &mut Reply) -> Result<(), Fault>;
 
-    /// The cycle now waits for Permit or the API server, so others may use its instance.
+    /// The cycle now waits for Permit or the API server, so other cycles may use its instance.
     fn share_instance(&mut self, _cycle: u64) {}
 
     /// Whether a fault has destroyed the instance that held the cycle's state.
@@ -18,10 +18,10 @@ pub trait Plugin {
         false
     }
 
-    /// Gives up the cycle's instance. A later call for the cycle gets another.
+    /// Gives up the cycle's instance. A later call for the cycle gets another instance.
     fn release_instance(&mut self, _cycle: u64) {}
 
-    /// For the metrics, if it has a sandbox.
+    /// For the metrics. A plugin that is linked in has no sandbox.
     fn sandbox_status(&self) -> Option<SandboxStatus> {
         None
     }
@@ -53,32 +53,51 @@ pub enum Cause {
     Timeout,
     Memory,
     Trap,
+    /// Berth could not run the sandbox: it could not map memory or make an instance, for example.
+    Sandbox,
     /// Another cycle's fault destroyed the instance.
     Lost,
-    /// It broke a rule of the ABI.
+    /// The plugin broke a rule of the ABI.
     Protocol,
-    /// It returned the status Error.
+    /// The plugin returned the status Error.
     Error,
-    /// Its store is full.
+    /// The plugin's store is full.
     Store,
-    /// Something that it reads cannot be read.
+    /// Something that the plugin reads cannot be read.
     Forbidden,
-    /// It was not called, because of earlier faults.
+    /// The plugin was not called, because of earlier faults.
     Backoff,
 }
 
 impl Cause {
+    /// Whether a call that failed so says anything about the plugin's health on this pod.
+    pub fn counts_against_plugin(self) -> bool {
+        !matches!(self, Self::Sandbox | Self::Lost)
+    }
+
     /// The `cause` label of `berth_plugin_failures_total`.
     pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Timeout => "timeout",
             Self::Memory => "memory",
             Self::Trap | Self::Lost => "trap",
+            Self::Sandbox => "sandbox",
             Self::Protocol => "protocol",
             Self::Error => "error",
             Self::Store => "store",
             Self::Forbidden => "forbidden",
             Self::Backoff => "backoff",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_of_the_sandbox_has_its_own_label_and_spares_the_plugin() {
+        let judged = |cause: Cause| (cause.label(), cause.counts_against_plugin());
+        assert_eq!([Cause::Sandbox, Cause::Trap].map(judged), [("sandbox", false), ("trap", true)]);
     }
 }

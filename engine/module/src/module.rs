@@ -84,7 +84,7 @@ impl Module {
         &self.bytes
     }
 
-    /// The SHA-256 of its bytes.
+    /// The SHA-256 of the module's bytes.
     pub fn digest(&self) -> &str {
         &self.digest
     }
@@ -93,12 +93,12 @@ impl Module {
         self.abi
     }
 
-    /// What it implements and reads. For the protobuf ABI this follows from the exports.
+    /// What the module implements and reads. For the protobuf ABI this follows from the exports.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration
     }
 
-    /// The functions that it imports.
+    /// The functions that the module imports.
     pub fn imports(&self) -> &[Import] {
         &self.imports
     }
@@ -108,22 +108,22 @@ impl Module {
         self.exports.iter().find(|(export, _)| export == name).map(|(_, signature)| signature)
     }
 
-    /// The pages that its memory starts with.
+    /// The pages that the module's memory starts with.
     pub fn initial_pages(&self) -> u32 {
         self.types.as_ref().memory_at(0).initial as u32
     }
 
-    /// The most pages that it asks for.
+    /// The most pages that the module asks for.
     pub fn maximum_pages(&self) -> Option<u32> {
         self.types.as_ref().memory_at(0).maximum.map(|pages| pages as u32)
     }
 
-    /// The size of its largest function, in bytes.
+    /// The size of the module's largest function, in bytes.
     pub fn largest_function(&self) -> usize {
         self.largest_function
     }
 
-    /// The most parameters and results that one of its functions or blocks can have.
+    /// The most parameters and results that a function or block of the module can have.
     pub fn widest_signature(&self) -> usize {
         let types = self.types.as_ref();
         let width = |index| {

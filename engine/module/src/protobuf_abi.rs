@@ -13,7 +13,7 @@ struct Export {
     name: &'static str,
     results: &'static [ValType],
     hook: Option<Hook>,
-    /// The export without which kube-scheduler-wasm-extension never calls this one.
+    /// The export without which kube-scheduler-wasm-extension never calls this export.
     needs: &'static str,
 }
 

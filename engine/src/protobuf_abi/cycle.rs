@@ -1,6 +1,6 @@
 //! Keeps a guest's memory in step with the host's cycles.
 //!
-//! A guest holds the state of one pod. It cannot be copied, and only `prefilter` resets it. So a
+//! A guest holds the state of one pod. That state cannot be copied, and only `prefilter` resets it. So a
 //! dry run changes that state and is undone afterwards, and a state that is missing or spoilt is
 //! rebuilt by repeating the calls that made it, with their output dropped.
 
@@ -39,9 +39,9 @@ impl Change {
         Self { is_added: !self.is_added, pod: self.pod, node: self.node.clone() }
     }
 
-    /// Tells whether the guest took it.
+    /// Tells whether the guest accepted the change.
     fn make(&self, session: &mut Session) -> Result<bool, Fault> {
-        let inputs = &mut session.context.inputs;
+        let inputs = session.context().inputs();
         inputs.target_pod = inputs.cluster.map(|cluster| cluster.pod_at(self.pod));
         inputs.node_name.clone_from(&self.node);
         let export = if self.is_added { "addpod" } else { "removepod" };
@@ -67,15 +67,15 @@ impl Cycle {
             *self = Self::default();
         }
         let Some(at) = self.dry_runs.iter().position(|run| run.id == id) else { return Ok(()) };
-        let inputs = &mut session.context.inputs;
+        let inputs = session.context().inputs();
         inputs.pod = inputs.cluster.zip(self.pod).map(|(cluster, pod)| cluster.pod_at(pod));
-        session.context.output.set_muted(true);
+        session.context().output().set_muted(true);
         for change in self.dry_runs.remove(at).changes.iter().rev() {
             if self.pod.is_none() || self.has_lost_nodes || !change.inverse().make(session)? {
                 self.pod = None;
                 break;
             }
-            self.has_lost_nodes = session.context.has_listed_nodes();
+            self.has_lost_nodes = session.context().has_listed_nodes();
         }
         Ok(())
     }
@@ -89,8 +89,8 @@ impl Cycle {
         if is_ready || call.hook == Hook::PreFilter {
             return Ok(());
         }
-        session.context.output.set_muted(true);
-        session.context.inputs.node_name.clear();
+        session.context().output().set_muted(true);
+        session.context().inputs().node_name.clear();
         session.run("prefilter")?;
         for change in self.dry_runs.iter().flat_map(|run| &run.changes) {
             change.make(session)?;
@@ -98,29 +98,29 @@ impl Cycle {
         if self.has_prescored && call.hook == Hook::Score {
             session.run("prescore")?;
         }
-        session.context.output.set_muted(false);
+        session.context().output().set_muted(false);
         self.pod = Some(call.pod);
         self.has_lost_nodes = false;
         Ok(())
     }
 
     /// Takes note of the export that has just run for `call`.
-    pub fn record(&mut self, call: &Call, succeeded: bool, session: &Session) {
+    pub fn record(&mut self, call: &Call, succeeded: bool, session: &mut Session) {
         match call.hook {
-            // If these two list the nodes, repeating them would not help.
+            // If PreFilter or PreScore lists the nodes, repeating that hook would not help.
             Hook::PreFilter => {
                 self.pod = Some(call.pod);
                 self.has_prescored = false;
                 self.has_lost_nodes = false;
             }
             Hook::PreScore => self.has_prescored = true,
-            _ => self.has_lost_nodes |= session.context.has_listed_nodes(),
+            _ => self.has_lost_nodes |= session.context().has_listed_nodes(),
         }
         if succeeded
             && matches!(call.hook, Hook::AddPod | Hook::RemovePod)
             && let Some(run) = self.dry_runs.iter_mut().find(|run| run.id == call.cycle)
         {
-            let node = session.context.inputs.node_name.clone();
+            let node = session.context().inputs().node_name.clone();
             let change = Change { is_added: call.hook == Hook::AddPod, pod: call.other_pod, node };
             // Preemption puts most victims back, which leaves nothing to undo.
             let inverse = change.inverse();

@@ -49,7 +49,7 @@ impl Guest for ProtobufGuest {
         }
         let mut session = Session::new(&mut self.sandbox, &mut self.process, inputs, deadline);
         reply.status = Hooks::new(&mut session, &mut self.cycle, call).answer(reply)?;
-        reply.output.extend_from_slice(session.context.output.records());
+        reply.output.extend_from_slice(session.context().output().records());
         Ok(())
     }
 }

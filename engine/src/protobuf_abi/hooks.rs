@@ -29,7 +29,7 @@ impl<'a, 'b> Hooks<'a, 'b> {
     /// Gives the call's verdict, and fills the reply's results and values.
     pub fn answer(&mut self, reply: &mut Reply) -> Result<i32, Fault> {
         let call = self.call;
-        let first_node = self.session.context.inputs.node_names().next().unwrap_or_default();
+        let first_node = self.session.context().inputs().node_names().next().unwrap_or_default();
         let chosen = &*chosen_node(call);
         match call.hook {
             Hook::Fork => {
@@ -61,7 +61,7 @@ impl<'a, 'b> Hooks<'a, 'b> {
         let call = self.call;
         self.cycle.enter(call.cycle);
         self.cycle.prepare(call, self.session)?;
-        let inputs = &mut self.session.context.inputs;
+        let inputs = self.session.context().inputs();
         let has_target = matches!(call.hook, Hook::AddPod | Hook::RemovePod);
         inputs.target_pod = inputs.cluster.filter(|_| has_target).map(|cluster| cluster.pod_at(call.other_pod));
         node.clone_into(&mut inputs.node_name);
@@ -77,16 +77,16 @@ impl<'a, 'b> Hooks<'a, 'b> {
 
     fn pre_filter(&mut self) -> Result<i32, Fault> {
         let verdict = self.status("prefilter", "")?;
-        let context = &mut self.session.context;
+        let context = self.session.context();
         let names = context.outcome(Outcome::NodeNames).to_vec();
         for name in nul_list(&names).filter(|name| !name.is_empty()) {
-            context.output.put(Tag::NodeName, &[name])?;
+            context.output().put(Tag::NodeName, &[name])?;
         }
         Ok(verdict)
     }
 
     fn filter(&mut self, results: &mut [i32]) -> Result<i32, Fault> {
-        for (node, result) in self.session.context.inputs.node_names().zip(results) {
+        for (node, result) in self.session.context().inputs().node_names().zip(results) {
             let verdict = self.status("filter", node)?;
             if frame::split_verdict(verdict).0 == Code::Error as u32 {
                 return Ok(verdict);
@@ -98,12 +98,12 @@ impl<'a, 'b> Hooks<'a, 'b> {
 
     fn post_filter(&mut self, rejections: &[i32]) -> Result<i32, Fault> {
         let codes = rejections.iter().map(|verdict| frame::split_verdict(*verdict).0 as i32);
-        self.session.context.inputs.codes = codes.collect();
+        self.session.context().inputs().codes = codes.collect();
         let Returned { value: mode, status } = self.run("postfilter", "")?;
-        let node = text(self.session.context.outcome(Outcome::NominatedNodeName), MAX_TEXT).into_owned();
+        let node = text(self.session.context().outcome(Outcome::NominatedNodeName), MAX_TEXT).into_owned();
         let may_nominate = code(status).is_some_and(|code| code == Code::Success || code.is_rejection());
         if may_nominate && mode == OVERRIDE && !node.is_empty() {
-            self.session.context.output.put(Tag::Nominate, &[node.as_bytes()])?;
+            self.session.context().output().put(Tag::Nominate, &[node.as_bytes()])?;
         } else if status == 0 {
             // An unused hook succeeds, which would keep preemption from running.
             return Ok(frame::verdict(Code::Unschedulable as u32, 0));
@@ -120,7 +120,7 @@ impl<'a, 'b> Hooks<'a, 'b> {
     }
 
     fn score(&mut self, results: &mut [i32]) -> Result<i32, Fault> {
-        for (node, result) in self.session.context.inputs.node_names().zip(&mut *results) {
+        for (node, result) in self.session.context().inputs().node_names().zip(&mut *results) {
             let returned = self.run("score", node)?;
             if !returned.is_success() {
                 // A score cannot reject a node. An unknown status is kept, for the message to name.
@@ -133,12 +133,12 @@ impl<'a, 'b> Hooks<'a, 'b> {
     }
 
     fn normalize_scores(&mut self, results: &mut [i32]) -> Result<i32, Fault> {
-        let inputs = &mut self.session.context.inputs;
+        let inputs = self.session.context().inputs();
         inputs.scores = results.to_vec();
         inputs.node_name.clear();
         // Not through `run`: rebuilding the guest's state now would lose what `score` left there.
         let returned = self.session.run("normalizescore")?;
-        let json = self.session.context.outcome(Outcome::NormalizedScoreList);
+        let json = self.session.context().outcome(Outcome::NormalizedScoreList);
         if !returned.is_success() || json.is_empty() {
             return self.session.verdict(returned.status);
         }
@@ -148,7 +148,7 @@ impl<'a, 'b> Hooks<'a, 'b> {
         if scores.is_empty() {
             return Ok(0);
         }
-        for (node, result) in self.session.context.inputs.node_names().zip(results) {
+        for (node, result) in self.session.context().inputs().node_names().zip(results) {
             let Some(&score) = scores.get(node) else {
                 return Err(Fault::Protocol(format!("its normalized scores leave out the node {node}")));
             };

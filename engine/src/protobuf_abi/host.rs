@@ -19,7 +19,7 @@ use crate::wasi::{Wasi, arguments_of};
 
 /// The longest name, with a score and JSON's punctuation.
 const BYTES_PER_SCORE: usize = 300;
-/// No name or UID is longer, and a longer one must not be hashed.
+/// No name or UID is longer, and a longer text must not be hashed.
 const MAX_NAME: usize = 1024;
 
 /// A pod with its names and labels alone. The rest may hold secrets, such as `env`.
@@ -43,7 +43,7 @@ impl Process {
     }
 }
 
-/// What the getters answer from. At start-up it is empty.
+/// What the getters answer from. At start-up the inputs are empty.
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub cluster: Option<Cluster<'a>>,
@@ -53,16 +53,16 @@ pub struct Inputs<'a> {
     pub nodes: &'a [NodeId],
     /// Whether `nodes` passed every filter.
     pub are_feasible: bool,
-    /// One per node, in PostFilter.
+    /// The code that rejected each node, in PostFilter.
     pub codes: Vec<i32>,
-    /// One per node, in NormalizeScore.
+    /// Each node's score, in NormalizeScore.
     pub scores: Vec<i32>,
 }
 
 /// What lasts for one hook, over all its nodes.
 pub struct Context<'a> {
-    pub inputs: Inputs<'a>,
-    pub output: Output,
+    inputs: Inputs<'a>,
+    output: Output,
     process: &'a mut Process,
     has_listed_nodes: bool,
     outcomes: [Vec<u8>; Outcome::COUNT],
@@ -103,6 +103,14 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub fn inputs(&mut self) -> &mut Inputs<'a> {
+        &mut self.inputs
+    }
+
+    pub fn output(&mut self) -> &mut Output {
+        &mut self.output
+    }
+
     /// Forgets what the last export left.
     pub fn begin_export(&mut self) {
         for outcome in &mut self.outcomes {
@@ -130,7 +138,7 @@ impl<'a> Context<'a> {
     fn get(&mut self, getter: Getter) -> Cow<'_, [u8]> {
         let inputs = &self.inputs;
         let pod = |pod: Option<Pod<'a>>| pod.map(|pod| pod.protobuf()).unwrap_or_default().into();
-        // Guests parse these even when they are unset, so they are never empty.
+        // Guests parse these answers even when they are unset, so they are never empty.
         let json = |value: Value| value.to_string().into_bytes().into();
         match getter {
             Getter::Config => self.process.settings.config.as_bytes().into(),

@@ -22,19 +22,19 @@ pub(crate) fn check_imports(module: &Module) -> Result<(), Fault> {
 }
 
 /// Asks a throwaway instance which cluster events requeue its pods. Every instance starts alike, so
-/// only this one's start-up is logged.
+/// only this instance's start-up is logged.
 pub(crate) fn declaration(program: &Program, module: &Module, settings: &Arc<Settings>) -> Result<Declaration, Fault> {
     let mut sandbox = Sandbox::new(program, module, settings.memory_limit, settings.timeout_for(Abi::Protobuf))?;
     let mut process = Process::new(module, settings.clone())?;
     let deadline = settings.start_deadline(Abi::Protobuf);
     let mut session = Session::new(&mut sandbox, &mut process, Inputs::default(), deadline);
     let enqueued = session.start(module).and_then(|()| session.run("enqueue"));
-    // What it logged may say why it failed.
-    log_start_up(&settings.name, session.context.output.records());
+    // What the guest logged may say why it failed.
+    log_start_up(&settings.name, session.context().output().records());
     enqueued?;
 
     let mut declaration = module.declaration().clone();
-    events::declare(session.context.outcome(Outcome::ClusterEvents), &mut declaration);
+    events::declare(session.context().outcome(Outcome::ClusterEvents), &mut declaration);
     Ok(declaration)
 }
 

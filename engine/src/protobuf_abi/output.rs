@@ -114,7 +114,7 @@ impl Output {
         self.put(Tag::Log, &[level.as_bytes(), text(line.as_bytes(), MAX_TEXT).as_bytes()])
     }
 
-    /// Events go on the pod being placed, so one about another object names it in its text.
+    /// Events go on the pod being placed, so an event about another object names that object in its text.
     pub fn event(&mut self, json: &[u8], pod: &str) -> Result<(), Fault> {
         if !self.takes_chatter() || json.len() > MAX_EVENT_JSON {
             return Ok(());

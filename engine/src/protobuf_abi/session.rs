@@ -15,7 +15,7 @@ use crate::sandbox::Sandbox;
 const PENDING: u32 = 6;
 
 pub struct Session<'a> {
-    pub context: Context<'a>,
+    context: Context<'a>,
     sandbox: &'a mut Sandbox,
     deadline: Instant,
 }
@@ -42,6 +42,10 @@ impl Returned {
 impl<'a> Session<'a> {
     pub fn new(sandbox: &'a mut Sandbox, process: &'a mut Process, inputs: Inputs<'a>, deadline: Instant) -> Self {
         Self { context: Context::new(process, inputs), sandbox, deadline }
+    }
+
+    pub fn context(&mut self) -> &mut Context<'a> {
+        &mut self.context
     }
 
     /// Runs the start functions, where a guest reads its config and registers its hooks.
@@ -82,7 +86,7 @@ impl<'a> Session<'a> {
             Some(code) => (code, text(self.context.outcome(Outcome::StatusReason), MAX_TEXT).into_owned()),
             None => (Code::Error, format!("it returned the unknown status code {}", status as i32)),
         };
-        self.context.output.verdict(code, &reason)
+        self.context.output().verdict(code, &reason)
     }
 
     /// A guest prints why it is about to trap or exit.

@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 use berth_abi::frame::ENTRY_POINT;
 use berth_aot_cache::Artifact;
 use berth_module::{Module, PAGE, Refusal, names};
-use rustix::mm::MprotectFlags;
 use wasmer::sys::NativeEngineExt;
 use wasmer::{
     Engine, Function, FunctionEnv, FunctionEnvMut, Imports, MemoryType, RuntimeError, Store, Type, TypedFunction, Value,
 };
 
-use super::host::{self, HasHostSlot, Host, HostSlot, Stop};
+use super::host::{self, Host, Stop};
 use super::layout::{Layout, POLL_PAGE};
-use super::memory::Memory;
+use super::memory::{Memory, heap_at};
 use super::vm::Vm;
 use super::watchdog::Alarm;
 use crate::fault::Fault;
@@ -35,15 +34,13 @@ impl Code {
 }
 
 pub struct Instance {
-    /// First, so that it is dropped before the memory that it points into.
+    /// First, so that the alarm is dropped before the memory that it points into.
     alarm: Alarm,
     view: Memory,
-    layout: Layout,
     entry: Option<TypedFunction<u32, ()>>,
     refused: wasmer::Global,
     exports: wasmer::Exports,
     memory: wasmer::Memory,
-    slot: FunctionEnv<HostSlot>,
     store: Store,
 }
 
@@ -55,8 +52,8 @@ impl Instance {
     pub fn new(code: &Code, module: &Module, layout: Layout, timeout: Duration) -> Result<Self, Fault> {
         let mut store = Store::new(code.engine.clone());
         let memory_type = MemoryType::new(module.initial_pages(), None, false);
-        let memory = wasmer::Memory::new(&mut store, memory_type).map_err(Fault::sandbox)?;
-        let slot = FunctionEnv::new(&mut store, HostSlot::default());
+        let memory = wasmer::Memory::new(&mut store, memory_type).map_err(Fault::in_step("reserving memory"))?;
+        let env = FunctionEnv::new(&mut store, ());
 
         let mut imports = Imports::new();
         imports.define(names::MEMORY.0, names::MEMORY.1, memory.clone());
@@ -64,28 +61,24 @@ impl Instance {
             let Some(index) = host::import_index(module, wanted.module(), wanted.name()) else { continue };
             let result = wanted.ty().results().first().copied();
             let import = Import { index, result, memory: memory.clone(), layout };
-            let body = move |env: FunctionEnvMut<HostSlot>, arguments: &[Value]| import.call(env, arguments);
-            let function = Function::new_with_env(&mut store, &slot, wanted.ty(), body);
+            let body = move |env: FunctionEnvMut<()>, arguments: &[Value]| import.call(env, arguments);
+            let function = Function::new_with_env(&mut store, &env, wanted.ty(), body);
             imports.define(wanted.module(), wanted.name(), function);
         }
-        let exports = wasmer::Instance::new(&mut store, &code.module, &imports).map_err(Fault::sandbox)?.exports;
+        let exports = wasmer::Instance::new(&mut store, &code.module, &imports)
+            .map_err(Fault::in_step("making an instance"))?
+            .exports;
         let entry = exports.get_typed_function(&store, ENTRY_POINT).ok();
         let refused = exports.get_global(names::REFUSED).map_err(Fault::sandbox)?.clone();
 
         let base = memory.view(&store).data_ptr();
-        // SAFETY: Wasmer reserves a memory's whole address space, and never moves it. It lives in
+        // SAFETY: Wasmer reserves a memory's whole address space, and never moves it. The memory lives in
         // `store`, which outlives the view.
-        let mut view = unsafe { Memory::new(base, module.initial_pages()) }.map_err(Fault::sandbox)?;
+        let mut view = unsafe { Memory::new(base, module.initial_pages(), layout) }.map_err(Fault::sandbox)?;
         // SAFETY: `store` also outlives the alarm, which owns the page.
         let poll_page = unsafe { view.poll_page() }.map_err(Fault::sandbox)?;
         let alarm = Alarm::new(poll_page, timeout).map_err(Fault::sandbox)?;
-        Ok(Self { alarm, view, layout, entry, refused, exports, memory, slot, store })
-    }
-}
-
-impl HasHostSlot for Instance {
-    fn host_slot(&mut self) -> &mut HostSlot {
-        self.slot.as_mut(&mut self.store)
+        Ok(Self { alarm, view, entry, refused, exports, memory, store })
     }
 }
 
@@ -95,13 +88,11 @@ impl Vm for Instance {
         if bytes <= size {
             return Ok(());
         }
-        self.memory.grow(&mut self.store, ((bytes - size) / PAGE) as u32).map_err(Fault::sandbox)?;
-        // SAFETY: it has just been grown.
+        self.memory.grow(&mut self.store, ((bytes - size) / PAGE) as u32).map_err(Fault::in_step("growing memory"))?;
+        // SAFETY: the memory has just been grown.
         unsafe { self.view.set_size(bytes) };
-        // Growing made it all writable.
         if (size..bytes).contains(&POLL_PAGE.start) {
-            self.view.protect(self.layout.heap()..POLL_PAGE.start, MprotectFlags::empty()).map_err(Fault::sandbox)?;
-            self.view.protect(POLL_PAGE, MprotectFlags::READ).map_err(Fault::sandbox)?;
+            self.view.close_gap().map_err(Fault::in_step("protecting memory"))?;
         }
         Ok(())
     }
@@ -120,15 +111,16 @@ impl Vm for Instance {
     }
 
     fn clear_refusal(&mut self) {
-        // It is a mutable i32, so this cannot fail.
+        // The global is a mutable i32, so this cannot fail.
         let _ = self.refused.set(&mut self.store, Value::I32(0));
     }
 
     fn enter(&mut self, header: u32, host: &mut dyn Host, deadline: Instant) -> Result<(), Stop> {
         self.alarm.arm(deadline);
-        let result = host::lend(self, host, deadline, |this| {
-            let entry = this.entry.as_ref().ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
-            entry.call(&mut this.store, header).map_err(trapped)
+        let result = host::lend(host, deadline, || {
+            let entry =
+                self.entry.as_ref().ok_or_else(|| Stop::Fault(Fault::sandbox("the instance has no entry point")))?;
+            entry.call(&mut self.store, header).map_err(stopped)
         });
         let has_rung = self.alarm.disarm();
         if has_rung {
@@ -140,7 +132,7 @@ impl Vm for Instance {
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {
         let Ok(function) = self.exports.get_function(export).cloned() else { return Ok(None) };
         self.alarm.arm(deadline);
-        let results = host::lend(self, host, deadline, |this| function.call(&mut this.store, &[]).map_err(trapped));
+        let results = host::lend(host, deadline, || function.call(&mut self.store, &[]).map_err(stopped));
         let has_rung = self.alarm.disarm();
         if has_rung {
             return Err(Stop::Deadline);
@@ -158,14 +150,13 @@ struct Import {
 }
 
 impl Import {
-    fn call(&self, mut env: FunctionEnvMut<HostSlot>, arguments: &[Value]) -> Result<Vec<Value>, RuntimeError> {
-        let (slot, store) = env.data_and_store_mut();
-        let view = self.memory.view(&store);
+    fn call(&self, env: FunctionEnvMut<()>, arguments: &[Value]) -> Result<Vec<Value>, RuntimeError> {
+        let view = self.memory.view(&env);
         // SAFETY: the guest is suspended in this call, and nothing else reads its memory.
-        let bytes = unsafe { view.data_unchecked_mut() };
-        let heap = bytes.get_mut(..self.layout.heap()).unwrap_or_default();
+        let heap = unsafe { heap_at(view.data_ptr(), view.data_size() as usize, self.layout) };
         let arguments = Vec::from_iter(arguments.iter().map(integer));
-        let value = slot.call(self.index, &arguments, heap).ok_or_else(|| RuntimeError::new("stopped by the host"))?;
+        let value =
+            host::call_import(self.index, &arguments, heap).ok_or_else(|| RuntimeError::new("stopped by the host"))?;
         Ok(match self.result {
             None => Vec::new(),
             Some(Type::I64) => vec![Value::I64(value)],
@@ -182,6 +173,8 @@ fn integer(value: &Value) -> i64 {
     }
 }
 
-fn trapped(error: RuntimeError) -> Stop {
-    Stop::Fault(Fault::Trap(error.message()))
+/// Every trap of a guest's own has a code. An error without one is Wasmer's, such as having no memory for a stack.
+fn stopped(error: RuntimeError) -> Stop {
+    let message = error.message();
+    Stop::Fault(if error.to_trap().is_some() { Fault::Trap(message) } else { Fault::Sandbox(message) })
 }

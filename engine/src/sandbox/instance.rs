@@ -57,10 +57,10 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Calls an export that takes nothing, and gives its result, 0 if it has none, or `None` if
+    /// Calls an export that takes nothing, and gives its result, 0 for no result, or `None` if
     /// there is no such export.
     pub fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Fault> {
-        // The interpreter looks at the clock only in exports that run long, and many short ones add up.
+        // The interpreter looks at the clock only in exports that run long, and many short exports add up.
         if Instant::now() > deadline {
             return Err(Fault::Timeout(self.timeout));
         }
@@ -87,7 +87,7 @@ impl Sandbox {
     }
 
     pub fn frame(&mut self) -> Result<&mut Frame, Fault> {
-        self.vm.memory().frame(self.layout).ok_or_else(|| Fault::sandbox("it has no frame"))
+        self.vm.memory().frame().ok_or_else(|| Fault::sandbox("the call frame is not mapped"))
     }
 
     /// A header that only points at the frame's parts.
@@ -96,7 +96,7 @@ impl Sandbox {
     }
 
     /// Maps the segments that are new since the last call, which is usually none. A call that
-    /// names no store leaves the last one in place.
+    /// names no store leaves the last store in place.
     #[inline]
     pub fn map(&mut self, snapshot: &Snapshot, mut access: Access<'_>) -> Result<(), Fault> {
         if access.store == StoreId::default() && self.mapped.snapshot_id == snapshot.id() {
@@ -114,7 +114,7 @@ impl Sandbox {
         let mut start = self.mapped.segments;
         let only_grows = self.mapped.snapshot_id == wanted.snapshot_id && self.mapped.store == wanted.store;
         if !only_grows && start > 0 {
-            self.vm.memory().map(self.layout, 0..start, None).map_err(Fault::sandbox)?;
+            self.vm.memory().map(0..start, None).map_err(Fault::in_step("unmapping a snapshot"))?;
             start = 0;
         }
         self.vm.grow_to(self.layout.snapshot() + wanted.segments * SEGMENT)?;
@@ -123,7 +123,7 @@ impl Sandbox {
             let differs = |segment: &usize| snapshot.is_visible(*segment, access) != is_visible;
             let end = (start..wanted.segments).find(differs).unwrap_or(wanted.segments);
             let source = is_visible.then_some(snapshot);
-            self.vm.memory().map(self.layout, start..end, source).map_err(Fault::sandbox)?;
+            self.vm.memory().map(start..end, source).map_err(Fault::in_step("mapping the snapshot"))?;
             start = end;
         }
         self.mapped = wanted;

@@ -5,19 +5,19 @@ use std::time::Instant;
 
 use berth_abi::frame::ENTRY_POINT;
 use berth_module::{Module, PAGE, Refusal, Tier, names};
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 use wasmi::{
     Caller, CompilationMode, Config, CustomFuelCosts, Engine, ExternType, Func, Linker, MemoryType, OperatorCost,
-    ResumableCall, Store, Val, ValType,
+    ResumableCall, Store, TrapCode, Val, ValType,
 };
 
-use super::host::{self, HasHostSlot, Host, HostSlot, Stop};
+use super::host::{self, Host, Stop};
 use super::layout::{ADDRESS_SPACE, Layout};
-use super::memory::Memory;
+use super::memory::{Memory, heap_at};
 use super::vm::Vm;
 use crate::fault::Fault;
 
-/// A poll pays for the instructions up to the next one, each of which costs about 1.
+/// A poll pays for the instructions up to the next poll, each of which costs about 1.
 const POLL_FUEL: u8 = u8::MAX;
 /// Usually well under a millisecond between looks at the clock.
 const FUEL_SLICE: u64 = 512 * POLL_FUEL as u64;
@@ -26,7 +26,7 @@ const USUAL_SIGNATURE_WIDTH: usize = 16;
 /// A larger module's functions are translated when first called, which brings its first decision
 /// forward but counts against that call's deadline.
 const MAX_EAGER_MODULE_BYTES: usize = 512 << 10;
-/// Translating a function cannot be interrupted, so a module with a larger one is translated at load.
+/// Translating a function cannot be interrupted, so a module with a larger function is translated at load.
 const MAX_LAZY_FUNCTION_BYTES: usize = 256 << 10;
 /// Small enough to stay in the processor's cache while it is zeroed over and over.
 const GROW_STEP: usize = 2 << 20;
@@ -69,27 +69,30 @@ pub struct Instance {
     refused: wasmi::Global,
     instance: wasmi::Instance,
     memory: wasmi::Memory,
-    store: Store<HostSlot>,
-    /// Last, so that it outlives all that points into it.
-    _reservation: MmapMut,
+    store: Store<()>,
+    /// Last, so that the reservation outlives all that points into it.
+    _reservation: MmapRaw,
 }
 
 impl Instance {
     pub fn new(code: &Code, module: &Module, layout: Layout) -> Result<Self, Fault> {
-        let mut reservation =
-            MmapOptions::new().len(ADDRESS_SPACE + GROW_STEP).no_reserve_swap().map_anon().map_err(Fault::sandbox)?;
+        let reservation = MmapOptions::new().len(ADDRESS_SPACE + GROW_STEP).no_reserve_swap().map_anon();
+        let reservation = MmapRaw::from(reservation.map_err(Fault::in_step("reserving memory"))?);
         let base = reservation.as_mut_ptr().map_addr(|address| address.next_multiple_of(GROW_STEP));
-        // SAFETY: aligning kept the range inside the reservation, which outlives the view. The view
-        // is used only while the guest is not running.
-        let view = unsafe { Memory::new(base, module.initial_pages()) }.map_err(Fault::sandbox)?;
-        // SAFETY: the same range, and the reservation outlives the store too.
+        // SAFETY: aligning kept the range inside the reservation, which outlives the store. In this tier every page
+        // stays readable and writable. wasmi keeps only a pointer, and all later access derives from that pointer.
         let bytes = unsafe { std::slice::from_raw_parts_mut(base, ADDRESS_SPACE) };
 
-        let mut store = Store::new(code.module.engine(), HostSlot::default());
+        let mut store = Store::new(code.module.engine(), ());
         let memory_type = MemoryType::new(module.initial_pages(), None);
         let memory = wasmi::Memory::new_static(&mut store, memory_type, bytes).map_err(Fault::sandbox)?;
+        // SAFETY: the same range, and the reservation outlives the view too. The view is used only while the guest
+        // is not running.
+        let view =
+            unsafe { Memory::new(memory.data_ptr(&store), module.initial_pages(), layout) }.map_err(Fault::sandbox)?;
         let linker = link(&code.module, module, memory, layout)?;
-        let instance = linker.instantiate_and_start(&mut store, &code.module).map_err(Fault::sandbox)?;
+        let instance =
+            linker.instantiate_and_start(&mut store, &code.module).map_err(Fault::in_step("making an instance"))?;
         Ok(Self {
             view,
             fuel_slice: code.fuel_slice,
@@ -104,28 +107,33 @@ impl Instance {
 
     /// Runs a slice of fuel at a time, and looks at the clock in between.
     fn run(&mut self, function: Func, arguments: &[Val], results: &mut [Val], deadline: Instant) -> Result<(), Stop> {
-        let trapped = |error: &wasmi::Error| Stop::Fault(Fault::Trap(error.to_string()));
-        self.store.set_fuel(self.fuel_slice).map_err(|error| trapped(&error))?;
+        self.refuel(self.fuel_slice)?;
         let mut call = function.call_resumable(&mut self.store, arguments, results);
         loop {
-            let paused = match call.map_err(|error| trapped(&error))? {
+            let paused = match call.map_err(|error| stopped(&error))? {
                 ResumableCall::Finished => return Ok(()),
-                ResumableCall::HostTrap(call) => return Err(trapped(call.host_error())),
+                ResumableCall::HostTrap(call) => return Err(stopped(call.host_error())),
                 ResumableCall::OutOfFuel(paused) => paused,
             };
             if Instant::now() > deadline {
                 return Err(Stop::Deadline);
             }
-            self.store.set_fuel(paused.required_fuel().max(self.fuel_slice)).map_err(|error| trapped(&error))?;
+            self.refuel(paused.required_fuel().max(self.fuel_slice))?;
             call = paused.resume(&mut self.store, results);
         }
     }
+
+    fn refuel(&mut self, fuel: u64) -> Result<(), Stop> {
+        self.store.set_fuel(fuel).map_err(|error| Stop::Fault(Fault::sandbox(error)))
+    }
 }
 
-impl HasHostSlot for Instance {
-    fn host_slot(&mut self) -> &mut HostSlot {
-        self.store.data_mut()
-    }
+/// wasmi reports as a trap that the host has no memory for the guest's stack.
+fn stopped(error: &wasmi::Error) -> Stop {
+    Stop::Fault(match error.as_trap_code() {
+        Some(TrapCode::OutOfSystemMemory) => Fault::sandbox(error),
+        _ => Fault::Trap(error.to_string()),
+    })
 }
 
 impl Vm for Instance {
@@ -135,10 +143,12 @@ impl Vm for Instance {
         while self.view.size() < bytes {
             let start = self.view.size();
             let end = (start + 1).next_multiple_of(GROW_STEP).min(bytes);
-            self.memory.grow(&mut self.store, ((end - start) / PAGE) as u64).map_err(Fault::sandbox)?;
+            self.memory
+                .grow(&mut self.store, ((end - start) / PAGE) as u64)
+                .map_err(Fault::in_step("growing memory"))?;
             let reuse = end - start == GROW_STEP && end + GROW_STEP <= bytes;
-            self.view.discard(start..end, reuse).map_err(Fault::sandbox)?;
-            // SAFETY: it has just been grown.
+            self.view.discard(start..end, reuse).map_err(Fault::in_step("growing memory"))?;
+            // SAFETY: the memory has just been grown.
             unsafe { self.view.set_size(end) };
         }
         Ok(())
@@ -158,29 +168,24 @@ impl Vm for Instance {
     }
 
     fn clear_refusal(&mut self) {
-        // It is a mutable i32, so this cannot fail.
+        // The global is a mutable i32, so this cannot fail.
         let _ = self.refused.set(&mut self.store, Val::I32(0));
     }
 
     fn enter(&mut self, header: u32, host: &mut dyn Host, deadline: Instant) -> Result<(), Stop> {
-        let entry = self.entry.ok_or_else(|| Stop::Fault(Fault::sandbox("it has no entry point")))?;
-        host::lend(self, host, deadline, |this| this.run(entry, &[Val::I32(header as i32)], &mut [], deadline))
+        let entry = self.entry.ok_or_else(|| Stop::Fault(Fault::sandbox("the instance has no entry point")))?;
+        host::lend(host, deadline, || self.run(entry, &[Val::I32(header as i32)], &mut [], deadline))
     }
 
     fn invoke(&mut self, export: &str, host: &mut dyn Host, deadline: Instant) -> Result<Option<i64>, Stop> {
         let Some(function) = self.instance.get_func(&self.store, export) else { return Ok(None) };
         let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
-        host::lend(self, host, deadline, |this| this.run(function, &[], &mut results, deadline))?;
+        host::lend(host, deadline, || self.run(function, &[], &mut results, deadline))?;
         Ok(Some(results.first().map_or(0, integer)))
     }
 }
 
-fn link(
-    code: &wasmi::Module,
-    module: &Module,
-    memory: wasmi::Memory,
-    layout: Layout,
-) -> Result<Linker<HostSlot>, Fault> {
+fn link(code: &wasmi::Module, module: &Module, memory: wasmi::Memory, layout: Layout) -> Result<Linker<()>, Fault> {
     let mut linker = Linker::new(code.engine());
     // A module may import one function twice.
     linker.allow_shadowing(true);
@@ -189,11 +194,12 @@ fn link(
         let ExternType::Func(signature) = wanted.ty() else { continue };
         let Some(index) = host::import_index(module, wanted.module(), wanted.name()) else { continue };
         let returns_i64 = signature.results() == [ValType::I64];
-        let function = move |mut caller: Caller<HostSlot>, arguments: &[Val], results: &mut [Val]| {
-            let (bytes, slot) = memory.data_and_store_mut(&mut caller);
-            let heap = bytes.get_mut(..layout.heap()).unwrap_or_default();
+        let function = move |caller: Caller<()>, arguments: &[Val], results: &mut [Val]| {
+            // SAFETY: the guest is suspended in this call, and nothing else reads its memory.
+            let heap = unsafe { heap_at(memory.data_ptr(&caller), memory.data_size(&caller), layout) };
             let arguments = Vec::from_iter(arguments.iter().map(integer));
-            let value = slot.call(index, &arguments, heap).ok_or_else(|| wasmi::Error::new("stopped by the host"))?;
+            let value =
+                host::call_import(index, &arguments, heap).ok_or_else(|| wasmi::Error::new("stopped by the host"))?;
             results.fill(if returns_i64 { Val::I64(value) } else { Val::I32(value as i32) });
             Ok(())
         };
@@ -211,5 +217,5 @@ fn integer(value: &Val) -> i64 {
 }
 
 fn no_global(name: &str) -> Fault {
-    Fault::sandbox(format!("it has no global {name}"))
+    Fault::sandbox(format!("the instance has no global {name}"))
 }

@@ -3,6 +3,7 @@
 use berth_abi::frame::Call;
 use berth_abi::{Hook, NodeId};
 use berth_engine::{Fault, Lease, PoolUse};
+use berth_objects::PodRecord;
 use berth_snapshot::Snapshot;
 
 use crate::support::*;
@@ -43,6 +44,34 @@ fn a_lost_instance_is_replaced_and_its_other_cycles_are_told() {
         assert!(waiting.is_lost() && !elsewhere.is_lost());
         assert_eq!([count(&waiting, 1), count(&elsewhere, 2)], [Err(Fault::Lost), Ok(2)]);
         assert_eq!(count(&plugin.lease().unwrap(), 3), Ok(1));
+    }
+}
+
+#[test]
+fn a_failure_of_the_sandbox_is_reported_as_that_to_every_cycle_on_the_instance() {
+    let too_large_for_the_frame = Call { input: &vec![0; 3 << 20], ..Call::new(Hook::Filter, 2) };
+    for tier in TIERS {
+        let plugin = load(&counter(), tier);
+        let mut waiting = plugin.lease().unwrap();
+        waiting.share();
+        let fault = ask(&plugin.lease().unwrap(), &Snapshot::new().unwrap(), &too_large_for_the_frame).unwrap_err();
+        assert!(matches!(fault, Fault::Sandbox(_)), "{fault}");
+        assert_eq!(count(&waiting, 1), Err(fault));
+    }
+}
+
+#[test]
+fn a_guest_is_given_no_pod_for_a_stale_id() {
+    let body = "(call $answer (local.get $frame) (i64.load32_u offset=40 (local.get $frame)))";
+    let record = PodRecord::parse(r#"{"metadata": {"name": "p"}}"#).unwrap();
+    let mut snapshot = Snapshot::new().unwrap();
+    let stale = snapshot.add_pod(&record).unwrap();
+    snapshot.release_pod(stale);
+    let live = snapshot.add_pod(&record).unwrap();
+    for tier in TIERS {
+        let lease = load(&guest("", body), tier).lease().unwrap();
+        let named = |pod| ask(&lease, &snapshot, &Call { pod, ..Call::new(Hook::Filter, 1) }).unwrap().values[0];
+        assert_eq!([named(stale), named(live)], [0, live.offset().into()]);
     }
 }
 

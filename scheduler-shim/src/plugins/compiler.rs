@@ -29,7 +29,7 @@ impl Compiler {
         })
     }
 
-    /// The plugin switches tiers when it ends. One of the `running` guests may have started it already.
+    /// The plugin switches tiers when the compilation ends. A `running` guest may have started that compilation already.
     pub fn compile_in_background(&self, plugin: &Arc<Plugin>, running: &[Arc<Guest>]) -> Arc<Compilation> {
         for guest in running {
             if guest.digest() == plugin.module().digest()

@@ -13,7 +13,7 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// As in the config.
+    /// The plugin's name in the config.
     pub fn name(&self) -> &str {
         &self.plugin.settings().name
     }

@@ -18,7 +18,7 @@ pub struct Loaded {
     /// What the scheduler runs.
     pub configuration: Configuration,
     /// In step with each profile's plugins; `None` for a default plugin.
-    pub(super) guests_by_profile: Vec<Vec<Option<Arc<Guest>>>>,
+    guests_by_profile: Vec<Vec<Option<Arc<Guest>>>>,
 }
 
 /// A WebAssembly plugin at one hook of one profile.
@@ -28,6 +28,14 @@ pub struct EnabledGuest<'a> {
 }
 
 impl Loaded {
+    pub(super) fn new(
+        config: Config,
+        configuration: Configuration,
+        guests_by_profile: Vec<Vec<Option<Arc<Guest>>>>,
+    ) -> Self {
+        Self { config, configuration, guests_by_profile }
+    }
+
     pub fn guests(&self) -> impl Iterator<Item = &Arc<Guest>> {
         self.guests_by_profile.iter().flatten().flatten()
     }
@@ -37,7 +45,7 @@ impl Loaded {
         self.guests_by_profile.get(profile)?.get(plugin)?.as_deref()
     }
 
-    /// Those of every profile.
+    /// The guests that are enabled at `hook`, in every profile.
     pub fn guests_at(&self, hook: Hook) -> Vec<EnabledGuest<'_>> {
         let mut found = Vec::new();
         for (position, profile) in self.configuration.profiles.iter().enumerate() {
@@ -50,7 +58,7 @@ impl Loaded {
         found
     }
 
-    /// Both must come from one loader, which keeps a guest that has not changed.
+    /// Both configs must come from one loader, which keeps a guest that has not changed.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.config == other.config && self.guests().map(Arc::as_ptr).eq(other.guests().map(Arc::as_ptr))
     }

@@ -1,4 +1,4 @@
-//! Loads configs, keeping the guests that have not changed since the last one.
+//! Loads configs, keeping the guests that have not changed since the last config.
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -20,7 +20,7 @@ use crate::config::{Config, Grant, GuestConfig, PluginConfig, PluginKind, Profil
 
 pub struct Loader {
     cache: Option<Cache>,
-    /// Or why there is none.
+    /// The error says why nothing can be compiled.
     compiler: Result<Compiler, &'static str>,
     sources: Sources,
     /// Weak, so that a version that is refused or replaced ends with its last user.
@@ -97,7 +97,7 @@ impl Loader {
         }
         let configuration =
             Configuration { profiles, initial_backoff: config.initial_backoff, max_backoff: config.max_backoff };
-        Ok(Loaded { config, configuration, guests_by_profile })
+        Ok(Loaded::new(config, configuration, guests_by_profile))
     }
 
     fn load_plugin(&mut self, PluginConfig { name, kind }: &PluginConfig) -> Result<(PluginSpec, Option<Arc<Guest>>)> {

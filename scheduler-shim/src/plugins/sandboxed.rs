@@ -73,12 +73,49 @@ impl Plugin for Sandboxed {
 }
 
 fn convert(fault: berth_engine::Fault) -> Fault {
+    use berth_engine::Fault::{Config, Exit, Lost, OutOfMemory, Panic, Protocol, Sandbox, Timeout, Trap};
     let cause = match fault {
-        berth_engine::Fault::Timeout(_) => Cause::Timeout,
-        berth_engine::Fault::OutOfMemory(_) => Cause::Memory,
-        berth_engine::Fault::Protocol(_) => Cause::Protocol,
-        berth_engine::Fault::Lost => Cause::Lost,
-        _ => Cause::Trap,
+        Timeout(_) => Cause::Timeout,
+        OutOfMemory(_) => Cause::Memory,
+        Protocol(_) => Cause::Protocol,
+        Lost => Cause::Lost,
+        Sandbox(_) => Cause::Sandbox,
+        Panic(_) | Trap(_) | Exit(_) | Config(_) => Cause::Trap,
     };
     Fault::new(cause, fault.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_abi::Hook;
+    use berth_engine::Settings;
+    use berth_module::Module;
+
+    use super::*;
+
+    /// A guest that traps in every hook but Configure.
+    fn trapping() -> Sandboxed {
+        let text = r#"(module (@custom "berth" "abi 1\nhook Filter\n") (memory 1)
+            (func (export "berth_call") (param i32) (if (i32.load (local.get 0)) (then unreachable))))"#;
+        let module = Module::parse(wat::parse_str(text).unwrap()).unwrap();
+        let plugin = berth_engine::Plugin::load(module, Settings::new("test"), None).unwrap();
+        Sandboxed {
+            guest: Arc::new(Guest { plugin: Arc::new(plugin), on_failure: OnFailure::Ignore, compilation: None }),
+            leases: FxHashMap::default(),
+        }
+    }
+
+    #[test]
+    fn a_failure_of_the_sandbox_is_not_a_trap() {
+        let snapshot = Snapshot::new().unwrap();
+        let fail = |input: &[u8]| {
+            let call = Call { input, ..Call::new(Hook::Filter, 1) };
+            trapping().call(1, &snapshot, &call, &mut Reply::default()).unwrap_err()
+        };
+        assert_eq!(fail(&[]).cause, Cause::Trap);
+
+        let too_large_for_the_frame = fail(&vec![0; 3 << 20]);
+        assert_eq!(too_large_for_the_frame.cause, Cause::Sandbox);
+        assert!(too_large_for_the_frame.message.starts_with("Berth could not run its sandbox: "));
+    }
 }

@@ -21,8 +21,9 @@ impl Refusal {
     }
 }
 
-/// The indexes of what is appended.
-pub struct Added {
+/// The indexes of the types, globals and function that every module is given.
+#[derive(Clone, Copy)]
+pub struct Indexes {
     pub grow_type: u32,
     pub bulk_type: u32,
     pub heap_pages: u32,
@@ -30,7 +31,12 @@ pub struct Added {
     pub refused: u32,
     pub writable_end: u32,
     pub grow: u32,
-    /// They follow `grow`.
+}
+
+/// What the rewrite appends to a module.
+pub struct Added {
+    indexes: Indexes,
+    /// The functions for bulk operations, which follow `grow`.
     chunked: BTreeMap<Bulk, u32>,
 }
 
@@ -38,7 +44,7 @@ impl Added {
     pub fn after(module: TypesRef) -> Self {
         let types = module.core_type_count_in_module();
         let globals = module.global_count();
-        Self {
+        let indexes = Indexes {
             grow_type: types,
             bulk_type: types + 1,
             heap_pages: globals,
@@ -46,13 +52,17 @@ impl Added {
             refused: globals + 2,
             writable_end: globals + 3,
             grow: module.function_count(),
-            chunked: BTreeMap::new(),
-        }
+        };
+        Self { indexes, chunked: BTreeMap::new() }
+    }
+
+    pub fn indexes(&self) -> Indexes {
+        self.indexes
     }
 
     /// The index of the function that does `bulk` in chunks, which is added on first use.
     pub fn chunked(&mut self, bulk: Bulk) -> u32 {
-        let next = self.grow + 1 + self.chunked.len() as u32;
+        let next = self.indexes.grow + 1 + self.chunked.len() as u32;
         *self.chunked.entry(bulk).or_insert(next)
     }
 
@@ -66,16 +76,17 @@ impl Added {
     /// `memory.grow` on the heap, which the host has set aside whole.
     pub fn grow_function(&self) -> Function {
         const PAGES: u32 = 0;
+        let Indexes { heap_pages, heap_limit, refused, .. } = self.indexes;
         let mut function = Function::new([]);
         let code = &mut function.instructions();
-        code.local_get(PAGES).global_get(self.heap_limit).global_get(self.heap_pages).i32_sub().i32_gt_u();
+        code.local_get(PAGES).global_get(heap_limit).global_get(heap_pages).i32_sub().i32_gt_u();
         code.if_(BlockType::Empty);
-        code.i32_const(Refusal::Growth as i32).global_set(self.refused);
+        code.i32_const(Refusal::Growth as i32).global_set(refused);
         code.i32_const(-1).return_();
         code.end();
         // The result is the old size.
-        code.global_get(self.heap_pages);
-        code.global_get(self.heap_pages).local_get(PAGES).i32_add().global_set(self.heap_pages);
+        code.global_get(heap_pages);
+        code.global_get(heap_pages).local_get(PAGES).i32_add().global_set(heap_pages);
         code.end();
         function
     }

@@ -1,6 +1,6 @@
-//! Bulk operations on memory. One of them can take a second, so a long one is done in chunks.
+//! Bulk operations on memory. A single operation can take a second, so a long one is done in chunks.
 //!
-//! One that is out of bounds may then write some chunks before it traps. No guest can see that,
+//! An operation that is out of bounds may then write some chunks before it traps. No guest can see that,
 //! because an instance is not used after a trap.
 
 use wasm_encoder::{BlockType, Function, InstructionSink};

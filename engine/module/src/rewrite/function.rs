@@ -33,7 +33,7 @@ struct Rewriter<'a> {
     checks_writes: bool,
     /// The function's own parameters and locals.
     own_locals: u32,
-    /// Those that follow them, each added on first use.
+    /// The scratch locals, which follow the original locals, each added on first use.
     scratch: Vec<Scratch>,
     code: Vec<u8>,
 }
@@ -101,12 +101,12 @@ impl Rewriter<'_> {
         let mut code = InstructionSink::new(&mut self.code);
         match operator {
             Operator::MemorySize { .. } => {
-                code.global_get(self.added.heap_pages);
+                code.global_get(self.added.indexes().heap_pages);
             }
             Operator::MemoryGrow { .. } => {
-                code.call(self.added.grow);
+                code.call(self.added.indexes().grow);
             }
-            // The interpreter would take it for a poll.
+            // The interpreter would take a guest's own `nop` for a poll.
             Operator::Nop => {}
             Operator::Loop { .. } => {
                 self.code.extend_from_slice(encoded);
@@ -125,7 +125,7 @@ impl Rewriter<'_> {
         }
         let length = self.local(Scratch::Length);
         let chunked = self.added.chunked(bulk);
-        let operands = BlockType::FunctionType(self.added.bulk_type);
+        let operands = BlockType::FunctionType(self.added.indexes().bulk_type);
         let code = &mut self.sink();
         code.local_tee(length).local_get(length).i32_const(CHUNK).i32_le_u().if_(operands);
         bulk.emit(code);
@@ -161,9 +161,9 @@ impl Rewriter<'_> {
     /// Takes an address and a length, both i64.
     fn refuse_past_end(&mut self) {
         let code = &mut InstructionSink::new(&mut self.code);
-        code.i64_add().global_get(self.added.writable_end).i64_extend_i32_u().i64_gt_u();
+        code.i64_add().global_get(self.added.indexes().writable_end).i64_extend_i32_u().i64_gt_u();
         code.if_(BlockType::Empty);
-        code.i32_const(Refusal::Store as i32).global_set(self.added.refused).unreachable();
+        code.i32_const(Refusal::Store as i32).global_set(self.added.indexes().refused).unreachable();
         code.end();
     }
 

@@ -94,7 +94,7 @@ impl Unpolled {
 #[derive(Default)]
 struct Block {
     is_loop: bool,
-    /// The paths that branch to its end.
+    /// The paths that branch to the block's end.
     at_end: Unpolled,
     /// The path on which an `if`'s condition is false, until its `else`.
     at_else: Unpolled,
@@ -208,7 +208,7 @@ fn is_call(operator: &Operator) -> bool {
     matches!(operator, Operator::Call { .. } | Operator::CallIndirect { .. } | Operator::MemoryGrow { .. })
 }
 
-/// Those on tables are not done in chunks: a table's size is limited, and Wasmer copies all of it
+/// Bulk operations on tables are not done in chunks: a table's size is limited, and Wasmer copies all of it
 /// after each.
 fn is_bulk(operator: &Operator) -> bool {
     matches!(

@@ -106,9 +106,9 @@ impl<'a> Sections<'a> {
         let global = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
         self.globals.global(global, &ConstExpr::i32_const(pages as i32));
         for (name, index) in [
-            (names::HEAP_LIMIT, added.heap_limit),
-            (names::REFUSED, added.refused),
-            (names::WRITABLE_END, added.writable_end),
+            (names::HEAP_LIMIT, added.indexes().heap_limit),
+            (names::REFUSED, added.indexes().refused),
+            (names::WRITABLE_END, added.indexes().writable_end),
         ] {
             self.globals.global(global, &ConstExpr::i32_const(0));
             self.exports.export(name, ExportKind::Global, index);
@@ -117,12 +117,12 @@ impl<'a> Sections<'a> {
 
     fn add_functions(&mut self, added: &Added, tier: Tier) {
         self.types.ty().function([ValType::I32], [ValType::I32]);
-        self.functions.function(added.grow_type);
+        self.functions.function(added.indexes().grow_type);
         self.code.function(&added.grow_function());
 
         self.types.ty().function([ValType::I32; 3], []);
         for bulk in added.chunked_operations() {
-            self.functions.function(added.bulk_type);
+            self.functions.function(added.indexes().bulk_type);
             self.code.function(&bulk.chunked_function(tier));
         }
     }
