@@ -131,6 +131,7 @@ impl Region<'_> {
 
 /// From a record to its id.
 impl Region<'_> {
+    #[cfg(not(target_arch = "wasm32"))]
     #[inline]
     pub fn node_id(self, row: Handle<NodeRow>) -> NodeId {
         NodeId(row)
@@ -143,6 +144,7 @@ impl Region<'_> {
         PodId { row, serial: self.get(slot).serial }
     }
 
+    #[cfg(feature = "host")]
     pub fn store_id(self, map: Handle<Map<StoredValues>>) -> StoreId {
         StoreId(map)
     }

@@ -83,6 +83,7 @@ impl<'a> Region<'a> {
     /// `base` is the start of a mapped snapshot that stays unchanged during `'a`. On the host, the mapping includes
     /// the [`SEGMENT_TABLE`]. The region's methods are given only handles that are null or live in that snapshot,
     /// so the region itself is never handed to other code: its [`cluster`](Self::cluster) may be.
+    #[cfg(any(feature = "host", target_arch = "wasm32"))]
     #[inline]
     pub unsafe fn new(base: *const u8) -> Self {
         Self { base, pin: PhantomData }

@@ -48,6 +48,7 @@ pub struct NodeList<'a> {
 }
 
 impl<'a> Region<'a> {
+    #[cfg(feature = "host")]
     #[inline]
     pub fn cluster(self) -> Cluster<'a> {
         Cluster(self)
