@@ -9,7 +9,7 @@ use rkyv::util::AlignedVec;
 
 type Serializer<'a> = HighSerializer<AlignedVec, ArenaHandle<'a>, Panic>;
 
-pub fn archive<T: for<'a> rkyv::Serialize<Serializer<'a>>>(value: &T) -> AlignedVec {
+pub(crate) fn archive<T: for<'a> rkyv::Serialize<Serializer<'a>>>(value: &T) -> AlignedVec {
     // Only a record over 2 GiB fails, and manifests are limited to far less.
     let Ok(bytes) = rkyv::api::high::to_bytes_in(value, AlignedVec::with_capacity(1024));
     bytes

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
-use berth_abi::{Cluster, DeviceRequest, Node, NodeId, Pod, Store};
+use berth_abi::{Cluster, DeviceRequest, Node, NodeList, Pod, Store};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,8 +216,7 @@ impl<'a> Cycle<'a> {
 /// The nodes that a hook is about.
 #[derive(Clone, Copy)]
 pub struct Nodes<'a> {
-    pub(crate) cluster: Cluster<'a>,
-    pub(crate) ids: &'a [NodeId],
+    pub(crate) list: NodeList<'a>,
     /// Empty if each node stands for itself alone.
     pub(crate) group_sizes: &'a [[u8; 4]],
 }
@@ -226,7 +225,7 @@ impl<'a> Nodes<'a> {
     /// The nodes.
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Node<'a>> + Clone + use<'a> {
-        self.ids.iter().map(move |id| self.cluster.node_at(*id))
+        self.list.iter()
     }
 
     /// In PreScore, how many feasible nodes each of these stands for. That is 1, unless the plugin
@@ -238,11 +237,11 @@ impl<'a> Nodes<'a> {
 
     /// How many there are.
     pub fn len(self) -> usize {
-        self.ids.len()
+        self.list.iter().len()
     }
 
     /// Whether there are none.
     pub fn is_empty(self) -> bool {
-        self.ids.is_empty()
+        self.len() == 0
     }
 }

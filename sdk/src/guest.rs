@@ -7,7 +7,7 @@ use std::slice;
 use berth_abi::declaration::{self, Needs};
 pub use berth_abi::frame::Header;
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::{Cluster, Code, Hook};
+use berth_abi::{Cluster, Code, Hook, PodId};
 
 use crate::plugin::Plugin;
 use crate::runner::{self, Dispatch, Runner};
@@ -43,7 +43,9 @@ pub unsafe fn serve<P: Plugin>(header: *mut Header) {
     let results = unsafe { slice::from_raw_parts_mut(frame.results as _, frame.node_count as usize) };
     // SAFETY: as above.
     let input = unsafe { slice::from_raw_parts(frame.input as _, frame.input_len as usize) };
-    let Header { cycle, source_cycle, now, queued_at, pod, other_pod, store, .. } = frame;
+    // SAFETY: the ids go only into `call`, which no plugin sees.
+    let [pod, other_pod] = [frame.pod, frame.other_pod].map(|offset| unsafe { PodId::from_frame(offset) });
+    let Header { cycle, source_cycle, now, queued_at, store, .. } = frame;
     let call = Call { hook, cycle, source_cycle, now, queued_at, pod, other_pod, store, nodes, input };
     let mut output = OUTPUT.take();
     output.clear();

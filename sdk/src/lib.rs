@@ -59,18 +59,6 @@ pub use signature::Signature;
 pub use status::{Reason, Status};
 pub use victim::Victim;
 
-/// The former name of [`SameLabelPods`], which has nothing to do with Kubernetes' PodGroup.
-///
-/// ```
-/// # use berth_sdk::{Cluster, PodGroup};
-/// fn web_pods(cluster: Cluster) -> usize {
-///     cluster.pod_groups_labelled("app", "web").map(|group: PodGroup| group.pods().len()).sum()
-/// }
-/// # fn groups(cluster: Cluster) -> Vec<PodGroup> { cluster.pod_groups().collect() }
-/// ```
-#[deprecated(note = "renamed to `SameLabelPods`")]
-pub type PodGroup<'a> = SameLabelPods<'a>;
-
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/reading-the-cluster.md")]
 struct ReadingTheCluster;

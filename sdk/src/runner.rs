@@ -66,7 +66,10 @@ impl<P: Plugin> Runner<P> {
             _ => {}
         }
         let state = self.states.entry(call.cycle).or_default();
-        let nodes = Nodes { cluster: cycle.cluster, ids: call.nodes, group_sizes: &[] };
+        let Some(list) = cycle.cluster.nodes_at(call.nodes) else {
+            return Status::error("the call names a node of another snapshot");
+        };
+        let nodes = Nodes { list, group_sizes: &[] };
         let other_pod = || cycle.cluster.pod_at(call.other_pod);
         let first_node = || cycle.cluster.node_at(call.nodes.first().copied().unwrap_or_default());
         let node_name = || input(call, Tag::NodeName).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();

@@ -41,10 +41,9 @@ pub(crate) fn read<'a>(node: Node<'a>, field: &[u8]) -> Vec<Victim<'a>> {
 }
 
 pub(crate) fn put(node: Node, victims: &[Victim], output: &mut Vec<u8>) -> Status {
-    let pods = Vec::from_iter(node.pods().map(|pod| pod.id()));
     let mut records = Vec::new();
     for victim in victims {
-        let Ok(position) = pods.binary_search(&victim.pod.id()) else {
+        let Some(position) = node.position_of(victim.pod) else {
             return Status::error("it chose a victim that is not on the node");
         };
         records.push(VictimRecord { position: position as u32, reluctance: victim.reluctance });

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use rkyv::{Archive, Serialize};
 
+use crate::record::record;
+
 #[derive(Archive, Serialize, Clone, Debug, PartialEq)]
 #[rkyv(archived = Pair, derive(PartialEq))]
 pub struct PairData {
@@ -11,11 +13,15 @@ pub struct PairData {
     pub value: String,
 }
 
-#[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
-#[rkyv(archived = Labels, derive(PartialEq))]
-/// Labels or annotations, sorted by key.
-pub struct LabelsData {
-    pub pairs: Vec<PairData>,
+record! {
+    /// Labels or annotations, sorted by key.
+    #[derive(PartialEq)]
+    pub struct Labels;
+
+    #[derive(Default, PartialEq)]
+    pub struct LabelsData {
+        pub pairs: Vec<PairData>,
+    }
 }
 
 impl From<BTreeMap<String, String>> for LabelsData {

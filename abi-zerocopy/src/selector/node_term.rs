@@ -1,18 +1,21 @@
 //! The terms of a pod's node affinity.
 
-use rkyv::{Archive, Serialize};
-
 use super::requirement::{OwnedRequirement, Requirement};
+use crate::record::record;
 
-#[derive(Archive, Serialize, Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "host", derive(serde::Deserialize), serde(default, rename_all = "camelCase"))]
-#[rkyv(archived = NodeSelectorTerm, derive(PartialEq))]
-/// One term of a node affinity.
-pub struct NodeSelectorTermData {
-    pub match_expressions: Vec<OwnedRequirement>,
-    pub match_fields: Vec<OwnedRequirement>,
-    #[cfg_attr(feature = "host", serde(skip))]
-    pub weight: i32,
+record! {
+    /// One term of a node affinity.
+    #[derive(PartialEq)]
+    pub struct NodeSelectorTerm;
+
+    #[derive(Default, PartialEq)]
+    #[cfg_attr(feature = "host", derive(serde::Deserialize), serde(default, rename_all = "camelCase"))]
+    pub struct NodeSelectorTermData {
+        pub match_expressions: Vec<OwnedRequirement>,
+        pub match_fields: Vec<OwnedRequirement>,
+        #[cfg_attr(feature = "host", serde(skip))]
+        pub weight: i32,
+    }
 }
 
 impl NodeSelectorTerm {

@@ -7,16 +7,21 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
 
 use super::json::{InvalidManifest, parse};
 use crate::archive::archive;
-use berth_abi::raw::document::{Document as Tree, Field};
+use berth_abi::raw::document::{ArchivedDocument, Document as Tree, Field};
 
 /// A whole object, archived and ready to copy into a snapshot.
 #[derive(Clone, Debug)]
-pub struct Document(pub AlignedVec);
+pub struct Document(AlignedVec);
 
 impl Document {
     /// Reads it outside a snapshot.
     pub fn value(&self) -> berth_abi::Value<'_> {
-        rkyv::access::<_, rkyv::rancor::Failure>(&self.0).map_or(berth_abi::Value::NULL, berth_abi::Value)
+        rkyv::access::<_, rkyv::rancor::Failure>(&self.0).unwrap_or(&ArchivedDocument::Null).value()
+    }
+
+    /// An rkyv record that ends in an `ArchivedDocument`. The snapshot's soundness rests on that.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
     }
 
     /// Archives JSON, less `metadata.managedFields`.

@@ -14,13 +14,13 @@ use berth_abi::raw::detail::{AmountData, NodeDetailData, TaintData};
 /// A node, parsed and ready for a snapshot.
 #[derive(Clone, Debug)]
 pub struct NodeRecord {
-    pub name: String,
-    pub detail: NodeDetailData,
-    pub unschedulable: bool,
-    pub allocatable: [i64; 3],
-    pub allocatable_pods: u32,
-    pub scalars: Vec<AmountData>,
-    pub images: BTreeMap<String, i64>,
+    name: String,
+    detail: NodeDetailData,
+    unschedulable: bool,
+    allocatable: [i64; 3],
+    allocatable_pods: u32,
+    scalars: Vec<AmountData>,
+    images: BTreeMap<String, i64>,
     /// Set it if a plugin declares nodes.
     pub document: Option<Document>,
     /// Set it if a plugin of the protobuf ABI is loaded.
@@ -107,5 +107,32 @@ impl NodeRecord {
     /// The node's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn detail(&self) -> &NodeDetailData {
+        &self.detail
+    }
+
+    pub fn is_unschedulable(&self) -> bool {
+        self.unschedulable
+    }
+
+    /// CPU in millicores, memory, ephemeral storage.
+    pub fn allocatable(&self) -> [i64; 3] {
+        self.allocatable
+    }
+
+    pub fn allocatable_pods(&self) -> u32 {
+        self.allocatable_pods
+    }
+
+    /// The other allocatable resources, sorted by name.
+    pub fn scalars(&self) -> &[AmountData] {
+        &self.scalars
+    }
+
+    /// The size of each image, by name.
+    pub fn images(&self) -> &BTreeMap<String, i64> {
+        &self.images
     }
 }

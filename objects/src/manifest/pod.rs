@@ -16,8 +16,8 @@ use berth_abi::raw::detail::{PodDetailData, ResourceClaimData};
 /// A pod, parsed and ready for a snapshot.
 #[derive(Clone, Debug)]
 pub struct PodRecord {
-    pub detail: PodDetailData,
-    pub placed_at: i64,
+    detail: PodDetailData,
+    placed_at: i64,
     pub resource_version: String,
     /// `metadata.generation`, or 0 if the manifest has none.
     pub generation: i64,
@@ -144,6 +144,15 @@ impl PodRecord {
             document: None,
             protobuf: None,
         })
+    }
+
+    pub fn detail(&self) -> &PodDetailData {
+        &self.detail
+    }
+
+    /// When the pod was bound, as far as its manifest tells.
+    pub fn placed_at(&self) -> i64 {
+        self.placed_at
     }
 
     /// The pod's name.
