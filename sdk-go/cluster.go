@@ -61,12 +61,12 @@ func (c Cluster) PodsUsingClaim(namespace, claim string) List[Pod] {
 
 // SameLabelPods yields every group of unfinished pods. Prefer [Cluster.SameLabelPodsWith].
 func (c Cluster) SameLabelPods() iter.Seq[SameLabelPods] {
-	return entries[SameLabelPods](rootTable(abi.RootGroups))
+	return entries[SameLabelPods](rootTable(abi.RootSameLabelPods))
 }
 
 // SameLabelPodsWith gives the groups of unfinished pods, in any namespace, that have this label.
 func (c Cluster) SameLabelPodsWith(key, value string) List[SameLabelPods] {
-	return filed[SameLabelPods](rootTable(abi.RootGroupsByLabel), pairKey(key, value))
+	return filed[SameLabelPods](rootTable(abi.RootSameLabelPodsByLabel), pairKey(key, value))
 }
 
 // TermsSelecting yields the distinct affinity terms of other pods whose selector matches the labels. Each
@@ -107,16 +107,16 @@ func (c Cluster) Objects(kind Kind) Objects {
 // selector need be matched only once for them all.
 type SameLabelPods struct{ at mem.Ptr }
 
-func (s SameLabelPods) key() mem.Ptr { return recordKeyOf(s.at, abi.GroupKeySize) }
+func (s SameLabelPods) key() mem.Ptr { return recordKeyOf(s.at, abi.SameLabelPodsKeySize) }
 
 // Namespace is the pods' namespace.
-func (s SameLabelPods) Namespace() string { return s.key().Str(abi.GroupKeyNamespace) }
+func (s SameLabelPods) Namespace() string { return s.key().Str(abi.SameLabelPodsKeyNamespace) }
 
 // Labels are the pods' labels.
-func (s SameLabelPods) Labels() Labels { return Labels{s.key().Add(abi.GroupKeyLabels)} }
+func (s SameLabelPods) Labels() Labels { return Labels{s.key().Add(abi.SameLabelPodsKeyLabels)} }
 
 // IsTerminating reports whether the pods are being deleted. Such pods form their own group.
-func (s SameLabelPods) IsTerminating() bool { return s.key().Bool(abi.GroupKeyTerminating) }
+func (s SameLabelPods) IsTerminating() bool { return s.key().Bool(abi.SameLabelPodsKeyTerminating) }
 
 // Pods are the pods, pending ones included.
 func (s SameLabelPods) Pods() List[Pod] { return listAt[Pod](s.at, abi.EntryLink) }

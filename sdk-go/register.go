@@ -18,7 +18,8 @@ type Needs struct {
 	NoPodDocument bool
 }
 
-// Change is a change to nodes or pods that can make a rejected pod worth another attempt. docs/abi.md defines each.
+// Change is a change to nodes or pods that can make a rejected pod worth another attempt.
+// docs/internals/abi.md defines each.
 type Change string
 
 const (

@@ -11,7 +11,7 @@
 //! ```
 //!
 //! Rows are small, fixed in size and updated in place; rkyv records are replaced whole. The host
-//! writes only between calls, so nothing moves under a guest. `docs/abi.md` has the byte layouts.
+//! writes only between calls, so nothing moves under a guest. `docs/internals/abi.md` has the byte layouts.
 
 #[cfg(target_endian = "big")]
 compile_error!("the snapshot is little-endian, as WebAssembly is");
@@ -36,6 +36,7 @@ mod numbered;
 mod quantity;
 #[cfg(feature = "host")]
 pub mod raw;
+mod record;
 mod region;
 mod selector;
 mod tag;
@@ -56,4 +57,6 @@ pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedNodeSelectorTerm, OwnedRequirement,
     OwnedSelector, Requirement, is_qualified_name,
 };
-pub use view::{Cluster, Image, LabelKey, LabelValue, Node, Object, Objects, Pod, Resources, SameLabelPods, Store};
+pub use view::{
+    Cluster, Image, LabelKey, LabelValue, Node, NodeList, Object, Objects, Pod, Resources, SameLabelPods, Store,
+};

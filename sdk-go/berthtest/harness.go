@@ -35,7 +35,7 @@ type Harness struct {
 	// Store is the plugin's store.
 	Store map[string]string
 	// Requests holds what the hooks have asked for, in order, such as {"Label", "zone", "a"} or {"Log", "info", "hi"}.
-	// docs/abi.md lists the records. A pod's UID is namespace/name, unless its manifest has one.
+	// docs/internals/abi.md lists the records. A pod's UID is namespace/name, unless its manifest has one.
 	Requests [][]string
 
 	t           testing.TB

@@ -151,11 +151,11 @@ func (s *snapshot) putImages(nodes []*manifest) {
 	}
 }
 
-func groupKey(pod *manifest) string {
-	return recordKey(abi.GroupKeySize, func(key *archive, at int) {
-		key.str(at+abi.GroupKeyNamespace, pod.Metadata.Namespace)
-		key.labels(at+abi.GroupKeyLabels, pod.Metadata.Labels)
-		key.flag(at+abi.GroupKeyTerminating, pod.Metadata.DeletionTimestamp != nil)
+func sameLabelPodsKey(pod *manifest) string {
+	return recordKey(abi.SameLabelPodsKeySize, func(key *archive, at int) {
+		key.str(at+abi.SameLabelPodsKeyNamespace, pod.Metadata.Namespace)
+		key.labels(at+abi.SameLabelPodsKeyLabels, pod.Metadata.Labels)
+		key.flag(at+abi.SameLabelPodsKeyTerminating, pod.Metadata.DeletionTimestamp != nil)
 	})
 }
 
@@ -189,21 +189,21 @@ func (s *snapshot) putGroups(pods []*manifest) {
 		if pod.podState() == berth.StateFinished {
 			continue
 		}
-		key := groupKey(pod)
+		key := sameLabelPodsKey(pod)
 		members[key], labels[key] = append(members[key], s.pods[pod.nameKey()]), pod.Metadata.Labels
 		if node, isPlaced := s.nodes[pod.Spec.NodeName]; isPlaced {
 			placements[key] = append(placements[key], node)
 		}
 	}
 	byLabel := map[string][]int{}
-	for key, entry := range s.table(abi.Root+abi.RootGroups, sortedKeys(members)) {
+	for key, entry := range s.table(abi.Root+abi.RootSameLabelPods, sortedKeys(members)) {
 		s.list(entry+abi.EntryList, placements[key])
 		s.list(entry+abi.EntryLink, members[key])
 		for label, value := range labels[key] {
 			byLabel[label+"\x00"+value] = append(byLabel[label+"\x00"+value], entry)
 		}
 	}
-	s.index(abi.Root+abi.RootGroupsByLabel, byLabel)
+	s.index(abi.Root+abi.RootSameLabelPodsByLabel, byLabel)
 }
 
 func (s *snapshot) putKinds(h *Harness) {

@@ -70,7 +70,7 @@ use crate::victim::Victim;
 ///
 /// A panic, trap or timeout destroys the instance and every state in it. Pods that were waiting with
 /// state there are unreserved and retried. After repeated faults the plugin is *backed off*, and its
-/// calls fail at once for a while; `docs/operations.md` says when and for how long.
+/// calls fail at once for a while; `docs/internals/mechanisms.md` says when and for how long.
 #[allow(unused_variables)]
 pub trait Plugin: Sized + 'static {
     /// `guestConfig`.

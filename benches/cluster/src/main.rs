@@ -1,4 +1,4 @@
-//! `make bench-cluster`. The method is in `docs/performance.md`.
+//! `make bench-cluster`. The method is in `docs/internals/benchmarks.md`.
 
 mod arrivals;
 mod backlog;

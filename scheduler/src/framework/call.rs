@@ -157,15 +157,18 @@ impl<'a> PluginCall<'a> {
         Ok(())
     }
 
-    /// A fault in the sandbox destroys the instance, and counts against the plugin's health.
+    /// A fault in the sandbox destroys the instance, and counts against the plugin's health unless it is Berth's own.
     fn record_fault(&mut self, hook: Hook, fault: &Fault, sandbox: SandboxPolicy, elapsed: Duration) {
         self.cycle.plugin_mut(self.index).has_state = false;
         self.env.effects.has_lost_instance = true;
+        if !fault.cause.counts_against_plugin() {
+            return;
+        }
         let is_hang = elapsed > sandbox.timeout / 2;
         if is_hang {
             self.env.effects.priority_of_hang = self.env.effects.priority_of_hang.max(Some(self.pod().priority()));
         }
-        if fault.cause != Cause::Lost && (is_hang || self.env.behaviour.pauses_plugins_for_quick_faults) {
+        if is_hang || self.env.behaviour.pauses_plugins_for_quick_faults {
             let cost = if is_hang { sandbox.timeout } else { QUICK_FAULT };
             self.plugin.health().record_fault(hook, PodShape::of(self.pod()), self.env.now(), cost, &fault.message);
         }

@@ -1,4 +1,4 @@
-// Package abi is what the SDK and its test harness share of the guest ABI, which docs/abi.md defines.
+// Package abi is what the SDK and its test harness share of the guest ABI, which docs/internals/abi.md defines.
 package abi
 
 import "berth.dev/sdk/internal/mem"

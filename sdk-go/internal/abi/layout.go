@@ -178,8 +178,8 @@ const (
 	RootColumns               = 28
 	RootLabelValues           = 32
 	RootImages                = 36
-	RootGroups                = 40
-	RootGroupsByLabel         = 44
+	RootSameLabelPods         = 40
+	RootSameLabelPodsByLabel  = 44
 	RootTerms                 = 48
 	RootTermsByLabel          = 52
 	RootPodsByClaim           = 56
@@ -222,7 +222,7 @@ const (
 	PodRowCycleDocument = 20
 	PodRowDocument      = 24
 	PodRowProtobuf      = 28
-	PodRowGroup         = 32
+	PodRowSameLabelPods = 32
 	PodRowTerms         = 36
 )
 
@@ -450,8 +450,8 @@ const (
 )
 
 const (
-	GroupKeySize        = 20
-	GroupKeyNamespace   = 0
-	GroupKeyLabels      = 8
-	GroupKeyTerminating = 16
+	SameLabelPodsKeySize        = 20
+	SameLabelPodsKeyNamespace   = 0
+	SameLabelPodsKeyLabels      = 8
+	SameLabelPodsKeyTerminating = 16
 )

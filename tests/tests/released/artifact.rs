@@ -14,7 +14,7 @@ fn aot(shim: &LoneShim, args: &[&str]) -> String {
     run(Command::new(dist("bin/aot")).current_dir(shim.directory()).args(args).arg("--cache-dir").arg(shim.cache()))
 }
 
-/// The compiler that each artifact names, read as docs/aot.md describes.
+/// The compiler that each artifact names, read as docs/internals/mechanisms.md describes.
 fn compilers(cache: &Path) -> Vec<String> {
     let mut compilers = Vec::new();
     for entry in cache.read_dir().unwrap() {

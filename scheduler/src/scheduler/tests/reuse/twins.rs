@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::guests::{Guests, take_nodes_scored};
-use crate::action::Action;
+use crate::action::{Action, FailureKind};
 use crate::clock::Millis;
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
@@ -158,8 +158,8 @@ impl Twins {
                     self.delete_pod(&victim.name);
                 }
             }
-            Action::Failed { message, is_error, .. } => {
-                assert!(!is_error, "{message}");
+            Action::Failed { message, kind, .. } => {
+                assert_eq!(*kind, FailureKind::Rejection, "{message}");
                 self.tally.failures += 1;
             }
             _ => {}
