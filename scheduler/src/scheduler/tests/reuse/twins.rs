@@ -159,7 +159,7 @@ impl Twins {
                 }
             }
             Action::Failed { message, kind, .. } => {
-                assert_eq!(*kind, FailureKind::Rejection, "{message}");
+                assert_eq!(kind, FailureKind::Rejection, "{message}");
                 self.tally.failures += 1;
             }
             _ => {}
