@@ -5,6 +5,7 @@ mod by_name;
 pub mod kinds;
 mod manifest;
 mod metadata;
+mod node_selector;
 pub mod protobuf;
 pub mod text;
 
@@ -17,3 +18,4 @@ pub use self::manifest::{
     Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, parse, tree,
 };
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};
+pub use self::node_selector::NodeSelector;

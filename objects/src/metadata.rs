@@ -20,6 +20,7 @@ pub struct Metadata<D: Depth = Shallow> {
     pub resource_version: String,
     pub generation: i64,
     pub deletion_timestamp: Option<IgnoredAny>,
+    pub deletion_grace_period_seconds: D::Detail<Option<i64>>,
     pub creation_timestamp: D::Detail<Option<jiff::Timestamp>>,
     pub labels: D::Detail<StringMap>,
     pub annotations: D::Detail<StringMap>,

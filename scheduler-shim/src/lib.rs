@@ -14,6 +14,7 @@ pub mod config;
 mod crypto;
 mod explain;
 mod extender;
+mod guard;
 mod plugin_args;
 pub mod plugins;
 mod process_metrics;

@@ -1,13 +1,15 @@
 //! `run`: a second scheduler, for the pods that name it.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use berth_client::Term;
+use berth_client::{Election, Term};
 use berth_scheduler::{Millis, Mode, metrics};
 
 use crate::cluster::{Campaign, ClusterArgs, Session, Writer};
 use crate::config::LeaderElection;
+use crate::guard::{self, Guard, GuardArgs};
 use crate::plugin_args::PluginArgs;
 use crate::server::NoRoutes;
 use crate::{reload, server, shadow};
@@ -25,6 +27,8 @@ pub struct Args {
     plugins: PluginArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    guard: GuardArgs,
     /// Where to serve /livez, /readyz and /metrics
     #[arg(long, default_value = "127.0.0.1:10270", value_name = "ADDR", value_parser = server::address)]
     listen: SocketAddr,
@@ -38,12 +42,20 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         return shadow::follow(&args.plugins, &args.cluster, args.listen);
     }
     let (loader, loaded) = args.plugins.load()?;
-    let session = Session::new(Mode::Run, &args.cluster, &loaded)?;
+    let settings = loaded.config.leader_election.clone();
+    let mut election = settings.election(args.cluster.node_selector()?.as_ref());
+    if args.guard.only_prints() {
+        return args.guard.print_config(&election);
+    }
+    let session = Session::with_guard(Mode::Run, &args.cluster, &loaded, args.guard.is_enabled())?;
     server::start(&session, args.listen, None, None::<NoRoutes>)?;
-    let election = loaded.config.leader_election.clone();
+    let guard = args.guard.start(&session, &mut election)?;
+    if guard.is_none() {
+        tracing::info!("the guard is not in effect without --guard-listen, so Berth gives way to other schedulers");
+    }
     reload::start(&session, args.plugins.clone(), loader, loaded, |_| Ok(()))?;
 
-    let mut replica = Replica::start(session, election);
+    let mut replica = Replica::start(session, guard, &settings, election);
     let mut outcome = replica.schedule_until_stopped();
     tracing::info!("stopping");
     if outcome.is_ok() {
@@ -59,15 +71,20 @@ struct Replica {
     /// `None` on a standby.
     writer: Option<Writer>,
     campaign: Option<Campaign>,
+    guard: Option<Guard>,
+    /// Set if there is a guard, which lets the writes with this mark pass unasked.
+    field_manager: Option<String>,
 }
 
 impl Replica {
-    fn start(session: Session, election: LeaderElection) -> Self {
+    fn start(session: Session, guard: Option<Guard>, settings: &LeaderElection, election: Election) -> Self {
         let labels = [("name", metrics::label(&election.name))];
         let is_leader = session.metrics().is_leader.get_or_create(&labels).clone();
-        let mut replica = Self { session, writer: None, campaign: None };
+        let lease = format!("{}/{}", election.namespace, election.name);
+        let field_manager = guard.is_some().then(|| guard::field_manager(&election));
+        let mut replica = Self { session, writer: None, campaign: None, guard, field_manager };
         let session = &replica.session;
-        let first_term = if election.enabled {
+        let first_term = if settings.enabled {
             // A Lease that is won before the first list needs no second list.
             let (campaign, term) = Campaign::start(session, election, is_leader);
             replica.campaign = Some(campaign);
@@ -76,8 +93,11 @@ impl Replica {
             is_leader.set(1);
             Some(Term::endless())
         };
-        tracing::info!("starting as {}", if first_term.is_some() { "the leader" } else { "a standby" });
-        replica.writer = first_term.map(|term| session.writer(term));
+        tracing::info!(lease, "starting as {}", if first_term.is_some() { "the leader" } else { "a standby" });
+        match first_term {
+            Some(term) => replica.lead(term),
+            None => replica.warn_of_shared_lease(settings),
+        }
         replica.session.watch();
         replica
     }
@@ -103,7 +123,22 @@ impl Replica {
             tracing::info!("now the leader");
             self.session.scheduler_mut().stand_down();
             self.session.refresh_placements();
-            self.writer = Some(self.session.writer(term));
+            self.lead(term);
+        }
+    }
+
+    fn lead(&mut self, term: Arc<Term>) {
+        self.writer = Some(self.session.writer(Arc::clone(&term), self.field_manager.as_deref()));
+        if let Some(guard) = &self.guard {
+            guard.set_term(Some(term));
+        }
+    }
+
+    /// A second installation that keeps the default Lease would wait for ever.
+    fn warn_of_shared_lease(&self, settings: &LeaderElection) {
+        let has_default_profile = self.session.scheduler().profiles().iter().any(|profile| profile.name() == "berth");
+        if settings.name.is_none() && !has_default_profile {
+            tracing::warn!("if the Lease's holder is another installation of Berth, set leaderElection.resourceName");
         }
     }
 
@@ -141,6 +176,9 @@ impl Replica {
 
     /// Hands the Lease on, and writes the events that are queued.
     fn leave(mut self) {
+        if let Some(guard) = &self.guard {
+            guard.set_term(None);
+        }
         let binding_may_land = self.session.scheduler().in_flight() > 0;
         self.session.scheduler_mut().stand_down();
         let mut tasks = Vec::from_iter(self.writer.map(Writer::stop));

@@ -62,7 +62,7 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Byt
     response
 }
 
-fn text(status: StatusCode, line: &str) -> Response {
+pub fn text(status: StatusCode, line: &str) -> Response {
     reply(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
 
@@ -79,9 +79,32 @@ pub fn start(
     tls: Option<Tls>,
     routes: Option<impl Routes>,
 ) -> anyhow::Result<()> {
+    let address = listen(session, address, tls.map(Arc::new), routes)?;
+    tracing::info!(%address, "listening");
+    Ok(())
+}
+
+/// Gives the address that is bound.
+pub fn start_guard(
+    session: &Session,
+    address: SocketAddr,
+    tls: Arc<Tls>,
+    routes: impl Routes,
+) -> anyhow::Result<SocketAddr> {
+    let guard_address = listen(session, address, Some(tls), Some(routes))?;
+    tracing::info!(%guard_address, "the guard is not in effect until the API server calls it");
+    Ok(guard_address)
+}
+
+fn listen(
+    session: &Session,
+    address: SocketAddr,
+    tls: Option<Arc<Tls>>,
+    routes: Option<impl Routes>,
+) -> anyhow::Result<SocketAddr> {
     let listener = session.runtime().block_on(TcpListener::bind(address));
     let listener = listener.with_context(|| format!("listening on {address}"))?;
-    tracing::info!(address = %listener.local_addr()?, "listening");
+    let bound = listener.local_addr()?;
     let server = Server {
         inbox: session.inbox().clone(),
         health: session.health().clone(),
@@ -90,14 +113,14 @@ pub fn start(
         routes,
     };
     session.runtime().spawn(Arc::new(server).accept(listener));
-    Ok(())
+    Ok(bound)
 }
 
 struct Server<R> {
     inbox: Inbox,
     health: Arc<Health>,
     metrics: Arc<Metrics>,
-    tls: Option<Tls>,
+    tls: Option<Arc<Tls>>,
     routes: Option<R>,
 }
 
@@ -116,7 +139,7 @@ impl<R: Routes> Server<R> {
     async fn connection(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = &self.tls else { return self.serve(stream, true).await };
-        if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.acceptor().accept(stream)).await {
+        if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.identity().acceptor.accept(stream)).await {
             let (_, connection) = stream.get_ref();
             let is_trusted = !tls.checks_clients() || connection.peer_certificates().is_some();
             self.serve(stream, is_trusted).await;

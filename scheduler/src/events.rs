@@ -16,6 +16,8 @@ pub struct EventSet(u128);
 
 impl EventSet {
     pub const NONE: Self = Self(0);
+    /// Another scheduler has had its turn, so a pod that gave way may go on. No plugin sees this event.
+    pub(crate) const TURN_ENDED: Self = Self(1 << 31);
 
     /// Any change to an object of this kind.
     pub fn of_kind(kind: &OwnedKind) -> Self {
@@ -44,7 +46,7 @@ impl EventSet {
 
     /// Whether pods have come or been bound, and nothing else has happened.
     pub fn is_only_arrivals(self) -> bool {
-        self.0 & !Self::from(Events::POD_PENDING | Events::POD_PLACED).0 == 0
+        self.0 & !(Self::from(Events::POD_PENDING | Events::POD_PLACED) | Self::TURN_ENDED).0 == 0
     }
 
     /// Whether a pod's leaving is all that the two have in common.

@@ -25,8 +25,12 @@ pub(crate) enum Verdict {
 
 pub(crate) fn judge(framework: &mut Framework, node: &str) -> Result<Verdict, Status> {
     framework.set_dry(true);
-    let Some(chosen) = framework.cluster().node(node).map(|node| node.id()) else {
-        return Ok(Verdict::Unjudged { reason: format!("node {node} is not among the nodes that Berth sees") });
+    let Some(chosen) =
+        framework.cluster().node(node).filter(|node| framework.env().cache.is_selected(*node)).map(|node| node.id())
+    else {
+        return Ok(Verdict::Unjudged {
+            reason: format!("node {node} is not among the nodes that Berth places pods on"),
+        });
     };
     let mut nodes = framework.all_nodes();
     let diagnosis = find_feasible(framework, &mut nodes)?;

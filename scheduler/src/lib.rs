@@ -20,6 +20,8 @@
 //! | `preemption` | `Evaluator`, `RoomSearch` | Finding victims for a pod, or for a group's member |
 //! | `groups` | `GroupAttempt` | Placing a group of pods as one decision |
 //! | `binding` | `Binder` | Each assumed pod, from Reserve until the API server has answered |
+//! | [`guard`] | `Guard` | Other schedulers' decisions, judged and counted before they are stored |
+//! | `rivals` | `Rivals` | Other schedulers' pending pods, to which Berth gives way without the guard |
 //! | `status` | `PodStatuses` | What each pending pod's status says |
 //!
 //! `mode` has all that differs between the drivers.
@@ -36,8 +38,10 @@ mod explanation;
 mod failure;
 pub mod framework;
 mod groups;
+pub mod guard;
 mod holds;
 pub mod ingest;
+mod installation;
 mod judgement;
 pub mod metrics;
 mod mode;
@@ -45,8 +49,10 @@ pub mod plugin;
 mod pod_group;
 mod preemption;
 mod queue;
+mod refusals;
 mod report;
 mod reuse;
+mod rivals;
 mod scheduler;
 mod selection;
 pub mod shadow;
@@ -58,5 +64,6 @@ pub use self::action::{Action, FailureKind, NodeReport, PodRef, Ticket, Write, W
 pub use self::clock::{Millis, Stopwatch};
 pub use self::events::EventSet;
 pub use self::explanation::Explanation;
+pub use self::installation::{Installation, NAME_LABEL};
 pub use self::mode::Mode;
 pub use self::scheduler::Scheduler;

@@ -146,6 +146,8 @@ metrics! {
     snapshot_age: Gauge<f64, AtomicU64>, "berth_snapshot_age_seconds", "Time since a watch last reported anything";
     polled_age: Family<Labels<2>, Gauge<f64, AtomicU64>>,
         "berth_polled_kind_age_seconds", "Time since a kind that cannot be watched was last listed";
+    guard_in_effect: Gauge, "berth_guard_in_effect", "1 on the leader while the API server asks the guard";
+    guard_reviews: Family<Labels<2>, Counter>, "berth_guard_reviews", "Other schedulers' bindings and allocations, by the guard's ruling";
     shadow_pods: Family<Labels<1>, Counter>, "berth_shadow_pods", "Another scheduler's bindings, by Berth's verdict";
     is_responsive: Gauge, "berth_scheduler_responsive", "0 if the scheduling thread was too busy to answer this scrape";
     reloads: Family<Labels<1>, Counter>, "berth_reloads", "Changes of config or plugins, applied and refused";

@@ -42,6 +42,8 @@ pub(crate) struct Behaviour {
     /// Whether the served pods are queued, and so placed.
     pub places_pods: bool,
     pub runs_default_plugins: bool,
+    /// Whether other schedulers may be placing pods on the same nodes at the same time.
+    pub gives_way: bool,
     /// Whether each attempt reports every node's verdict and scores.
     pub explains: bool,
     /// Off in a simulation, where nothing would end the wait.
@@ -71,6 +73,7 @@ impl Behaviour {
         served: Served::Named,
         places_pods: true,
         runs_default_plugins: true,
+        gives_way: true,
         explains: false,
         waits_in_pre_bind: true,
         pauses_plugins_for_quick_faults: true,
@@ -86,10 +89,13 @@ impl Behaviour {
     pub fn of(mode: Mode) -> Self {
         match mode {
             Mode::Run => Self::LIVE,
-            Mode::Extender => Self { served: Served::None, runs_default_plugins: false, ..Self::LIVE },
-            Mode::Shadow => Self { served: Served::All, places_pods: false, ..Self::LIVE },
+            Mode::Extender => {
+                Self { served: Served::None, runs_default_plugins: false, gives_way: false, ..Self::LIVE }
+            }
+            Mode::Shadow => Self { served: Served::All, places_pods: false, gives_way: false, ..Self::LIVE },
             Mode::Simulate { explain } => Self {
                 served: Served::All,
+                gives_way: false,
                 explains: explain,
                 waits_in_pre_bind: false,
                 pauses_plugins_for_quick_faults: false,

@@ -30,7 +30,7 @@ pub(crate) fn report(
 
 /// The report when one status stopped the pod before any node had its verdict.
 pub(crate) fn report_stopped(framework: &Framework, status: &Status) -> Vec<NodeReport> {
-    let nodes = framework.cluster().nodes().map(|node| node.id());
+    let nodes = framework.env().cache.selected_nodes();
     report(framework, &Diagnosis::of_all(nodes, status.clone()), &[], &Scores::default())
 }
 

@@ -63,6 +63,7 @@ fn search_afresh(framework: &mut Framework, pre_filtered: &PreFiltered) -> Resul
     let mut diagnosis = apply_pre_filter(framework, pre_filtered, &mut nodes);
     filter_until_enough(framework, &mut nodes, &mut diagnosis)?;
     if !nodes.is_empty() {
+        framework.env().refusals.prefer_unrefused(framework.cycle().pod(), &mut nodes, framework.cluster());
         return Ok(Found::Feasible(nodes));
     }
     let Some(named) = named else { return Ok(Found::Nothing(diagnosis.into())) };
@@ -94,5 +95,5 @@ fn chosen(framework: &Framework, node: NodeId) -> Choice {
 }
 
 fn unchosen(framework: &Framework, no_fit: NoFit) -> Choice {
-    if framework.cluster().nodes().len() == 0 { Choice::NoNodes } else { Choice::NoneFits(no_fit) }
+    if framework.env().cache.selected_count() == 0 { Choice::NoNodes } else { Choice::NoneFits(no_fit) }
 }

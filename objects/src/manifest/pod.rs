@@ -27,6 +27,8 @@ pub struct PodRecord {
     pub scheduled_condition: Option<ScheduledCondition>,
     /// Whether a scheduler has marked the pod as a victim.
     pub preempted: bool,
+    /// How long the pod has to stop, if it is being deleted.
+    pub grace_seconds: i64,
     /// The whole object, for the caller to set if a plugin declares pods.
     pub document: Option<Document>,
     /// The encoded object, for the caller to set if a plugin of the protobuf ABI is loaded.
@@ -136,6 +138,7 @@ impl PodRecord {
             placed_at: millis(bound_at(&status).or(status.start_time).or(metadata.creation_timestamp)),
             resource_version: std::mem::take(&mut metadata.resource_version),
             generation: metadata.generation,
+            grace_seconds: metadata.deletion_grace_period_seconds.unwrap_or(0),
             unsupported: features::unsupported(&spec),
             detail: detail(metadata, spec, &status),
             scheduled_condition: scheduled_condition(&status),

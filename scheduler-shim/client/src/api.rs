@@ -129,6 +129,11 @@ impl Api {
         Self { shared: self.shared.clone(), throttle }
     }
 
+    /// The same connections with no rate limit, for requests that the API server itself is waiting on.
+    pub fn unthrottled(&self) -> Self {
+        Self { shared: self.shared.clone(), throttle: None }
+    }
+
     /// Sends a request once the rate limit allows, and gives the body of a successful reply.
     pub async fn call(&self, verb: Verb<'_>, path: &str) -> Result<Bytes, ApiError> {
         self.throttle().await;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use berth_client::{ApiError, LeaderClient, TRIES, Verb};
 use berth_devices::api::Claim;
-use berth_devices::{ClaimWrite, Step, WriteOutcome};
+use berth_devices::{ClaimKey, ClaimWrite, Step, WriteOutcome};
 use berth_scheduler::PodRef;
 use serde_json::{Value, json};
 
@@ -66,6 +66,14 @@ struct Editor<'a> {
     may_have_written: bool,
 }
 
+fn collection_path(namespace: &str) -> String {
+    format!("/apis/resource.k8s.io/v1/namespaces/{namespace}/resourceclaims")
+}
+
+pub fn claim_path(key: &ClaimKey) -> String {
+    format!("{}/{}", collection_path(&key.namespace), key.name)
+}
+
 fn parse(reply: &[u8]) -> Result<Arc<Claim>, ApiError> {
     let json = str::from_utf8(reply).map_err(ApiError::transport)?;
     Ok(Claim::parse(json).map_err(ApiError::transport)?.into())
@@ -73,11 +81,11 @@ fn parse(reply: &[u8]) -> Result<Arc<Claim>, ApiError> {
 
 impl Editor<'_> {
     fn collection(&self) -> String {
-        format!("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims", self.write.key().namespace)
+        collection_path(&self.write.key().namespace)
     }
 
     fn path(&self) -> String {
-        format!("{}/{}", self.collection(), self.write.key().name)
+        claim_path(self.write.key())
     }
 
     fn outcome(&self) -> WriteOutcome {

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use berth_client::{Access, Api, Exchange, RateLimit};
+use berth_objects::NodeSelector;
 use berth_scheduler::metrics::{self, Metrics, Text};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,7 +19,7 @@ pub struct ClusterArgs {
     /// The cluster [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// See only the nodes with these labels, such as pool=gpu
+    /// Place pods only on the nodes with these labels, such as pool=gpu
     #[arg(long, value_name = "SELECTOR")]
     node_selector: Option<String>,
 }
@@ -28,8 +29,10 @@ impl ClusterArgs {
         self.kubeconfig.as_deref()
     }
 
-    pub(super) fn node_selector(&self) -> Option<String> {
-        self.node_selector.clone()
+    pub fn node_selector(&self) -> anyhow::Result<Option<NodeSelector>> {
+        let written = self.node_selector.as_deref().filter(|written| !written.trim().is_empty());
+        let parsed = written.map(str::parse).transpose();
+        parsed.map_err(|error| anyhow!("--node-selector: {error}")).context(BadInput)
     }
 }
 

@@ -10,7 +10,6 @@ use tokio::task::JoinHandle;
 use super::health::Health;
 use super::inbox::{Inbox, Message};
 use super::session::Session;
-use crate::config::LeaderElection;
 
 const RULE: &str = r#"{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"]}"#;
 
@@ -22,14 +21,7 @@ pub struct Campaign {
 
 impl Campaign {
     /// Also gives the term, if the first try wins one soon. Later terms arrive in the inbox.
-    pub fn start(session: &Session, config: LeaderElection, is_leader: Gauge) -> (Self, Option<Arc<Term>>) {
-        let election = Election {
-            namespace: config.namespace.unwrap_or_else(|| "kube-system".into()),
-            name: config.name,
-            lease_duration: config.lease_duration,
-            renew_deadline: config.renew_deadline,
-            retry_period: config.retry_period,
-        };
+    pub fn start(session: &Session, election: Election, is_leader: Gauge) -> (Self, Option<Arc<Term>>) {
         let candidate = Reporter {
             inbox: session.inbox().clone(),
             health: session.health().clone(),

@@ -25,11 +25,12 @@ mod watch;
 mod watches;
 mod writer;
 
+pub use self::claims::claim_path;
 pub use self::connection::ClusterArgs;
 pub use self::election::Campaign;
 pub use self::health::Health;
 pub use self::inbox::{Inbox, Message};
 pub use self::lister::Lister;
-pub use self::pod::pod_path;
+pub use self::pod::{Pod, pod_path};
 pub use self::session::Session;
 pub use self::writer::Writer;

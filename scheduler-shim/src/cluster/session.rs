@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_abi::Kind;
-use berth_client::{Api, Term};
+use berth_client::{Api, LeaderClient, Term, identity};
+use berth_objects::NodeSelector;
 use berth_scheduler::ingest::{Change, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::shadow::{Findings, Shadow};
-use berth_scheduler::{Millis, Mode, Scheduler};
+use berth_scheduler::{Installation, Millis, Mode, Scheduler};
 use crossbeam::channel::Receiver;
 use tokio::runtime::Handle;
 
@@ -63,17 +64,32 @@ pub struct Session {
 impl Session {
     /// Nothing is watched until [`watch`](Self::watch).
     pub fn new(mode: Mode, args: &ClusterArgs, loaded: &Loaded) -> anyhow::Result<Self> {
+        Self::with_guard(mode, args, loaded, false)
+    }
+
+    pub fn with_guard(mode: Mode, args: &ClusterArgs, loaded: &Loaded, has_guard: bool) -> anyhow::Result<Self> {
+        let selector = args.node_selector()?;
+        // An extender runs no default plugin, so nothing in it counts the pods of other nodes.
+        let watched_nodes = selector.as_ref().filter(|_| mode == Mode::Extender).map(ToString::to_string);
+        let installation = Installation {
+            node_selector: selector.map(NodeSelector::into_selector),
+            own_namespaces: [loaded.config.leader_election.namespace.clone()]
+                .into_iter()
+                .chain(identity::own_namespace())
+                .collect(),
+            has_guard,
+        };
         let metrics = Arc::<Metrics>::default();
         let (inbox, messages) = Inbox::new();
         let runtime = connection::start_io_thread()?;
         let api = connection::connect(&runtime, args.kubeconfig(), &loaded.config.client, metrics.clone())?;
         connection::stop_on_signals(&runtime, &inbox)?;
-        let scheduler = loaded.scheduler(mode, metrics.clone())?;
+        let scheduler = loaded.installed_scheduler(mode, installation, metrics.clone())?;
         let health = Arc::new(Health::new(api.clone(), loaded.config.leader_election.lease_duration));
         Ok(Self {
             scheduler,
             shadow: (mode == Mode::Shadow).then(Shadow::default),
-            watches: Watches::new(api.clone(), inbox.clone(), runtime.clone(), args.node_selector()),
+            watches: Watches::new(api.clone(), inbox.clone(), runtime.clone(), watched_nodes),
             api,
             health,
             metrics,
@@ -121,8 +137,10 @@ impl Session {
         self.scheduler.watched_kinds()
     }
 
-    pub fn writer(&self, term: Arc<Term>) -> Writer {
-        Writer::new(&self.api, self.inbox.clone(), &self.runtime, term, self.metrics.clone())
+    /// `field_manager` marks the bindings and updates as this installation's.
+    pub fn writer(&self, term: Arc<Term>, field_manager: Option<&str>) -> Writer {
+        let client = LeaderClient::new(self.api.clone(), term, field_manager);
+        Writer::new(&self.api, client, self.inbox.clone(), &self.runtime, self.metrics.clone())
     }
 
     pub fn take_new_term(&mut self) -> Option<Arc<Term>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_client::{Api, LeaderClient, Term, Verb, identity};
+use berth_client::{Api, LeaderClient, Verb, identity};
 use berth_objects::ScheduledCondition;
 use berth_scheduler::metrics::Metrics;
 use berth_scheduler::{Action, PodRef, Ticket, Write};
@@ -33,10 +33,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(api: &Api, inbox: Inbox, runtime: &Handle, term: Arc<Term>, metrics: Arc<Metrics>) -> Self {
+    pub fn new(api: &Api, client: LeaderClient, inbox: Inbox, runtime: &Handle, metrics: Arc<Metrics>) -> Self {
         let (recorder, recording) = Recorder::start(api, runtime, metrics);
         Self {
-            client: LeaderClient::new(api.clone(), term),
+            client,
             inbox,
             runtime: runtime.clone(),
             tasks: JoinSet::new(),

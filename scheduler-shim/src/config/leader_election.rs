@@ -1,10 +1,16 @@
 //! `leaderElection`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use berth_client::Election;
+use berth_objects::NodeSelector;
+use sha2::{Digest, Sha256};
 
 use super::file::{self, non_empty};
+
+const DEFAULT_NAME: &str = "berth";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LeaderElection {
@@ -12,13 +18,12 @@ pub struct LeaderElection {
     pub lease_duration: Duration,
     pub renew_deadline: Duration,
     pub retry_period: Duration,
-    /// The first profile's scheduler name by default, so as not to contend for kube-scheduler's Lease.
-    pub name: String,
-    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub namespace: String,
 }
 
 impl LeaderElection {
-    pub(super) fn new(written: file::LeaderElection, default_name: &str) -> Result<Self> {
+    pub(super) fn new(written: file::LeaderElection) -> Result<Self> {
         let lease = written.lease_duration.or_if_zero(Duration::from_secs(15));
         let renew = written.renew_deadline.or_if_zero(Duration::from_secs(10));
         let retry = written.retry_period.or_if_zero(Duration::from_secs(2));
@@ -38,8 +43,25 @@ impl LeaderElection {
             lease_duration: lease,
             renew_deadline: renew,
             retry_period: retry,
-            name: non_empty(written.resource_name).unwrap_or_else(|| default_name.into()),
-            namespace: non_empty(written.resource_namespace),
+            name: non_empty(written.resource_name),
+            namespace: non_empty(written.resource_namespace).unwrap_or_else(|| "kube-system".into()),
         })
+    }
+
+    /// The default Lease does not depend on the profiles, which a reload may rename. It does depend on the nodes, so
+    /// that each part of a split cluster has a leader.
+    pub fn election(&self, nodes: Option<&NodeSelector>) -> Election {
+        let default_name = || match nodes {
+            Some(nodes) => format!("{DEFAULT_NAME}-{}", hex::encode(&Sha256::digest(nodes.canonical())[..4])),
+            None => DEFAULT_NAME.into(),
+        };
+        Election {
+            namespace: self.namespace.clone(),
+            name: self.name.clone().unwrap_or_else(default_name),
+            lease_duration: self.lease_duration,
+            renew_deadline: self.renew_deadline,
+            retry_period: self.retry_period,
+            annotations: BTreeMap::new(),
+        }
     }
 }

@@ -86,12 +86,11 @@ impl Config {
         ensure!(initial > 0, "podInitialBackoffSeconds: it must be greater than 0");
         ensure!(max >= initial, "podMaxBackoffSeconds: {max} is less than podInitialBackoffSeconds, {initial}");
 
-        let first_name = profiles.first().map_or("", |first| &first.scheduler_name);
         Ok(Self {
             initial_backoff: Duration::from_secs(initial.into()),
             max_backoff: Duration::from_secs(max.into()),
             client: ClientConnection::new(file.client_connection),
-            leader_election: LeaderElection::new(file.leader_election, first_name).context("leaderElection")?,
+            leader_election: LeaderElection::new(file.leader_election).context("leaderElection")?,
             profiles,
             warnings,
         })

@@ -60,8 +60,9 @@ fn no_file_means_the_default_profile_on_every_node() {
     assert_eq!(profile.plugins[0].kind, PluginKind::Default { args: "{}".into() });
     assert_eq!((config.initial_backoff.as_secs(), config.max_backoff.as_secs()), (1, 10));
     assert_eq!(config.client, ClientConnection { kubeconfig: None, qps: None, burst: 100 });
-    let LeaderElection { enabled, lease_duration, name, namespace, .. } = config.leader_election;
-    assert_eq!((enabled, lease_duration.as_secs(), &*name, namespace), (true, 15, "berth", None));
+    assert!(config.leader_election.enabled);
+    let lease = config.leader_election.election(None);
+    assert_eq!((lease.lease_duration.as_secs(), &*lease.name, &*lease.namespace), (15, "berth", "kube-system"));
 }
 
 #[test]
@@ -79,9 +80,9 @@ profiles: [{schedulerName: one}, {schedulerName: two, percentageOfNodesToScore: 
     assert_eq!((config.initial_backoff.as_secs(), config.max_backoff.as_secs()), (2, 60));
     let kubeconfig = Some("/etc/kubeconfig".into());
     assert_eq!(config.client, ClientConnection { kubeconfig, qps: Some(12.5), burst: 7 });
-    let lease = config.leader_election;
+    let lease = config.leader_election.election(None);
     let millis = [lease.lease_duration, lease.renew_deadline, lease.retry_period].map(|it| it.as_millis());
-    assert_eq!((millis, &*lease.name, lease.namespace.as_deref()), ([90_000, 1500, 250], "one", Some("ops")));
+    assert_eq!((millis, &*lease.name, &*lease.namespace), ([90_000, 1500, 250], "berth", "ops"));
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
 /// kube-scheduler's calls arrive as messages, among the changes to the cluster.
 fn serve(session: &mut Session, unschedulable: &Mutex<UnschedulablePods>) -> anyhow::Result<()> {
-    let mut writer = session.writer(Term::endless());
+    let mut writer = session.writer(Term::endless(), None);
     let mut live_profile = first_profile(session.scheduler());
     let mut next_round = None;
     while !session.is_stopping() {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use berth_abi::Hook;
 use berth_scheduler::configuration::{Configuration, PluginIndex};
 use berth_scheduler::metrics::Metrics;
-use berth_scheduler::{Mode, Scheduler};
+use berth_scheduler::{Installation, Mode, Scheduler};
 use berth_snapshot::Snapshot;
 
 use super::guest::Guest;
@@ -65,7 +65,16 @@ impl Loaded {
 
     /// A scheduler that runs these plugins on an empty cluster.
     pub fn scheduler(&self, mode: Mode, metrics: Arc<Metrics>) -> anyhow::Result<Scheduler> {
-        Scheduler::new(mode, &self.configuration, Snapshot::new()?, metrics, stopwatch)
+        self.installed_scheduler(mode, Installation::default(), metrics)
+    }
+
+    pub fn installed_scheduler(
+        &self,
+        mode: Mode,
+        installation: Installation,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Scheduler> {
+        Scheduler::new(mode, installation, &self.configuration, Snapshot::new()?, metrics, stopwatch)
     }
 }
 

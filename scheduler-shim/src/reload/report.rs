@@ -36,7 +36,7 @@ fn warn_of_restart(old: &Config, new: &Config) {
     let new_lease = &new.leader_election;
     if old_lease.enabled && (old_lease.name != new_lease.name || old_lease.namespace != new_lease.namespace) {
         tracing::warn!(
-            lease = printable(&new_lease.name, MAX_NAME_BYTES),
+            lease = new_lease.name.as_deref().map(|name| printable(name, MAX_NAME_BYTES)),
             "the Lease changes only at a restart, so a replica that starts now would lead beside this one; \
              restart all at once, or set leaderElection.resourceName and resourceNamespace to the Lease in use"
         );

@@ -3,10 +3,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
+use berth_objects::NodeSelector;
 use berth_scheduler::Mode;
 use berth_scheduler::text::printable;
 use berth_simulator::input::{Input, Request};
-use berth_simulator::{Changes, Comparison, NewNodes, NodeSelector, Options, Report, html, print};
+use berth_simulator::{Changes, Comparison, NewNodes, Options, Report, html, print};
 
 use super::files::{exit_error, read};
 use super::format::Format;

@@ -1,10 +1,12 @@
 //! Asking what would fit if some pods had left, and others had their devices.
 
+use std::sync::Arc;
+
 use berth_abi::{Node, Pod};
 
-use crate::api::ClaimSpec;
+use crate::api::{Allocation, ClaimSpec};
 use crate::inventory::{ClaimKey, Inventory};
-use crate::pod_claims::{PodClaims, Reservation};
+use crate::pod_claims::PodClaims;
 
 /// The claims whose devices are free once this pod has gone.
 pub fn claims_freed_by(pod: Pod, inventory: &Inventory) -> Vec<ClaimKey> {
@@ -24,10 +26,16 @@ pub fn claims_freed_by(pod: Pod, inventory: &Inventory) -> Vec<ClaimKey> {
 #[must_use]
 pub struct TrialAllocations {
     freed: Vec<ClaimKey>,
-    taken: Vec<Reservation>,
+    taken: Vec<Arc<Allocation>>,
 }
 
 impl TrialAllocations {
+    /// Takes the devices of one allocation.
+    pub fn of(allocation: &Allocation, inventory: &mut Inventory) -> Self {
+        inventory.count_unheld(allocation, true);
+        Self { freed: Vec::new(), taken: vec![Arc::new(allocation.clone())] }
+    }
+
     /// Frees the claims that no other pod uses.
     pub fn remove(&mut self, pod: Pod, inventory: &mut Inventory) {
         for key in claims_freed_by(pod, inventory) {
@@ -45,7 +53,7 @@ impl TrialAllocations {
         for reservation in reservations {
             if inventory.entry(&reservation.key).is_none_or(|entry| entry.allocation().is_none()) {
                 inventory.count_unheld(&reservation.allocation, true);
-                self.taken.push(reservation);
+                self.taken.push(reservation.allocation);
             }
         }
         true
@@ -59,8 +67,8 @@ impl TrialAllocations {
     }
 
     pub fn undo(self, inventory: &mut Inventory) {
-        for reservation in &self.taken {
-            inventory.count_unheld(&reservation.allocation, false);
+        for allocation in &self.taken {
+            inventory.count_unheld(allocation, false);
         }
         for key in &self.freed {
             inventory.set_aside(key, false);

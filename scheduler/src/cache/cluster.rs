@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use berth_abi::OwnedKind;
-use berth_abi::{Cluster, Events, Kind, Node, NodeId, PodId, PodState, StoreId};
+use berth_abi::{Cluster, Events, Kind, Node, NodeId, OwnedSelector, PodId, PodState, StoreId};
 use berth_devices::api::DeviceObject;
 use berth_devices::{Inventory, TrialAllocations};
 use berth_objects::{Document, NodeRecord, PodRecord};
@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::evictions::Evictions;
 use super::manifest::PendingManifest;
+use super::node_selection::NodeSelection;
 use super::priorities::LowestPriorities;
 use super::set_aside::SetAside;
 use super::stores::Stores;
@@ -29,6 +30,7 @@ pub(crate) struct Cache {
     /// The manifest of each pod that has no node, whichever scheduler it names.
     pending: FxHashMap<PodId, PendingManifest>,
     evictions: Evictions,
+    node_selection: NodeSelection,
     /// Kinds that the API server does not let us read, and why.
     refused: BTreeMap<OwnedKind, String>,
     stores: Stores,
@@ -44,17 +46,20 @@ pub(crate) struct PodUpdate {
     pub is_new: bool,
     /// The pod is pending, and differs from the last version in a field that plugins read.
     pub is_edited: bool,
+    /// The pod is a victim, and this is the first version that shows it being deleted.
+    pub has_begun_to_leave: bool,
     pub events: EventSet,
 }
 
 impl Cache {
-    pub fn new(snapshot: Snapshot) -> Self {
+    pub fn new(snapshot: Snapshot, node_selector: Option<OwnedSelector>) -> Self {
         Self {
             snapshot,
             pods_by_uid: FxHashMap::default(),
             generations: FxHashMap::default(),
             pending: FxHashMap::default(),
             evictions: Evictions::default(),
+            node_selection: NodeSelection::new(node_selector),
             polled_at: BTreeMap::new(),
             refused: BTreeMap::new(),
             stores: Stores::default(),
@@ -81,10 +86,10 @@ impl Cache {
     }
 
     pub fn update_gauges(&self, metrics: &Metrics, now: Millis) {
-        let nodes = self.cluster().nodes();
-        let placed = nodes.clone().map(|node| node.pods().len()).sum();
+        let nodes = self.cluster().nodes().filter(|node| self.is_selected(*node));
+        let placed = nodes.map(|node| node.pods().len()).sum();
         let assumed = self.pending_pods().filter(|pod| self.state_of(*pod).is_placed()).count();
-        for (kind, count) in [("nodes", nodes.len()), ("pods", placed), ("assumed_pods", assumed)] {
+        for (kind, count) in [("nodes", self.selected_count()), ("pods", placed), ("assumed_pods", assumed)] {
             metrics.cache_size.get_or_create(&[("type", kind.into())]).set(count as i64);
         }
         for (kind, bytes) in [("mapped", self.snapshot.segments() * SEGMENT), ("live", self.snapshot.live_bytes())] {
@@ -116,6 +121,9 @@ impl Cache {
         let changes = self.snapshot.set_node(node)?;
         if changes.intersects(Events::NODE_ADDED | Events::NODE_LABELS) {
             self.inventory.note_node(node.name());
+            if let Some(node) = self.snapshot.cluster().node(node.name()) {
+                self.node_selection.update(node);
+            }
         }
         let mut events = EventSet::from(changes);
         if node.document.is_some() {
@@ -126,7 +134,32 @@ impl Cache {
 
     pub fn remove_node(&mut self, name: &str) -> EventSet {
         self.inventory.note_node(name);
+        if let Some(node) = self.snapshot.cluster().node(name) {
+            self.node_selection.remove(node);
+        }
         if self.snapshot.remove_node(name) { Events::NODE_DELETED.into() } else { EventSet::NONE }
+    }
+
+    /// Whether pods may be placed on the node.
+    pub fn is_selected(&self, node: Node) -> bool {
+        self.node_selection.includes(node)
+    }
+
+    /// How many nodes pods may be placed on. Messages and reports leave the other nodes out.
+    pub fn selected_count(&self) -> usize {
+        self.cluster().nodes().len() - self.node_selection.left_out()
+    }
+
+    pub fn selected_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.cluster().nodes().filter(|node| self.is_selected(*node)).map(|node| node.id())
+    }
+
+    /// Takes out of `nodes` those on which no pod may be placed.
+    pub fn take_unselected(&self, nodes: &mut Vec<NodeId>) -> Vec<NodeId> {
+        if self.node_selection.left_out() == 0 {
+            return Vec::new();
+        }
+        nodes.extract_if(.., |node| !self.is_selected(self.cluster().node_at(*node))).collect()
     }
 
     pub fn set_object(
@@ -224,13 +257,16 @@ impl Cache {
     }
 
     pub fn set_pod(&mut self, record: &PodRecord) -> Result<PodUpdate, Full> {
-        let mut update = match self.pod_by_uid(record.uid()) {
+        let known = self.pod_by_uid(record.uid());
+        let was_terminating = known.is_some_and(|pod| self.cluster().pod_at(pod).is_terminating());
+        let mut update = match known {
             Some(pod) => self.update_pod(pod, record)?,
             None => self.add_pod(record)?,
         };
         self.generations.insert(update.pod, record.generation);
         if record.preempted && self.cluster().pod_at(update.pod).is_terminating() {
             self.mark_preempted(update.pod);
+            update.has_begun_to_leave = !was_terminating;
         }
         // A pending pod is left out, because it changes with each of our own status writes.
         if record.document.is_some() && !record.is_pending() {
@@ -247,13 +283,13 @@ impl Cache {
             PodState::Bound => Events::POD_PLACED,
             _ => Events::empty(),
         };
-        Ok(PodUpdate { pod, is_new: true, is_edited: false, events: events.into() })
+        Ok(PodUpdate { pod, is_new: true, is_edited: false, has_begun_to_leave: false, events: events.into() })
     }
 
     fn update_pod(&mut self, pod: PodId, record: &PodRecord) -> Result<PodUpdate, Full> {
         let is_edited = record.is_pending() && self.snapshot.pod_differs(pod, record);
         let events = self.snapshot.update_pod(pod, record)?;
-        Ok(PodUpdate { pod, is_new: false, is_edited, events: events.into() })
+        Ok(PodUpdate { pod, is_new: false, is_edited, has_begun_to_leave: false, events: events.into() })
     }
 
     /// Keeps the newest version of a pod that has no node.
@@ -323,6 +359,10 @@ impl Cache {
 
 /// Pods that leave to make room: for real, or for the length of a trial.
 impl Cache {
+    pub fn is_preempted(&self, pod: PodId) -> bool {
+        self.evictions.contains(pod)
+    }
+
     pub fn mark_preempted(&mut self, pod: PodId) {
         self.snapshot.set_preempted(pod, true);
         self.evictions.begin(self.snapshot.cluster().pod_at(pod), &self.inventory);

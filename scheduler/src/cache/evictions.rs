@@ -28,6 +28,10 @@ impl Evictions {
         self.victims.iter().copied()
     }
 
+    pub fn contains(&self, pod: PodId) -> bool {
+        self.victims.contains(&pod)
+    }
+
     pub fn begin(&mut self, victim: Pod, inventory: &Inventory) {
         if !self.victims.insert(victim.id()) {
             return;

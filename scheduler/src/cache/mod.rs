@@ -3,12 +3,13 @@
 mod cluster;
 mod evictions;
 mod manifest;
+mod node_selection;
 mod priorities;
 mod set_aside;
 mod stores;
 mod unreadable;
 
-pub(crate) use self::cluster::Cache;
+pub(crate) use self::cluster::{Cache, PodUpdate};
 pub(crate) use self::manifest::PendingManifest;
 pub(crate) use self::set_aside::SetAside;
 pub(crate) use self::unreadable::UnreadableObjects;

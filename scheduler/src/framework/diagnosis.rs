@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_abi::NodeId;
+use berth_abi::{Code, NodeId};
 
 use super::status::Status;
 use crate::configuration::PluginIndex;
+use crate::rivals::GIVING_WAY;
+use crate::text::printable;
 
 /// Nodes that were rejected for the same reason share one status.
 #[derive(Default)]
@@ -18,6 +20,8 @@ pub struct Diagnosis {
     limiting_plugins: Vec<PluginIndex>,
     /// Set if PreFilter has said that more nodes would not help.
     condition_reason: Option<String>,
+    /// The pod would fit some node, which is left to another scheduler for now.
+    gives_way: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +46,18 @@ impl Diagnosis {
     }
 
     pub(crate) fn condition_reason(&self) -> Option<&str> {
-        self.condition_reason.as_deref()
+        self.condition_reason.as_deref().or(self.gives_way.then_some(GIVING_WAY))
+    }
+
+    pub(crate) fn gives_way(&self) -> bool {
+        self.gives_way
+    }
+
+    pub(crate) fn give_way(&mut self, node: NodeId, scheduler: &str) {
+        self.gives_way = true;
+        let reason =
+            format!("node(s) were left to pods of {} until that scheduler has had its turn", printable(scheduler, 253));
+        self.reject_like_last(node, &Status::of_berth(Code::UnschedulableAndUnresolvable, reason));
     }
 
     pub(crate) fn set_condition_reason(&mut self, reason: Option<String>) {
@@ -74,6 +89,7 @@ impl Diagnosis {
     /// Adds what Filter said of other nodes.
     pub(crate) fn append(&mut self, later: Self) {
         let offset = self.statuses.len() as u32;
+        self.gives_way |= later.gives_way;
         self.statuses.extend(later.statuses);
         for rejection in later.rejections {
             self.add_rejection(rejection.node, offset + rejection.status);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use berth_abi::frame::Reply;
 use berth_abi::{Cluster, Code, Hook, Kind, PodId};
 use berth_objects::Document;
+use berth_snapshot::Snapshot;
 
 use super::cycle::{Cycle, CycleIds};
 use super::effects::Effects;
@@ -14,17 +15,24 @@ use super::profiles::Profiles;
 use super::status::Status;
 use crate::cache::{Cache, UnreadableObjects};
 use crate::clock::{Clock, Millis};
-use crate::holds::Holds;
+use crate::holds::{Holds, Losses};
+use crate::installation::Installation;
 use crate::metrics::Metrics;
 use crate::mode::Behaviour;
+use crate::refusals::Refusals;
+use crate::rivals::Rivals;
 
 /// The parts that every cycle needs, in one argument. Each keeps its own invariants, and the bundle has none.
 pub(crate) struct Environment {
     pub behaviour: Behaviour,
+    pub installation: Installation,
     pub profiles: Profiles,
     pub cache: Cache,
     pub unreadable: UnreadableObjects,
     pub holds: Holds,
+    pub losses: Losses,
+    pub rivals: Rivals,
+    pub refusals: Refusals,
     pub clock: Clock,
     pub metrics: Arc<Metrics>,
     pub ids: CycleIds,
@@ -42,13 +50,23 @@ pub(crate) struct NewCycle {
 }
 
 impl Environment {
-    pub fn new(behaviour: Behaviour, cache: Cache, clock: Clock, metrics: Arc<Metrics>) -> Self {
+    pub fn new(
+        behaviour: Behaviour,
+        installation: Installation,
+        snapshot: Snapshot,
+        clock: Clock,
+        metrics: Arc<Metrics>,
+    ) -> Self {
         Self {
             behaviour,
             profiles: Profiles::new(behaviour.served),
-            cache,
+            cache: Cache::new(snapshot, installation.node_selector.clone()),
+            installation,
             unreadable: UnreadableObjects::default(),
             holds: Holds::default(),
+            losses: Losses::default(),
+            rivals: Rivals::default(),
+            refusals: Refusals::default(),
             clock,
             metrics,
             ids: CycleIds::default(),

@@ -32,7 +32,7 @@ pub fn find_feasible(framework: &mut Framework, nodes: &mut Vec<NodeId>) -> Resu
 
 /// Whether `percentageOfNodesToScore` leaves some nodes unasked.
 pub(crate) fn samples_nodes(framework: &Framework) -> bool {
-    let nodes = framework.cluster().nodes().len();
+    let nodes = framework.env().cache.selected_count();
     feasible_nodes_to_find(framework.profile().percentage_of_nodes_to_score(), nodes) < nodes
 }
 
@@ -85,7 +85,7 @@ fn sample(
     Ok(())
 }
 
-/// A node must fit both without and with the pods nominated to it, as they may never come.
+/// Runs these filters, and then rejects the nodes whose room is kept for other pods.
 pub(crate) fn filter(
     framework: &mut Framework,
     filters: &[Enabled],
@@ -93,6 +93,17 @@ pub(crate) fn filter(
     diagnosis: &mut Diagnosis,
 ) -> Result<(), Status> {
     run_filters(framework, filters, framework.cycle().id(), nodes, diagnosis)?;
+    respect_held_room(framework, nodes, diagnosis)?;
+    give_way(framework, nodes, diagnosis);
+    Ok(())
+}
+
+/// A node must fit both without and with the pods nominated to it, as they may never come.
+fn respect_held_room(
+    framework: &mut Framework,
+    nodes: &mut Vec<NodeId>,
+    diagnosis: &mut Diagnosis,
+) -> Result<(), Status> {
     let nominated = framework.held_room().among(nodes);
     if nominated.is_empty() {
         return Ok(());
@@ -108,6 +119,22 @@ pub(crate) fn filter(
         }
     }
     Ok(())
+}
+
+/// Rejects the nodes that another scheduler may be about to fill.
+fn give_way(framework: &Framework, nodes: &mut Vec<NodeId>, diagnosis: &mut Diagnosis) {
+    let env = framework.env();
+    if !env.rivals.are_in_play() {
+        return;
+    }
+    let cluster = env.cluster();
+    nodes.retain(|node| {
+        let contender = env.rivals.contender(framework.pod(), cluster.node_at(*node), cluster, env.now());
+        if let Some(scheduler) = contender {
+            diagnosis.give_way(*node, scheduler);
+        }
+        contender.is_none()
+    });
 }
 
 /// Saved room shows nowhere else, so a node that is rejected for it says so.

@@ -94,6 +94,7 @@ pub(crate) fn apply_pre_filter(
     let limit = &pre_filtered.limit;
     let mut diagnosis = Diagnosis::default();
     diagnosis.set_condition_reason(pre_filtered.condition_reason.clone());
+    framework.env().cache.take_unselected(nodes);
     reject_out_of_scope(framework, nodes, &mut diagnosis);
     let ruled_out = take_ruled_out(framework, nodes, limit);
     if let Some(status) = pre_filtered.rejection.clone() {

@@ -141,7 +141,10 @@ impl Profile {
         for plugin in diagnosis.plugins() {
             hints |= self.queueing_hints(plugin);
         }
-        // Berth itself rejects a node only for a pod on it that cannot be read.
+        if diagnosis.gives_way() {
+            hints |= EventSet::TURN_ENDED;
+        }
+        // Otherwise Berth itself rejects a node only for a pod on it that cannot be read.
         if diagnosis.statuses().iter().any(|status| status.plugin.is_none()) {
             hints |= Events::POD_REMOVED.into();
         }

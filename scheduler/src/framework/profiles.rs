@@ -7,7 +7,7 @@ use berth_abi::{Kind, OwnedKind};
 use super::profile::Profile;
 use crate::cache::Cache;
 use crate::clock::Millis;
-use crate::configuration::Configuration;
+use crate::configuration::{Configuration, ProfileSpec};
 use crate::events::EventSet;
 use crate::ingest::WatchedKinds;
 use crate::metrics::Metrics;
@@ -16,6 +16,8 @@ use crate::mode::Served;
 pub(crate) struct Profiles {
     served: Served,
     current: Vec<Rc<Profile>>,
+    /// The profiles by which the guard judges other schedulers' pods.
+    guard: Vec<Rc<Profile>>,
     watched_kinds: WatchedKinds,
     /// The profiles of earlier configs, on which cycles may still run.
     retired: Vec<Weak<Profile>>,
@@ -28,6 +30,7 @@ impl Profiles {
         Self {
             served,
             current: Vec::new(),
+            guard: Vec::new(),
             watched_kinds: WatchedKinds::default(),
             retired: Vec::new(),
             retired_kinds: Vec::new(),
@@ -38,16 +41,20 @@ impl Profiles {
     pub fn replace(
         &mut self,
         configuration: &Configuration,
+        guard: &[ProfileSpec],
         cache: &mut Cache,
         metrics: &Metrics,
     ) -> anyhow::Result<EventSet> {
-        let mut profiles = Vec::new();
-        for spec in &configuration.profiles {
-            profiles.push(Rc::new(Profile::new(spec, cache, metrics)?));
-        }
+        let mut make = |specs: &[ProfileSpec]| -> anyhow::Result<Vec<_>> {
+            specs.iter().map(|spec| Ok(Rc::new(Profile::new(spec, cache, metrics)?))).collect()
+        };
+        let profiles = make(&configuration.profiles)?;
+        self.guard = make(guard)?;
         let replaced = std::mem::replace(&mut self.current, profiles);
         self.retired.extend(replaced.iter().map(Rc::downgrade));
-        Ok(self.watch(configuration.watched_kinds(), cache))
+        let mut everything = configuration.clone();
+        everything.profiles.extend_from_slice(guard);
+        Ok(self.watch(everything.watched_kinds(), cache))
     }
 
     fn watch(&mut self, kinds: WatchedKinds, cache: &mut Cache) -> EventSet {
@@ -71,6 +78,10 @@ impl Profiles {
 
     pub fn current(&self) -> &[Rc<Profile>] {
         &self.current
+    }
+
+    pub fn guard(&self) -> &[Rc<Profile>] {
+        &self.guard
     }
 
     pub fn is_current(&self, profile: &Rc<Profile>) -> bool {
@@ -105,9 +116,10 @@ impl Profiles {
 
     /// Drops the series of the profiles and plugins that are gone.
     pub fn drop_retired_metrics(&self, metrics: &Metrics) {
-        let plugins = || self.current.iter().flat_map(|profile| profile.plugins());
+        let profiles = || self.current.iter().chain(&self.guard);
+        let plugins = || profiles().flat_map(|profile| profile.plugins());
         metrics.retain(&|(key, value)| match *key {
-            "profile" => self.current.iter().any(|profile| profile.label() == value),
+            "profile" => profiles().any(|profile| profile.label() == value),
             "plugin" => plugins().any(|plugin| plugin.label() == value),
             _ => true,
         });

@@ -169,7 +169,7 @@ impl<'a> RecordReader<'a> {
     /// An empty name withdraws the pod's nomination.
     fn nominate(&mut self, name: &str) -> Result<(), Fault> {
         let node = (!name.is_empty()).then(|| name.to_owned());
-        if node.is_some() && self.env.cluster().node(name).is_none() {
+        if node.is_some() && !self.env.cluster().node(name).is_some_and(|node| self.env.cache.is_selected(node)) {
             return Err(protocol_fault("it nominated a node that does not exist"));
         }
         self.cycle.wishes_mut().nomination = Some(Nomination { node, ..Nomination::default() });
@@ -182,6 +182,7 @@ impl<'a> RecordReader<'a> {
         let nomination = &mut self.cycle.wishes_mut().nomination;
         let node = nomination.as_ref().and_then(|nomination| cluster.node(nomination.node.as_deref()?));
         let victim = node.and_then(|node| node.pods().find(|pod| pod.uid() == uid));
+        let victim = victim.filter(|victim| !self.env.installation.is_own_replica(*victim));
         let allowed = victim.filter(|victim| preemptor.may_preempt() && self.plugin.may_evict(*victim, preemptor));
         let Some(victim) = allowed else {
             return Err(protocol_fault("it chose a victim that this pod may not preempt on that node"));

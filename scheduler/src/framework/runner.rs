@@ -237,6 +237,11 @@ impl Framework<'_> {
         &mut self.env.reply.results
     }
 
+    /// Has the pod tried again after this long, even if nothing happens.
+    pub(crate) fn ask_to_retry_after(&mut self, delay: Millis) {
+        self.cycle.ask_to_retry_after(delay);
+    }
+
     pub(crate) fn wishes_mut(&mut self) -> &mut Wishes {
         self.cycle.wishes_mut()
     }

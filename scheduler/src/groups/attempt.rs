@@ -91,6 +91,7 @@ impl GroupAttempt {
         };
         let is_about_room = shortfall.as_ref().is_some_and(|it| it.obstacle.condition_reason.is_none());
         let wait = match self.timing {
+            _ if shortfall.as_ref().is_some_and(|it| it.obstacle.gives_way()) => Wait::AsBefore,
             _ if !is_about_room => Wait::WithNothing,
             Timing::Early => Wait::AsBefore,
             Timing::Due => self.arrange_room(placer)?,

@@ -14,6 +14,7 @@ use crate::pod_group::Scope;
 use crate::preemption::{Opening, Price};
 use crate::queue::Queue;
 use crate::reuse::Memos;
+use crate::rivals::GIVING_WAY;
 use crate::selection::{Selection, select_node};
 
 /// Why a member found no node.
@@ -28,6 +29,11 @@ impl Obstacle {
     pub fn of_diagnosis(member: PodId, diagnosis: &Diagnosis, nodes: usize) -> Self {
         let condition_reason = diagnosis.condition_reason().map(String::from);
         Self { member, message: diagnosis.message(nodes), plugins: diagnosis.plugins(), condition_reason }
+    }
+
+    /// Whether the member would fit, but leaves the room to another scheduler for now.
+    pub fn gives_way(&self) -> bool {
+        self.condition_reason.as_deref() == Some(GIVING_WAY)
     }
 
     pub fn of_status(member: PodId, status: &Status) -> Self {

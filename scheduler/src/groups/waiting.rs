@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use berth_abi::{Code, Events, PodId};
 use rustc_hash::FxHashMap;
 
+use super::placer::Obstacle;
 use super::planning::Plan;
 use super::setback::{Setback, Wait};
 use crate::events::EventSet;
@@ -77,6 +78,9 @@ fn rejection_of(group: &PodGroup, setback: &Setback, profile: &Profile) -> Rejec
     };
     let mut rejection = Rejection::by_plugins(plugins, profile, rejected_at);
     rejection.hints |= (Events::POD_REMOVED | Events::NODE_DELETED).into();
+    if setback.obstacle().is_some_and(Obstacle::gives_way) {
+        rejection.hints |= EventSet::TURN_ENDED;
+    }
     rejection.least_backoff = group.backoff;
     rejection
 }

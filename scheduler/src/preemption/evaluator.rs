@@ -15,6 +15,7 @@ use crate::reuse::{Hopeless, KnownRejection, Memo, Verdicts};
 
 const NOT_HELPFUL: &str = "Preemption is not helpful for scheduling";
 const NO_VICTIMS: &str = "No preemption victims found for incoming pod";
+const ROOM_LOST: &str = "not eligible because another scheduler took the room that it last preempted for.";
 
 pub(super) enum Preemption {
     Nominated(Nomination),
@@ -72,6 +73,10 @@ impl<'a> Evaluator<'a> {
             self.set_apart();
             return Preemption::Stopped(self.refusal(&reason));
         }
+        if framework.env().losses.has_lost(framework.cycle().pod()) {
+            self.set_apart();
+            return Preemption::NoCandidate(self.refusal(ROOM_LOST));
+        }
         if let Some(reason) = why_ineligible(framework, diagnosis) {
             return Preemption::Stopped(self.refusal(reason));
         }
@@ -82,7 +87,9 @@ impl<'a> Evaluator<'a> {
 
         let cluster = framework.cluster();
         let Some(best) = self.candidates.iter().min_by_key(|candidate| candidate.cost(cluster)) else {
-            return Preemption::NoCandidate(self.refusal(&self.failures.message(cluster.nodes().len())));
+            return Preemption::NoCandidate(
+                self.refusal(&self.failures.message(framework.env().cache.selected_count())),
+            );
         };
         framework.env().metrics.preemption_victims.observe(best.victims.len() as f64);
         let node = cluster.node_at(best.node).name().to_owned();
@@ -121,9 +128,10 @@ impl<'a> Evaluator<'a> {
             promising.rotate_left(start);
         }
 
-        // What plugins let an equal pod evict may have changed since.
-        let has_victim_choosers = !framework.profile().at(Hook::ChooseVictims).is_empty();
-        let key = self.known.as_ref().filter(|_| !has_victim_choosers).map(|known| known.key().to_vec());
+        // What plugins or the API server let an equal pod evict may have changed since.
+        let may_have_changed =
+            !framework.profile().at(Hook::ChooseVictims).is_empty() || framework.env().refusals.has_refused_evictions();
+        let key = self.known.as_ref().filter(|_| !may_have_changed).map(|known| known.key().to_vec());
         let (Some(memo), Some(key)) = (memo, key) else { return self.try_each(framework, &promising, enough) };
         self.verdicts = memo.take_verdicts(&key);
         let outcome = self.try_each(framework, &promising, enough);

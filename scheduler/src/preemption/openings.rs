@@ -29,6 +29,7 @@ pub(crate) enum Departure {
 pub(crate) struct Price {
     /// When the last of them must have ended, if they are waited for.
     latest_end: Millis,
+    refusals: u64,
     budget_violations: usize,
     reluctance: u64,
     highest_priority: i32,
@@ -36,8 +37,14 @@ pub(crate) struct Price {
 }
 
 impl Price {
-    pub const FREE: Self =
-        Self { latest_end: Millis::MIN, budget_violations: 0, reluctance: 0, highest_priority: i32::MIN, pods: 0 };
+    pub const FREE: Self = Self {
+        latest_end: Millis::MIN,
+        refusals: 0,
+        budget_violations: 0,
+        reluctance: 0,
+        highest_priority: i32::MIN,
+        pods: 0,
+    };
 
     pub fn latest_end(self) -> Millis {
         self.latest_end
@@ -46,6 +53,7 @@ impl Price {
     pub fn plus(self, other: Self) -> Self {
         Self {
             latest_end: self.latest_end.max(other.latest_end),
+            refusals: self.refusals + other.refusals,
             budget_violations: self.budget_violations + other.budget_violations,
             reluctance: self.reluctance + other.reluctance,
             highest_priority: self.highest_priority.max(other.highest_priority),
@@ -188,6 +196,7 @@ fn opening_of(framework: &Framework, candidate: Candidate, departure: Departure)
             let running = pods.clone().filter(|pod| !pod.is_terminating());
             price.pods = running.clone().count();
             price.highest_priority = running.map(|pod| pod.priority()).max().unwrap_or(i32::MIN);
+            price.refusals = candidate.refusals;
             price.budget_violations = candidate.budget_violations;
             price.reluctance = candidate.reluctance;
         }

@@ -12,18 +12,23 @@ use crate::plugin::Fault;
 #[derive(Clone, Copy)]
 pub(super) struct PotentialVictim {
     pub pod: PodId,
+    /// How often the API server has refused to delete the pod.
+    pub refusals: u32,
     pub reluctance: u32,
     pub violates_budget: bool,
 }
 
 impl PotentialVictim {
     pub fn new(pod: PodId) -> Self {
-        Self { pod, reluctance: 0, violates_budget: false }
+        Self { pod, refusals: 0, reluctance: 0, violates_budget: false }
     }
 }
 
 /// Whether the node may have a pod that the preemptor can evict.
 pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool {
+    if framework.env().losses.was_lost_on(framework.cluster().node_at(node).name(), framework.now()) {
+        return false;
+    }
     let lowest = framework.lowest_priority_on(node);
     lowest < framework.pod().priority()
         || (lowest < SYSTEM_CRITICAL_PRIORITY && framework.profile().evicts_any_priority())
@@ -44,7 +49,23 @@ pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Resu
         reluctance: it.reluctance,
         ..PotentialVictim::new(pods[it.position as usize])
     };
-    Ok(chosen.iter().map(victim).collect())
+    let mut victims = Vec::from_iter(chosen.iter().map(victim));
+    victims.retain_mut(|victim| can_be_evicted(framework, victim));
+    Ok(victims)
+}
+
+/// Rules out Berth's own replicas, and the pods whose deletion has lately been refused.
+fn can_be_evicted(framework: &mut Framework, victim: &mut PotentialVictim) -> bool {
+    let env = framework.env();
+    if env.installation.is_own_replica(env.cluster().pod_at(victim.pod)) {
+        return false;
+    }
+    victim.refusals = env.refusals.eviction_count(victim.pod);
+    let respite = env.refusals.respite_of(victim.pod, env.now());
+    if let Some(respite) = respite {
+        framework.ask_to_retry_after(respite);
+    }
+    respite.is_none()
 }
 
 fn ask_for_victims(

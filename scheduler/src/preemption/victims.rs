@@ -27,13 +27,16 @@ pub(super) struct Candidate {
     pub node: NodeId,
     /// Most important first; never empty.
     pub victims: Vec<PodId>,
+    pub refusals: u64,
     pub budget_violations: usize,
     pub reluctance: u64,
 }
 
-/// The least is chosen. The fields are kube-scheduler's criteria in its order, and what plugins add.
+/// The least is chosen. The fields are kube-scheduler's criteria in its order, and Berth's `refusals` and
+/// `reluctance`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cost {
+    refusals: u64,
     budget_violations: usize,
     reluctance: u64,
     highest_priority: i32,
@@ -48,6 +51,7 @@ impl Candidate {
         // The offset keeps more victims from costing less when priorities are negative.
         let priorities = self.victims.iter().map(|pod| i64::from(cluster.pod_at(*pod).priority()) + (1 << 31));
         Cost {
+            refusals: self.refusals,
             budget_violations: self.budget_violations,
             reluctance: self.reluctance,
             highest_priority: most_important.priority.0,
@@ -86,8 +90,8 @@ pub(super) fn victims_by_importance(framework: &mut Framework, node: NodeId) -> 
     Ok(victims)
 }
 
-/// Removes all these pods, then reprieves as many as still let the pod fit: first the pods that a budget
-/// protects, then the pods that plugins are reluctant to lose, and otherwise in their order.
+/// Removes all these pods, then reprieves as many as still let the pod fit: first the pods whose deletion has
+/// been refused, then those that a budget protects, then those that plugins are reluctant to lose, and otherwise in their order.
 pub(super) fn try_without(
     framework: &mut Framework,
     node: NodeId,
@@ -115,13 +119,14 @@ fn select_victims(
     if let Some(budgets) = budgets {
         sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
     }
-    let mut candidate = Candidate { node, victims: Vec::new(), budget_violations: 0, reluctance: 0 };
+    let mut candidate = Candidate { node, victims: Vec::new(), refusals: 0, budget_violations: 0, reluctance: 0 };
     for victim in victims {
         run.add_pods(&[victim.pod])?;
         let still_fits = run.rejection()?.is_none() && run.rejection_beside(&nominated)?.is_none();
         if !still_fits {
             run.remove_pods(&[victim.pod])?;
             candidate.victims.push(victim.pod);
+            candidate.refusals += u64::from(victim.refusals);
             candidate.budget_violations += usize::from(victim.violates_budget);
             candidate.reluctance += u64::from(victim.reluctance);
         }
@@ -138,5 +143,5 @@ fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, clu
     for (victim, violates_budget) in victims.iter_mut().zip(budgets.violations(&pods, cluster)) {
         victim.violates_budget = violates_budget;
     }
-    victims.sort_by_key(|victim| Reverse((victim.violates_budget, victim.reluctance)));
+    victims.sort_by_key(|victim| Reverse((victim.refusals, victim.violates_budget, victim.reluctance)));
 }

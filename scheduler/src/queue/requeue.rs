@@ -94,8 +94,11 @@ impl Queue {
             backoff_until = env.now();
         }
         if rejected_at != RejectedAt::PreEnqueue {
-            // Whoever rejected the other nodes has not been asked about a new node.
+            // Whoever rejected the other nodes has not been asked about a node that is new, or newly selected.
             hints |= Events::NODE_ADDED.into();
+            if env.installation.node_selector.is_some() {
+                hints |= Events::NODE_LABELS.into();
+            }
         }
         if env.holds.nominated_node(cycle.pod()).is_some() {
             hints |= (Events::POD_REMOVED | Events::NODE_DELETED).into();

@@ -33,6 +33,7 @@ pub(crate) fn may_reuse(framework: &Framework, pre_filtered: &PreFiltered) -> bo
     framework.profile().has_small_scores()
         && pre_filtered.allows_all()
         && !framework.env().unreadable.blocks_any_node()
+        && !framework.env().refusals.has_refused_binding(framework.cycle().pod())
         && !samples_nodes(framework)
         && framework.held_room().own_node().is_none()
         && framework.cycle().scope().is_none_or(|scope| scope.domain.size(framework.cluster()) > SMALL_DOMAIN)
@@ -63,6 +64,9 @@ fn update_verdicts(
         known.zip(changed).unwrap_or_else(|| (Verdicts::new(snapshot), framework.all_nodes()));
 
     let mut diagnosis = Diagnosis::default();
+    let unselected = framework.env().cache.take_unselected(&mut nodes);
+    // No filter has given this status, so it is in no message.
+    diagnosis.reject(unselected, Status::of_berth(Code::UnschedulableAndUnresolvable, ""));
     reject_out_of_scope(framework, &mut nodes, &mut diagnosis);
     run_filters(framework, leading.filters, framework.cycle().id(), &mut nodes, &mut diagnosis)?;
     verdicts.update(&diagnosis, framework.cluster());
@@ -116,9 +120,10 @@ fn find_finalists(
     memo.put_ranking(signatures.key().to_vec(), ranking, framework.cluster().node_indexes());
 
     let mut nodes: Vec<NodeId> = finalists.iter().map(|finalist| finalist.node).collect();
-    let filtered =
-        framework.unless_ignoring(|framework| filter(framework, &per_group, &mut nodes, &mut Diagnosis::default()))?;
-    if filtered.is_none() || nodes.is_empty() {
+    let mut diagnosis = Diagnosis::default();
+    let filtered = framework.unless_ignoring(|framework| filter(framework, &per_group, &mut nodes, &mut diagnosis))?;
+    // A finalist that is left to another scheduler tells nothing of the rest of its node group.
+    if filtered.is_none() || nodes.is_empty() || diagnosis.gives_way() {
         return Ok(None);
     }
     finalists.retain(|finalist| nodes.binary_search(&finalist.node).is_ok());

@@ -116,7 +116,7 @@ impl Scheduler {
 
     fn reject_everywhere(&mut self, cycle: &mut Cycle, status: Status) -> Choice {
         self.report_stopped(cycle, &status);
-        let nodes = self.cluster().nodes().map(|node| node.id());
+        let nodes = self.env.cache.selected_nodes();
         Choice::NoneFits(Diagnosis::of_pod(nodes, status).into())
     }
 
@@ -153,10 +153,10 @@ impl Scheduler {
     }
 
     fn post_filter(&mut self, cycle: &mut Cycle, mut no_fit: NoFit) -> Failure {
-        let mut message = no_fit.diagnosis.message(self.cluster().nodes().len());
+        let mut message = no_fit.diagnosis.message(self.env.cache.selected_count());
         let condition_reason = no_fit.diagnosis.condition_reason().map(String::from);
-        // A pod that waits for something other than room neither preempts nor keeps a nomination.
-        let mut nomination = Some(Nomination::default());
+        // A pod that waits for something other than room does not preempt, and keeps a nomination only to give way.
+        let mut nomination = (!no_fit.diagnosis.gives_way()).then(Nomination::default);
         if condition_reason.is_none() {
             let result =
                 framework::run(cycle, &mut self.env, |framework| post_filter(framework, &mut no_fit, &mut self.memos));

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_abi::{Kind, OwnedKind, PodId, PodState};
+use berth_abi::{Events, Kind, OwnedKind, PodId, PodState};
+use berth_devices::api::{CLAIMS, SLICES};
 use berth_objects::PodRecord;
 use berth_snapshot::Full;
 use rustc_hash::FxHashSet;
@@ -10,8 +11,13 @@ use rustc_hash::FxHashSet;
 use super::Scheduler;
 use crate::cache::PendingManifest;
 use crate::configuration::Configuration;
+use crate::guard;
 use crate::ingest::{Change, Role, Unreadable};
 use crate::status::Observation;
+
+/// The changes to a node after which more pods may fit it.
+const MAY_MAKE_ROOM: Events =
+    Events::NODE_ADDED.union(Events::NODE_ALLOCATABLE).union(Events::NODE_LABELS).union(Events::NODE_TAINTS);
 
 impl Scheduler {
     /// After `Full` the scheduler goes on: the object counts as unreadable until there is room for it.
@@ -31,7 +37,9 @@ impl Scheduler {
         if !self.env.behaviour.runs_default_plugins {
             configuration = configuration.without_default_plugins();
         }
-        self.new_events |= self.env.profiles.replace(&configuration, &mut self.env.cache, &self.env.metrics)?;
+        let guard = if self.env.installation.has_guard { guard::profile_specs()? } else { Vec::new() };
+        self.new_events |= self.env.profiles.replace(&configuration, &guard, &mut self.env.cache, &self.env.metrics)?;
+        self.env.rivals.retain_schedulers(|name| self.env.profiles.serving(name).is_none());
         self.memos.clear();
         self.queue.configure(&configuration);
         self.queue.retry_all("ConfigChange", &self.env);
@@ -76,7 +84,11 @@ impl Scheduler {
     fn try_apply(&mut self, change: &Change) -> Result<(), Full> {
         match change {
             Change::Node(node) => {
-                self.new_events |= self.env.cache.set_node(node)?;
+                let events = self.env.cache.set_node(node)?;
+                self.new_events |= events;
+                if events.intersects(MAY_MAKE_ROOM.into()) {
+                    self.note_room_on(node.name());
+                }
                 self.clear_unreadable(Kind::NODE, node.name());
             }
             Change::Pod(pod, json) => {
@@ -84,7 +96,13 @@ impl Scheduler {
                 self.clear_unreadable(Kind::POD, pod.uid());
             }
             Change::Object { kind, key, document, devices } => {
-                self.new_events |= self.env.cache.set_object(kind, key, document, devices.as_ref())?;
+                let events = self.env.cache.set_object(kind, key, document, devices.as_ref())?;
+                self.new_events |= events;
+                match kind.as_kind() {
+                    CLAIMS => self.guard.observe_claim(key, self.env.cache.inventory_mut()),
+                    SLICES if !events.is_empty() => self.note_free_devices(),
+                    _ => {}
+                }
                 self.clear_unreadable(kind.as_kind(), key);
             }
             Change::Unreadable(object) => self.set_unreadable(object.as_ref().clone(), None),
@@ -105,6 +123,7 @@ impl Scheduler {
         self.new_events |= update.events;
         let pod = update.pod;
         let Some(json) = json else {
+            self.observe_placed(record, &update);
             self.stop_pending(pod, record.node_name());
             return Ok(());
         };
@@ -114,6 +133,7 @@ impl Scheduler {
         self.env.cache.set_pending(pod, PendingManifest::new(json, record));
         self.queue.track(pod, &self.env);
         self.observe_status(pod, record);
+        self.observe_rival(pod, record);
         if update.is_new {
             self.queue.add(pod, "UnscheduledPodAdd", &self.env);
         } else if is_edited {
@@ -141,6 +161,9 @@ impl Scheduler {
         }
         let ended = self.binder.settle(pod, node, &mut self.env);
         self.conclude(ended);
+        self.stop_following_rival(pod, node);
+        self.env.losses.forget(pod);
+        self.env.refusals.forget_bindings(pod);
         self.env.cache.remove_pending(pod);
         self.queue.forget(pod);
         self.statuses.forget(pod);
@@ -153,7 +176,10 @@ impl Scheduler {
 
     fn delete_all_but(&mut self, kind: &OwnedKind, kept: &FxHashSet<String>) {
         for key in self.keys(kind).iter().filter(|key| !kept.contains(*key)) {
-            self.delete(kind, key);
+            // A pod that the guard has looked up may be newer than the list.
+            if self.pod_by_uid(key).is_none_or(|pod| self.guard.admission_of(pod).is_none()) {
+                self.delete(kind, key);
+            }
         }
     }
 
@@ -164,10 +190,15 @@ impl Scheduler {
             Kind::NODE => self.remove_node(key, &format!("node {key} was deleted before the pod was bound")),
             _ => self.new_events |= self.env.cache.remove_object(kind, key),
         }
+        if kind.as_kind() == CLAIMS {
+            self.guard.observe_claim(key, self.env.cache.inventory_mut());
+        }
     }
 
-    fn delete_pod(&mut self, uid: &str) {
+    pub(super) fn delete_pod(&mut self, uid: &str) {
         let Some(pod) = self.pod_by_uid(uid) else { return };
+        self.note_departure(pod);
+        self.env.refusals.forget_evictions(pod);
         let events = self.env.cache.remove_pod(pod);
         self.stop_pending(pod, None);
         // Plugins' events for the pod are made while it can still be read.

@@ -6,12 +6,14 @@
 //! | `changes` | What the watches report, and a new config |
 //! | `attempt` | A pod or group from the queue to its nodes |
 //! | `outcomes` | How attempts and bindings end, the driver's answers, and what plugins ask for |
+//! | `sharing` | What the guard is asked, and other schedulers' pods |
 //! | `questions` | Cycles that place nothing: for `explain`, a shadow and an extender |
 
 mod attempt;
 mod changes;
 mod outcomes;
 mod questions;
+mod sharing;
 #[cfg(test)]
 mod tests;
 
@@ -25,12 +27,13 @@ use berth_snapshot::Snapshot;
 
 use crate::action::Action;
 use crate::binding::Binder;
-use crate::cache::Cache;
 use crate::clock::{Clock, Millis, Stopwatch};
 use crate::configuration::Configuration;
 use crate::events::EventSet;
 use crate::framework::{Environment, Profile};
+use crate::guard::Guard;
 use crate::ingest::WatchedKinds;
+use crate::installation::Installation;
 use crate::metrics::Metrics;
 use crate::mode::{Behaviour, Mode};
 use crate::queue::Queue;
@@ -43,6 +46,7 @@ pub struct Scheduler {
     memos: Memos,
     binder: Binder,
     statuses: PodStatuses,
+    guard: Guard,
     /// What has happened that the queue has yet to hear of.
     new_events: EventSet,
     actions: Vec<Action>,
@@ -55,17 +59,19 @@ impl Scheduler {
     /// The scheduler starts with the cluster in `snapshot`, which must be empty.
     pub fn new(
         mode: Mode,
+        installation: Installation,
         configuration: &Configuration,
         snapshot: Snapshot,
         metrics: Arc<Metrics>,
         stopwatch: Stopwatch,
     ) -> anyhow::Result<Self> {
         let mut scheduler = Self {
-            env: Environment::new(Behaviour::of(mode), Cache::new(snapshot), Clock::new(stopwatch), metrics),
+            env: Environment::new(Behaviour::of(mode), installation, snapshot, Clock::new(stopwatch), metrics),
             queue: Queue::default(),
             memos: Memos::default(),
             binder: Binder::default(),
             statuses: PodStatuses::default(),
+            guard: Guard::default(),
             new_events: EventSet::NONE,
             actions: Vec::new(),
             max_in_flight: usize::MAX,
@@ -91,7 +97,8 @@ impl Scheduler {
 
     /// When [`step`](Self::step) next has work, if nothing changes.
     pub fn next_timer(&self) -> Option<Millis> {
-        let timers = [self.queue.next_timer(self.now()), self.binder.next_timer(self.may_send())];
+        let timers =
+            [self.queue.next_timer(self.now()), self.binder.next_timer(self.may_send()), self.env.rivals.next_timer()];
         timers.into_iter().flatten().min()
     }
 
@@ -102,6 +109,8 @@ impl Scheduler {
 
     pub fn set_time(&mut self, now: Millis) {
         self.env.clock.set_time(now);
+        self.follow_guard();
+        self.new_events |= self.env.rivals.expire(self.env.cache.cluster(), now);
     }
 
     /// Whether equal pods share plugins' answers, as they do at first. No result depends on it.
@@ -151,6 +160,8 @@ impl Scheduler {
         self.env.unreadable.report_again();
         self.env.effects = Default::default();
         self.actions.clear();
+        self.guard.stand_down();
+        self.follow_guard();
     }
 
     fn may_send(&self) -> bool {
@@ -170,6 +181,7 @@ impl Scheduler {
         let mut events = std::mem::take(&mut self.new_events);
         if news.has_freed_devices {
             events |= Events::POD_REMOVED.into();
+            self.note_free_devices();
         }
         if !events.is_empty() {
             self.binder.record_events(events);

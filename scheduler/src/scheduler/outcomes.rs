@@ -17,6 +17,9 @@ use crate::preemption::outranked_nominees;
 impl Scheduler {
     /// Takes the API server's final answer to a `Bind` action.
     pub fn finish_binding(&mut self, ticket: Ticket, outcome: Result<(), String>) {
+        if let Some(node) = self.binder.node_of(ticket.pod).filter(|_| outcome.is_err() && self.is_binding(ticket)) {
+            self.env.refusals.record_binding(ticket.pod, node);
+        }
         let ended = self.binder.finish(ticket, outcome.map_err(Failure::error), &mut self.env);
         self.conclude(ended);
         self.serve_requests();
@@ -43,10 +46,11 @@ impl Scheduler {
         self.serve_requests();
     }
 
-    /// Takes an `Evict` action's failure, and lets the preemptor try again.
+    /// Takes an `Evict` action's failure, and lets the preemptor try again with other victims.
     pub fn eviction_failed(&mut self, victim_uid: &str, preemptor_uid: &str) {
         if let Some(victim) = self.pod_by_uid(victim_uid) {
             self.env.cache.unmark_preempted(victim);
+            self.env.refusals.record_eviction(victim, self.env.clock.now());
         }
         if let Some(preemptor) = self.pod_by_uid(preemptor_uid) {
             self.queue.activate_after_backoff(preemptor, self.env.now());
@@ -150,6 +154,7 @@ impl Scheduler {
             self.nominate(pod, None);
             self.actions.extend(self.statuses.update(pod, None, &self.env));
         }
+        self.guard.note_victim(&node, 0, self.env.now());
         let mut evicted = Vec::new();
         for victim in victims {
             // A victim whose binding has not been sent only goes back to the queue.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use berth_abi::{Kind, Pod};
+use berth_objects::NodeSelector;
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
 
 use super::new_nodes::{NewNodes, is_of_daemon_set};
-use super::selector::NodeSelector;
 use crate::controllers::api_server::{self, stays_on_its_node};
 use crate::controllers::load::{NewPod, load_all_but_pending};
 use crate::controllers::node_of;

@@ -9,11 +9,9 @@ mod fit;
 mod new_nodes;
 mod outcomes;
 mod replay;
-mod selector;
 mod simulate;
 mod simulation;
 
 pub use self::changes::Changes;
 pub use self::new_nodes::NewNodes;
-pub use self::selector::NodeSelector;
 pub use self::simulate::{Options, simulate};

@@ -14,11 +14,17 @@ use crate::error::{ApiError, with_retries};
 pub struct LeaderClient {
     api: Api,
     term: Arc<Term>,
+    /// Added to the path of each creation and update.
+    query: Arc<str>,
 }
 
 impl LeaderClient {
-    pub fn new(api: Api, term: Arc<Term>) -> Self {
-        Self { api, term }
+    /// With no `field_manager`, the API server takes one from the user agent.
+    pub fn new(api: Api, term: Arc<Term>, field_manager: Option<&str>) -> Self {
+        let query = field_manager.map_or(String::new(), |name| {
+            format!("?fieldManager={}", String::from_iter(form_urlencoded::byte_serialize(name.as_bytes())))
+        });
+        Self { api, term, query: query.into() }
     }
 
     pub fn term(&self) -> &Term {
@@ -29,7 +35,9 @@ impl LeaderClient {
     pub async fn send_once(&self, verb: Verb<'_>, path: &str) -> Result<Bytes, ApiError> {
         // The term is checked after the wait for the rate limit, which can be long.
         self.api.throttle().await;
-        let mut call = pin!(self.api.call_unthrottled(verb, path));
+        let query = if matches!(verb, Verb::Create(_) | Verb::Update(_)) { &self.query } else { "" };
+        let path = format!("{path}{query}");
+        let mut call = pin!(self.api.call_unthrottled(verb, &path));
         loop {
             self.term.wait_until_writable().await;
             // The term can lapse while the request waits for a connection, so each poll checks it.

@@ -6,6 +6,7 @@
 //! A renewal is one request. Once a renewal has failed or is overdue, the leader sends more without
 //! waiting for replies, since on a slow network there is no time to try them one after another.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use anyhow::anyhow;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::lease::{Lease, LeaseClient};
+use super::lease::{Lease, LeaseClient, collection_path};
 use super::term::{Deadlines, Term};
 use crate::api::Api;
 use crate::error::ApiError;
@@ -28,6 +29,14 @@ pub struct Election {
     pub lease_duration: Duration,
     pub renew_deadline: Duration,
     pub retry_period: Duration,
+    /// What the holder adds to the Lease, for the other replicas to read.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Election {
+    pub fn lease_path(&self) -> String {
+        format!("{}/{}", collection_path(&self.namespace), self.name)
+    }
 }
 
 /// The replica for which an [`Elector`] campaigns.
@@ -187,7 +196,8 @@ impl<C: Candidate> Elector<C> {
 
     fn send(&mut self, step: Step) {
         let sent_at = Instant::now();
-        let claimed = self.lease.claimed_by(&self.identity, self.config.lease_duration);
+        let claimed =
+            self.lease.claimed_by(&self.identity, self.config.lease_duration).annotated(&self.config.annotations);
         if step != Step::Read {
             self.unconfirmed.retain(|write| write.sent_at.elapsed() < self.config.lease_duration);
             self.unconfirmed.push(Unconfirmed { renew_time: claimed.renew_time().into(), sent_at });

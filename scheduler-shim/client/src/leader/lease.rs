@@ -1,5 +1,6 @@
 //! The Lease object. Every write is conditional on the version last seen.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -65,11 +66,25 @@ impl Lease {
         claimed
     }
 
+    pub fn annotated(mut self, annotations: &BTreeMap<String, String>) -> Self {
+        for (key, value) in annotations {
+            let all = self.metadata.entry("annotations").or_insert_with(|| json!({}));
+            if let Some(all) = all.as_object_mut() {
+                all.insert(key.clone(), value.as_str().into());
+            }
+        }
+        self
+    }
+
     pub fn released(&self) -> Self {
         let mut released = self.clone();
         released.spec.holder_identity = Some(String::new());
         released
     }
+}
+
+pub fn collection_path(namespace: &str) -> String {
+    format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases")
 }
 
 /// Reads and writes one Lease, outside the rate limit.
@@ -82,8 +97,7 @@ pub struct LeaseClient {
 
 impl LeaseClient {
     pub fn new(api: Api, namespace: &str, name: &str) -> Self {
-        let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Self { api, collection, name: name.into() }
+        Self { api, collection: collection_path(namespace), name: name.into() }
     }
 
     fn path(&self) -> String {

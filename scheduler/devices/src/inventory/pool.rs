@@ -94,6 +94,15 @@ impl Pool {
         left
     }
 
+    /// Whether more is allocated of this device, or of the counters that it draws on, than there is.
+    pub(super) fn is_overcommitted(&self, name: &str) -> bool {
+        let listed = self.devices.iter().find(|listed| listed.device().name == name);
+        let left = self.counters_left();
+        let mut counters = listed.and_then(|listed| listed.counters.as_ref()).into_iter().flatten();
+        self.usage.get(name).is_some_and(|usage| usage.exceeds(listed.map(Listed::device)))
+            || counters.any(|used| left[used.counter] < Quantity::default())
+    }
+
     /// In the order in which they are tried.
     pub fn devices_in<'a>(&'a self, seen: &'a NodePool) -> impl Iterator<Item = &'a Listed> {
         seen.groups.iter().flat_map(|group| &self.devices[self.groups[*group].devices.clone()])

@@ -12,7 +12,7 @@ use super::listing::{Indexes, Policies};
 use super::pool::{NodePool, Pool, PoolId};
 use super::publish::Publisher;
 use super::usage::Direction;
-use crate::api::{Allocation, CLAIMS, CLASSES, Claim, DeviceObject, SLICES, Slice, TAINT_RULES};
+use crate::api::{AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, SLICES, Slice, TAINT_RULES};
 
 /// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
 #[derive(Default)]
@@ -238,12 +238,70 @@ impl Inventory {
         }
     }
 
-    /// Access for an administrator takes nothing from others.
     fn record(&mut self, allocation: &Allocation, direction: Direction) {
-        for allocated in allocation.devices.results.iter().filter(|allocated| !allocated.admin_access) {
+        for allocated in taken_devices(allocation) {
             self.pools.entry(PoolId::new(&allocated.driver, &allocated.pool)).or_default().record(allocated, direction);
         }
     }
+}
+
+/// Other schedulers' allocations.
+impl Inventory {
+    /// Whether Berth has allocated the claim, and the watch may not show that yet.
+    pub fn is_held(&self, key: &ClaimKey) -> bool {
+        self.entry(key).is_some_and(Entry::is_held)
+    }
+
+    /// Whether the allocation would take more than is left, if the claims in `absent` held nothing.
+    pub fn would_overcommit(&mut self, allocation: &Allocation, absent: &[ClaimKey]) -> bool {
+        for key in absent {
+            self.set_aside(key, true);
+        }
+        self.count_unheld(allocation, true);
+        let is_overcommitted =
+            |it: &AllocatedDevice| self.pool_of(it).is_some_and(|pool| pool.is_overcommitted(&it.device));
+        let would_overcommit = taken_devices(allocation).any(is_overcommitted);
+        self.count_unheld(allocation, false);
+        for key in absent {
+            self.set_aside(key, false);
+        }
+        would_overcommit
+    }
+
+    /// The claims that hold one of the allocation's devices, or may draw on the same counters.
+    pub fn claims_competing_with(&self, allocation: &Allocation) -> Vec<ClaimKey> {
+        let competes = |other: &AllocatedDevice| {
+            taken_devices(allocation).any(|wanted| {
+                let is_same_pool = wanted.pool == other.pool && wanted.driver == other.driver;
+                is_same_pool && (wanted.device == other.device || self.pool_of(wanted).is_some_and(Pool::has_counters))
+            })
+        };
+        let holds_any = |entry: &Entry| entry.counted().iter().any(|held| taken_devices(held).any(competes));
+        self.claims.iter().filter(|(_, entry)| holds_any(entry)).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Counts an allocation that the API server is about to store.
+    pub fn count_admitted(&mut self, allocation: &Allocation) {
+        self.record(allocation, Direction::Take);
+        self.mark_devices(allocation);
+    }
+
+    /// Undoes [`count_admitted`](Self::count_admitted), once the claim tells what became of the allocation.
+    pub fn stop_counting_admitted(&mut self, key: &ClaimKey, allocation: &Allocation) {
+        self.record(allocation, Direction::GiveBack);
+        self.mark_devices(allocation);
+        let stored = self.claim(key).and_then(|claim| claim.allocation());
+        self.news.has_freed_devices |= !stored.is_some_and(|stored| stored.has_same_devices(allocation));
+    }
+
+    fn pool_of(&self, allocated: &AllocatedDevice) -> Option<&Pool> {
+        self.pools.get(&PoolId::new(&allocated.driver, &allocated.pool))
+    }
+}
+
+/// Access for an administrator takes nothing from others.
+fn taken_devices(allocation: &Allocation) -> impl Iterator<Item = &AllocatedDevice> {
+    allocation.devices.results.iter().filter(|allocated| !allocated.admin_access)
 }
 
 fn rule_key(kind: Kind, name: &str) -> String {

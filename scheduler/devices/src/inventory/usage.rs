@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_abi::Quantity;
 
-use crate::api::{AllocatedDevice, Device};
+use crate::api::{AllocatedDevice, Capacity, Device};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -39,6 +39,13 @@ impl Usage {
     /// Whether the device can have no further allocation, however small.
     pub fn excludes_others(&self, device: &Device) -> bool {
         if device.allow_multiple_allocations { self.exclusive > 0 } else { !self.is_unused() }
+    }
+
+    /// Whether the device has been given more often than it can be. `None` is for a device that no slice lists.
+    pub fn exceeds(&self, device: Option<&Device>) -> bool {
+        let is_over = |(name, capacity): (&String, &Capacity)| self.consumed(name) > capacity.value.0;
+        (self.exclusive > 0 && self.exclusive + self.shares > 1)
+            || device.is_some_and(|device| device.capacity.iter().any(is_over))
     }
 
     pub fn consumed(&self, capacity: &str) -> Quantity {

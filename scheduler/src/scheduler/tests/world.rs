@@ -17,6 +17,7 @@ use crate::clock::{Millis, millis};
 use crate::configuration::{Configuration, Enabled, PluginSpec, ProfileSpec};
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
+use crate::installation::Installation;
 use crate::mode::Mode;
 use crate::scheduler::Scheduler;
 
@@ -81,7 +82,15 @@ impl World {
         let ledger = Arc::default();
         let configuration = configuration(&ledger, &[CONFIG_MAPS]);
         Self {
-            scheduler: Scheduler::new(Mode::Run, &configuration, snapshot, Arc::default(), read_clock).unwrap(),
+            scheduler: Scheduler::new(
+                Mode::Run,
+                Installation::default(),
+                &configuration,
+                snapshot,
+                Arc::default(),
+                read_clock,
+            )
+            .unwrap(),
             ledger,
             nodes: BTreeMap::new(),
             pods: BTreeMap::new(),

@@ -14,6 +14,7 @@ use crate::action::{Action, FailureKind};
 use crate::clock::Millis;
 use crate::default_plugins::DEFAULT_PLUGINS;
 use crate::ingest::Change;
+use crate::installation::Installation;
 use crate::mode::Mode;
 use crate::scheduler::Scheduler;
 use crate::scheduler::tests::manifests::{name_of, with};
@@ -52,7 +53,10 @@ fn scheduler(guests: Guests, reuses_answers: bool) -> Scheduler {
     let mode = Mode::Simulate { explain: false };
     let snapshot = Snapshot::new().unwrap();
     let mut scheduler =
-        Scheduler::new(mode, &configuration_of(&plugins), snapshot, Arc::default(), || Duration::ZERO).unwrap();
+        Scheduler::new(mode, Installation::default(), &configuration_of(&plugins), snapshot, Arc::default(), || {
+            Duration::ZERO
+        })
+        .unwrap();
     scheduler.set_reuse(reuses_answers);
     scheduler
 }

@@ -12,6 +12,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
+use super::pinning;
 use crate::crypto;
 use crate::reload::{Stamp, find_pipe, stamps};
 
@@ -33,16 +34,23 @@ pub struct Tls {
     live: Mutex<Live>,
 }
 
+/// The last good version of the files.
+pub struct Identity {
+    pub chain_pem: Vec<u8>,
+    pub key_pem: Vec<u8>,
+    pub leaf: CertificateDer<'static>,
+    pub acceptor: TlsAcceptor,
+}
+
 struct Live {
-    /// Made from the last good version of the files.
-    acceptor: TlsAcceptor,
+    identity: Arc<Identity>,
     /// The state of the files when they were last read.
     stamps: Vec<Stamp>,
 }
 
 impl Tls {
-    /// The acceptor for a new connection. The files are read again if they have changed, so a renewal needs no restart.
-    pub fn acceptor(&self) -> TlsAcceptor {
+    /// The files are read again if they have changed, so a renewal needs no restart.
+    pub fn identity(&self) -> Arc<Identity> {
         let mut live = self.live.lock();
         let files = self.args.files();
         let current = stamps(&files);
@@ -51,7 +59,7 @@ impl Tls {
             match self.args.read() {
                 Ok(renewed) => {
                     tracing::info!("the new certificates are live");
-                    live.acceptor = renewed;
+                    live.identity = Arc::new(renewed);
                 }
                 Err(error) => {
                     let error = format!("{error:#}");
@@ -59,7 +67,12 @@ impl Tls {
                 }
             }
         }
-        live.acceptor.clone()
+        Arc::clone(&live.identity)
+    }
+
+    /// For a client that trusts only a server with this same certificate.
+    pub fn config_for_replicas(self: Arc<Self>) -> Result<rustls::ClientConfig, rustls::Error> {
+        pinning::client_config(move |certificate| *certificate == self.identity().leaf)
     }
 
     pub fn checks_clients(&self) -> bool {
@@ -68,6 +81,10 @@ impl Tls {
 }
 
 impl TlsArgs {
+    pub fn without_client_ca(tls_cert: Option<PathBuf>, tls_key: Option<PathBuf>) -> Self {
+        Self { tls_cert, tls_key, client_ca: None }
+    }
+
     pub fn is_enabled(&self) -> bool {
         self.tls_cert.is_some()
     }
@@ -83,7 +100,7 @@ impl TlsArgs {
         }
         // The stamps are taken before reading, so that a change meanwhile is noticed later.
         let stamps = stamps(&self.files());
-        let live = Live { acceptor: self.read()?, stamps };
+        let live = Live { identity: Arc::new(self.read()?), stamps };
         Ok(Some(Tls { args: self.clone(), live: Mutex::new(live) }))
     }
 
@@ -91,7 +108,7 @@ impl TlsArgs {
         [&self.tls_cert, &self.tls_key, &self.client_ca].into_iter().flatten().cloned().collect()
     }
 
-    fn read(&self) -> anyhow::Result<TlsAcceptor> {
+    fn read(&self) -> anyhow::Result<Identity> {
         let chain_file = self.tls_cert.as_ref().context("--tls-cert is missing")?;
         let key_file = self.tls_key.as_ref().context("--tls-key is missing")?;
         let provider = Arc::new(crypto::provider());
@@ -99,24 +116,32 @@ impl TlsArgs {
             Some(path) => client_verifier(path, provider.clone())?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
-        let key = PrivateKeyDer::from_pem_file(key_file).with_context(|| key_file.display().to_string())?;
+        let key_pem = read(key_file)?;
+        let key = PrivateKeyDer::from_pem_slice(&key_pem).with_context(|| key_file.display().to_string())?;
+        let chain_pem = read(chain_file)?;
+        let chain = certificates(&chain_pem, chain_file)?;
+        let leaf = chain.first().with_context(|| format!("{}: it has no certificate", chain_file.display()))?.clone();
         let config = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
-            .with_single_cert(certificates(chain_file)?, key)
+            .with_single_cert(chain, key)
             .with_context(|| format!("{} with {}", chain_file.display(), key_file.display()))?;
-        Ok(Arc::new(config).into())
+        Ok(Identity { chain_pem, key_pem, leaf, acceptor: Arc::new(config).into() })
     }
 }
 
-fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
+fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| path.display().to_string())
+}
+
+fn certificates(pem: &[u8], path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let certificates: Result<_, _> = CertificateDer::pem_slice_iter(pem).collect();
     certificates.with_context(|| path.display().to_string())
 }
 
 fn client_verifier(ca_file: &Path, provider: Arc<CryptoProvider>) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
     let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(certificates(ca_file)?);
+    roots.add_parsable_certificates(certificates(&read(ca_file)?, ca_file)?);
     // A kubelet's probe has no certificate, so the handshake allows that, and the verbs refuse such a client.
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).allow_unauthenticated();
     verifier.build().with_context(|| ca_file.display().to_string())

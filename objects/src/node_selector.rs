@@ -1,5 +1,6 @@
 //! Label selectors as `kubectl --selector` takes them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -15,6 +16,19 @@ pub struct NodeSelector {
 impl NodeSelector {
     pub fn matches(&self, node: Node) -> bool {
         self.selector.matches(node.labels())
+    }
+
+    /// Equal for selectors that differ only in spelling or order.
+    pub fn canonical(&self) -> String {
+        let spell = |requirement: &OwnedRequirement| {
+            let values = BTreeSet::from_iter(requirement.values.iter().map(String::as_str));
+            format!("{} {:?} {}", requirement.key, requirement.operator, Vec::from_iter(values).join(" "))
+        };
+        Vec::from_iter(BTreeSet::from_iter(self.selector.requirements().iter().map(spell))).join(",")
+    }
+
+    pub fn into_selector(self) -> OwnedSelector {
+        self.selector
     }
 }
 

@@ -1,0 +1,6 @@
+//! TLS for what Berth serves.
+
+mod pinning;
+mod server;
+
+pub use self::server::{Identity, Tls, TlsArgs};

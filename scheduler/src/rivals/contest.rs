@@ -1,0 +1,134 @@
+//! Whether one of our pods and some rivals could all be given the same node.
+//!
+//! The other scheduler's config is unknown, so only the rules that a kubelet or every scheduler applies count. Where
+//! that is not enough to tell, the node is contested, which costs only a wait.
+
+use std::collections::BTreeMap;
+
+use berth_abi::{AffinityKind, AffinityTerm, Cluster, Node, NodeSelectorTerm, Pod, Resources, TaintEffect};
+
+use super::classes::Class;
+
+/// So many pods of a class have their labels tried against our pod's anti-affinity. More count as matching.
+const MAX_LABEL_CHECKS: usize = 64;
+
+/// What one rival takes from a node.
+#[derive(PartialEq)]
+pub(super) struct Demand {
+    /// Each resource with an amount above zero, `pods` among them.
+    amounts: Vec<(String, i64)>,
+    needs_devices: bool,
+}
+
+impl Demand {
+    pub fn of(pod: Pod) -> Self {
+        let amounts = requested_amounts(pod.requests()).map(|(name, amount)| (name.into(), amount)).collect();
+        Self { amounts, needs_devices: pod.has_resource_claims() }
+    }
+}
+
+fn requested_amounts<'a>(requests: Resources<'a>) -> impl Iterator<Item = (&'a str, i64)> + Clone {
+    let standard = [("cpu", requests.cpu_millis), ("memory", requests.memory), ("pods", 1)];
+    let storage = [("ephemeral-storage", requests.ephemeral_storage)];
+    let scalars = requests.scalars().iter().map(|amount| (amount.name(), amount.value()));
+    standard.into_iter().chain(storage).chain(scalars).filter(|(_, amount)| *amount > 0)
+}
+
+/// Adds up what rivals could take of one node.
+pub(super) struct Contest<'a> {
+    pod: Pod<'a>,
+    node: Node<'a>,
+    cluster: Cluster<'a>,
+    taken: BTreeMap<&'a str, i64>,
+    /// A rival wants something that cannot be shared, whatever the amounts.
+    has_clash: bool,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(pod: Pod<'a>, node: Node<'a>, cluster: Cluster<'a>) -> Self {
+        Self { pod, node, cluster, taken: BTreeMap::new(), has_clash: false }
+    }
+
+    pub fn add_class(&mut self, class: &Class) {
+        let Some(rival) = class.first().map(|first| self.cluster.pod_at(*first)) else { return };
+        let amounts = requested_amounts(rival.requests());
+        let copies = self.copies_that_fit(amounts.clone(), rival.has_resource_claims()).min(class.len() as i64);
+        if copies > 0 && is_allowed_on(rival, self.node) {
+            self.take(amounts, copies, rival.has_resource_claims());
+            self.has_clash |= shares_port_or_volume(self.pod, rival) || self.repels(rival, class);
+        }
+    }
+
+    /// Counts pods that have yet to be created.
+    pub fn add_expected(&mut self, demand: &'a Demand, expected: i64) {
+        let amounts = demand.amounts.iter().map(|(name, amount)| (name.as_str(), *amount));
+        let copies = self.copies_that_fit(amounts.clone(), demand.needs_devices).min(expected);
+        if copies > 0 {
+            self.take(amounts, copies, demand.needs_devices);
+        }
+    }
+
+    /// Whether our pod might collide with the rivals so far.
+    pub fn is_contested(&self) -> bool {
+        let is_short = |(name, amount): (&str, i64)| {
+            self.taken.get(name).is_some_and(|taken| taken.saturating_add(amount) > self.free(name))
+        };
+        self.has_clash || requested_amounts(self.pod.requests()).any(is_short)
+    }
+
+    fn free(&self, resource: &str) -> i64 {
+        self.node.allocatable().get(resource).saturating_sub(self.node.requested().get(resource))
+    }
+
+    fn copies_that_fit<'n>(&self, amounts: impl Iterator<Item = (&'n str, i64)>, needs_devices: bool) -> i64 {
+        if needs_devices && !self.node.devices().any(|device| device.is_available()) {
+            return 0;
+        }
+        amounts.map(|(name, amount)| self.free(name) / amount).min().unwrap_or(0)
+    }
+
+    fn take(&mut self, amounts: impl Iterator<Item = (&'a str, i64)>, copies: i64, needs_devices: bool) {
+        for (name, amount) in amounts {
+            let taken = self.taken.entry(name).or_default();
+            *taken = taken.saturating_add(amount.saturating_mul(copies));
+        }
+        // Both schedulers pick the first free device, however many there are.
+        self.has_clash |= needs_devices && self.pod.has_resource_claims();
+    }
+
+    /// Whether our pod or the class has a required anti-affinity to the other. Such rules are alike within a class.
+    fn repels(&self, rival: Pod, class: &Class) -> bool {
+        let repels_member = |term| {
+            class.len() > MAX_LABEL_CHECKS || class.iter().any(|member| may_select(term, self.cluster.pod_at(*member)))
+        };
+        anti_affinities(rival).any(|term| may_select(term, self.pod)) || anti_affinities(self.pod).any(repels_member)
+    }
+}
+
+fn is_allowed_on(pod: Pod, node: Node) -> bool {
+    let has_labels = pod.node_selector().iter().all(|(key, value)| node.label(key) == Some(value));
+    let has_affinity = pod.required_node_affinity().is_none_or(|terms| terms.iter().any(|term| selects(term, node)));
+    let mut taints = node.taints().iter().filter(|taint| taint.effect() != TaintEffect::PreferNoSchedule);
+    has_labels && has_affinity && taints.all(|taint| pod.tolerates(taint))
+}
+
+fn selects(term: &NodeSelectorTerm, node: Node) -> bool {
+    term.match_expressions().iter().all(|requirement| requirement.matches(node.labels()))
+        && term.match_fields().iter().all(|requirement| requirement.allows(Some(node.name())))
+}
+
+fn shares_port_or_volume(one: Pod, other: Pod) -> bool {
+    let shares_port = one.host_ports().iter().any(|ours| other.host_ports().iter().any(|it| it.port() == ours.port()));
+    let shares_claim = one.claims().iter().any(|ours| other.claims().iter().any(|it| it.name() == ours.name()));
+    shares_port || (shares_claim && one.namespace() == other.namespace())
+}
+
+fn anti_affinities<'a>(pod: Pod<'a>) -> impl Iterator<Item = &'a AffinityTerm> {
+    pod.affinity_terms().iter().filter(|term| term.kind() == AffinityKind::RequiredAntiAffinity)
+}
+
+/// A namespace selector is taken to match.
+fn may_select(term: &AffinityTerm, pod: Pod) -> bool {
+    let covers_namespace = term.namespace_selector().is_some() || term.namespaces().any(|name| name == pod.namespace());
+    covers_namespace && term.selector().is_some_and(|selector| selector.matches(pod.labels()))
+}
