@@ -42,10 +42,32 @@ precompile: true
 # A Secret of type kubernetes.io/dockerconfigjson, for oci:// plugins.
 registrySecret: ""
 
-extender:
-  # A Secret with tls.crt, tls.key and, to verify clients, ca.crt. Plain HTTP if empty.
+# With `run`: webhooks that keep Berth and other schedulers from giving away the same room.
+guard:
+  enabled: true
+  # The API server must reach the pods on this port.
+  port: 10272
+  # A Secret of your own with tls.crt, tls.key and ca.crt. The chart makes one if this is empty.
   tlsSecret: ""
-  # With tlsSecret: answer only a kube-scheduler whose client certificate is from ca.crt.
+  # With tlsSecret, where Helm cannot read it, as in `helm template`: the CA as PEM, and the token made from the key.
+  caBundle: ""
+  token: ""
+
+# Before an upgrade changes anything, a pod runs `scheduler-shim check` with the new image, config and plugins.
+check:
+  enabled: true
+  # If empty, the pod requests nothing, so that it fits a full cluster, and has the replicas' limits.
+  resources: {}
+
+# With `extender`, set one of the first three.
+extender:
+  # The chart makes the certificates, kube-scheduler's too. Not for `helm template`, which makes new ones each time.
+  generateCertificates: false
+  # A Secret of your own with tls.crt, tls.key and, to verify clients, ca.crt.
+  tlsSecret: ""
+  # Any pod can then run your plugins.
+  plainHTTP: false
+  # With TLS: answer only a kube-scheduler whose client certificate is from ca.crt.
   verifyClients: true
   # A fixed address for the Service. A kube-scheduler on the host's network cannot resolve its name.
   clusterIP: ""
@@ -75,6 +97,9 @@ podSecurityContext:
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 podAnnotations: {}
+# Gives the replicas, except a shadow, the class system-cluster-critical, and a ResourceQuota that allows it.
+systemPriority: true
+# A class of your own, in place of that.
 priorityClassName: ""
 # Runs every replica on this node without asking kube-scheduler, which may be waiting for the extender.
 nodeName: ""

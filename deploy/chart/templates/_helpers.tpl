@@ -34,14 +34,62 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{ if eq (.Values.mode | default "run") "run" }}true{{ end }}
 {{- end }}
 
-{{/* The Secret with the server's certificate; empty for plain HTTP. */}}
-{{- define "berth.tlsSecret" -}}
-{{- $secret := (.Values.extender).tlsSecret | default "" }}
-{{- if and $secret (not (include "berth.isExtender" .)) }}{{ fail "extender.tlsSecret: it needs mode: extender" }}{{ end }}
-{{- $secret }}
+{{/*
+`helm upgrade --reuse-values` replaces values.yaml with an earlier chart's. So a value that has been added since must
+mean the same when it is absent, and a switch that is on by default is compared with "false".
+*/}}
+
+{{/* Empty unless the release serves the guard. */}}
+{{- define "berth.hasGuard" -}}
+{{ if and (include "berth.isScheduler" .) (ne (toString (.Values.guard).enabled) "false") }}true{{ end }}
 {{- end }}
 
-{{/* Empty only if verifyClients is false. Values stored by an earlier chart lack the setting, and must still verify. */}}
+{{/* The name of the guard's Service, which may have 63 characters. */}}
+{{- define "berth.guardName" -}}
+{{ include "berth.name" . | trunc 57 }}-guard
+{{- end }}
+
+{{- define "berth.guardPort" -}}
+{{ (.Values.guard).port | default 10272 }}
+{{- end }}
+
+{{/* Empty unless the chart chooses the priority class. A shadow must not preempt anyone to get its own place. */}}
+{{- define "berth.systemPriorityClass" -}}
+{{- $isWanted := ne (toString .Values.systemPriority) "false" }}
+{{- if and $isWanted (not .Values.priorityClassName) (not (include "berth.isShadow" .)) }}system-cluster-critical{{ end }}
+{{- end }}
+
+{{/* The Secret with the extender's certificate; empty for plain HTTP, and in other modes. */}}
+{{- define "berth.extenderSecret" -}}
+{{- $choices := list }}
+{{- range list "tlsSecret" "generateCertificates" "plainHTTP" }}
+  {{- if get ($.Values.extender | default dict) . }}{{ $choices = append $choices (print "extender." .) }}{{ end }}
+{{- end }}
+{{- if not (include "berth.isExtender" .) }}
+  {{- if $choices }}{{ fail (printf "%s: it needs mode: extender" (first $choices)) }}{{ end }}
+{{- else if ne (len $choices) 1 }}
+  {{- /* No default is safe: plain HTTP answers any pod, and a change to TLS cuts kube-scheduler off. */}}
+  {{- fail "mode: extender needs exactly one of extender.generateCertificates: true, extender.tlsSecret: NAME, and extender.plainHTTP: true (which lets any pod run your plugins)" }}
+{{- else if .Values.extender.generateCertificates }}{{ include "berth.name" . }}-tls
+{{- else }}{{ .Values.extender.tlsSecret | default "" }}
+{{- end }}
+{{- end }}
+
+{{/* The Secret with the certificate that the guard or the extender serves; empty if there is none. */}}
+{{- define "berth.tlsSecret" -}}
+{{- include "berth.extenderSecret" . }}
+{{- if include "berth.hasGuard" . }}{{ (.Values.guard).tlsSecret | default (include "berth.guardName" .) }}{{ end }}
+{{- end }}
+
+{{/* A Secret's `data` with a new certificate for `host`, from `ca`. Nothing renews it, so it lasts a century. */}}
+{{- define "berth.newCertificate" -}}
+{{- $certificate := genSignedCert "berth" nil (list .host) 36500 .ca -}}
+ca.crt: {{ b64enc .ca.Cert }}
+tls.crt: {{ b64enc $certificate.Cert }}
+tls.key: {{ b64enc $certificate.Key }}
+{{- end }}
+
+{{/* Empty only if verifyClients is false. */}}
 {{- define "berth.verifiesClients" -}}
 {{ if ne (toString (.Values.extender).verifyClients) "false" }}true{{ end }}
 {{- end }}
@@ -88,30 +136,74 @@ labels: {{- include "berth.labels" . | nindent 2 }}
 {{- toYaml $config }}
 {{- end }}
 
-{{/* What both containers have. */}}
+{{/* What every container has. */}}
 {{- define "berth.container" -}}
 {{- /* Helm reads an unquoted tag such as 20260101 as a float, which toJson prints in full. */ -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"" -}}
 image: {{ printf "%s:%s" .Values.image.repository $tag | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{- toYaml .Values.resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-volumeMounts:
-  - {name: cache, mountPath: /var/cache/berth}
-  {{- /* Whole directories: the kubelet never updates a subPath mount. */}}
-  - {name: config, mountPath: /etc/berth/config, readOnly: true}
-  {{- range $index, $plugin := .Values.plugins }}
-  {{- if .configMap }}
-  - {name: plugin-{{ $index }}, mountPath: /etc/berth/plugins/{{ .name }}, readOnly: true}
-  {{- end }}
-  {{- end }}
-  {{- if .Values.registrySecret }}
-  - {name: registry, mountPath: /etc/berth/registry, readOnly: true}
-  {{- end }}
+{{- end }}
+
+{{/* The variables let a command that is run in the pod find the cache and the config. The user's `env` wins. */}}
+{{- define "berth.env" -}}
+{{- $own := dict "BERTH_CACHE_DIR" (dict "value" (include "berth.cacheDir" .)) }}
+{{- $_ := set $own "BERTH_CONFIG" (dict "value" "/etc/berth/config/config.yaml") }}
+{{- $_ = set $own "POD_IP" (dict "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+{{- if .Values.registrySecret }}{{ $_ = set $own "DOCKER_CONFIG" (dict "value" "/etc/berth/registry") }}{{ end }}
+{{- range .Values.env }}{{ $_ = unset $own .name }}{{ end }}
+{{- $env := list }}
+{{- range $name, $variable := $own }}{{ $env = append $env (set $variable "name" $name) }}{{ end }}
+{{- concat $env (.Values.env | default list) | toYaml }}
+{{- end }}
+
+{{/* An emptyDir is world-writable, so the cache is a directory inside it. */}}
+{{- define "berth.cacheDir" -}}
+/var/cache/berth/artifacts
+{{- end }}
+
+{{/* What loading the config and its plugins needs. Whole directories: the kubelet never updates a subPath mount. */}}
+{{- define "berth.volumeMounts" -}}
+- {name: cache, mountPath: /var/cache/berth}
+- {name: config, mountPath: /etc/berth/config, readOnly: true}
+{{- range $index, $plugin := .Values.plugins }}
+{{- if .configMap }}
+- {name: plugin-{{ $index }}, mountPath: /etc/berth/plugins/{{ .name }}, readOnly: true}
+{{- end }}
+{{- end }}
+{{- if .Values.registrySecret }}
+- {name: registry, mountPath: /etc/berth/registry, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{/* The volumes for those mounts. `config` names a ConfigMap; with `optional`, a pod starts without a plugin's. */}}
+{{- define "berth.volumes" -}}
+- {name: cache, emptyDir: {}}
+- name: config
+  configMap: {name: {{ .config }}}
+{{- range $index, $plugin := .Values.plugins }}
+{{- if .configMap }}
+- name: plugin-{{ $index }}
+  configMap: {name: {{ .configMap | quote }}{{ if $.optional }}, optional: true{{ end }}}
+{{- end }}
+{{- end }}
+{{- with .Values.registrySecret }}
+- name: registry
+  secret:
+    secretName: {{ quote . }}
+    items: [{key: .dockerconfigjson, path: config.json}]
+{{- end }}
+{{- end }}
+
+{{/* What both containers of a replica have. */}}
+{{- define "berth.replicaContainer" -}}
+{{ include "berth.container" . }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+volumeMounts: {{- include "berth.volumeMounts" . | nindent 2 }}
   {{- if include "berth.tlsSecret" . }}
   - {name: tls, mountPath: /etc/berth/tls, readOnly: true}
   {{- end }}

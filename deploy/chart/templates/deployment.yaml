@@ -1,7 +1,7 @@
-{{- /* An emptyDir is world-writable, so the cache is a directory inside it. */}}
-{{- $cache := "--cache-dir=/var/cache/berth/artifacts" }}
+{{- $cache := print "--cache-dir=" (include "berth.cacheDir" .) }}
 {{- $tlsSecret := include "berth.tlsSecret" . }}
-{{- $scheme := empty $tlsSecret | ternary "HTTP" "HTTPS" }}
+{{- $extenderHasTLS := not (empty (include "berth.extenderSecret" .)) }}
+{{- $scheme := $extenderHasTLS | ternary "HTTPS" "HTTP" }}
 {{- $files := list }}
 {{- range .Values.plugins }}{{ $files = append $files (include "berth.pluginFile" .) | compact }}{{ end -}}
 apiVersion: apps/v1
@@ -27,7 +27,10 @@ spec:
       serviceAccountName: {{ include "berth.name" . }}
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with .Values.priorityClassName | default (include "berth.systemPriorityClass" .) }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeName" "nodeSelector" "tolerations" "affinity" }}
       {{- if $value }}
       {{ $field }}: {{- toYaml $value | nindent 8 }}
       {{- end }}
@@ -47,7 +50,7 @@ spec:
         - name: precompile
           command: [/opt/berth/bin/aot]
           args: {{- concat (list "compile" $cache) $files | toYaml | nindent 12 }}
-          {{- include "berth.container" . | nindent 10 }}
+          {{- include "berth.replicaContainer" . | nindent 10 }}
       {{- end }}
       containers:
         - name: scheduler
@@ -62,23 +65,23 @@ spec:
             - --listen={{ .Values.listen }}
             - --log-format=json
             - --log={{ .Values.log }}
+            {{- if include "berth.hasGuard" . }}
+            - --guard-listen={{ regexReplaceAll "[0-9]+$" .Values.listen (include "berth.guardPort" .) }}
+            {{- end }}
             {{- if $tlsSecret }}
             - --tls-cert=/etc/berth/tls/tls.crt
             - --tls-key=/etc/berth/tls/tls.key
-            {{- if (include "berth.verifiesClients" .) }}
+            {{- end }}
+            {{- if and $extenderHasTLS (include "berth.verifiesClients" .) }}
             - --client-ca=/etc/berth/tls/ca.crt
             {{- end }}
-            {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- if or .Values.env .Values.registrySecret }}
-          env:
-            {{- if .Values.registrySecret }}
-            - {name: DOCKER_CONFIG, value: /etc/berth/registry}
-            {{- end }}
-            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- end }}
+          env: {{- include "berth.env" . | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ include "berth.port" . }}}
+            {{- if include "berth.hasGuard" . }}
+            - {name: guard, containerPort: {{ include "berth.guardPort" . }}}
+            {{- end }}
           {{- /* Plugins are downloaded before the port opens. */}}
           startupProbe:
             httpGet: {path: /livez, port: http, scheme: {{ $scheme }}}
@@ -93,23 +96,8 @@ spec:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
-          {{- include "berth.container" . | nindent 10 }}
-      volumes:
-        - {name: cache, emptyDir: {}}
-        - name: config
-          configMap: {name: {{ include "berth.name" . }}}
-        {{- range $index, $plugin := .Values.plugins }}
-        {{- if .configMap }}
-        - name: plugin-{{ $index }}
-          configMap: {name: {{ .configMap | quote }}}
-        {{- end }}
-        {{- end }}
-        {{- with .Values.registrySecret }}
-        - name: registry
-          secret:
-            secretName: {{ quote . }}
-            items: [{key: .dockerconfigjson, path: config.json}]
-        {{- end }}
+          {{- include "berth.replicaContainer" . | nindent 10 }}
+      volumes: {{- include "berth.volumes" (dict "Values" .Values "config" (include "berth.name" .)) | nindent 8 }}
         {{- with $tlsSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}}
