@@ -6,9 +6,11 @@ mod download;
 mod login;
 mod registry;
 mod sources;
+mod tag;
 #[cfg(test)]
 mod tests;
 mod token;
+mod transport;
 mod web;
 
 pub use self::sources::Sources;

@@ -9,20 +9,22 @@ use oci_client::{Client, Reference};
 
 use super::download::{CONNECT_TIMEOUT, Download, Version, check_size, collect};
 use super::login::Login;
-use super::{docker_config, token};
+use super::{docker_config, tag, token};
 
 const MODULE_TYPES: [&str; 2] = ["application/wasm", WASM_LAYER_MEDIA_TYPE];
 
 /// Downloads the module, unless its digest shows that it is still the `known` one.
-pub async fn fetch(reference: &str, known: Option<&Download>) -> Result<Download> {
+pub async fn fetch(reference: &str, is_pinned: bool, known: Option<&Download>) -> Result<Download> {
     let reference: Reference = reference.parse()?;
     match docker_config::find_login(reference.registry(), reference.repository()) {
-        Ok(Some(login)) => pull(&reference, Some(login), known).await.context("pulling with Docker credentials"),
-        Ok(None) => pull(&reference, None, known).await.context("pulling without Docker credentials"),
+        Ok(Some(login)) => {
+            pull(&reference, Some(login), is_pinned, known).await.context("pulling with Docker credentials")
+        }
+        Ok(None) => pull(&reference, None, is_pinned, known).await.context("pulling without Docker credentials"),
         // A public repository needs no login.
         Err(error) => {
             let error = printable(&format!("{error:#}"), 1024);
-            let pulled = pull(&reference, None, known).await;
+            let pulled = pull(&reference, None, is_pinned, known).await;
             let download = pulled.with_context(|| format!("pulling without Docker credentials ({error})"))?;
             tracing::warn!(registry = reference.registry(), error, "pulled without Docker credentials");
             Ok(download)
@@ -30,27 +32,36 @@ pub async fn fetch(reference: &str, known: Option<&Download>) -> Result<Download
     }
 }
 
-async fn pull(reference: &Reference, login: Option<Login>, known: Option<&Download>) -> Result<Download> {
+async fn pull(
+    reference: &Reference,
+    login: Option<Login>,
+    is_pinned: bool,
+    known: Option<&Download>,
+) -> Result<Download> {
     let host = reference.resolve_registry();
     // As in Docker, a registry on this machine needs no TLS.
     let is_local = matches!(host.split(':').next(), Some("localhost" | "127.0.0.1"));
     let scheme = if is_local { "http" } else { "https" };
-    let auth = token::authorize(&format!("{scheme}://{host}"), reference.repository(), login).await?;
+    let origin = format!("{scheme}://{host}");
+    let auth = token::authorize(&origin, reference.repository(), login).await?;
     let client = Client::try_from(ClientConfig {
         protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },
         connect_timeout: Some(CONNECT_TIMEOUT),
         ..Default::default()
     })?;
 
-    // Asking for the digest is a HEAD request, which registries do not count as a pull.
-    if let Some(known) = known
-        && let Version::ManifestDigest(digest) = &known.version
-        && client.fetch_manifest_digest(reference, &auth).await? == *digest
-    {
-        return Ok(known.clone());
+    let mut reference = reference.clone();
+    if !is_pinned {
+        let digest = tag::resolve(&origin, &reference, &auth).await?;
+        if let Some(known) = known
+            && matches!(&known.version, Version::ManifestDigest(known_digest) if *known_digest == digest)
+        {
+            return Ok(known.clone());
+        }
+        reference = reference.clone_with_digest(digest);
     }
 
-    let (manifest, digest, index_digest) = client.pull_image_manifest_and_list_digest(reference, &auth).await?;
+    let (manifest, digest, index_digest) = client.pull_image_manifest_and_list_digest(&reference, &auth).await?;
     let version = Version::ManifestDigest(index_digest.unwrap_or(digest));
     let layer = module_layer(&manifest.layers)?;
     check_size(layer.size.try_into().unwrap_or(0))?;
@@ -60,7 +71,7 @@ async fn pull(reference: &Reference, login: Option<Login>, known: Option<&Downlo
         return Ok(Download { module: known.module.clone(), version });
     }
     // The stream ends in an error unless the bytes have the layer's digest.
-    let module = collect(client.pull_blob_stream(reference, layer).await?).await?;
+    let module = collect(client.pull_blob_stream(&reference, layer).await?).await?;
     Ok(Download::new(module, version))
 }
 

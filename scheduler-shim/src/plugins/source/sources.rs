@@ -12,7 +12,7 @@ use berth_module::{MAX_MODULE_BYTES, Module};
 use berth_scheduler::text::printable;
 
 use super::download::{Download, Version, check_size};
-use super::{registry, web};
+use super::{registry, transport, web};
 use crate::config::{GuestConfig, Source};
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -37,6 +37,12 @@ impl Sources {
         let pin = config.sha256.as_deref();
         if let Source::File(path) = &config.source {
             return read_file(path, pin);
+        }
+        // This comes before any kept copy is looked for, since the copy came the same way.
+        if let Source::Http(url) = &config.source
+            && pin.is_none()
+        {
+            transport::check_unpinned(&url.parse()?)?;
         }
         let url = config.source.url();
         if let Some(download) = self.loading.get(&url)
@@ -114,8 +120,8 @@ fn read_file(path: &Path, pin: Option<&str>) -> Result<Vec<u8>> {
 fn fetch(source: &Source, pin: Option<&str>, known: Option<&Download>) -> Result<Download> {
     let fetching = async {
         match source {
-            Source::Oci(reference) => registry::fetch(reference, known).await,
-            other => web::fetch(&other.url(), known).await,
+            Source::Oci(reference) => registry::fetch(reference, pin.is_some(), known).await,
+            other => web::fetch(&other.url(), pin.is_some(), known).await,
         }
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -5,12 +5,12 @@ use futures::TryStreamExt;
 use http::{HeaderValue, StatusCode, header};
 use reqwest::{Client, Response};
 
-use super::download::{CONNECT_TIMEOUT, Download, Version, check_size, collect};
+use super::download::{Download, Version, check_size, collect};
+use super::transport;
 
 /// Downloads the module, unless the server says that it is still the `known` one.
-pub async fn fetch(url: &str, known: Option<&Download>) -> Result<Download> {
-    // A redirect must not leave TLS.
-    let client = Client::builder().https_only(url.starts_with("https:")).connect_timeout(CONNECT_TIMEOUT).build()?;
+pub async fn fetch(url: &str, is_pinned: bool, known: Option<&Download>) -> Result<Download> {
+    let client = transport::client(&url.parse()?, is_pinned)?;
     if let Some(known) = known
         && let Version::ETag { tag, resource } = &known.version
     {

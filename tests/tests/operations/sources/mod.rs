@@ -2,6 +2,7 @@
 
 mod logins;
 mod oci;
+mod plain_http;
 mod registry;
 mod token_service;
 mod user;

@@ -9,7 +9,10 @@ use berth_tests::{Value, certificates, config, dist, json};
 use tempfile::TempDir;
 
 /// A directory with certificates and a small cluster, from which to run `simulate`.
-pub struct User(TempDir);
+pub struct User {
+    directory: TempDir,
+    http_proxy: Option<String>,
+}
 
 impl User {
     pub fn new() -> Self {
@@ -17,11 +20,15 @@ impl User {
         certificates(directory.path());
         let items = [node("node-1", 4), node("node-2", 4), pod("web-2", 0)];
         fs::write(directory.path().join("in.json"), json!({"kind": "List", "items": items}).to_string()).unwrap();
-        Self(directory)
+        Self { directory, http_proxy: None }
+    }
+
+    pub fn with_http_proxy(url: &str) -> Self {
+        Self { http_proxy: Some(url.into()), ..Self::new() }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn set_docker_config(&self, config: &Value) {
@@ -33,8 +40,11 @@ impl User {
     pub fn load(&self, url: &str, pin: Option<&str>, cache: &str) -> Result<String, String> {
         fs::write(self.file("config.json"), remote_config(url, pin).to_string()).unwrap();
         let mut command = Command::new(dist("bin/scheduler-shim"));
-        command.current_dir(&self.0).env_clear().envs([("SSL_CERT_FILE", "ca.crt"), ("DOCKER_CONFIG", "docker")]);
-        command.env("PATH", self.file("bin"));
+        command
+            .current_dir(&self.directory)
+            .env_clear()
+            .envs([("SSL_CERT_FILE", "ca.crt"), ("DOCKER_CONFIG", "docker")]);
+        command.env("PATH", self.file("bin")).envs(self.http_proxy.iter().map(|url| ("HTTP_PROXY", url)));
         command.args("simulate --explain -o json --config config.json in.json --cache-dir".split(' '));
         let output = command.arg(cache).output().unwrap();
         let log = String::from_utf8(output.stderr).unwrap();

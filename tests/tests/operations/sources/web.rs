@@ -13,7 +13,7 @@ use super::user::{User, says};
 use crate::sha256;
 
 /// Answers every request with these bytes, over TLS with `user`'s certificate.
-fn serve(user: Option<&User>, reply: Arc<Mutex<Vec<u8>>>) -> String {
+pub fn serve(user: Option<&User>, reply: Arc<Mutex<Vec<u8>>>) -> String {
     fn answer(mut stream: impl Read + Write, reply: &[u8]) -> std::io::Result<()> {
         BufReader::new(&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).count();
         stream.write_all(reply).and_then(|()| stream.flush())
@@ -40,7 +40,7 @@ fn serve(user: Option<&User>, reply: Arc<Mutex<Vec<u8>>>) -> String {
     url
 }
 
-fn ok(body: &[u8]) -> Vec<u8> {
+pub fn ok(body: &[u8]) -> Vec<u8> {
     [format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()
 }
 
