@@ -1,5 +1,6 @@
 //! Running Berth day to day: plugin sources, reloads, metrics, logs and `explain`.
 
+mod check;
 mod descriptors;
 mod observing;
 mod reload;
