@@ -44,9 +44,9 @@ mean the same when it is absent, and a switch that is on by default is compared 
 {{ if and (include "berth.isScheduler" .) (ne (toString (.Values.guard).enabled) "false") }}true{{ end }}
 {{- end }}
 
-{{/* The name of the guard's Service, which may have 63 characters. */}}
+{{/* The name of the guard's Service, which unlike a release's starts with a letter and has no dots. At most 63 long. */}}
 {{- define "berth.guardName" -}}
-{{ include "berth.name" . | trunc 57 }}-guard
+{{ regexReplaceAll "^[0-9]" (include "berth.name" .) "berth-${0}" | replace "." "-" | trunc 57 }}-guard
 {{- end }}
 
 {{- define "berth.guardPort" -}}

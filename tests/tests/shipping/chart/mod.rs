@@ -2,8 +2,11 @@
 
 mod extender;
 mod flow_control;
+mod guard;
 mod helm;
 mod kubelet;
+mod priority;
 mod scheduler;
 mod shadow;
+mod upgrades;
 mod values;

@@ -55,9 +55,16 @@ fn assert_volumes_are_bound(plane: &ControlPlane) {
 }
 
 fn assert_rights_end_there(plane: &ControlPlane) {
-    for request in
-        ["list secrets", "list configmaps", "create pods", "patch pods", "patch nodes", "update leases/other"]
-    {
+    for request in [
+        "list secrets",
+        "list configmaps",
+        "create pods",
+        "patch pods",
+        "patch nodes",
+        "update leases/other",
+        "list validatingwebhookconfigurations",
+        "patch mutatingwebhookconfigurations",
+    ] {
         assert!(!is_allowed(plane, request), "{request}");
     }
 }
@@ -100,7 +107,7 @@ fn with_only_the_charts_account_and_config_the_shim_schedules_preempts_reloads_a
     assert_eq!(leader.metric("berth_plugin_info", &[r#"tier="compiled""#]), 2.0);
     assert!(!leader.log().contains("interpreted"));
     let lease = || installed(&plane, "coordination.k8s.io/v1", "Lease", "berth")["spec"].take();
-    let (first, standby) = (lease(), replica.start());
+    let (first, standby) = (lease(), replica.start_behind_guard_service());
 
     // The two are placed only once the plugin has read their PodGroup.
     let mut group = object("scheduling.x-k8s.io/v1alpha1", "PodGroup", Some("default"), "pair");
