@@ -48,6 +48,15 @@ impl ControlPlane {
         run(script().arg("scheduler").arg(self.directory.path()).arg(path).args(flags));
     }
 
+    /// A client with kube-scheduler's name and rights.
+    pub fn scheduler_api(&self) -> Api {
+        let tokens = fs::read_to_string(self.file("tokens.csv")).unwrap();
+        let line = tokens.lines().find(|line| line.contains("system:kube-scheduler")).unwrap();
+        let mut api = self.api.clone();
+        api.token = line.split(',').next().unwrap().into();
+        api
+    }
+
     pub fn with_scheduler_paused(&self, work: impl FnOnce()) {
         let pid = fs::read_to_string(self.file("kube-scheduler.pid")).unwrap();
         let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();

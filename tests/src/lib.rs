@@ -4,7 +4,9 @@ mod api;
 mod certificates;
 mod control_plane;
 pub mod devices;
+mod guard;
 pub mod objects;
+pub mod proxy;
 mod shim;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ pub use serde_json::{Value, json};
 pub use self::api::Api;
 pub use self::certificates::{certificates, renew_client_certificate};
 pub use self::control_plane::ControlPlane;
+pub use self::guard::Guard;
 pub use self::shim::{Shim, config, simulate};
 
 /// A path in the repository.

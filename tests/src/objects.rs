@@ -6,6 +6,12 @@ use serde_json::{Value, json};
 
 use crate::Api;
 
+/// Sets the field at a dotted path, such as `spec.nodeName`.
+pub fn set(mut object: Value, path: &str, value: impl Into<Value>) -> Value {
+    *path.split('.').fold(&mut object, |object, key| &mut object[key]) = value.into();
+    object
+}
+
 /// A node with so many CPUs, ample memory and room for 110 pods.
 pub fn node(name: &str, cpus: u32) -> Value {
     let room = json!({"cpu": cpus.to_string(), "memory": "256Gi", "pods": "110"});
@@ -38,18 +44,27 @@ fn millicores(quantity: &Value) -> u64 {
     text.strip_suffix('m').map_or_else(|| text.parse::<u64>().unwrap() * 1000, |millis| millis.parse().unwrap())
 }
 
-/// Checks that no node's pods, made as above, request more CPU than it has.
 #[track_caller]
 pub fn assert_no_node_overfilled(api: &Api) {
+    let overfilled = overfilled_nodes(api);
+    assert!(overfilled.is_empty(), "{overfilled:?}");
+}
+
+/// Describes each node whose pods, made as above, request more CPU than the node has.
+pub fn overfilled_nodes(api: &Api) -> Vec<String> {
     let mut used = HashMap::<_, u64>::new();
     for pod in api.pods() {
         *used.entry(pod["spec"]["nodeName"].to_string()).or_default() +=
             millicores(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]);
     }
+    let mut overfilled = Vec::new();
     for node in api.list("/api/v1/nodes") {
         let (name, room) = (node["metadata"]["name"].to_string(), millicores(&node["status"]["allocatable"]["cpu"]));
-        assert!(used.get(&name).is_none_or(|used| *used <= room), "{name} holds {}m of {room}m", used[&name]);
+        if let Some(used) = used.get(&name).filter(|used| **used > room) {
+            overfilled.push(format!("{name} holds {used}m of {room}m"));
+        }
     }
+    overfilled
 }
 
 /// How many pods have a node.

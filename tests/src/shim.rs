@@ -57,12 +57,15 @@ pub struct Shim {
 impl Shim {
     /// Starts the shim with `config.json` in its directory, and waits until it is ready.
     pub fn start(verb: &str, kubeconfig: &Path, config: &Value) -> Self {
+        Self::start_with(verb, kubeconfig, config, &[])
+    }
+
+    /// As [`start`](Self::start), with further flags.
+    pub fn start_with(verb: &str, kubeconfig: &Path, config: &Value, flags: &[String]) -> Self {
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
-        let shim = Self::spawn(
-            directory,
-            [verb.as_ref(), "--kubeconfig".as_ref(), kubeconfig, "--config=config.json".as_ref()],
-        );
+        let args = [verb, "--kubeconfig", kubeconfig.to_str().unwrap(), "--config=config.json"];
+        let shim = Self::spawn(directory, args.into_iter().chain(flags.iter().map(String::as_str)));
         shim.wait_ready();
         shim
     }
@@ -120,6 +123,19 @@ impl Shim {
             .filter(is_selected)
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
+    }
+
+    pub fn leads(&self) -> bool {
+        self.metric("leader_election_master_status", &[]) == 1.0
+    }
+
+    pub fn is_guarding(&self) -> bool {
+        self.metric("berth_guard_in_effect", &[]) == 1.0
+    }
+
+    #[track_caller]
+    pub fn wait_guarding(&self) {
+        wait_until("the guard to be in effect", || self.is_guarding());
     }
 
     pub fn pid(&self) -> u32 {

@@ -13,7 +13,6 @@ mod lists;
 mod memory;
 mod network;
 mod pool;
-mod proxy;
 mod reports;
 mod watches;
 mod writes;
@@ -22,7 +21,7 @@ use std::path::Path;
 use std::process::Command;
 
 use berth_tests::objects::{assert_no_node_overfilled, node, pod};
-use berth_tests::{Api, Shim, Value, dist, json, precompile, wait_until};
+use berth_tests::{Api, Shim, Value, dist, json, precompile, proxy, wait_until};
 use tempfile::TempDir;
 
 fn config() -> Value {

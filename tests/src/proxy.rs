@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use berth_tests::{Api, ControlPlane, json, wait_until};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use sha2::{Digest, Sha256};
+
+use crate::{Api, ControlPlane, json, wait_until};
 
 pub const ALWAYS: Range<usize> = 0..usize::MAX;
 pub const BINDS: &str = "POST /binding";
@@ -113,7 +114,7 @@ pub fn fingerprint(certificate: &[u8]) -> String {
     hex::encode(Sha256::digest(certificate))
 }
 
-/// It demands a client certificate. The files are those of [`berth_tests::certificates`].
+/// It demands a client certificate. The files are those of [`crate::certificates()`].
 fn tls_config(directory: &Path) -> Arc<ServerConfig> {
     let certificate = |name| CertificateDer::from_pem_file(directory.join(name)).unwrap();
     let mut roots = RootCertStore::empty();
