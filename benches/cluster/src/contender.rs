@@ -14,6 +14,7 @@ use crate::metrics::Metrics;
 pub enum Contender {
     Berth,
     StockSampling,
+    StockDefaultQps,
     StockAllNodes,
     IdleExtender,
     Extender,
@@ -51,7 +52,7 @@ fn start_idle_extender() -> Arc<tiny_http::Server> {
     server
 }
 
-fn start_shim(plane: &ControlPlane, verb: &str) -> Shim {
+pub fn start_shim(plane: &ControlPlane, verb: &str, flags: &[String]) -> Shim {
     let plugins = ["node-number", "image-locality"].map(|name| (name, dist(&format!("plugins/{name}.wasm"))));
     for (_, path) in &plugins {
         precompile(path);
@@ -59,7 +60,7 @@ fn start_shim(plane: &ControlPlane, verb: &str) -> Shim {
     let mut config = config(&plugins.each_ref().map(|(name, path)| (*name, path.as_path(), json!({}))));
     // It is paused while the backlog is made, and kube-scheduler does not elect here either.
     config["leaderElection"] = json!({"leaderElect": false});
-    Shim::start(verb, &plane.file("kubeconfig"), &config)
+    Shim::start_with(verb, &plane.file("kubeconfig"), &config, flags)
 }
 
 impl Contender {
@@ -67,6 +68,7 @@ impl Contender {
         match self {
             Self::Berth => "Berth, two plugins, every node",
             Self::StockSampling => "kube-scheduler, default sampling",
+            Self::StockDefaultQps => "the same, at its default qps",
             Self::StockAllNodes => "kube-scheduler, every node",
             Self::IdleExtender => "the same, with an idle extender",
             Self::Extender => "the same, with Berth's extender",
@@ -79,14 +81,15 @@ impl Contender {
 
     pub fn start(self, plane: &ControlPlane) -> Running {
         if self == Self::Berth {
-            let shim = start_shim(plane, "run");
+            let shim = start_shim(plane, "run", &[]);
             return Running { scheduler: shim.pid(), shim: Some(shim), stock_metrics: None, idle_extender: None };
         }
-        let shim = (self == Self::Extender).then(|| start_shim(plane, "extender"));
+        let shim = (self == Self::Extender).then(|| start_shim(plane, "extender", &[]));
         let idle_extender = (self == Self::IdleExtender).then(start_idle_extender);
         let kubeconfig = plane.file("scheduler.kubeconfig");
-        let mut config = format!("clientConnection: {{kubeconfig: {kubeconfig:?}, qps: 100000, burst: 100000}}\n");
-        if self != Self::StockSampling {
+        let limits = if self == Self::StockDefaultQps { "" } else { ", qps: 100000, burst: 100000" };
+        let mut config = format!("clientConnection: {{kubeconfig: {kubeconfig:?}{limits}}}\n");
+        if !matches!(self, Self::StockSampling | Self::StockDefaultQps) {
             config += "percentageOfNodesToScore: 100\n";
         }
         let address = shim.as_ref().map(|shim| shim.address.clone());

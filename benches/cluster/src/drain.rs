@@ -15,7 +15,7 @@ const POLL: Duration = Duration::from_millis(25);
 
 /// Polls the API server's cache, since it drops a watcher in a burst. One pod is cheap to ask for,
 /// so the whole list is asked for only once the last one is bound.
-fn await_bindings(api: &Api, backlog: &[Value], scheduler: u32) {
+pub fn await_bindings(api: &Api, backlog: &[Value], scheduler: u32) {
     let pause = || {
         assert_alive(scheduler);
         sleep(POLL);

@@ -6,6 +6,7 @@ mod claims;
 mod contender;
 mod drain;
 mod full_nodes;
+mod guard;
 mod metrics;
 mod preemption;
 mod report;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 use berth_tests::{ControlPlane, json};
 use clap::{Parser, ValueEnum};
 
-use self::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
+use self::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockDefaultQps, StockSampling};
 use self::report::{Figures, Row, Scenario};
 use self::workload::Constraints;
 
@@ -27,7 +28,7 @@ use self::workload::Constraints;
 struct Args {
     /// What to measure [default: everything]
     scenarios: Vec<Scenario>,
-    /// The nodes of every scenario but `full` and `claims`
+    /// The nodes of every scenario but `full`, `claims` and `guard`
     #[arg(long, default_value_t = 5000)]
     nodes: usize,
     /// The pods that each scheduler drains
@@ -52,6 +53,7 @@ impl Args {
             Scenario::Plain => vec![Berth, StockSampling, StockAllNodes, IdleExtender, Extender],
             Scenario::Arrivals | Scenario::Constrained => vec![Berth, StockSampling, StockAllNodes],
             Scenario::Full | Scenario::Preemption | Scenario::Claims => vec![Berth, StockSampling],
+            Scenario::Guard => vec![Berth, StockSampling, StockDefaultQps],
         };
         contenders.retain(|contender| self.only.is_empty() || self.only.contains(contender));
         contenders
@@ -65,6 +67,7 @@ impl Args {
             Scenario::Full => full_nodes::create(&plane.api, backlog::NODES),
             Scenario::Preemption => full_nodes::create(&plane.api, self.nodes),
             Scenario::Claims => claims::create(&plane.api),
+            Scenario::Guard => guard::create(&plane.api),
         }
         plane
     }
@@ -81,6 +84,7 @@ impl Args {
             Scenario::Full => backlog::measure(plane, contender),
             Scenario::Preemption => preemption::measure(plane, contender),
             Scenario::Claims => claims::measure(plane, contender),
+            Scenario::Guard => guard::measure(plane, contender),
         }
     }
 }

@@ -20,12 +20,15 @@ pub enum Scenario {
     Preemption,
     /// Drain a backlog of pods with one resource claim each
     Claims,
+    /// Drain backlogs with the guard and without, in turns, while Berth runs
+    Guard,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Figure {
     PodsPerSecond,
+    GuardedPodsPerSecond,
     CpuMillisPerPod,
     P99AttemptMillis,
     PssMib,
@@ -43,6 +46,7 @@ impl Figure {
     fn unit(self) -> &'static str {
         match self {
             Self::PodsPerSecond => "pods/s",
+            Self::GuardedPodsPerSecond => "pods/s with the guard",
             Self::CpuMillisPerPod => "ms CPU/pod",
             Self::P99AttemptMillis => "ms p99 attempt",
             Self::PssMib => "MiB PSS",

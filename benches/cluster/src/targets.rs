@@ -1,11 +1,12 @@
 //! The ratios, against their targets.
 
-use crate::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockSampling};
+use crate::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockDefaultQps, StockSampling};
 use crate::report::Figure::{
-    self, ApiWrites, CpuMillisPerPod, CpuSeconds, P99IdleWaitMillis, P99WaitMillis, PodsPerSecond, PssMib,
+    self, ApiWrites, CpuMillisPerPod, CpuSeconds, GuardedPodsPerSecond, P99IdleWaitMillis, P99WaitMillis,
+    PodsPerSecond, PssMib,
 };
 use crate::report::Row;
-use crate::report::Scenario::{self, Arrivals, Claims, Constrained, Full, Plain, Preemption};
+use crate::report::Scenario::{self, Arrivals, Claims, Constrained, Full, Guard, Plain, Preemption};
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -32,6 +33,13 @@ impl Target {
         let over = Reading { contender: sides[0], figure };
         let under = Reading { contender: sides[1], figure };
         Self { title, scenario, over, under, at_least }
+    }
+
+    /// A contender's rate with the guard, over its rate without.
+    const fn guarded(title: &'static str, contender: Contender, at_least: f64) -> Self {
+        let over = Reading { contender, figure: GuardedPodsPerSecond };
+        let under = Reading { contender, figure: PodsPerSecond };
+        Self { title, scenario: Guard, over, under, at_least }
     }
 
     fn ratio(&self, rows: &[Row]) -> Option<f64> {
@@ -74,6 +82,9 @@ const TARGETS: &[Target] = &[
     },
     Target::new("CPU per pod, kube-scheduler / Berth", Preemption, CpuMillisPerPod, [StockSampling, Berth], 20.0),
     Target::new("CPU per pod, kube-scheduler / Berth", Claims, CpuMillisPerPod, [StockSampling, Berth], 20.0),
+    Target::guarded("Berth's pods/s, with the guard / without", Berth, 0.95),
+    Target::guarded("kube-scheduler's pods/s at unlimited qps, with the guard / without", StockSampling, 0.9),
+    Target::guarded("kube-scheduler's pods/s at its default qps, with the guard / without", StockDefaultQps, 0.9),
 ];
 
 pub fn print(rows: &[Row]) {
