@@ -12,7 +12,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::bad_input::{BadInput, exit_status};
 pub use crate::plugin_args::PluginArgs as Plugins;
-use crate::{bench, crypto, explain, extender, run, simulate};
+use crate::{bench, check, crypto, explain, extender, run, simulate};
 use berth_scheduler::text::printable;
 
 /// Berth: a Kubernetes scheduler that runs WebAssembly plugins.
@@ -43,6 +43,8 @@ enum Command {
     Run(run::Args),
     /// Serve plugins to kube-scheduler as an extender
     Extender(extender::Args),
+    /// Check a config and its plugins as run would at start, with no cluster
+    Check(check::Args),
     /// Say why a pod is Pending, or why it is where it is
     Explain(explain::Args),
     /// Time each hook of your plugins, in both tiers, on the cluster in some files
@@ -80,6 +82,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<()> {
         Command::Simulate(args) => simulate::main(args),
         Command::Run(args) => run::main(args),
         Command::Extender(args) => extender::main(args),
+        Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Completions { shell } => {

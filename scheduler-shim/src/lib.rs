@@ -8,6 +8,7 @@
 
 mod bad_input;
 mod bench;
+mod check;
 pub mod cli;
 mod cluster;
 pub mod config;

@@ -11,7 +11,7 @@ use crate::plugins::{Loaded, Loader};
 #[derive(Clone, clap::Args)]
 pub struct PluginArgs {
     /// A KubeSchedulerConfiguration, YAML or JSON
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, env = "BERTH_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// A plugin to add to every profile, named after the file, with weight 1; may be repeated
     #[arg(long, value_name = "PATH")]

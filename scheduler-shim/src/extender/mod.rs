@@ -19,3 +19,4 @@ mod unschedulable;
 mod verbs;
 
 pub use self::command::{Args, main};
+pub use self::hooks::check as check_hooks;

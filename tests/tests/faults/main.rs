@@ -48,7 +48,7 @@ fn short_lease() -> Value {
 }
 
 fn leads(shim: &Shim) -> bool {
-    shim.metric("leader_election_master_status", &[]) == 1.0
+    shim.leads()
 }
 
 /// The spec of a Lease.

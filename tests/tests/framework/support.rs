@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
+pub use berth_tests::objects::set;
 use berth_tests::objects::{node, pod};
 use berth_tests::{ControlPlane, Shim, Value, config, dist, json, precompile, repository, wait_until};
 use tempfile::TempDir;
@@ -45,12 +46,6 @@ pub fn with_arg(mut config: Value, key: &str, value: &str) -> Value {
 pub fn with_plain_profile(mut config: Value, name: &str) -> Value {
     config["profiles"].as_array_mut().unwrap().push(json!({"schedulerName": name}));
     config
-}
-
-/// `object`, with the field at a dotted path set.
-pub fn set(mut object: Value, path: &str, value: impl Into<Value>) -> Value {
-    *path.split('.').fold(&mut object, |object, key| &mut object[key]) = value.into();
-    object
 }
 
 /// A pod with a script for the probe `a`.
