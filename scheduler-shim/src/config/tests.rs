@@ -5,7 +5,6 @@ use anyhow::Result;
 use berth_abi::Hook;
 
 use super::guest::{GuestConfig, OnFailure};
-use super::leader_election::LeaderElection;
 use super::plugin::PluginKind;
 use super::profile::ProfileConfig;
 use super::settings::{ClientConnection, Config};

@@ -59,12 +59,16 @@ impl Classes {
     pub fn remove(&mut self, pod: PodId) {
         match self.places.remove(&pod) {
             Some(Place::Class(id)) => {
-                if self.classes.get_mut(&id).is_some_and(|class| class.remove(&pod) && class.is_empty()) {
+                let Some(class) = self.classes.get_mut(&id) else { return };
+                class.remove(&pod);
+                if class.is_empty() {
                     self.classes.remove(&id);
                 }
             }
             Some(Place::Pinned(node)) => {
-                if self.pinned.get_mut(&node).is_some_and(|pods| pods.remove(&pod).is_some() && pods.is_empty()) {
+                let Some(pods) = self.pinned.get_mut(&node) else { return };
+                pods.remove(&pod);
+                if pods.is_empty() {
                     self.pinned.remove(&node);
                 }
             }

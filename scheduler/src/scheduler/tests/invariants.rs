@@ -3,12 +3,19 @@
 use std::collections::BTreeSet;
 
 use berth_abi::{PodId, PodState};
+use serde_json::Value;
 
 use super::manifests::{allocatable_cpus, node_of, requested_cpus};
 use super::world::World;
 use crate::binding::Stage;
 
 pub fn check(world: &World) {
+    check_on_shared_nodes(world);
+    no_node_is_overfilled_in_the_cache(world);
+}
+
+/// The cache may count another scheduler's pod beside one whose deletion the watch has yet to show.
+pub fn check_on_shared_nodes(world: &World) {
     no_node_is_overfilled(world);
     each_pending_pod_is_in_one_place(world);
     nothing_is_held_for_a_pod_that_is_gone(world);
@@ -23,6 +30,9 @@ fn no_node_is_overfilled(world: &World) {
     for node in world.nodes.keys() {
         assert!(free_cpus(world, node) >= 0, "{node} is overfilled");
     }
+}
+
+fn no_node_is_overfilled_in_the_cache(world: &World) {
     for node in world.scheduler.cluster().nodes() {
         assert!(
             node.requested().cpu_millis <= node.allocatable().cpu_millis,
@@ -46,6 +56,7 @@ fn each_pending_pod_is_in_one_place(world: &World) {
             (0, Some(_)) => PodState::Assumed,
             // The API server has bound it, and the watch has yet to say so.
             (0, None) if world.bound_at.contains_key(name) => PodState::Assumed,
+            (0, None) if scheduler.guard.admission_of(pod).is_some() => PodState::Assumed,
             _ => panic!("{name} is in the queue {times_queued} times, and its binding is at {stage:?}"),
         };
         assert_eq!(view.state(), expected_state, "{name}");
@@ -85,7 +96,8 @@ fn nothing_is_held_for_a_pod_that_is_gone(world: &World) {
 
 /// For a world at rest.
 pub fn check_that_what_fits_is_bound(world: &World) {
-    for (name, pod) in world.pods.iter().filter(|(_, pod)| node_of(pod).is_none()) {
+    let is_left_pending = |pod: &Value| node_of(pod).is_none() && pod["spec"]["schedulerName"] == "berth";
+    for (name, pod) in world.pods.iter().filter(|(_, pod)| is_left_pending(pod)) {
         for node in world.nodes.keys() {
             assert!(requested_cpus(pod) > free_cpus(world, node), "{name} fits {node}: {}", world.message_of(name));
         }

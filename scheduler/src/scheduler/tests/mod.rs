@@ -4,6 +4,7 @@ mod backlog;
 mod faults;
 mod invariants;
 mod manifests;
+mod other_scheduler;
 mod plugin;
 mod queue;
 mod reuse;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::invariants;
 use super::manifests::{node, pod, with};
+use super::other_scheduler::{self, OtherScheduler, keep_up_guard};
 use super::plugin::{FALLIBLE_HOOKS, pass_time};
 use super::seeds::{self, Seed};
 use super::world::{Answer, CONFIG_MAPS, World};
@@ -72,6 +73,25 @@ fn random_event(world: &mut World, random: &mut Rng, number: usize) {
     }
 }
 
+fn random_event_of_other(other: &mut OtherScheduler, world: &mut World, random: &mut Rng, number: usize) {
+    match random.u32(..100) {
+        0..=11 => {
+            let pod = with(pod(&format!("pod-{number}"), random.i64(0..=4)), "spec.priority", random.i32(0..3));
+            world.put(with(pod, "spec.schedulerName", other_scheduler::NAME));
+        }
+        12..=26 => other.look(world),
+        27..=46 => other.schedule(random.usize(..), world),
+        47..=61 => other.reach_admission(random.usize(..), world),
+        62 | 63 => {
+            world.store_admitted(random.usize(..), Answer::Refuse);
+        }
+        64..=75 => {
+            world.store_admitted(random.usize(..), Answer::Accept);
+        }
+        _ => keep_up_guard(world),
+    }
+}
+
 #[test]
 fn whatever_happens_the_books_balance_and_a_pod_that_fits_is_bound() {
     let seeds = seeds::count(SEEDS);
@@ -94,4 +114,38 @@ fn whatever_happens_the_books_balance_and_a_pod_that_fits_is_bound() {
         hangs += u64::from(world.ledger.lock().hangs);
     }
     assert!(bindings > 5 * seeds && evictions > seeds && hangs > seeds / 2, "{bindings}, {evictions}, {hangs}");
+}
+
+#[test]
+fn beside_a_second_scheduler_no_node_is_overfilled_and_a_pod_that_fits_is_bound() {
+    let seeds = seeds::count(SEEDS);
+    let mut bindings = 0;
+    let mut admissions = 0;
+    let mut refusals = 0;
+    for seed in (0..seeds).map(Seed::new) {
+        let mut random = seed.random();
+        let mut world = World::new();
+        let mut other = OtherScheduler::default();
+        for number in 0..2 * EVENTS {
+            if random.u32(..3) == 0 {
+                random_event_of_other(&mut other, &mut world, &mut random, number);
+            } else {
+                random_event(&mut world, &mut random, number);
+            }
+            invariants::check_on_shared_nodes(&world);
+        }
+        world.ledger.lock().is_calm = true;
+        for _ in 0..2 {
+            world.run_checking(TIME_TO_SETTLE / 2, invariants::check_on_shared_nodes);
+            keep_up_guard(&mut world);
+        }
+        world.run_checking(TIME_TO_SETTLE, invariants::check);
+        invariants::check_that_what_fits_is_bound(&world);
+
+        bindings += world.bound_at.len() as u64;
+        admissions += other.admissions;
+        refusals += other.refusals;
+    }
+    assert!(bindings > admissions && admissions > 5 * seeds, "{bindings}, {admissions}");
+    assert!(refusals > seeds / 2, "{refusals}");
 }

@@ -30,11 +30,18 @@ pub enum Answer {
     Refuse,
 }
 
+pub struct Binding {
+    pub pod: String,
+    pub node: String,
+}
+
 pub struct World {
     pub scheduler: Scheduler,
     pub ledger: Arc<Mutex<Ledger>>,
     pub nodes: BTreeMap<String, Value>,
     pub pods: BTreeMap<String, Value>,
+    /// Another scheduler's bindings that have passed admission, and are not yet stored.
+    pub admitted: VecDeque<Binding>,
     /// The actions that only report.
     pub reports: Vec<Action>,
     /// When each pod was bound.
@@ -94,6 +101,7 @@ impl World {
             ledger,
             nodes: BTreeMap::new(),
             pods: BTreeMap::new(),
+            admitted: VecDeque::new(),
             reports: Vec::new(),
             bound_at: BTreeMap::new(),
             evictions: 0,
@@ -158,6 +166,7 @@ impl World {
     /// Loses the lease and wins it again. A new leader lists the pods before it places any.
     pub fn change_leader(&mut self) {
         self.requests.clear();
+        while self.store_admitted(0, Answer::Accept) {}
         self.drive(Scheduler::stand_down);
         while self.deliver() {}
     }
@@ -210,6 +219,14 @@ impl World {
         true
     }
 
+    /// Ends one of the admitted bindings, if there is one. A later webhook may still refuse it.
+    pub fn store_admitted(&mut self, position: usize, answer: Answer) -> bool {
+        let Some(binding) = self.admitted.remove(position % self.admitted.len().max(1)) else { return false };
+        // The other scheduler learns of a failure when it next looks.
+        let _ = self.bind(&binding.pod, &binding.node, answer);
+        true
+    }
+
     /// Does one piece of whatever there is to do, with no delay and no refusal.
     pub fn advance(&mut self) -> bool {
         self.deliver() || self.answer(0, Answer::Accept) || self.step()
@@ -250,7 +267,7 @@ impl World {
         Ok(())
     }
 
-    fn drive<T>(&mut self, call: impl FnOnce(&mut Scheduler) -> T) -> T {
+    pub fn drive<T>(&mut self, call: impl FnOnce(&mut Scheduler) -> T) -> T {
         self.scheduler.set_time(self.now());
         let result = call(&mut self.scheduler);
         for action in self.scheduler.take_actions() {
