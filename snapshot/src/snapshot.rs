@@ -5,7 +5,7 @@ use std::io;
 use berth_abi::raw::handle::Handle;
 use berth_abi::raw::layout::{NodeRow, PodRow, Root};
 use berth_abi::raw::region::ROOT;
-use berth_abi::{Cluster, Events, Kind, NodeId, OwnedKind, PodId, StoreId};
+use berth_abi::{Cluster, Events, Kind, NodeId, OwnedKind, Pod, PodId, StoreId};
 use berth_objects::archive::Archived;
 use berth_objects::{Document, NodeRecord, PodRecord};
 
@@ -170,6 +170,13 @@ impl Snapshot {
         self.device_lists.unlink(&mut self.arena, node);
         self.nodes.remove(&mut self.arena, node);
         true
+    }
+
+    /// The pods that are placed on the node with this name, even if it is not present.
+    pub fn pods_on(&self, name: &str) -> impl Iterator<Item = Pod<'_>> {
+        let region = self.arena.region();
+        let entry = region.find(region.root().nodes_by_name, name.as_bytes());
+        entry.into_iter().flat_map(move |entry| region.node(region.get(entry).link).pods())
     }
 
     /// The key of a node, or of the node behind a view. If the node is not present, the key names no node.

@@ -6,7 +6,7 @@ use berth_devices::{ClaimKey, TrialAllocations};
 use super::bindings::Preemptors;
 use crate::framework::Environment;
 
-/// The claims that Berth has allocated, and that leave too little of this allocation's devices. The claims in `gone`
+/// The claims that Berth has allocated, and that compete for devices of which there is too little. The claims in `gone`
 /// hold nothing any more.
 pub(super) fn colliding_claims(
     key: &ClaimKey,
@@ -21,9 +21,7 @@ pub(super) fn colliding_claims(
     }
     let mut ours = env.cache.inventory().claims_competing_with(allocation);
     ours.retain(|other| !absent.contains(other) && is_ours(other, env));
-    let is_overcommitted_anyway =
-        env.cache.inventory_mut().would_overcommit(allocation, &[&absent[..], &ours].concat());
-    if is_overcommitted_anyway { Vec::new() } else { ours }
+    ours
 }
 
 fn is_ours(key: &ClaimKey, env: &Environment) -> bool {

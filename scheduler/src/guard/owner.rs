@@ -4,7 +4,7 @@ use berth_abi::{PodId, PodState};
 use berth_devices::{ClaimKey, Inventory};
 
 use super::admissions::Admissions;
-use super::bindings::collision;
+use super::bindings::{Finding, Uncertainty, collision_on_unseen_node, judge};
 use super::claims::{colliding_claims, takes_held_devices};
 use super::presence::Presence;
 use super::request::{BindingRequest, ClaimRequest, Overdue, Ruling};
@@ -65,14 +65,23 @@ impl Guard {
         is_settled: impl Fn(PodId) -> bool,
         env: &mut Environment,
     ) -> Ruling<String> {
-        let Some(node) = env.cluster().node(&request.node).map(|node| node.id()) else { return Ruling::Allow };
-        let gone = Vec::from_iter(request.gone.iter().flatten().filter_map(|uid| env.cache.pod_by_uid(uid)));
-        let Some(reason) = collision(pod, node, &gone, self.defends(&request.node, env.now()), env) else {
-            return Ruling::Allow;
+        let Some(node) = env.cluster().node(&request.node).map(|node| node.id()) else {
+            return collision_on_unseen_node(&request.node, env).map_or(Ruling::Allow, Ruling::Refuse);
         };
-        let settled = env.cluster().node_at(node).pods().filter(|pod| is_settled(pod.id()));
-        let suspects = Vec::from_iter(settled.map(|pod| pod.uid().to_owned()));
-        if request.gone.is_some() || suspects.is_empty() { Ruling::Refuse(reason) } else { Ruling::Doubt(suspects) }
+        let on_node = Vec::from_iter(env.cluster().node_at(node).pods().map(|pod| pod.id()));
+        let uncertainty = Uncertainty {
+            gone: request.gone.iter().flatten().filter_map(|uid| env.cache.pod_by_uid(uid)).collect(),
+            admitted: on_node.iter().copied().filter(|pod| self.admission_of(*pod).is_some()).collect(),
+        };
+        let ruling = match judge(pod, node, &uncertainty, self.defends(&request.node, env.now()), env) {
+            Finding::Fits => return Ruling::Allow,
+            Finding::Misfit => Ruling::Allow,
+            Finding::Collision(reason) => Ruling::Refuse(reason),
+        };
+        // A pod that is gone may feign a collision, or hide one.
+        let settled = on_node.into_iter().filter(|pod| is_settled(*pod));
+        let suspects = Vec::from_iter(settled.map(|pod| env.cluster().pod_at(pod).uid().to_owned()));
+        if request.gone.is_some() || suspects.is_empty() { ruling } else { Ruling::Doubt(suspects) }
     }
 
     /// Counts the pod against the node until the watch shows it there. Gives the events that this amounts to.

@@ -37,7 +37,7 @@ pub enum Ruling<Suspect> {
     Refuse(String),
     /// The watch has yet to show the pod. Ask again with it.
     NeedsPod,
-    /// The request collides, unless some of these are gone. Ask again with those that are.
+    /// The ruling depends on whether these are gone. Ask again with those that are.
     Doubt(Vec<Suspect>),
 }
 

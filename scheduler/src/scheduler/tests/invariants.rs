@@ -51,12 +51,13 @@ fn each_pending_pod_is_in_one_place(world: &World) {
         let times_queued = queued.iter().filter(|other| **other == pod).count();
         let stage = scheduler.binder.stage_of(pod);
         let expected_state = match (times_queued, stage) {
+            (0, None) if scheduler.guard.admission_of(pod).is_some() => PodState::Assumed,
+            (0, None) if view.scheduler_name() != "berth" => PodState::Pending,
             (1, None) => PodState::Pending,
             (0, Some(Stage::Permit)) => PodState::Waiting,
             (0, Some(_)) => PodState::Assumed,
             // The API server has bound it, and the watch has yet to say so.
             (0, None) if world.bound_at.contains_key(name) => PodState::Assumed,
-            (0, None) if scheduler.guard.admission_of(pod).is_some() => PodState::Assumed,
             _ => panic!("{name} is in the queue {times_queued} times, and its binding is at {stage:?}"),
         };
         assert_eq!(view.state(), expected_state, "{name}");

@@ -90,7 +90,7 @@ fn is_allowed(binding: &Binding, world: &mut World) -> bool {
 
 fn check_that_it_collides(binding: &Binding, world: &World) {
     let env = &world.scheduler.env;
-    let pods = env.cluster().node(&binding.node).into_iter().flat_map(|node| node.pods());
+    let pods = env.cache.snapshot().pods_on(&binding.node);
     let mut pods = pods.chain(env.holds.nominees_on(&binding.node).map(|pod| env.cluster().pod_at(pod)));
     assert!(pods.any(|pod| pod.scheduler_name() != NAME), "{} is refused where Berth has nothing", binding.pod);
 }

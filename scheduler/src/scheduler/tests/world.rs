@@ -91,7 +91,7 @@ impl World {
         Self {
             scheduler: Scheduler::new(
                 Mode::Run,
-                Installation::default(),
+                Installation { has_guard: true, ..Installation::default() },
                 &configuration,
                 snapshot,
                 Arc::default(),
