@@ -25,7 +25,8 @@ WASM := --locked --profile plugin --target wasm32-unknown-unknown --target-dir $
 WASM_DIR := $(TARGET)/plugins/wasm32-unknown-unknown/plugin
 
 .PHONY: demo dist toolchain programs shim aot plugins tarball package new-plugin test-plugins bench-plugins \
-  test-programs test-tools build-tests run-tests test-go test lint bench bench-cluster test-install fuzz clean
+  test-programs test-tools build-tests run-tests test-go test run-cluster-tests test-cluster \
+  lint bench bench-cluster test-install fuzz clean
 
 demo: dist
 	dist/bin/aot compile dist/plugins/node-number.wasm --cache-dir dist/cache
@@ -110,6 +111,15 @@ test-go:
 test: build-tests
 	@$(MAKE) --no-print-directory --keep-going test-go run-tests
 
+# Cargo builds the tests, and hands them to scripts/with-cluster. BERTH_RUNS=N repeats each race N times.
+run-cluster-tests:
+	$(TEST_WRAPPER) $(WITH)llvm,kubernetes cargo test $(WORKSPACE) --test cluster \
+	  --config 'target."cfg(all())".runner = ["scripts/with-cluster"]' $(ARGS)
+
+# Not a part of `test`, because it needs user namespaces and Debian's packages.
+test-cluster: package
+	@$(MAKE) --no-print-directory run-cluster-tests
+
 # `cargo check` leaves out aot's feature, as `make shim` and `cargo install` do.
 # Nothing is linked, so libFuzzer's C++ need not be compiled.
 lint:
@@ -122,6 +132,7 @@ lint:
 	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
 	$(WASM_CARGO) clippy $(WASM) -p berth-sdk $(addprefix -p ,$(PLUGINS) $(BENCH_PLUGINS)) -- -D warnings
 	$(LLVM_CARGO) clippy $(WORKSPACE) --all-targets -- -D warnings
+	$(LLVM_CARGO) clippy $(WORKSPACE) --test cluster -- -D warnings
 	$(CARGO) check --locked --release --workspace --bin scheduler-shim
 	CUSTOM_LIBFUZZER_PATH=/dev/null \
 	  $(CARGO) clippy --locked --release --manifest-path tests/fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings

@@ -39,7 +39,7 @@ pub fn priority_class(name: &str, value: i32) -> Value {
     json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value})
 }
 
-fn millicores(quantity: &Value) -> u64 {
+pub fn millicores(quantity: &Value) -> u64 {
     let text = quantity.as_str().unwrap_or("0");
     text.strip_suffix('m').map_or_else(|| text.parse::<u64>().unwrap() * 1000, |millis| millis.parse().unwrap())
 }
