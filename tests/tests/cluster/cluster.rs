@@ -1,8 +1,10 @@
 //! The one cluster, which the tests take in turn.
 
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use berth_tests::objects::{millicores, priority_class};
 use berth_tests::{Api, Value, json, wait_for, wait_until};
@@ -10,6 +12,7 @@ use berth_tests::{Api, Value, json, wait_for, wait_until};
 use crate::kubectl;
 use crate::pods::{self, HIGH_PRIORITY, KUBE_SCHEDULER};
 use crate::release::Release;
+use crate::replica::NAMESPACE;
 
 static CLUSTER: LazyLock<Mutex<Cluster>> = LazyLock::new(|| Mutex::new(Cluster::connect()));
 
@@ -20,14 +23,14 @@ pub struct Cluster {
 
 impl Cluster {
     /// Waits for its turn, and gives a cluster that holds only the chart with its defaults.
-    pub fn take() -> MutexGuard<'static, Self> {
+    pub fn take() -> Turn {
         Self::take_with(&json!({}))
     }
 
     /// As [`take`](Self::take), with these values for the chart.
-    pub fn take_with(values: &Value) -> MutexGuard<'static, Self> {
+    pub fn take_with(values: &Value) -> Turn {
         // What a failed test left behind is cleared like anything else.
-        let mut cluster = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cluster = Turn(CLUSTER.lock().unwrap_or_else(PoisonError::into_inner));
         cluster.clear();
         cluster.release.require(values);
         cluster
@@ -111,5 +114,37 @@ impl Cluster {
         let pods = self.api.list(&format!("/api/v1/pods?fieldSelector={selector}"));
         let requests = pods.iter().map(|pod| millicores(&pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]));
         u32::try_from(millicores(&allocatable["cpu"]) - requests.sum::<u64>()).unwrap()
+    }
+}
+
+/// A test's hold on the cluster. A failed test prints what it saw, before the next test clears that away.
+pub struct Turn(MutexGuard<'static, Cluster>);
+
+impl Deref for Turn {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.0
+    }
+}
+
+impl DerefMut for Turn {
+    fn deref_mut(&mut self) -> &mut Cluster {
+        &mut self.0
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            return;
+        }
+        let logs = format!("logs --namespace {NAMESPACE} --selector app.kubernetes.io/name --prefix --tail=40");
+        for args in ["get pods --all-namespaces --output=wide", &logs] {
+            // A second panic would abort the other tests.
+            if let Ok(output) = Command::new("kubectl").args(args.split(' ')).output() {
+                println!("kubectl {args}\n{}", String::from_utf8_lossy(&output.stdout));
+            }
+        }
     }
 }
