@@ -15,7 +15,8 @@ const DELAY_FILE: &str = "/tmp/delay";
 
 /// A pod in `default` that runs until it is deleted, and then stops at once.
 pub fn pod(name: &str, scheduler: &str, millicores: u32) -> Value {
-    let script = format!("echo 0 >{DELAY_FILE}; trap 'sleep $(cat {DELAY_FILE}); exit' TERM; sleep 2147483647 & wait");
+    let script =
+        format!("echo 0 >{DELAY_FILE}; trap 'sleep $(cat {DELAY_FILE}); exit 0' TERM; sleep 2147483647 & wait");
     let mut pod = objects::pod(name, millicores);
     pod["spec"]["schedulerName"] = scheduler.into();
     pod["spec"]["automountServiceAccountToken"] = false.into();
