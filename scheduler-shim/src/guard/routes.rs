@@ -8,6 +8,7 @@ use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use sha2::{Digest, Sha256};
+use tokio::time::Instant;
 
 use super::leader::{FORWARDED, Leadership};
 use super::lookups::Lookups;
@@ -22,8 +23,10 @@ use crate::tls::Tls;
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// Within the webhooks' timeout, so that the API server logs no failure.
 const DEADLINE: Duration = Duration::from_millis(2500);
-/// A standby waits for the leader's answer until just after the leader's own deadline.
-const FORWARDING_DEADLINE: Duration = Duration::from_millis(2750);
+/// A standby waits this long for the leader's answer, which leaves it time to judge the request itself.
+const FORWARDING_DEADLINE: Duration = Duration::from_secs(2);
+/// The time for a standby's watch to show the last writes of a leader that has died.
+const CATCHING_UP: Duration = Duration::from_millis(500);
 
 pub(super) struct GuardRoutes {
     tls: Arc<Tls>,
@@ -41,8 +44,10 @@ impl GuardRoutes {
         Self { tls, leadership, rulings, lookups }
     }
 
-    async fn answer_review(&self, review: &Review) -> Answer {
-        let answer = tokio::time::timeout(DEADLINE, self.rulings.rule_on(&review.request)).await;
+    async fn answer_review(&self, review: &Review, arrival: Instant) -> Answer {
+        let is_leading = self.leadership.is_leading();
+        let answer =
+            tokio::time::timeout_at(arrival + DEADLINE, self.rulings.rule_on(&review.request, is_leading)).await;
         answer.ok().flatten().unwrap_or_else(|| self.rulings.allow_unjudged(&review.request))
     }
 
@@ -62,6 +67,7 @@ impl Routes for GuardRoutes {
     }
 
     async fn answer(&self, request: Request<Incoming>, _is_trusted: bool) -> Response {
+        let arrival = Instant::now();
         let path = request.uri().path().to_owned();
         let is_forwarded = request.headers().contains_key(FORWARDED);
         let reading = tokio::time::timeout(DEADLINE, Limited::new(request.into_body(), MAX_BODY_BYTES).collect());
@@ -75,14 +81,17 @@ impl Routes for GuardRoutes {
         let answer = if path.ends_with(SCHEDULER_NAME) {
             self.name_scheduler(&review).await
         } else if self.leadership.is_leading() {
-            self.answer_review(&review).await
+            self.answer_review(&review, arrival).await
         } else if is_forwarded {
             return server::text(StatusCode::MISDIRECTED_REQUEST, "this replica is not the leader");
         } else {
-            match tokio::time::timeout(FORWARDING_DEADLINE, self.leadership.forward(&path, body)).await {
-                Ok(Some(answer)) => return json(answer),
-                _ => Answer::Allow,
+            let forwarding = self.leadership.forward(&path, body);
+            if let Ok(Some(answer)) = tokio::time::timeout(FORWARDING_DEADLINE, forwarding).await {
+                return json(answer);
             }
+            // The other scheduler may have decided before it saw the leader's last pods.
+            tokio::time::sleep_until(arrival + CATCHING_UP).await;
+            self.answer_review(&review, arrival).await
         };
         json(answer.to_review(&review.request.uid).to_string())
     }

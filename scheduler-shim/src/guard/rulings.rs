@@ -1,4 +1,4 @@
-//! The leader's answer to a review: it asks the scheduling thread, and looks up what that is unsure of.
+//! The answer to a review: it asks the scheduling thread, and looks up what that is unsure of.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,12 +43,15 @@ impl Rulings {
     }
 
     /// `None` if the request cannot be judged.
-    pub async fn rule_on(&self, request: &Request) -> Option<Answer> {
+    pub async fn rule_on(&self, request: &Request, is_leading: bool) -> Option<Answer> {
         let (kind, answer) = match request.kind.kind.as_str() {
             "Binding" => {
                 let binding: Binding = serde_json::from_str(request.object.get()).ok()?;
                 if request.dry_run && binding.metadata.name == PROBE {
-                    return self.inbox.ask(Scheduler::note_guard_probe).await.map(|()| Answer::Allow);
+                    if is_leading {
+                        self.inbox.ask(Scheduler::note_guard_probe).await?;
+                    }
+                    return Some(Answer::Allow);
                 }
                 ("binding", self.rule_on_binding(binding, request).await?)
             }
