@@ -55,7 +55,7 @@ pub use id::{NodeId, PodId, PodState, StoreId};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedNodeSelectorTerm, OwnedRequirement,
-    OwnedSelector, Requirement, is_qualified_name,
+    OwnedSelector, Requirement, is_dns_subdomain, is_qualified_name,
 };
 pub use view::{
     Cluster, Image, LabelKey, LabelValue, Node, NodeList, Object, Objects, Pod, Resources, SameLabelPods, Store,

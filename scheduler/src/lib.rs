@@ -29,6 +29,7 @@
 mod action;
 mod binding;
 mod cache;
+mod clashes;
 mod clock;
 pub mod configuration;
 pub mod default_plugins;

@@ -30,10 +30,17 @@ impl Refusals {
         self.bindings.contains_key(&pod)
     }
 
+    /// How often the pod's binding to the node has failed.
+    pub fn binding_count(&self, pod: PodId, node: &str) -> u32 {
+        self.bindings.get(&pod).and_then(|by_node| by_node.get(node)).copied().unwrap_or(0)
+    }
+
     /// Keeps the nodes that have refused the pod least often. Some always stay, since the cause may have passed.
     pub fn prefer_unrefused(&self, pod: PodId, nodes: &mut Vec<NodeId>, cluster: Cluster) {
-        let Some(by_node) = self.bindings.get(&pod) else { return };
-        let count = |node: &NodeId| by_node.get(cluster.node_at(*node).name()).copied().unwrap_or(0);
+        if !self.has_refused_binding(pod) {
+            return;
+        }
+        let count = |node: &NodeId| self.binding_count(pod, cluster.node_at(*node).name());
         let least = nodes.iter().map(count).min();
         nodes.retain(|node| Some(count(node)) == least);
     }

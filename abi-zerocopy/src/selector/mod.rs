@@ -16,5 +16,5 @@ pub use self::labels::Pair;
 pub use self::node_term::{NodeSelectorTerm, OwnedNodeSelectorTerm};
 pub use self::operator::Operator;
 pub use self::requirement::{InvalidSelector, OwnedRequirement, Requirement};
-pub use self::syntax::is_qualified_name;
+pub use self::syntax::{is_dns_subdomain, is_qualified_name};
 pub use self::toleration::tolerates_value;

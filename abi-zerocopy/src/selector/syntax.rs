@@ -13,7 +13,8 @@ pub fn is_label_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_."))
 }
 
-fn is_dns_subdomain(text: &str) -> bool {
+/// Whether the text can be the name of most kinds of object.
+pub fn is_dns_subdomain(text: &str) -> bool {
     let is_lowercase_or_digit = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     text.len() <= 253 && text.split('.').all(|part| is_word(part, is_lowercase_or_digit, b"-"))
 }

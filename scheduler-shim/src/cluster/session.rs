@@ -268,6 +268,9 @@ impl Session {
         let not_loaded = self.why_not_loaded();
         if !was_loaded && not_loaded.is_none() {
             tracing::info!(nodes = self.scheduler.cluster().nodes().len(), "the cluster is loaded");
+            if self.scheduler.selects_no_node() {
+                tracing::warn!("--node-selector matches no node");
+            }
         }
         self.health.set_not_loaded(not_loaded);
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use berth_abi::is_dns_subdomain;
 use berth_client::Election;
 use berth_objects::NodeSelector;
 use sha2::{Digest, Sha256};
@@ -31,6 +32,11 @@ impl LeaderElection {
         if enabled {
             let lock = written.resource_lock;
             ensure!(lock.is_empty() || lock == "leases", "resourceLock must be \"leases\", not {lock:?}");
+            let name = &written.resource_name;
+            ensure!(
+                name.is_empty() || is_dns_subdomain(name),
+                "resourceName must be lower-case letters, digits, '-' and '.', not {name:?}"
+            );
             ensure!(lease > renew, "leaseDuration ({lease:?}) must be greater than renewDeadline ({renew:?})");
             // A retry may be a fifth late.
             ensure!(

@@ -225,6 +225,7 @@ fn what_would_change_placement_or_is_invalid_is_refused_by_name() {
         ("clientConnection: {burst: -1}", "clientConnection.burst"),
         ("leaderElection: {leaseDuration: 10s}", "leaseDuration (10s) must be greater"),
         ("leaderElection: {retryPeriod: 9s}", "1.2 times retryPeriod"),
+        ("leaderElection: {resourceName: Bad_Name}", "resourceName must be lower-case"),
         ("leaderElection: {resourceLock: endpoints}", "resourceLock"),
         ("profiles: [{}, {}]", "profiles[1].schedulerName: \"berth\" is also"),
         ("profiles: [{plugins: {scores: {}}}]", "plugins.scores: expected multiPoint"),

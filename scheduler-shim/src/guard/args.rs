@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,6 +51,12 @@ impl GuardArgs {
 
     pub fn print_config(&self, election: &Election) -> anyhow::Result<()> {
         let (Some(address), Some(tls)) = (&self.guard_listen, self.load_tls()?) else { return Ok(()) };
+        let has_host_and_port = |(host, port): (&str, &str)| !host.is_empty() && port.parse::<NonZeroU16>().is_ok();
+        if !address.rsplit_once(':').is_some_and(has_host_and_port) {
+            return Err(
+                anyhow!("--guard-listen: the webhooks need a host and a port, not {address:?}").context(BadInput)
+            );
+        }
         let is_wildcard = address.parse().is_ok_and(|address: SocketAddr| address.ip().is_unspecified());
         if is_wildcard {
             tracing::warn!(
@@ -75,6 +82,7 @@ impl GuardArgs {
 
         let probing = upkeep::probe(lookups.clone(), election.namespace.clone(), Arc::clone(&leadership));
         session.runtime().spawn(probing);
+        session.runtime().spawn(upkeep::warn_if_never_called(Arc::clone(&leadership), Arc::clone(session.metrics())));
         session.runtime().spawn(upkeep::withdraw_what_was_never_stored(lookups, session.inbox().clone()));
         Ok(Some(Guard { leadership }))
     }

@@ -30,8 +30,11 @@ pub(super) struct GroupVersionKind {
 
 pub(super) enum Answer {
     Allow,
-    /// Allow, with this JSON patch applied.
-    Patch(Value),
+    /// Allow, with this JSON patch applied. The client shows the warnings.
+    Patch {
+        patch: Value,
+        warnings: Vec<String>,
+    },
     Refuse(String),
 }
 
@@ -40,9 +43,9 @@ impl Answer {
     pub fn to_review(&self, uid: &str) -> Value {
         let response = match self {
             Self::Allow => json!({"uid": uid, "allowed": true}),
-            Self::Patch(patch) => {
+            Self::Patch { patch, warnings } => {
                 let patch = BASE64_STANDARD.encode(patch.to_string());
-                json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch})
+                json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch, "warnings": warnings})
             }
             // Not the reason `Conflict`, after which kube-scheduler writes the same allocation again at once.
             Self::Refuse(message) => {

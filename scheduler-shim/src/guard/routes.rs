@@ -52,7 +52,8 @@ impl GuardRoutes {
     }
 
     async fn name_scheduler(&self, review: &Review) -> Answer {
-        let answer = tokio::time::timeout(DEADLINE, scheduler_name::answer(&review.request, &self.lookups)).await;
+        let answer =
+            tokio::time::timeout(DEADLINE, scheduler_name::answer(&review.request, &self.lookups, &self.rulings)).await;
         answer.unwrap_or(Answer::Allow)
     }
 }

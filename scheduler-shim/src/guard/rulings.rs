@@ -7,17 +7,20 @@ use berth_devices::ClaimKey;
 use berth_devices::api::Claim;
 use berth_objects::Metadata;
 use berth_scheduler::Scheduler;
-use berth_scheduler::guard::{BindingRequest, ClaimRequest, Ruling};
+use berth_scheduler::guard::{BindingRequest, ClaimRequest, Departures, Ruling, Suspect};
 use berth_scheduler::metrics::Metrics;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::lookups::{Lookups, PROBE};
 use super::review::{Answer, Request};
-use crate::cluster::Inbox;
+use crate::cluster::{Inbox, Pod};
 
 /// If the API server takes longer to say what is gone, the watch is believed. A wrong refusal costs only a retry.
 const DOUBT_TIMEOUT: Duration = Duration::from_millis(1200);
-/// No more claims than this are looked up for one request.
+const PROFILE_TIMEOUT: Duration = Duration::from_millis(100);
+/// No more nodes or claims than this are looked up for one request.
+const MAX_NODE_LOOKUPS: usize = 8;
 const MAX_CLAIM_LOOKUPS: usize = 64;
 
 #[derive(Deserialize)]
@@ -71,13 +74,25 @@ impl Rulings {
         Answer::Allow
     }
 
+    /// Whether this installation has no profile of that name. A scheduler that is too busy to say is taken to have one.
+    pub async fn lacks_profile(&self, name: String) -> bool {
+        let asking = self.inbox.ask(move |scheduler| scheduler.profiles().iter().all(|profile| profile.name() != name));
+        tokio::time::timeout(PROFILE_TIMEOUT, asking).await == Ok(Some(true))
+    }
+
     fn count(&self, kind: &'static str, result: &'static str) {
         self.metrics.guard_reviews.get_or_create(&[("kind", kind.into()), ("result", result.into())]).inc();
     }
 
     async fn rule_on_binding(&self, Binding { metadata, target }: Binding, review: &Request) -> Option<Answer> {
         let uid = Some(metadata.uid).filter(|uid| !uid.is_empty());
-        let mut request = BindingRequest { uid, node: target.name, is_dry_run: review.dry_run, pod: None, gone: None };
+        let mut request = BindingRequest {
+            uid,
+            node: target.name,
+            is_dry_run: review.dry_run,
+            pod: None,
+            departures: Departures::NotLookedUp,
+        };
         loop {
             let asked = request.clone();
             match self.inbox.ask(move |scheduler| scheduler.review_binding(&asked)).await? {
@@ -87,14 +102,14 @@ impl Rulings {
                     tracing::debug!(pod, node = request.node, "the guard refuses a binding: {reason}");
                     return Some(Answer::Refuse(format!("on node {}, {reason}", request.node)));
                 }
-                Ruling::Doubt(suspects) => request.gone = Some(self.gone_pods(&request.node, suspects).await),
+                Ruling::Doubt(suspects) => request.departures = self.departures(&suspects).await,
                 Ruling::NeedsPod => {
-                    // The API server itself refuses a binding for a pod that is gone, or has been replaced.
+                    // The API server itself refuses a binding for a pod that is gone, replaced or bound.
                     let Some(json) = self.lookups.pod(&review.namespace, &metadata.name).await.ok()? else {
                         return Some(Answer::Allow);
                     };
-                    let uid = Metadata::of(&json).ok()?.uid;
-                    if *request.uid.get_or_insert(uid.clone()) != uid {
+                    let Pod { metadata: Metadata { uid, .. }, spec } = berth_client::parse(json.as_bytes()).ok()?;
+                    if *request.uid.get_or_insert(uid.clone()) != uid || spec.node_name.is_some() {
                         return Some(Answer::Allow);
                     }
                     request.pod = Some(json.into());
@@ -103,12 +118,13 @@ impl Rulings {
         }
     }
 
-    async fn gone_pods(&self, node: &str, mut suspects: Vec<String>) -> Vec<String> {
-        let Ok(Ok(present)) = tokio::time::timeout(DOUBT_TIMEOUT, self.lookups.pods_on(node)).await else {
-            return Vec::new();
-        };
-        suspects.retain(|uid| !present.contains(uid));
-        suspects
+    async fn departures(&self, suspects: &[Suspect]) -> Departures {
+        let nodes = Vec::from_iter(suspects.iter().map(|suspect| &suspect.node).unique().take(MAX_NODE_LOOKUPS));
+        let lists = futures::future::try_join_all(nodes.iter().map(|node| self.lookups.pods_on(node)));
+        let Ok(Ok(lists)) = tokio::time::timeout(DOUBT_TIMEOUT, lists).await else { return Departures::LookupFailed };
+        let present = lists.concat();
+        let gone = suspects.iter().filter(|suspect| nodes.contains(&&suspect.node) && !present.contains(&suspect.uid));
+        Departures::Known(gone.map(|suspect| suspect.uid.clone()).collect())
     }
 
     async fn rule_on_claim(&self, review: &Request) -> Option<Answer> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use berth_client::ApiError;
 use berth_scheduler::Scheduler;
 use berth_scheduler::guard::Overdue;
+use berth_scheduler::metrics::Metrics;
 use futures::StreamExt;
 
 use super::leader::Leadership;
@@ -15,6 +16,8 @@ use crate::cluster::{Inbox, Pod};
 /// Three fit into the time for which a probe counts, so that one may be lost.
 const PROBE_INTERVAL: Duration = Duration::from_millis(800);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
+/// So many probes may pass before a guard that is never called is worth a warning.
+const SILENT_ROUNDS: u32 = 12;
 const OVERDUE_INTERVAL: Duration = Duration::from_secs(1);
 const LOOKUPS_AT_ONCE: usize = 8;
 
@@ -30,6 +33,22 @@ pub(super) async fn probe(lookups: Lookups, namespace: String, leadership: Arc<L
             tracing::debug!(%error, "a probe of the guard has failed");
         }
     }
+}
+
+/// A guard that has never been in effect cannot lapse, so nothing else would warn of it.
+pub(super) async fn warn_if_never_called(leadership: Arc<Leadership>, metrics: Arc<Metrics>) {
+    let mut silent_rounds = 0;
+    while silent_rounds < SILENT_ROUNDS {
+        tokio::time::sleep(PROBE_INTERVAL).await;
+        if metrics.guard_in_effect.get() == 1 {
+            return;
+        }
+        silent_rounds += u32::from(leadership.is_leading());
+    }
+    tracing::warn!(
+        "the guard is not in effect, so Berth gives way to other schedulers; check that the webhooks exist, that the \
+         API server reaches their address, and that the certificate is for that address"
+    );
 }
 
 /// A request that the guard has allowed may still fail, as when another webhook refuses it. Its room must not stay taken.

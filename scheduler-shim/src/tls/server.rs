@@ -117,7 +117,8 @@ impl TlsArgs {
             None => WebPkiClientVerifier::no_client_auth(),
         };
         let key_pem = read(key_file)?;
-        let key = PrivateKeyDer::from_pem_slice(&key_pem).with_context(|| key_file.display().to_string())?;
+        let key = PrivateKeyDer::from_pem_slice(&key_pem)
+            .with_context(|| format!("{}: reading a PEM private key", key_file.display()))?;
         let chain_pem = read(chain_file)?;
         let chain = certificates(&chain_pem, chain_file)?;
         let leaf = chain.first().with_context(|| format!("{}: it has no certificate", chain_file.display()))?.clone();
@@ -125,7 +126,9 @@ impl TlsArgs {
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
             .with_single_cert(chain, key)
-            .with_context(|| format!("{} with {}", chain_file.display(), key_file.display()))?;
+            .with_context(|| {
+                format!("{} with {}: the key does not suit the certificate", chain_file.display(), key_file.display())
+            })?;
         Ok(Identity { chain_pem, key_pem, leaf, acceptor: Arc::new(config).into() })
     }
 }

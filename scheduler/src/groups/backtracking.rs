@@ -107,7 +107,8 @@ impl<'a> Backtracking<'a> {
             let node = cluster.node_at(*node);
             (thousandths_of(node.requested(), node.allocatable()), Reverse(node.allocatable().cpu_millis))
         };
-        feasible.sort_by_cached_key(|node| Reverse(fullness(node)));
+        let refusals = |node: &NodeId| placer.env().refusals.binding_count(member.pod, cluster.node_at(*node).name());
+        feasible.sort_by_cached_key(|node| (refusals(node), Reverse(fullness(node))));
         if self.members.are_plain() && trial.room.is_none() {
             feasible.dedup_by(|one, other| have_equal_room(*one, *other, cluster));
         }

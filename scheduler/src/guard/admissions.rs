@@ -76,9 +76,9 @@ impl Admissions {
         self.allocations.entry(claim).or_default().push(admitted);
     }
 
-    /// Stops counting the allocations whose fate the claim's newest version shows. `None` is for a deleted claim.
-    pub fn settle_allocations(&mut self, claim: &ClaimKey, version: Option<u64>, inventory: &mut Inventory) {
-        self.remove_allocations(claim, inventory, |admitted| version.is_none_or(|version| version > admitted.version));
+    /// Stops counting the allocations whose fate the claim's newest version shows.
+    pub fn settle_allocations(&mut self, claim: &ClaimKey, version: u64, inventory: &mut Inventory) {
+        self.remove_allocations(claim, inventory, |admitted| version > admitted.version);
     }
 
     pub fn withdraw_allocation(&mut self, claim: &ClaimKey, admission: u64, inventory: &mut Inventory) {

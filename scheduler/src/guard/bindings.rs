@@ -2,10 +2,11 @@
 //!
 //! It does if it breaks a rule that it would keep without Berth's pods and held room.
 
-use berth_abi::{Node, NodeId, PodId};
+use berth_abi::{Node, NodeId, Pod, PodId};
 use itertools::Itertools;
 
 use super::filters::{NodeView, Objections, objections};
+use crate::clashes::{anti_affinities, may_select, share_volume};
 use crate::framework::Environment;
 
 /// Of a node's admitted pods, only so many may have failed. A binding that succeeds soon stops being among them.
@@ -46,37 +47,65 @@ pub(super) struct Uncertainty {
     pub admitted: Vec<PodId>,
 }
 
-pub(super) fn judge(
+/// One binding that is being judged.
+pub(super) struct Case {
     pod: PodId,
     node: NodeId,
-    uncertainty: &Uncertainty,
+    uncertainty: Uncertainty,
     is_defended: bool,
-    env: &mut Environment,
-) -> Finding {
-    without(&uncertainty.gone, env, |env| {
-        let finding = judge_as_cached(pod, node, is_defended, env);
+    /// Our pods on the node.
+    neighbours: Vec<PodId>,
+    /// Our pods on other nodes that may be in the way. They are looked for only if the neighbours explain nothing.
+    distant_opponents: Vec<PodId>,
+}
+
+impl Case {
+    pub fn new(pod: PodId, node: NodeId, uncertainty: Uncertainty, is_defended: bool, env: &Environment) -> Self {
+        let neighbours = our_pods_on(env.cluster().node_at(node), env).map(|pod| pod.id()).collect();
+        Self { pod, node, uncertainty, is_defended, neighbours, distant_opponents: Vec::new() }
+    }
+
+    pub fn judge(&mut self, env: &mut Environment) -> Finding {
+        let finding = without(&self.uncertainty.gone, env, |env| self.judge_as_cached(env));
         if !matches!(finding, Finding::Misfit) {
             return finding;
         }
+        self.distant_opponents = distant_opponents(self.pod, self.node, env);
         // A pod that never arrives would hide a collision, so each outcome of the admitted bindings is tried.
-        let admitted = uncertainty.admitted.iter().copied().take(MAX_ADMITTED);
-        let mut findings = admitted
-            .powerset()
-            .skip(1)
-            .map(|failed| without(&failed, env, |env| judge_as_cached(pod, node, is_defended, env)));
-        findings.find(|finding| matches!(finding, Finding::Collision(_))).unwrap_or(Finding::Misfit)
-    })
-}
+        for failed in self.uncertainty.admitted.iter().copied().take(MAX_ADMITTED).powerset() {
+            let absent = [&self.uncertainty.gone[..], &failed].concat();
+            if let collision @ Finding::Collision(_) = without(&absent, env, |env| self.judge_as_cached(env)) {
+                return collision;
+            }
+        }
+        Finding::Misfit
+    }
 
-fn judge_as_cached(pod: PodId, node: NodeId, is_defended: bool, env: &mut Environment) -> Finding {
-    let with_ours = objections(pod, NodeView { node, added: &[], removed: &[] }, env);
-    if let Some(reason) = collision_with_pods(pod, node, &with_ours, env) {
-        return Finding::Collision(format!("the pod collides with a pod that Berth has placed: {reason}"));
+    pub fn distant_opponents(&self) -> &[PodId] {
+        &self.distant_opponents
     }
-    if is_defended && let Some(reason) = collision_with_held_room(pod, node, env) {
-        return Finding::Collision(format!("the pod needs room that Berth is preempting for: {reason}"));
+
+    pub fn involves_our_pods(&self) -> bool {
+        !self.neighbours.is_empty() || !self.distant_opponents.is_empty()
     }
-    if with_ours.reasons.is_empty() { Finding::Fits } else { Finding::Misfit }
+
+    fn judge_as_cached(&self, env: &mut Environment) -> Finding {
+        let view = NodeView { node: self.node, added: &[], removed: &[] };
+        let with_ours = objections(self.pod, view, env);
+        if !with_ours.is_empty() {
+            let ours = [&self.neighbours[..], &self.distant_opponents].concat();
+            let without_ours = without(&ours, env, |env| objections(self.pod, view, env));
+            if let Some(reason) = first_added(&with_ours, &without_ours) {
+                return Finding::Collision(format!("the pod collides with a pod that Berth has placed: {reason}"));
+            }
+        }
+        if self.is_defended
+            && let Some(reason) = collision_with_held_room(self.pod, self.node, env)
+        {
+            return Finding::Collision(format!("the pod needs room that Berth is preempting for: {reason}"));
+        }
+        if with_ours.is_empty() { Finding::Fits } else { Finding::Misfit }
+    }
 }
 
 /// A node that was deleted may be back before the watch says so, with Berth's pods still on it and its size unknown.
@@ -86,18 +115,22 @@ pub(super) fn collision_on_unseen_node(node: &str, env: &Environment) -> Option<
     has_our_pods.then(|| "Berth has placed pods, and has yet to see that the node is back".into())
 }
 
-fn collision_with_pods(pod: PodId, node: NodeId, with_ours: &Objections, env: &mut Environment) -> Option<String> {
-    if with_ours.reasons.is_empty() {
-        return None;
+/// Our pods on other nodes that share a volume with the pod, or repel it across a topology domain.
+fn distant_opponents(pod: PodId, node: NodeId, env: &Environment) -> Vec<PodId> {
+    let pod = env.cluster().pod_at(pod);
+    let target = env.cluster().node_at(node);
+    let mut opponents = Vec::new();
+    for other_node in env.cluster().nodes().filter(|other| other.id() != node) {
+        let repels = |one: Pod, other: Pod| {
+            anti_affinities(one).any(|term| {
+                let domain = target.label(term.topology_key());
+                domain.is_some() && domain == other_node.label(term.topology_key()) && may_select(term, other)
+            })
+        };
+        let is_opponent = |ours: &Pod| share_volume(pod, *ours) || repels(pod, *ours) || repels(*ours, pod);
+        opponents.extend(our_pods_on(other_node, env).filter(is_opponent).map(|ours| ours.id()));
     }
-    let view = NodeView { node, added: &[], removed: &[] };
-    let neighbours = our_pods_on([env.cluster().node_at(node)], env);
-    let reason = without(&neighbours, env, |env| first_added(with_ours, &objections(pod, view, env)));
-    if reason.is_some() || !with_ours.may_span_nodes {
-        return reason;
-    }
-    let all = our_pods_on(env.cluster().nodes(), env);
-    without(&all, env, |env| first_added(with_ours, &objections(pod, view, env)))
+    opponents
 }
 
 /// Judges the node as it will be once the victims have gone.
@@ -113,12 +146,11 @@ fn collision_with_held_room(pod: PodId, node: NodeId, env: &mut Environment) -> 
 }
 
 fn first_added(with: &Objections, without: &Objections) -> Option<String> {
-    with.reasons.difference(&without.reasons).next().cloned()
+    with.difference(without).next().cloned()
 }
 
-fn our_pods_on<'a>(nodes: impl IntoIterator<Item = Node<'a>>, env: &Environment) -> Vec<PodId> {
-    let pods = nodes.into_iter().flat_map(|node| node.pods());
-    pods.filter(|pod| env.profiles.serving(pod.scheduler_name()).is_some()).map(|pod| pod.id()).collect()
+fn our_pods_on<'a>(node: Node<'a>, env: &Environment) -> impl Iterator<Item = Pod<'a>> {
+    node.pods().filter(|pod| env.profiles.serving(pod.scheduler_name()).is_some())
 }
 
 /// Runs `body` with these pods off their nodes.

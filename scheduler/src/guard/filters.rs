@@ -16,25 +16,14 @@ use crate::framework::{self, Cycle, Environment, Profile};
 const PROFILE_NAME: &str = "(guard)";
 
 /// Each rule is the default plugin of that name, with its default args whatever the config says.
-const RULES: [Rule; 5] = [
-    Rule { plugin: "NodeResourcesFit", spans_nodes: false },
-    Rule { plugin: "NodePorts", spans_nodes: false },
-    Rule { plugin: "NodeVolumeLimits", spans_nodes: false },
-    Rule { plugin: "VolumeRestrictions", spans_nodes: true },
-    Rule { plugin: "InterPodAffinity", spans_nodes: true },
-];
-
-struct Rule {
-    plugin: &'static str,
-    /// Whether a pod on another node can be in the way.
-    spans_nodes: bool,
-}
+const RULES: [&str; 5] =
+    ["NodeResourcesFit", "NodePorts", "NodeVolumeLimits", "VolumeRestrictions", "InterPodAffinity"];
 
 /// One profile for each rule, so that a node's first objection does not hide its others.
 pub(crate) fn profile_specs() -> anyhow::Result<Vec<ProfileSpec>> {
     let mut specs = Vec::new();
-    for rule in &RULES {
-        let plugin = DefaultPlugin::named(rule.plugin).context(rule.plugin)?.spec("{}")?;
+    for rule in RULES {
+        let plugin = DefaultPlugin::named(rule).context(rule)?.spec("{}")?;
         let hooks = plugin.declaration.hooks;
         let enabled_at =
             |hook: Hook| Ok(Vec::from_iter(hooks.contains(hook).then_some(Enabled { plugin: 0, weight: 1 })));
@@ -44,12 +33,7 @@ pub(crate) fn profile_specs() -> anyhow::Result<Vec<ProfileSpec>> {
 }
 
 /// Why a pod does not fit a node.
-#[derive(Default)]
-pub(super) struct Objections {
-    pub reasons: BTreeSet<String>,
-    /// Whether one of the reasons may be a pod on another node.
-    pub may_span_nodes: bool,
-}
+pub(super) type Objections = BTreeSet<String>;
 
 /// The node, and how it is to differ from what the cache has.
 #[derive(Clone, Copy)]
@@ -62,7 +46,7 @@ pub(super) struct NodeView<'a> {
 /// A rule that cannot be judged has no objection.
 pub(super) fn objections(pod: PodId, view: NodeView, env: &mut Environment) -> Objections {
     let mut objections = Objections::default();
-    for (position, rule) in RULES.iter().enumerate() {
+    for position in 0..RULES.len() {
         let Some(profile) = env.profiles.guard().get(position).map(Rc::<Profile>::clone) else { break };
         let mut cycle = Cycle::new(env.ids.next_cycle(), profile, pod, None, env.now());
         let rejection = framework::run(&mut cycle, env, |framework| {
@@ -71,8 +55,7 @@ pub(super) fn objections(pod: PodId, view: NodeView, env: &mut Environment) -> O
         });
         framework::end_cycle(cycle, env);
         if let Some(status) = rejection {
-            objections.reasons.extend(status.reason.lines().map(String::from));
-            objections.may_span_nodes |= rule.spans_nodes;
+            objections.extend(status.reason.lines().map(String::from));
         }
     }
     objections

@@ -21,4 +21,4 @@ mod short_holds;
 
 pub(crate) use self::filters::profile_specs;
 pub(crate) use self::owner::Guard;
-pub use self::request::{BindingRequest, ClaimRequest, Overdue, Ruling};
+pub use self::request::{BindingRequest, ClaimRequest, Departures, Overdue, Ruling, Suspect};

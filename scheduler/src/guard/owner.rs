@@ -1,13 +1,13 @@
 //! The guard's state, and its rulings.
 
-use berth_abi::{PodId, PodState};
+use berth_abi::{Pod, PodId, PodState};
 use berth_devices::{ClaimKey, Inventory};
 
 use super::admissions::Admissions;
-use super::bindings::{Finding, Uncertainty, collision_on_unseen_node, judge};
+use super::bindings::{Case, Finding, Uncertainty, collision_on_unseen_node};
 use super::claims::{colliding_claims, takes_held_devices};
 use super::presence::Presence;
-use super::request::{BindingRequest, ClaimRequest, Overdue, Ruling};
+use super::request::{BindingRequest, ClaimRequest, Departures, Overdue, Ruling, Suspect};
 use super::short_holds::ShortHolds;
 use crate::clock::Millis;
 use crate::events::EventSet;
@@ -37,9 +37,13 @@ impl Guard {
         self.presence.forget_probes();
     }
 
+    pub fn is_in_effect(&self, now: Millis) -> bool {
+        self.presence.is_in_effect(now)
+    }
+
     /// Whether the guard is in effect, if that has changed since the last call.
     pub fn take_change(&mut self, now: Millis) -> Option<bool> {
-        let is_in_effect = self.presence.is_in_effect(now);
+        let is_in_effect = self.is_in_effect(now);
         (std::mem::replace(&mut self.was_in_effect, is_in_effect) != is_in_effect).then_some(is_in_effect)
     }
 
@@ -64,24 +68,33 @@ impl Guard {
         request: &BindingRequest,
         is_settled: impl Fn(PodId) -> bool,
         env: &mut Environment,
-    ) -> Ruling<String> {
+    ) -> Ruling<Suspect> {
         let Some(node) = env.cluster().node(&request.node).map(|node| node.id()) else {
             return collision_on_unseen_node(&request.node, env).map_or(Ruling::Allow, Ruling::Refuse);
         };
         let on_node = Vec::from_iter(env.cluster().node_at(node).pods().map(|pod| pod.id()));
-        let uncertainty = Uncertainty {
-            gone: request.gone.iter().flatten().filter_map(|uid| env.cache.pod_by_uid(uid)).collect(),
-            admitted: on_node.iter().copied().filter(|pod| self.admission_of(*pod).is_some()).collect(),
+        let gone = match &request.departures {
+            Departures::Known(uids) => uids.iter().filter_map(|uid| env.cache.pod_by_uid(uid)).collect(),
+            Departures::NotLookedUp | Departures::LookupFailed => Vec::new(),
         };
-        let ruling = match judge(pod, node, &uncertainty, self.defends(&request.node, env.now()), env) {
+        let admitted = on_node.iter().copied().filter(|pod| self.admission_of(*pod).is_some()).collect();
+        let is_defended = self.defends(&request.node, env.now());
+        let mut case = Case::new(pod, node, Uncertainty { gone, admitted }, is_defended, env);
+        let ruling = match case.judge(env) {
             Finding::Fits => return Ruling::Allow,
+            Finding::Misfit if request.departures == Departures::LookupFailed && case.involves_our_pods() => {
+                Ruling::Refuse("the pod does not fit, and may collide with a pod that Berth has placed".into())
+            }
             Finding::Misfit => Ruling::Allow,
             Finding::Collision(reason) => Ruling::Refuse(reason),
         };
+
         // A pod that is gone may feign a collision, or hide one.
-        let settled = on_node.into_iter().filter(|pod| is_settled(*pod));
-        let suspects = Vec::from_iter(settled.map(|pod| env.cluster().pod_at(pod).uid().to_owned()));
-        if request.gone.is_some() || suspects.is_empty() { ruling } else { Ruling::Doubt(suspects) }
+        let involved = on_node.iter().chain(case.distant_opponents()).filter(|pod| is_settled(**pod));
+        let suspect = |pod: Pod| Some(Suspect { uid: pod.uid().into(), node: pod.node()?.name().into() });
+        let suspects = Vec::from_iter(involved.filter_map(|pod| suspect(env.cluster().pod_at(*pod))));
+        let is_final = request.departures != Departures::NotLookedUp || suspects.is_empty();
+        if is_final { ruling } else { Ruling::Doubt(suspects) }
     }
 
     /// Counts the pod against the node until the watch shows it there. Gives the events that this amounts to.
@@ -145,7 +158,8 @@ impl Guard {
             && let Some((namespace, name)) = key.split_once('/')
         {
             let key = ClaimKey::new(namespace, name);
-            let version = inventory.claim(&key).map(|claim| claim.version());
+            // A deletion settles nothing, since it may be that of an earlier claim with the same name.
+            let Some(version) = inventory.claim(&key).map(|claim| claim.version()) else { return };
             self.admissions.settle_allocations(&key, version, inventory);
         }
     }

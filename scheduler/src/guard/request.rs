@@ -14,10 +14,25 @@ pub struct BindingRequest {
     pub uid: Option<String>,
     pub node: String,
     pub is_dry_run: bool,
-    /// The pod's JSON, in answer to [`Ruling::NeedsPod`].
+    /// In answer to [`Ruling::NeedsPod`]: the JSON of the pod, which has no node.
     pub pod: Option<Arc<str>>,
-    /// In answer to [`Ruling::Doubt`]: the UIDs of the pods that have left the node.
-    pub gone: Option<Vec<String>>,
+    /// The answer to [`Ruling::Doubt`].
+    pub departures: Departures,
+}
+
+/// A pod that the watch shows on a node, and that may have left it.
+#[derive(Debug, PartialEq)]
+pub struct Suspect {
+    pub uid: String,
+    pub node: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Departures {
+    NotLookedUp,
+    /// The UIDs of the suspects that have left.
+    Known(Vec<String>),
+    LookupFailed,
 }
 
 /// Another scheduler's allocation of devices to a claim.
@@ -30,15 +45,15 @@ pub struct ClaimRequest {
     pub gone: Option<Vec<ClaimKey>>,
 }
 
-/// `Suspect` names something that Berth's watch may show for longer than it exists.
+/// `S` names something that Berth's watch may show for longer than it exists.
 #[derive(Debug, PartialEq)]
-pub enum Ruling<Suspect> {
+pub enum Ruling<S> {
     Allow,
     Refuse(String),
-    /// The watch has yet to show the pod. Ask again with it.
+    /// The watch may not show the pod as it is. Ask again with it, unless it is gone or has a node.
     NeedsPod,
     /// The ruling depends on whether these are gone. Ask again with those that are.
-    Doubt(Vec<Suspect>),
+    Doubt(Vec<S>),
 }
 
 /// Something that the guard has allowed, and that the watch has not shown for so long that it may never have been stored.

@@ -7,7 +7,7 @@ use crate::framework::{Diagnosis, Framework, Status};
 /// Whether the profile preempts at all, and may do so for this pod now.
 pub(super) fn may_preempt(framework: &Framework) -> bool {
     let preemption = framework.profile().default_preemption();
-    let has_lost_room = framework.env().losses.has_lost(framework.cycle().pod());
+    let has_lost_room = framework.env().losses.has_lost(framework.cycle().pod(), framework.now());
     framework.pod().may_preempt()
         && !has_lost_room
         && preemption.is_some_and(|plugin| framework.why_unreadable(plugin).is_none())

@@ -73,7 +73,7 @@ impl<'a> Evaluator<'a> {
             self.set_apart();
             return Preemption::Stopped(self.refusal(&reason));
         }
-        if framework.env().losses.has_lost(framework.cycle().pod()) {
+        if framework.env().losses.has_lost(framework.cycle().pod(), framework.now()) {
             self.set_apart();
             return Preemption::NoCandidate(self.refusal(ROOM_LOST));
         }

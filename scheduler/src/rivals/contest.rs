@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use berth_abi::{AffinityKind, AffinityTerm, Cluster, Node, NodeSelectorTerm, Pod, Resources, TaintEffect};
+use berth_abi::{Cluster, Node, NodeSelectorTerm, Pod, Resources, TaintEffect};
 
 use super::classes::Class;
+use crate::clashes::{anti_affinities, may_select, share_port, share_volume};
 
 /// So many pods of a class have their labels tried against our pod's anti-affinity. More count as matching.
 const MAX_LABEL_CHECKS: usize = 64;
@@ -55,7 +56,7 @@ impl<'a> Contest<'a> {
         let copies = self.copies_that_fit(amounts.clone(), rival.has_resource_claims()).min(class.len() as i64);
         if copies > 0 && is_allowed_on(rival, self.node) {
             self.take(amounts, copies, rival.has_resource_claims());
-            self.has_clash |= shares_port_or_volume(self.pod, rival) || self.repels(rival, class);
+            self.has_clash |= share_port(self.pod, rival) || share_volume(self.pod, rival) || self.repels(rival, class);
         }
     }
 
@@ -115,20 +116,4 @@ fn is_allowed_on(pod: Pod, node: Node) -> bool {
 fn selects(term: &NodeSelectorTerm, node: Node) -> bool {
     term.match_expressions().iter().all(|requirement| requirement.matches(node.labels()))
         && term.match_fields().iter().all(|requirement| requirement.allows(Some(node.name())))
-}
-
-fn shares_port_or_volume(one: Pod, other: Pod) -> bool {
-    let shares_port = one.host_ports().iter().any(|ours| other.host_ports().iter().any(|it| it.port() == ours.port()));
-    let shares_claim = one.claims().iter().any(|ours| other.claims().iter().any(|it| it.name() == ours.name()));
-    shares_port || (shares_claim && one.namespace() == other.namespace())
-}
-
-fn anti_affinities<'a>(pod: Pod<'a>) -> impl Iterator<Item = &'a AffinityTerm> {
-    pod.affinity_terms().iter().filter(|term| term.kind() == AffinityKind::RequiredAntiAffinity)
-}
-
-/// A namespace selector is taken to match.
-fn may_select(term: &AffinityTerm, pod: Pod) -> bool {
-    let covers_namespace = term.namespace_selector().is_some() || term.namespaces().any(|name| name == pod.namespace());
-    covers_namespace && term.selector().is_some_and(|selector| selector.matches(pod.labels()))
 }

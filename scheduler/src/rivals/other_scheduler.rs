@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use berth_abi::{Cluster, Node, Pod, PodId};
 use rustc_hash::FxHashMap;
 
-use super::classes::Classes;
+use super::classes::{Class, Classes};
 use super::contest::{Contest, Demand};
 use super::openings::Openings;
 use crate::clock::Millis;
@@ -16,6 +16,8 @@ const PATIENCE: Millis = 5000;
 const OVERTAKEN_AFTER: Millis = 30_000;
 /// A scheduler that has passed pods by this often, with nothing done in between, is not running.
 const MAX_SILENCES: u32 = 2;
+/// With more kinds of pod at their turn than this, every node counts as contested.
+const MAX_CLASSES: usize = 256;
 /// For this long after a binding, so many more pods like it are expected.
 const WAKE: Millis = 1000;
 const EXPECTED_FOLLOWERS: i64 = 2;
@@ -63,12 +65,17 @@ impl OtherScheduler {
         self.pods.is_empty() && self.wakes.is_empty()
     }
 
+    /// The scheduler seems not to be running, so its new pods get no turn.
+    fn is_silent(&self) -> bool {
+        self.silences >= MAX_SILENCES
+    }
+
     /// Takes a version of a pending pod.
     pub fn observe(&mut self, pod: Pod, is_unschedulable: bool, cluster: Cluster, now: Millis) {
         let before = self.pods.get(&pod.id()).map(|rival| rival.standing);
         let standing = match before {
             _ if is_unschedulable => Standing::Unschedulable,
-            None if self.silences >= MAX_SILENCES => Standing::PassedBy { may_return: true },
+            None if self.is_silent() => Standing::PassedBy { may_return: true },
             None | Some(Standing::Unschedulable) => Standing::Untried { since: now },
             Some(standing) => standing,
         };
@@ -109,19 +116,19 @@ impl OtherScheduler {
 
     /// Whether the scheduler might give the node to pods with which ours would collide.
     pub fn contests(&self, pod: Pod, node: Node, cluster: Cluster, openings: &Openings, now: Millis) -> bool {
-        if self.silences >= MAX_SILENCES {
-            return false;
-        }
-        let mut contest = Contest::new(pod, node, cluster);
-        for class in self.untried.for_node(node.name()) {
-            contest.add_class(class);
-        }
         let is_node_open = openings.is_node_open(node.name());
-        if is_node_open || openings.are_devices_open() {
-            for class in self.unschedulable.for_node(node.name()) {
-                if is_node_open || class.first().is_some_and(|first| cluster.pod_at(*first).has_resource_claims()) {
-                    contest.add_class(class);
-                }
+        let may_be_retried = |class: &&Class| {
+            is_node_open || class.first().is_some_and(|first| cluster.pod_at(*first).has_resource_claims())
+        };
+        let unschedulable = (is_node_open || openings.are_devices_open()).then_some(&self.unschedulable);
+        let retried =
+            unschedulable.into_iter().flat_map(|classes| classes.for_node(node.name())).filter(may_be_retried);
+
+        let mut contest = Contest::new(pod, node, cluster);
+        for (position, class) in self.untried.for_node(node.name()).chain(retried).enumerate() {
+            contest.add_class(class);
+            if contest.is_contested() || position >= MAX_CLASSES {
+                return true;
             }
         }
         if now.saturating_sub(pod.created_at()) < MAX_WAIT_FOR_FOLLOWERS {

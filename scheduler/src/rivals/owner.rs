@@ -13,6 +13,8 @@ use crate::events::EventSet;
 pub(crate) const GIVING_WAY: &str = "GivingWay";
 /// Any user can name a new scheduler in each pod, so the pods of further schedulers hold nothing up.
 const MAX_SCHEDULERS: usize = 64;
+/// Always followed, however many others there are.
+const KUBE_SCHEDULER: &str = "default-scheduler";
 
 /// The rivals are followed under the guard too, since it may lapse at any moment.
 #[derive(Default)]
@@ -57,7 +59,7 @@ impl Rivals {
         if waits_for_us || pod.scheduling_gates().len() > 0 {
             return self.remove(pod);
         }
-        if !self.schedulers.contains_key(name) && self.schedulers.len() < MAX_SCHEDULERS {
+        if !self.schedulers.contains_key(name) && (self.schedulers.len() < MAX_SCHEDULERS || name == KUBE_SCHEDULER) {
             self.schedulers.insert(name.into(), OtherScheduler::default());
         }
         let is_unschedulable = reason == Some("Unschedulable");

@@ -162,7 +162,7 @@ impl Scheduler {
         let ended = self.binder.settle(pod, node, &mut self.env);
         self.conclude(ended);
         self.stop_following_rival(pod, node);
-        self.env.losses.forget(pod);
+        self.env.losses.forget(pod, node);
         self.env.refusals.forget_bindings(pod);
         self.env.cache.remove_pending(pod);
         self.queue.forget(pod);

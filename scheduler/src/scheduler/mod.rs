@@ -200,6 +200,11 @@ impl Scheduler {
         self.env.cluster()
     }
 
+    /// Whether there are nodes, and the node selector leaves none of them.
+    pub fn selects_no_node(&self) -> bool {
+        self.env.cache.selected_count() == 0 && self.cluster().nodes().len() > 0
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         self.env.cache.snapshot()
     }

@@ -8,7 +8,7 @@ use berth_objects::PodRecord;
 
 use super::Scheduler;
 use crate::cache::PodUpdate;
-use crate::guard::{BindingRequest, ClaimRequest, Overdue, Ruling};
+use crate::guard::{BindingRequest, ClaimRequest, Overdue, Ruling, Suspect};
 use crate::ingest::Change;
 
 /// The guard.
@@ -26,7 +26,7 @@ impl Scheduler {
     }
 
     /// Judges another scheduler's binding, and counts the pod at once if it is allowed.
-    pub fn review_binding(&mut self, request: &BindingRequest) -> Ruling<String> {
+    pub fn review_binding(&mut self, request: &BindingRequest) -> Ruling<Suspect> {
         if let Some(pod) = self.find_pod(request) {
             return self.review_pod(pod, request);
         }
@@ -79,12 +79,16 @@ impl Scheduler {
         self.pod_by_uid(request.uid.as_deref()?)
     }
 
-    fn review_pod(&mut self, pod: PodId, request: &BindingRequest) -> Ruling<String> {
+    fn review_pod(&mut self, pod: PodId, request: &BindingRequest) -> Ruling<Suspect> {
         // The API server itself refuses a second binding, and Berth's own binding counts already.
         let is_admitted = self.guard.admission_of(pod).is_some();
         if self.env.cache.pending(pod).is_none() || (self.env.cache.state_of(pod) != PodState::Pending && !is_admitted)
         {
             return Ruling::Allow;
+        }
+        // The earlier binding may have been stored, with its reply lost.
+        if is_admitted && request.pod.is_none() {
+            return Ruling::NeedsPod;
         }
         // A scheduler that asks again has given up its last binding, which must not count against this one.
         let earlier = is_admitted.then(|| self.env.cache.set_aside(pod)).flatten();
@@ -195,7 +199,7 @@ impl Scheduler {
             // A pod that outranks the preemptor has a right to the room, unless it may be a victim's replacement.
             let is_lost = if is_outranked { holds.is_firm(nominee) } else { !is_checked };
             if is_lost && self.env.profiles.serving(cluster.pod_at(nominee).scheduler_name()).is_some() {
-                self.env.losses.record(nominee, node, now);
+                self.env.losses.record(nominee, node, self.guard.is_in_effect(now), now);
             }
         }
     }

@@ -111,8 +111,8 @@ fn requests_keep_to_the_rate(plane: &ControlPlane) {
 fn node_selectors_split_the_cluster(plane: &ControlPlane) {
     let (api, kubeconfig) = (&plane.api, plane.file("kubeconfig"));
     assert_bad_input(&kubeconfig, &["--node-selector=pool in"], "--node-selector: ");
-    let lease = api.call("GET", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/berth", None);
-    assert_eq!(lease["spec"]["holderIdentity"], "");
+    let leases = api.list("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases");
+    assert!(leases.iter().all(|lease| !lease["metadata"]["name"].as_str().unwrap().starts_with("berth")));
     let [east, west] = ["east", "west"].map(|pool| {
         let (mut config, mut nodes, mut pods) = (config(), nodes(pool, 2, 5), pods(pool, 10));
         config["profiles"][0]["schedulerName"] = pool.into();

@@ -20,7 +20,7 @@ fn replica(plane: &ControlPlane, scheduler: &str, network: Network) -> (Shim, Pr
     proxy.set_network(network);
     let mut config = config();
     config["profiles"][0]["schedulerName"] = scheduler.into();
-    config["leaderElection"] = json!({});
+    config["leaderElection"] = json!({"resourceName": scheduler});
     (spawn(&proxy.kubeconfig, &config, &[]), proxy)
 }
 

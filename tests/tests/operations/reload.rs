@@ -102,7 +102,7 @@ fn changes_take_effect_live_and_bad_ones_are_refused() {
     assert!(!shim.get("/metrics").1.contains("gatekeeper"));
 
     let mut other_lease = gatekeeper_config("renamed", Path::new("plugin.wasm"), json!({}));
-    other_lease["profiles"][0]["schedulerName"] = "other".into();
+    other_lease["leaderElection"]["resourceName"] = "other".into();
     set_config(&shim, &other_lease);
     assert!(shim.log().contains("the Lease changes only at a restart"));
 }

@@ -29,6 +29,8 @@ pub fn parts(proxy: &Proxy) -> Vec<Part<'_>> {
         part("unseen", an_unseen_pod_is_judged_and_counted),
         part("recreated", a_pod_is_not_taken_for_an_earlier_pod_of_its_name),
         part("freed", room_that_a_pod_has_left_may_be_taken),
+        part("bound-twice", a_second_binding_does_not_free_the_room_of_the_first),
+        part("no-lookup", a_pod_that_may_collide_is_refused_if_the_node_cannot_be_listed),
         part("unseen-claim", an_unseen_claim_is_judged_and_a_freed_device_may_be_taken),
         part("unseen-team", an_unseen_namespace_gives_its_scheduler),
         part("unreadable", a_pod_that_berth_cannot_read_is_admitted),
@@ -68,6 +70,28 @@ fn room_that_a_pod_has_left_may_be_taken(site: &Site, proxy: &Proxy) {
     site.api.patch(&finished, "/status", &json!({"status": {"phase": "Succeeded"}}));
     site.rival.bind(&successors[2], &node).assert_admitted();
     site.rival.bind(&successors[3], &node).assert_refused();
+}
+
+fn a_second_binding_does_not_free_the_room_of_the_first(site: &Site, proxy: &Proxy) {
+    let node = site.add_node(2);
+    let [first, second] = ["first", "second"].map(|name| site.api.create(&site.theirs(name, 1)));
+    site.place(&site.ours("ours", 1));
+    let _lag = Lag::start(proxy);
+    site.rival.bind(&first, &node).assert_admitted();
+    assert!(!site.rival.bind(&first, &site.name("elsewhere")).is_stored());
+    site.rival.bind(&second, &node).assert_refused();
+}
+
+/// By the watch, the pod would not fit without Berth's pod either.
+fn a_pod_that_may_collide_is_refused_if_the_node_cannot_be_listed(site: &Site, proxy: &Proxy) {
+    let node = site.add_node(2);
+    let large = site.api.create(&site.theirs("large", 2));
+    let resident = site.api.create(&site.resident("resident", &node));
+    site.place(&site.ours("ours", 1));
+    let _lag = Lag::start(proxy);
+    site.api.delete(&resident);
+    proxy.inject(&format!("GET {node}"), Fault::Refuse(503), ALWAYS);
+    site.rival.bind(&large, &node).assert_refused();
 }
 
 fn an_unseen_claim_is_judged_and_a_freed_device_may_be_taken(site: &Site, proxy: &Proxy) {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::manifests::{allocatable_cpus, name_of, node_of, requested_cpus, with};
 use super::world::{Binding, World};
-use crate::guard::{BindingRequest, Overdue, Ruling};
+use crate::guard::{BindingRequest, Departures, Overdue, Ruling};
 
 pub const NAME: &str = "default-scheduler";
 
@@ -47,9 +47,9 @@ impl OtherScheduler {
     }
 
     /// One of its bindings reaches admission.
-    pub fn reach_admission(&mut self, position: usize, world: &mut World) {
+    pub fn reach_admission(&mut self, position: usize, fails_lookups: bool, world: &mut World) {
         let Some(binding) = self.sent.remove(position % self.sent.len().max(1)) else { return };
-        if is_allowed(&binding, world) {
+        if is_allowed(&binding, fails_lookups, world) {
             self.admissions += 1;
             world.admitted.push_back(binding);
         } else {
@@ -69,9 +69,15 @@ impl OtherScheduler {
 }
 
 /// Plays the guard's server, which answers the scheduler's questions from the API server.
-fn is_allowed(binding: &Binding, world: &mut World) -> bool {
+fn is_allowed(binding: &Binding, fails_lookups: bool, world: &mut World) -> bool {
     let uid = Some(binding.pod.clone());
-    let mut request = BindingRequest { uid, node: binding.node.clone(), is_dry_run: false, pod: None, gone: None };
+    let mut request = BindingRequest {
+        uid,
+        node: binding.node.clone(),
+        is_dry_run: false,
+        pod: None,
+        departures: Departures::NotLookedUp,
+    };
     loop {
         match world.drive(|scheduler| scheduler.review_binding(&request)) {
             Ruling::Allow => return true,
@@ -80,9 +86,10 @@ fn is_allowed(binding: &Binding, world: &mut World) -> bool {
                 Some(pod) => request.pod = Some(pod.to_string().into()),
                 None => return true,
             },
-            Ruling::Doubt(mut suspects) => {
-                suspects.retain(|uid| !world.pods.contains_key(uid));
-                request.gone = Some(suspects);
+            Ruling::Doubt(_) if fails_lookups => request.departures = Departures::LookupFailed,
+            Ruling::Doubt(suspects) => {
+                let uids = suspects.into_iter().map(|suspect| suspect.uid);
+                request.departures = Departures::Known(uids.filter(|uid| !world.pods.contains_key(uid)).collect());
             }
         }
     }

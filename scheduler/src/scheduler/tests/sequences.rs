@@ -81,7 +81,7 @@ fn random_event_of_other(other: &mut OtherScheduler, world: &mut World, random: 
         }
         12..=26 => other.look(world),
         27..=46 => other.schedule(random.usize(..), world),
-        47..=61 => other.reach_admission(random.usize(..), world),
+        47..=61 => other.reach_admission(random.usize(..), random.u32(..4) == 0, world),
         62 | 63 => {
             world.store_admitted(random.usize(..), Answer::Refuse);
         }
