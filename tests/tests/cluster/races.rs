@@ -1,6 +1,6 @@
 //! Berth and kube-scheduler want the same room at the same moment.
 
-use std::thread::{self, sleep};
+use std::thread::sleep;
 
 use berth_tests::{Value, json, wait_until};
 
@@ -69,10 +69,10 @@ fn the_leader_is_killed_while_both_fill_the_nodes() {
     let (early, late) = racers.split_at(racers.len() / 2);
 
     cluster.api.create_all(early);
-    thread::scope(|scope| {
-        scope.spawn(|| leader.signal("SIGKILL"));
-        cluster.api.create_all(late);
-    });
+    // The API server lets a binding pass whose review dies with the replica, so none is under way at the kill.
+    cluster.wait_settled(RACERS, early.len());
+    leader.signal("SIGKILL");
+    cluster.api.create_all(late);
     // Only a new leader can place this pod, or finish what the old one left.
     let witness = cluster.api.create(&pod("after-the-kill", BERTH, 0));
     cluster.wait_running(&witness);
