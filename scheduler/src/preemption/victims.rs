@@ -86,7 +86,7 @@ pub(super) fn try_node(framework: &mut Framework, node: NodeId, budgets: &mut Bu
 /// The pods that may be evicted from the node, the most important first.
 pub(super) fn victims_by_importance(framework: &mut Framework, node: NodeId) -> Result<Vec<PotentialVictim>, Status> {
     let mut victims = potential_victims(framework, node)?;
-    victims.sort_by_key(|victim| Importance::of(framework.cluster().pod_at(victim.pod)));
+    victims.sort_by_cached_key(|victim| Importance::of(framework.cluster().pod_at(victim.pod)));
     Ok(victims)
 }
 
@@ -134,7 +134,7 @@ fn select_victims(
     if candidate.victims.is_empty() {
         return Ok(NodeOutcome::NotHelpful);
     }
-    candidate.victims.sort_by_key(|pod| Importance::of(run.framework().cluster().pod_at(*pod)));
+    candidate.victims.sort_by_cached_key(|pod| Importance::of(run.framework().cluster().pod_at(*pod)));
     Ok(NodeOutcome::Candidate(candidate))
 }
 
