@@ -8,7 +8,7 @@ use rustix::process::Signal;
 
 use crate::contender::Contender;
 use crate::report::{Figure, Figures};
-use crate::usage::{assert_alive, cpu_seconds, pss_mib, settle};
+use crate::usage::{api_server, assert_alive, cpu_seconds, pss_mib, settle};
 use crate::workload::BACKLOG;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -30,7 +30,7 @@ pub fn await_bindings(api: &Api, backlog: &[Value], scheduler: u32) {
 }
 
 pub fn measure(plane: &ControlPlane, contender: Contender, backlog: &[Value]) -> Figures {
-    let api_server = [std::fs::read_to_string(plane.file("kube-apiserver.pid")).unwrap().trim().parse().unwrap()];
+    let api_server = [api_server(plane)];
     let running = contender.start(plane);
     let processes = running.processes();
     settle(&processes);

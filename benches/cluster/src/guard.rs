@@ -10,6 +10,7 @@ use rustix::process::Signal;
 use crate::contender::{Contender, Running, start_shim};
 use crate::drain::await_bindings;
 use crate::report::{Figure, Figures};
+use crate::usage::{api_server, cpu_seconds};
 use crate::workload::{self, Constraints, REPLICAS};
 
 const NODES: usize = 500;
@@ -41,10 +42,20 @@ struct Bench<'a> {
     /// Absent when the backlog is Berth's.
     stock: Option<Running>,
     backlog: Vec<Value>,
+    /// From creating the backlog to starting the clock.
+    pause: Duration,
+}
+
+/// What some drains took.
+#[derive(Default)]
+struct Cost {
+    time: Duration,
+    berth_cpu_seconds: f64,
+    api_cpu_seconds: f64,
 }
 
 impl Bench<'_> {
-    fn time_drain(&self, berth: &Shim) -> Duration {
+    fn drain(&self, berth: &Shim, cost: &mut Cost) {
         let api = &self.plane.api;
         let signal = |signal| match &self.stock {
             Some(stock) => stock.signal(signal),
@@ -52,32 +63,35 @@ impl Bench<'_> {
         };
         signal(Signal::STOP);
         api.create_all(&self.backlog);
-        sleep(Duration::from_millis(500));
+        sleep(self.pause);
+        let berth_cpu = || cpu_seconds(&[berth.pid()]);
+        let api_cpu = || cpu_seconds(&[api_server(self.plane)]);
+        let (berth_before, api_before) = (berth_cpu(), api_cpu());
         let started = Instant::now();
         signal(Signal::CONT);
         await_bindings(api, &self.backlog, self.stock.as_ref().map_or(berth.pid(), |stock| stock.scheduler));
-        let time = started.elapsed();
+        cost.time += started.elapsed();
+        cost.berth_cpu_seconds += berth_cpu() - berth_before;
+        cost.api_cpu_seconds += api_cpu() - api_before;
         api.delete_all(&self.backlog);
-        time
     }
 
-    fn unguarded_turn(&self) -> Duration {
-        self.time_drain(&start_shim(self.plane, "run", &[]))
+    fn unguarded_turn(&self, cost: &mut Cost) {
+        self.drain(&start_shim(self.plane, "run", &[]), cost);
     }
 
-    fn guarded_turn(&self) -> Duration {
+    fn guarded_turn(&self, cost: &mut Cost) {
         let guard = Guard::new(self.plane);
         let berth = start_shim(self.plane, "run", &guard.flags());
         guard.install(self.plane);
         berth.wait_guarding();
-        let time = self.time_drain(&berth);
+        self.drain(&berth, cost);
         if self.stock.is_some() {
             // A guard that failed open would look fast.
             let reviews = berth.metric("berth_guard_reviews_total", &[r#"kind="binding""#, r#"result="allowed""#]);
             assert!(reviews >= self.backlog.len() as f64, "the guard admitted only {reviews} bindings");
         }
         guard.uninstall(self.plane);
-        time
     }
 }
 
@@ -85,19 +99,27 @@ pub fn measure(plane: &ControlPlane, contender: Contender) -> Figures {
     let size = backlog_size(contender);
     let pod = |number| workload::pending_pod(number, contender.scheduler_name(), Constraints::None);
     let stock = (contender != Contender::Berth).then(|| contender.start(plane));
-    let bench = Bench { plane, stock, backlog: (0..size).map(pod).collect() };
+    // Every turn starts with a full burst, which kube-scheduler regains in 2 s.
+    let pause = Duration::from_millis(if contender == Contender::StockDefaultQps { 2500 } else { 500 });
+    let bench = Bench { plane, stock, backlog: (0..size).map(pod).collect(), pause };
 
     // The first drain finds the API server cold, and does not count.
-    bench.unguarded_turn();
-    let mut guarded = Duration::ZERO;
-    let mut unguarded = Duration::ZERO;
+    bench.unguarded_turn(&mut Cost::default());
+    let mut guarded = Cost::default();
+    let mut unguarded = Cost::default();
     for has_guard in TURNS {
         if has_guard {
-            guarded += bench.guarded_turn();
+            bench.guarded_turn(&mut guarded);
         } else {
-            unguarded += bench.unguarded_turn();
+            bench.unguarded_turn(&mut unguarded);
         }
     }
-    let rate = |time: Duration| (size * TURNS.len() / 2) as f64 / time.as_secs_f64();
-    Figures::from([(Figure::PodsPerSecond, rate(unguarded)), (Figure::GuardedPodsPerSecond, rate(guarded))])
+    let pods = (size * TURNS.len() / 2) as f64;
+    let added_millis = |seconds: fn(&Cost) -> f64| (seconds(&guarded) - seconds(&unguarded)) * 1000.0 / pods;
+    Figures::from([
+        (Figure::PodsPerSecond, pods / unguarded.time.as_secs_f64()),
+        (Figure::GuardedPodsPerSecond, pods / guarded.time.as_secs_f64()),
+        (Figure::AddedCpuMillisPerPod, added_millis(|cost| cost.berth_cpu_seconds)),
+        (Figure::AddedApiCpuMillisPerPod, added_millis(|cost| cost.api_cpu_seconds)),
+    ])
 }

@@ -29,6 +29,9 @@ pub enum Scenario {
 pub enum Figure {
     PodsPerSecond,
     GuardedPodsPerSecond,
+    /// What the guard adds to Berth's.
+    AddedCpuMillisPerPod,
+    AddedApiCpuMillisPerPod,
     CpuMillisPerPod,
     P99AttemptMillis,
     PssMib,
@@ -47,6 +50,8 @@ impl Figure {
         match self {
             Self::PodsPerSecond => "pods/s",
             Self::GuardedPodsPerSecond => "pods/s with the guard",
+            Self::AddedCpuMillisPerPod => "ms more of Berth's CPU/pod",
+            Self::AddedApiCpuMillisPerPod => "ms more API server CPU/pod",
             Self::CpuMillisPerPod => "ms CPU/pod",
             Self::P99AttemptMillis => "ms p99 attempt",
             Self::PssMib => "MiB PSS",

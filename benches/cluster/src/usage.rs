@@ -3,10 +3,15 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use berth_tests::ControlPlane;
 use procfs::process::Process;
 
 fn process(pid: u32) -> Process {
     Process::new(pid as i32).expect("the process has exited")
+}
+
+pub fn api_server(plane: &ControlPlane) -> u32 {
+    std::fs::read_to_string(plane.file("kube-apiserver.pid")).unwrap().trim().parse().unwrap()
 }
 
 pub fn cpu_seconds(processes: &[u32]) -> f64 {
