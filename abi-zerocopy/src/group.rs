@@ -88,3 +88,25 @@ impl VictimRecord {
         std::iter::from_fn(move || Some(Self { position: numbers.next()?, reluctance: numbers.next()? }))
     }
 }
+
+/// A victim is one of some pods of which too few do no work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct QuorumRecord<'a> {
+    /// The victim's position among its node's pods.
+    pub position: u32,
+    pub minimum: u32,
+    /// The label whose value the pods share. Empty if they share their scheduling group.
+    pub label: &'a str,
+}
+
+impl<'a> QuorumRecord<'a> {
+    pub fn put(self, out: &mut Vec<u8>) {
+        put_record(out, Tag::Quorum, &[&bytes([self.position, self.minimum]), self.label.as_bytes()]);
+    }
+
+    pub fn decode(record: Record<'a>) -> Option<Self> {
+        let [counts, label, _] = record.fields;
+        let mut counts = numbers(counts);
+        Some(Self { position: counts.next()?, minimum: counts.next()?, label: str::from_utf8(label).ok()? })
+    }
+}

@@ -51,7 +51,8 @@ numbered! {
         Devices = 22,
         /// A group's name, from FormGroup.
         Group = 23,
-        /// A pod's UID, and on the way in its name. Out from FormGroup, and in for the group's first PreFilter.
+        /// A pod's UID, and on the way in its name. On the way out, a third field that is not empty lets the member go
+        /// outside the domain. Out from FormGroup, and in for the group's first PreFilter.
         Member = 24,
         /// A [`DomainRecord`](crate::group::DomainRecord), from FormGroup.
         Domain = 25,
@@ -61,5 +62,9 @@ numbered! {
         Share = 27,
         /// One word for the pod's condition in place of `Unschedulable`, from PreFilter.
         ConditionReason = 28,
+        /// A [`QuorumRecord`](crate::group::QuorumRecord), from ChooseVictims.
+        Quorum = 29,
+        /// No fields. From PreFilter: the pod may use the room that groups have saved.
+        UseSavedRoom = 30,
     }
 }

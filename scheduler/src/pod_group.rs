@@ -16,6 +16,9 @@ pub(crate) struct PodGroup {
     pub name: String,
     /// Pending or placed.
     pub members: FxHashSet<PodId>,
+    /// The members whose domain is always `whole_cluster`.
+    pub unconfined: FxHashSet<PodId>,
+    pub whole_cluster: Rc<Domain>,
     /// How many of the pending members must be placed; at least one.
     pub needed: usize,
     /// In the order in which they are tried; at least one.
@@ -74,4 +77,12 @@ pub(crate) struct Scope {
     pub seniority: Option<Seniority>,
     /// The trial is about room to save, so the members' deadlines do not count from now.
     pub starts_later: bool,
+}
+
+impl Scope {
+    /// The scope of one member in this trial.
+    pub fn for_member(&self, member: PodId) -> Self {
+        let domain = if self.group.unconfined.contains(&member) { &self.group.whole_cluster } else { &self.domain };
+        Self { domain: Rc::clone(domain), ..self.clone() }
+    }
 }

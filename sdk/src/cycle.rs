@@ -179,6 +179,12 @@ impl<'a> Cycle<'a> {
         self.put(Tag::ConditionReason, &[reason]);
     }
 
+    /// From PreFilter: the pod is owed room, and may take what [groups have saved](crate::Group::saving_room). This
+    /// counts only in a plugin with the grant `EvictAnyPriority`, which could otherwise evict for the pod.
+    pub fn use_saved_room(&self) {
+        self.put(Tag::UseSavedRoom, &[]);
+    }
+
     /// From PostFilter: hold room for the pod on `node`, and if the hook succeeds evict `victims`.
     /// Each must be on that node and, without [a grant](crate::Plugin::EVICTS_ANY_PRIORITY), of lower priority.
     /// The pod must be one that [may preempt](Pod::may_preempt).

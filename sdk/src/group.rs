@@ -1,5 +1,6 @@
 //! Pods that are placed together or not at all.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use berth_abi::frame::{self, MAX_OUTPUT, Tag};
@@ -24,6 +25,7 @@ fn saturated(count: usize) -> u32 {
 pub struct Group<'a> {
     name: String,
     members: Vec<Pod<'a>>,
+    unconfined: Vec<Pod<'a>>,
     domains: Vec<Domain>,
     terms: GroupTerms,
 }
@@ -39,7 +41,7 @@ impl<'a> Group<'a> {
     pub fn new(name: impl Into<String>, members: Vec<Pod<'a>>) -> Self {
         let pending = members.iter().filter(|member| member.state() == PodState::Pending).count();
         let terms = GroupTerms { needed: pending as i64, timeout_millis: 60_000, ..GroupTerms::default() };
-        Self { name: name.into(), members, domains: Vec::new(), terms }
+        Self { name: name.into(), members, unconfined: Vec::new(), domains: Vec::new(), terms }
     }
 
     /// So many of the pending members will do. The others are then tried again, with a group of their own.
@@ -51,6 +53,11 @@ impl<'a> Group<'a> {
     /// All members go to one of these, which are tried in order. Any that pass the 1 MiB of one call are left out.
     pub fn within(self, domains: Vec<Domain>) -> Self {
         Self { domains, ..self }
+    }
+
+    /// These members may go to any node, and not only to the domain. Count them in each domain's bounds.
+    pub fn except(self, unconfined: Vec<Pod<'a>>) -> Self {
+        Self { unconfined, ..self }
     }
 
     /// While the group cannot be placed, it may save up room as running pods end. Of the groups that ask to and could
@@ -78,8 +85,13 @@ impl<'a> Group<'a> {
     pub(crate) fn put(self, output: &mut Vec<u8>, values: &mut [i64; 4]) -> Status {
         *values = self.terms.encode();
         frame::put_record(output, Tag::Group, &[self.name.as_bytes()]);
-        for member in &self.members {
-            frame::put_record(output, Tag::Member, &[member.uid().as_bytes()]);
+        let unconfined = BTreeSet::from_iter(self.unconfined.iter().map(Pod::uid));
+        for uid in self.members.iter().map(Pod::uid) {
+            if unconfined.contains(uid) {
+                frame::put_record(output, Tag::Member, &[uid.as_bytes(), b"", b"anywhere"]);
+            } else {
+                frame::put_record(output, Tag::Member, &[uid.as_bytes()]);
+            }
         }
         for (position, domain) in self.domains.iter().enumerate() {
             let before = output.len();

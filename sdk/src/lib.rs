@@ -58,7 +58,7 @@ pub use score::{MAX_NODE_SCORE, normalize};
 pub use share::Share;
 pub use signature::Signature;
 pub use status::{Reason, Status};
-pub use victim::Victim;
+pub use victim::{Quorum, Victim};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/reading-the-cluster.md")]

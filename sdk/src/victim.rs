@@ -1,6 +1,6 @@
 //! The pods that may be evicted from one node.
 
-use berth_abi::group::VictimRecord;
+use berth_abi::group::{QuorumRecord, VictimRecord};
 use berth_abi::{Node, Pod};
 
 use crate::status::Status;
@@ -10,12 +10,33 @@ use crate::status::Status;
 pub struct Victim<'a> {
     pod: Pod<'a>,
     reluctance: u32,
+    quorum: Option<Quorum<'a>>,
+}
+
+/// Some pods of one namespace that do no work once fewer than a minimum of them run.
+#[derive(Clone, Copy)]
+pub struct Quorum<'a> {
+    /// Empty for a scheduling group.
+    label: &'a str,
+    minimum: u32,
+}
+
+impl<'a> Quorum<'a> {
+    /// The pods that have the victim's value for this label. With a minimum of `usize::MAX`, none can be spared.
+    pub fn of_label(key: &'a str, minimum: usize) -> Self {
+        Self { label: key, minimum: minimum.try_into().unwrap_or(u32::MAX) }
+    }
+
+    /// The pods that have the victim's [scheduling group](Pod::scheduling_group).
+    pub fn of_scheduling_group(minimum: usize) -> Self {
+        Self::of_label("", minimum)
+    }
 }
 
 impl<'a> Victim<'a> {
     /// One of the node's pods, with no reluctance.
     pub fn new(pod: Pod<'a>) -> Self {
-        Self { pod, reluctance: 0 }
+        Self { pod, reluctance: 0, quorum: None }
     }
 
     /// The pod.
@@ -32,11 +53,18 @@ impl<'a> Victim<'a> {
     pub fn set_reluctance(&mut self, reluctance: u32) {
         self.reluctance = reluctance;
     }
+
+    /// If evictions take the quorum below its minimum, Berth evicts all its pods, on every node, except those that
+    /// outrank both this pod and the preemptor. Among victims of one priority, it breaks as few quorums as it can.
+    pub fn set_quorum(&mut self, quorum: Quorum<'a>) {
+        self.quorum = Some(quorum);
+    }
 }
 
 pub(crate) fn read<'a>(node: Node<'a>, field: &[u8]) -> Vec<Victim<'a>> {
     let pods = Vec::from_iter(node.pods());
-    let victim = |it: VictimRecord| Some(Victim { pod: *pods.get(it.position as usize)?, reluctance: it.reluctance });
+    let victim =
+        |it: VictimRecord| Some(Victim { reluctance: it.reluctance, ..Victim::new(*pods.get(it.position as usize)?) });
     VictimRecord::decode_all(field).filter_map(victim).collect()
 }
 
@@ -47,6 +75,9 @@ pub(crate) fn put(node: Node, victims: &[Victim], output: &mut Vec<u8>) -> Statu
             return Status::error("it chose a victim that is not on the node");
         };
         records.push(VictimRecord { position: position as u32, reluctance: victim.reluctance });
+        if let Some(Quorum { label, minimum }) = victim.quorum {
+            QuorumRecord { position: position as u32, minimum, label }.put(output);
+        }
     }
     VictimRecord::put_all(output, records);
     Status::SUCCESS

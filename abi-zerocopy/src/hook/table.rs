@@ -50,7 +50,7 @@ hooks! {
         method: "pre_filter",
         enabled_by: Key("preFilter"),
         codes: &[Unschedulable, Unresolvable, Skip],
-        records: &[Tag::NodeName, Tag::ConditionReason],
+        records: &[Tag::NodeName, Tag::ConditionReason, Tag::UseSavedRoom],
         counts_evaluations: true,
     }
     /// Which nodes the pod fits.
@@ -170,7 +170,7 @@ hooks! {
     ChooseVictims = 22 {
         method: "choose_victims",
         enabled_by: Declaration,
-        records: &[Tag::Victims],
+        records: &[Tag::Victims, Tag::Quorum],
         is_repeated: true,
         in_extender: Refused,
     }

@@ -51,8 +51,19 @@ impl Labels {
     }
 }
 
-/// The domains of each level in turn. `needed` is how many of the pending members must fit.
-pub fn find<'a>(cycle: &Cycle<'a>, members: &Members<'a>, levels: &[Level], needed: usize) -> Vec<Domain> {
+/// The domains of each level in turn. `needed` is how many of the pending members must fit, counting so many `unconfined`
+/// ones, which are not among `members` and may go anywhere.
+pub fn find<'a>(
+    cycle: &Cycle<'a>,
+    members: &Members<'a>,
+    levels: &[Level],
+    needed: usize,
+    unconfined: usize,
+) -> Vec<Domain> {
+    if members.pending.is_empty() {
+        return vec![Domain::cluster()];
+    }
+    let needed = needed.saturating_sub(unconfined);
     let cluster = cycle.cluster();
     let mut estimator = Estimator::new(cycle, &members.pending);
     let rooms = Vec::from_iter(cluster.nodes().map(|node| estimator.room_on(node)));
@@ -73,8 +84,8 @@ pub fn find<'a>(cycle: &Cycle<'a>, members: &Members<'a>, levels: &[Level], need
         for part in parts {
             let name = labels.describe(part.nodes[0]);
             let domain = if level.is_empty() { Some(Domain::cluster()) } else { Domain::new(name, part.nodes) };
-            let now = estimator.members_now(&part.room);
-            let if_empty = estimator.members_if_empty(&part.room);
+            let now = estimator.members_now(&part.room) + unconfined;
+            let if_empty = estimator.members_if_empty(&part.room) + unconfined;
             domains.extend(domain.map(|domain| domain.at_level(position).with_bounds(now, if_empty)));
         }
     }

@@ -4,6 +4,7 @@
 
 mod domains;
 mod members;
+mod min_resources;
 mod plugin;
 mod pod_group;
 mod room;

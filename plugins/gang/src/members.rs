@@ -1,6 +1,7 @@
 //! A gang's pods, by where they stand.
 
-use berth_sdk::{Cluster, Group, Pod, PodState, Value};
+use berth_sdk::{Cluster, Group, Phase, Pod, PodState};
+use rustc_hash::FxHashSet;
 
 use crate::pod_group::Name;
 
@@ -14,7 +15,7 @@ pub struct Members<'a> {
 impl<'a> Members<'a> {
     pub fn new(name: Name<'a>, own: Pod<'a>, cluster: Cluster<'a>) -> Self {
         let mut members = Self { pending: vec![own], placed: Vec::new() };
-        let victims = rustc_hash::FxHashSet::from_iter(cluster.preempted_pods().map(|pod| pod.uid()));
+        let victims = FxHashSet::from_iter(cluster.preempted_pods().map(|pod| pod.uid()));
         for pod in name.pods(cluster).into_iter().filter(|pod| pod.uid() != own.uid()) {
             if pod.state() == PodState::Pending && pod.scheduling_gates().len() == 0 {
                 members.pending.push(pod);
@@ -26,30 +27,30 @@ impl<'a> Members<'a> {
         members
     }
 
+    /// Those that `is_wanted`. The pod being placed may not be among them.
+    pub fn only(&self, is_wanted: impl Fn(&Pod) -> bool) -> Self {
+        let wanted = |pods: &[Pod<'a>]| pods.iter().copied().filter(&is_wanted).collect();
+        Self { pending: wanted(&self.pending), placed: wanted(&self.placed) }
+    }
+
     /// As many as a group may list, the pending ones first.
     pub fn listed(&self) -> Vec<Pod<'a>> {
         self.pending.iter().chain(&self.placed).take(Group::MAX_MEMBERS).copied().collect()
     }
 
-    /// Whether the cluster's free room, with what members hold or could take by eviction, adds up to `minResources`.
-    pub fn check_resources(&self, min_resources: Value, cluster: Cluster) -> Result<(), String> {
-        let own = self.pending[0];
-        let is_evictable = |pod: &Pod| own.may_preempt() && pod.priority() < own.priority();
-        for (name, amount) in min_resources.fields() {
-            let amount = amount
-                .as_quantity()
-                .ok_or_else(|| format!("is invalid: spec.minResources.{name} is not a quantity"))?;
-            let mut missing = if name == "cpu" { amount.millis() } else { amount.units() };
-            let free =
-                cluster.nodes().map(|node| node.allocatable().get(name).saturating_sub(node.requested().get(name)));
-            let evictable = cluster.nodes().flat_map(|node| node.pods()).filter(is_evictable);
-            let others = self.placed.iter().copied().chain(evictable).map(|pod| pod.requests().get(name));
-            let mut amounts = free.chain(others);
-            while missing > 0 {
-                let short = || format!("needs more {name} than the cluster has free (minResources)");
-                missing -= amounts.next().ok_or_else(short)?.max(0);
-            }
+    /// How many members have succeeded. An earlier run under the same PodGroup does not count: its pods have another
+    /// owner than every live member, and are older than all.
+    pub fn count_succeeded(&self, name: Name<'a>, cluster: Cluster<'a>) -> usize {
+        let finished = cluster.nodes().flat_map(|node| node.finished_pods());
+        let mut succeeded =
+            finished.filter(|pod| pod.phase() == Phase::Succeeded && Name::of(*pod) == Some(name)).peekable();
+        if succeeded.peek().is_none() {
+            return 0;
         }
-        Ok(())
+        let owner_of = |pod: &Pod<'a>| pod.owner().map(|owner| (owner.kind(), owner.name()));
+        let live = self.pending.iter().chain(&self.placed);
+        let owners = FxHashSet::from_iter(live.clone().map(owner_of));
+        let start = live.map(Pod::created_at).min().unwrap_or(0);
+        succeeded.filter(|pod| owners.contains(&owner_of(pod)) || pod.created_at() >= start).count()
     }
 }

@@ -3,11 +3,12 @@
 use std::hash::BuildHasher;
 use std::time::Duration;
 
-use berth_sdk::{Cycle, Events, Group, Kind, Node, Plugin, Status, Victim, is_qualified_name, plugin};
+use berth_sdk::{Cycle, Events, Group, Kind, Node, Plugin, Pod, Status, Victim, is_qualified_name, plugin};
 use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 
 use crate::members::Members;
+use crate::min_resources::{self, DEVICE_CLASSES};
 use crate::pod_group::{COSCHEDULING, NATIVE, Name};
 use crate::{domains, topology};
 
@@ -38,23 +39,28 @@ impl Gang {
         let pod_group = name.find(cycle.cluster()).ok_or("not found")?;
         let least = pod_group.min_members()?;
         let mut members = Members::new(name, cycle.pod(), cycle.cluster());
-        if members.placed.len() + members.pending.len() < least {
+        let started = members.placed.len() + members.count_succeeded(name, cycle.cluster());
+        if started + members.pending.len() < least {
             return Err(format!("has fewer than {} ({least}) pods that can be scheduled", pod_group.min_field()));
         }
+        let binds_only_some = topology::binds_only_some(&members.listed(), &pod_group);
+        let is_confined = |member: &Pod| !binds_only_some || topology::is_annotated(member);
         let levels = topology::levels(&members.listed(), &pod_group, &self.topology_levels)?;
-        let is_complete = members.placed.len() >= least;
+        let needed = least.saturating_sub(started).max(1);
+        let is_complete = started >= least;
         if is_complete {
             let may_go_anywhere = levels == [topology::Level::new()];
             if may_go_anywhere && cycle.pod().scheduling_group().is_none() {
                 return Ok(None);
             }
             members.pending.truncate(1);
-        } else {
-            members.check_resources(pod_group.min_resources(), cycle.cluster())?;
+        } else if started == members.placed.len() {
+            // Once members have succeeded, the gang needs less than its `minResources`.
+            min_resources::check(cycle, name, pod_group.min_resources(), &members, needed)?;
         }
 
-        let needed = least.saturating_sub(members.placed.len()).max(1);
-        let domains = domains::find(cycle, &members, &levels, needed);
+        let unconfined = members.only(|member| !is_confined(member)).pending;
+        let domains = domains::find(cycle, &members.only(is_confined), &levels, needed, unconfined.len());
         if let Some(required) = levels.last().filter(|level| domains.is_empty() && !level.is_empty()) {
             return Err(format!("needs nodes with the labels {}, and there are none", required.join(", ")));
         }
@@ -62,6 +68,7 @@ impl Gang {
         let group = Group::new(name.to_string(), members.listed())
             .needing(needed)
             .within(domains)
+            .except(unconfined)
             .with_timeout(Duration::from_secs(timeout))
             .with_backoff(Duration::from_secs(self.pod_group_backoff_seconds.into()));
         let oldest_member = || members.pending.iter().map(|member| member.created_at()).min().unwrap_or(0);
@@ -78,7 +85,7 @@ impl Plugin for Gang {
     type Config = Self;
 
     const READS: &'static [Kind<'static>] = &[COSCHEDULING];
-    const OPTIONAL_READS: &'static [Kind<'static>] = &NATIVE;
+    const OPTIONAL_READS: &'static [Kind<'static>] = &[NATIVE[0], NATIVE[1], NATIVE[2], NATIVE[3], DEVICE_CLASSES];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
     /// Not `POD_PENDING`: the member that completes a gang brings the others with it.
@@ -120,13 +127,12 @@ impl Plugin for Gang {
         self.form(cycle, name).map_err(|problem| Status::unresolvable(format!("{name} {problem}")))
     }
 
-    /// Without one member, the others of a running gang do no work.
+    /// Below its minimum, the rest of a running gang does no work.
     fn choose_victims<'a>(&self, cycle: &Cycle<'a>, _: &mut (), _: Node<'a>, victims: &mut Vec<Victim<'a>>) {
         for victim in victims {
             let pod_group = Name::of(victim.pod()).and_then(|name| name.find(cycle.cluster()));
-            let least = pod_group.and_then(|pod_group| pod_group.min_members().ok()).unwrap_or(0);
-            if least > 1 {
-                victim.set_reluctance(victim.reluctance().saturating_add(least as u32));
+            if let Some(quorum) = pod_group.and_then(|pod_group| pod_group.quorum()) {
+                victim.set_quorum(quorum);
             }
         }
     }

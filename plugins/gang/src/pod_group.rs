@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use berth_sdk::{Cluster, Group, Kind, Pod, Value};
+use berth_sdk::{Cluster, Group, Kind, Pod, Quorum, Value};
 
 const LABEL: &str = "scheduling.x-k8s.io/pod-group";
 /// Of scheduler-plugins' Coscheduling.
@@ -36,6 +36,11 @@ impl<'a> Name<'a> {
         let native = pod.scheduling_group();
         let name = native.or(pod.label(LABEL)).filter(|name| !name.is_empty())?;
         Some(Self { namespace: pod.namespace(), name, is_native: native.is_some() })
+    }
+
+    /// The name of a Coscheduling PodGroup, which its pods have in a label.
+    pub fn in_label(namespace: &'a str, name: &'a str) -> Self {
+        Self { namespace, name, is_native: false }
     }
 
     /// The pods that have this name, and are neither finished nor terminating.
@@ -96,6 +101,21 @@ impl<'a> PodGroup<'a> {
     /// The node label whose value all members must share.
     pub fn topology_key(&self) -> Option<&'a str> {
         self.spec.path("schedulingConstraints.topology.0.key").as_str()
+    }
+
+    /// What a preemptor must leave of the gang, unless it evicts all. `None` if members may be evicted one by one.
+    pub fn quorum(&self) -> Option<Quorum<'a>> {
+        let minimum = self.min_members().ok()?;
+        if self.policy.is_none() {
+            return (minimum > 1).then(|| Quorum::of_label(LABEL, minimum));
+        }
+        // The mode is a word in `v1alpha2`, and later a mapping with one key.
+        let mode = self.spec.get("disruptionMode");
+        match mode.as_str().or_else(|| mode.fields().next().map(|(key, _)| key)) {
+            Some("PodGroup" | "all") => Some(Quorum::of_scheduling_group(usize::MAX)),
+            Some("Pod" | "single") => None,
+            _ => (minimum > 1).then(|| Quorum::of_scheduling_group(minimum)),
+        }
     }
 
     /// What the API calls [`min_members`](Self::min_members).

@@ -59,10 +59,11 @@ fn a_gang_whose_group_is_deleted_waits() {
 }
 
 #[test]
-fn bound_members_count_but_not_terminating_finished_gated_or_foreign_ones() {
+fn bound_and_succeeded_members_count_but_not_terminating_failed_gated_or_foreign_ones() {
     for (path, value, counts) in [
         (["status", "phase"], json!("Running"), true),
-        (["status", "phase"], json!("Succeeded"), false),
+        (["status", "phase"], json!("Succeeded"), true),
+        (["status", "phase"], json!("Failed"), false),
         (["metadata", "deletionTimestamp"], json!("2024-01-01T00:00:00Z"), false),
         (["metadata", "namespace"], json!("other"), false),
         (["spec"; 2], json!({"schedulingGates": [{"name": "later"}]}), false),
@@ -87,7 +88,7 @@ fn bound_members_count_but_not_terminating_finished_gated_or_foreign_ones() {
 fn min_resources_must_be_free_or_held_by_members() {
     for (resources, holder, problem) in [
         (json!({"cpu": "4"}), "a", None),
-        (json!({"cpu": "2001m"}), "b", Some("needs more cpu")),
+        (json!({"cpu": "3001m"}), "b", Some("needs more cpu")),
         (json!({"cpu": 2, "example.com/gpu": 1}), "b", Some("needs more example.com/gpu")),
         (json!({"cpu": "lots"}), "a", Some("spec.minResources.cpu is not a quantity")),
     ] {

@@ -28,6 +28,11 @@ impl Amounts {
         self.iter().filter(|(_, amount)| *amount > 0)
     }
 
+    /// The resources that `other` names.
+    pub fn only_those_of(&self, other: &Self) -> Self {
+        Self(self.0.iter().filter(|(name, _)| other.named(name).is_some()).cloned().collect())
+    }
+
     /// The sum wraps, so that what was added can always be taken away again.
     pub fn add_one(&mut self, resource: &str, amount: i64) {
         match self.0.iter_mut().find(|(name, _)| **name == *resource) {

@@ -1,8 +1,11 @@
 //! What a pod counts for.
 
+use std::collections::BTreeMap;
+
 use berth_sdk::{Cluster, Kind, Pod, Value};
 
 use crate::amounts::Amounts;
+use crate::device_names::under_both_names;
 
 pub const CLAIMS: Kind = Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
 
@@ -11,7 +14,7 @@ pub fn claims_of<'a>(pod: Pod<'a>) -> impl Iterator<Item = &'a str> {
     pod.resource_claims().iter().filter_map(|claim| claim.claim_name())
 }
 
-/// The devices that a claim has, or else the fewest that its first alternatives ask for.
+/// The devices that a claim has. Until it is allocated, it counts for the most of each class that it could get.
 pub fn devices_of(namespace: &str, claim: &str, cluster: Cluster) -> Amounts {
     let mut amounts = Amounts::default();
     let Some(claim) = cluster.objects(CLAIMS).get(namespace, claim) else { return amounts };
@@ -20,20 +23,27 @@ pub fn devices_of(namespace: &str, claim: &str, cluster: Cluster) -> Amounts {
         let name = request.get("name").as_str().unwrap_or_default();
         let granted = results.items().filter_map(|result| result.get("request").as_str());
         let granted = Vec::from_iter(granted.filter(|it| it.split('/').next() == Some(name)));
-        let wish = wish_of(request, granted.first().and_then(|it| it.split('/').nth(1)));
-        if wish.get("adminAccess").as_bool() != Some(true) {
-            let count =
-                if granted.is_empty() { wish.get("count").as_i64().unwrap_or(1).max(1) } else { granted.len() as i64 };
-            amounts.add_devices(wish.get("deviceClassName").as_str().unwrap_or_default(), count);
+        let chosen = granted.first().and_then(|it| it.split('/').nth(1));
+
+        let mut most_by_class = BTreeMap::new();
+        for wish in wishes_of(request, chosen).filter(|wish| wish.get("adminAccess").as_bool() != Some(true)) {
+            let asked = wish.get("count").as_i64().unwrap_or(1).max(1);
+            let count = if granted.is_empty() { asked } else { granted.len() as i64 };
+            let most = most_by_class.entry(wish.get("deviceClassName").as_str().unwrap_or_default()).or_insert(0);
+            *most = count.max(*most);
+        }
+        for (class, count) in most_by_class {
+            amounts.add_devices(class, count);
         }
     }
     amounts
 }
 
-fn wish_of<'a>(request: Value<'a>, alternative: Option<&str>) -> Value<'a> {
-    let mut alternatives = request.get("firstAvailable").items();
-    let chosen = alternatives.find(|it| alternative.is_none() || it.get("name").as_str() == alternative);
-    chosen.unwrap_or(request.get("exactly"))
+/// The request itself, its chosen alternative, or all its alternatives.
+fn wishes_of<'a>(request: Value<'a>, chosen: Option<&'a str>) -> impl Iterator<Item = Value<'a>> {
+    let exact = Some(request.get("exactly")).filter(|exact| !exact.is_null());
+    let alternatives = request.get("firstAvailable").items();
+    exact.into_iter().chain(alternatives.filter(move |it| chosen.is_none() || it.get("name").as_str() == chosen))
 }
 
 /// What these pods of one namespace take together, leaving out the claims that `is_counted` already.
@@ -49,5 +59,5 @@ pub fn total(pods: &[Pod], cluster: Cluster, is_counted: impl Fn(&str) -> bool) 
     for claim in claims {
         amounts.add(&devices_of(pods[0].namespace(), claim, cluster));
     }
-    amounts
+    under_both_names(amounts, cluster)
 }

@@ -7,11 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
 use crate::demand;
+use crate::device_names::under_both_names;
 
 /// One namespace's pods on one node.
 struct Tenant {
     namespace: Rc<str>,
     requests: Amounts,
+    lowest_priority: i32,
     /// Each claim, once for each pod that uses it.
     claims: Vec<Rc<str>>,
 }
@@ -79,11 +81,14 @@ impl Ledger {
                 counted.tenants.push(Tenant {
                     namespace: pod.namespace().into(),
                     requests: Amounts::default(),
+                    lowest_priority: i32::MAX,
                     claims: Vec::new(),
                 });
             }
-            counted.tenants[position].requests.add_resources(pod.requests());
-            counted.tenants[position].claims.extend(demand::claims_of(pod).map(Rc::from));
+            let tenant = &mut counted.tenants[position];
+            tenant.requests.add_resources(pod.requests());
+            tenant.lowest_priority = tenant.lowest_priority.min(pod.priority());
+            tenant.claims.extend(demand::claims_of(pod).map(Rc::from));
         }
         for tenant in &counted.tenants {
             let account = self.accounts.entry(Rc::clone(&tenant.namespace)).or_default();
@@ -138,10 +143,17 @@ impl Ledger {
 
     /// What the namespace will use once the victims have left and the pods that evicted them, but for `own`, have come.
     pub fn used_by(&self, namespace: &str, own: &[Pod], cluster: Cluster) -> Amounts {
-        let mut used = self.accounts.get(namespace).map(|account| account.used.clone()).unwrap_or_default();
+        let mut used = self.used_with_victims(namespace, own, cluster);
         for victim in cluster.preempted_pods().filter(|pod| pod.namespace() == namespace && pod.state().is_placed()) {
             used.subtract(&self.freed_by(victim, cluster));
         }
+        used
+    }
+
+    /// As [`used_by`](Self::used_by), but victims count until they have gone.
+    pub fn used_with_victims(&self, namespace: &str, own: &[Pod], cluster: Cluster) -> Amounts {
+        let counted = self.accounts.get(namespace).map(|account| account.used.clone()).unwrap_or_default();
+        let mut used = under_both_names(counted, cluster);
         let mut coming = Vec::from_iter(cluster.nominated_pods().filter(|pod| pod.namespace() == namespace));
         if !coming.is_empty() {
             let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
@@ -149,6 +161,12 @@ impl Ledger {
             used.add(&self.request_of(&coming, cluster));
         }
         used
+    }
+
+    /// Whether the pod's namespace has pods of lower priority on the node.
+    pub fn has_pods_below(&self, pod: Pod, node: Node) -> bool {
+        let mut tenants = self.nodes[node.index()].tenants.iter();
+        tenants.any(|tenant| tenant.lowest_priority < pod.priority() && *tenant.namespace == *pod.namespace())
     }
 
     /// How much of a resource the whole cluster has.

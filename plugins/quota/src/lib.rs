@@ -3,7 +3,9 @@
 
 mod amounts;
 mod demand;
+mod device_names;
 mod elastic_quota;
+mod excess;
 mod ledger;
 mod plugin;
 mod victims;

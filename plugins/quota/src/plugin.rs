@@ -2,11 +2,13 @@
 
 use std::cell::{Ref, RefCell};
 
-use berth_sdk::{Cycle, Events, Kind, Node, Plugin, Share, Status, Victim, plugin};
+use berth_sdk::{Cycle, Events, Kind, Node, Plugin, Pod, Share, Status, Victim, plugin};
 
-use crate::amounts::{Amounts, quantity};
+use crate::amounts::Amounts;
 use crate::demand::CLAIMS;
+use crate::device_names::DEVICE_CLASSES;
 use crate::elastic_quota::{ELASTIC_QUOTAS, ElasticQuota};
+use crate::excess::Excess;
 use crate::ledger::Ledger;
 use crate::victims::{Eviction, SYSTEM_CRITICAL, Teams};
 
@@ -23,6 +25,7 @@ pub struct State {
     /// Worked out when the first node's victims are chosen.
     preemptor: Option<Preemptor>,
     teams: Teams,
+    excess: Option<Excess>,
 }
 
 #[derive(Clone)]
@@ -46,6 +49,12 @@ impl Quota {
         self.ledger.borrow()
     }
 
+    /// What a pod in a dry run adds to the use of the preemptor's team. A nominated pod counts wherever it is.
+    fn share_of(&self, pod: Pod, cycle: &Cycle) -> Amounts {
+        let counts = pod.namespace() == cycle.pod().namespace() && pod.state().is_placed();
+        if counts { self.ledger.borrow().freed_by(pod, cycle.cluster()) } else { Amounts::default() }
+    }
+
     fn preemptor(&self, cycle: &Cycle) -> Preemptor {
         let pod = cycle.pod();
         let ledger = self.current_ledger(cycle);
@@ -61,7 +70,7 @@ impl Plugin for Quota {
     type State = State;
 
     const READS: &'static [Kind<'static>] = &[ELASTIC_QUOTAS];
-    const OPTIONAL_READS: &'static [Kind<'static>] = &[CLAIMS];
+    const OPTIONAL_READS: &'static [Kind<'static>] = &[CLAIMS, DEVICE_CLASSES];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
     const EVICTS_ANY_PRIORITY: bool = true;
@@ -80,33 +89,59 @@ impl Plugin for Quota {
         } else {
             let borrowed = used.used().map(|(resource, amount)| (resource, amount - quota.min.get(resource)));
             let borrowed = borrowed.filter(|(resource, amount)| *amount > 0 && *resource != "pods");
-            borrowed.map(|(resource, amount)| millionths(amount, ledger.capacity(resource, cluster))).max().unwrap_or(0)
+            let parts = borrowed.map(|(resource, amount)| (amount, ledger.capacity(resource, cluster)));
+            // The cluster has its devices under only one of their two names.
+            let parts = parts.filter(|(_, capacity)| *capacity > 0);
+            parts.map(|(amount, capacity)| millionths(amount, capacity)).max().unwrap_or(0)
         };
         Some(Share::new(pod.namespace(), standing))
     }
 
-    fn pre_filter(&self, cycle: &Cycle, _: &mut State) -> Status {
+    fn pre_filter(&self, cycle: &Cycle, state: &mut State) -> Status {
         let namespace = cycle.pod().namespace();
         let quota = match ElasticQuota::of(namespace, cycle.cluster()) {
             Some(Ok(quota)) => quota,
             Some(Err(problem)) => return refusal(cycle, "QuotaInvalid", problem),
             None => return Status::SKIP,
         };
+        let cluster = cycle.cluster();
         let pods = cycle.pods_to_place();
         let ledger = self.current_ledger(cycle);
-        let used = ledger.used_by(namespace, &pods, cycle.cluster());
-        for (resource, amount) in ledger.request_of(&pods, cycle.cluster()).used() {
-            let Some(max) = quota.max.named(resource) else { continue };
-            if used.get(resource).saturating_add(amount) > max {
-                let [used, amount, max] = [used.get(resource), amount, max].map(|it| quantity(resource, it));
-                let message = format!(
-                    "{} has no room for {amount} more {resource}: {used} is used, and max is {max}",
-                    quota.title
-                );
-                return refusal(cycle, "QuotaExceeded", message);
+        let request = ledger.request_of(&pods, cluster);
+        let used = ledger.used_with_victims(namespace, &pods, cluster);
+        let Some(excess) = Excess::of(&quota, &used, &request) else {
+            if quota.guarantees(&used, &request) {
+                cycle.use_saved_room();
             }
+            return Status::SKIP;
+        };
+        if pods.len() > 1 || !excess.yields_to_preemption(cycle.pod(), &ledger, cluster) {
+            return refusal(cycle, "QuotaExceeded", excess.message().into());
         }
-        Status::SKIP
+        state.excess = Some(excess);
+        Status::SUCCESS
+    }
+
+    /// Runs only for a pod that is past `max`, and that could preempt its team's own pods.
+    fn filter(&self, _: &Cycle, state: &State, _: Node) -> Status {
+        match &state.excess {
+            Some(excess) if excess.is_left() => Status::unschedulable(excess.message().to_owned()),
+            _ => Status::SUCCESS,
+        }
+    }
+
+    fn add_pod(&self, cycle: &Cycle, state: &mut State, pod: Pod, _: Node) -> Status {
+        if let Some(excess) = &mut state.excess {
+            excess.put_back(&self.share_of(pod, cycle));
+        }
+        Status::SUCCESS
+    }
+
+    fn remove_pod(&self, cycle: &Cycle, state: &mut State, pod: Pod, _: Node) -> Status {
+        if let Some(excess) = &mut state.excess {
+            excess.remove(&self.share_of(pod, cycle));
+        }
+        Status::SUCCESS
     }
 
     fn choose_victims<'a>(&self, cycle: &Cycle<'a>, state: &mut State, node: Node<'a>, victims: &mut Vec<Victim<'a>>) {

@@ -1,4 +1,4 @@
-//! Which of a node's pods may go, so that no team falls below its `min`.
+//! Which of a node's pods may go, so that what teams have borrowed comes back.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -36,6 +36,16 @@ pub struct Eviction<'a, 'l> {
     pub request: &'l Amounts,
     /// The request is within its team's `min`, so it may take back what others have borrowed.
     pub is_guaranteed: bool,
+}
+
+/// What each team would use without the candidates so far.
+#[derive(Default)]
+struct Remainders<'a>(FxHashMap<&'a str, Amounts>);
+
+impl<'a> Remainders<'a> {
+    fn of(&mut self, candidate: &Candidate<'a>) -> &mut Amounts {
+        self.0.entry(candidate.victim.pod().namespace()).or_insert_with(|| candidate.team.used.clone())
+    }
 }
 
 impl Team {
@@ -82,6 +92,9 @@ impl<'a> Eviction<'a, '_> {
             spared = if covers(&larger, &lacking) { larger } else { spared };
         }
         victims.extend(spared.iter().map(|candidate| candidate.victim));
+        if self.is_guaranteed && !covers(&spared, &lacking) {
+            victims.extend(straddlers(&candidates, &spared, &lacking));
+        }
     }
 
     fn team_of(&self, namespace: &str, teams: &mut Teams) -> Option<Rc<Team>> {
@@ -113,16 +126,41 @@ impl<'a> Eviction<'a, '_> {
 
 /// The candidates that their teams can all do without at once, taken in this order.
 fn spare<'c, 'a>(candidates: impl IntoIterator<Item = &'c Candidate<'a>>, lacking: &Amounts) -> Vec<&'c Candidate<'a>> {
-    let mut left: FxHashMap<&str, Amounts> = FxHashMap::default();
+    let mut left = Remainders::default();
     let mut spared = Vec::new();
     for candidate in candidates {
-        let used = left.entry(candidate.victim.pod().namespace()).or_insert_with(|| candidate.team.used.clone());
+        let used = left.of(candidate);
         if candidate.team.can_spare(used, &candidate.frees, lacking) {
             used.subtract(&candidate.frees);
             spared.push(candidate);
         }
     }
     spared
+}
+
+/// The further candidates that hold some of what is borrowed and lacking, and some of their teams' `min` too. They are
+/// a last resort. Their replacements would pass `min` again, and so can evict nobody in turn.
+fn straddlers<'a>(candidates: &[Candidate<'a>], spared: &[&Candidate<'a>], lacking: &Amounts) -> Vec<Victim<'a>> {
+    let is_spared =
+        |candidate: &Candidate| spared.iter().any(|other| other.victim.pod().uid() == candidate.victim.pod().uid());
+    let (gone, rest): (Vec<_>, Vec<_>) = candidates.iter().partition(|candidate| is_spared(candidate));
+    let mut left = Remainders::default();
+    for candidate in gone {
+        left.of(candidate).subtract(&candidate.frees);
+    }
+    let mut victims = Vec::new();
+    for candidate in rest {
+        let used = left.of(candidate);
+        let is_borrowed =
+            |resource| candidate.team.quota.min.named(resource).is_some_and(|min| used.get(resource) > min);
+        if lacking.used().any(|(resource, _)| candidate.frees.get(resource) > 0 && is_borrowed(resource)) {
+            used.subtract(&candidate.frees);
+            let mut victim = candidate.victim;
+            victim.set_reluctance(victim.reluctance().saturating_add(1));
+            victims.push(victim);
+        }
+    }
+    victims
 }
 
 fn covers(spared: &[&Candidate], lacking: &Amounts) -> bool {

@@ -74,6 +74,7 @@ pub(crate) struct Wishes {
     pub named_nodes: Vec<String>,
     /// What the last PreFilter gave in place of `Unschedulable`.
     pub condition_reason: Option<String>,
+    pub uses_saved_room: bool,
     pub nomination: Option<Nomination>,
     pub edits: PodEdits,
 }
@@ -140,6 +141,11 @@ impl Cycle {
     }
 
     /// `None` unless the pod is tried as a member of a group.
+    /// Whether a plugin has let the pod take the room that groups have saved.
+    pub fn uses_saved_room(&self) -> bool {
+        self.wishes.uses_saved_room
+    }
+
     pub fn scope(&self) -> Option<&Scope> {
         self.scope.as_ref()
     }

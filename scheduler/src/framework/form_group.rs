@@ -54,12 +54,16 @@ pub(crate) fn form_group(framework: &mut Framework) -> Result<Formed, Status> {
 fn read_group(framework: &mut Framework, plugin: PluginIndex) -> Result<PodGroup, Fault> {
     let mut name = String::from("Its group");
     let mut members = FxHashSet::default();
+    let mut unconfined = FxHashSet::default();
     let mut records = Vec::new();
     for record in frame::records(&framework.reply().output).flatten() {
         match record.tag {
             Some(Tag::Group) => name = printable(&String::from_utf8_lossy(record.fields[0]), MAX_NAME_BYTES),
             Some(Tag::Member) => {
-                members.insert(member_with_uid(framework, record.fields[0])?);
+                let [uid, _, anywhere] = record.fields;
+                let member = member_with_uid(framework, uid)?;
+                members.insert(member);
+                unconfined.extend((!anywhere.is_empty()).then_some(member));
             }
             Some(Tag::Domain) => records.push(DomainRecord::decode(record)),
             _ => {}
@@ -68,15 +72,18 @@ fn read_group(framework: &mut Framework, plugin: PluginIndex) -> Result<PodGroup
     if !members.contains(&framework.cycle().pod()) {
         return Err(protocol_fault("its group lacks the pod that it was asked about"));
     }
+    let cluster = DomainRecord { name: "the cluster".into(), room: u32::MAX, capacity: u32::MAX, ..Default::default() };
+    let whole_cluster = domain_of(framework, &cluster)?;
     if records.is_empty() {
-        let name = "the cluster".into();
-        records.push(DomainRecord { name, room: u32::MAX, capacity: u32::MAX, ..DomainRecord::default() });
+        records.push(cluster);
     }
     let terms = GroupTerms::decode(framework.reply().values);
     Ok(PodGroup {
         plugin,
         name,
         members,
+        unconfined,
+        whole_cluster,
         needed: usize::try_from(terms.needed).unwrap_or(0).max(1),
         domains: records.iter().map(|record| domain_of(framework, record)).collect::<Result<_, _>>()?,
         timeout: terms.timeout_millis.clamp(0, MAX_PERMIT_WAIT),

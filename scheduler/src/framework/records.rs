@@ -107,6 +107,9 @@ impl<'a> RecordReader<'a> {
                 }
                 self.cycle.wishes_mut().condition_reason = Some(reason.into());
             }
+            Tag::UseSavedRoom if is_for_hook && self.plugin.evicts_any_priority() => {
+                self.cycle.wishes_mut().uses_saved_room = true;
+            }
             Tag::RetryAfter => {
                 let Ok(delay) = record.text(0)?.parse::<u128>() else {
                     return Err(protocol_fault("its RetryAfter record is not a number"));

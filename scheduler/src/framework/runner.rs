@@ -104,7 +104,15 @@ impl<'a> Framework<'a> {
 
     pub(crate) fn held_room(&self) -> HeldRoom<'_> {
         let scope = self.cycle.scope();
-        HeldRoom { holds: &self.env.holds, cluster: self.cluster(), pod: self.pod(), scope, now: self.now() }
+        let uses_saved_room = self.cycle.uses_saved_room();
+        HeldRoom {
+            holds: &self.env.holds,
+            cluster: self.cluster(),
+            pod: self.pod(),
+            scope,
+            uses_saved_room,
+            now: self.now(),
+        }
     }
 
     pub(crate) fn all_nodes(&self) -> Vec<NodeId> {

@@ -45,7 +45,8 @@ impl GroupAttempt {
     /// `pods` are the members that can be tried now, in their order of arrival.
     pub fn new(group: PodGroup, pods: &[PodId], timing: Timing, env: &Environment, queue: &Queue) -> Self {
         let seniority = seniority_of(&group, pods, env, queue);
-        Self { group: Rc::new(group), members: Members::new(pods, &env.cache), seniority, timing }
+        let members = Members::new(pods, &group.unconfined, &env.cache);
+        Self { group: Rc::new(group), members, seniority, timing }
     }
 
     pub fn group(&self) -> &PodGroup {
@@ -134,7 +135,7 @@ impl GroupAttempt {
         }
         if let Some(mut plan) = self.planner(placer).make_room(Departure::Eviction)? {
             self.planner(placer).reprieve(&mut plan)?;
-            return Ok(Wait::ForVictims(plan));
+            return Ok(Wait::ForVictims(Box::new(plan)));
         }
         Ok(self.plan_saved_room(placer)?.map_or(Wait::WithNothing, Wait::Saving))
     }

@@ -11,7 +11,7 @@ use crate::framework::binding::{self as hooks, PermitWait};
 use crate::framework::filter::find_feasible;
 use crate::framework::{self, Cycle, Diagnosis, Environment, Framework, NewCycle, PluginRequest, RequestMark, Status};
 use crate::pod_group::Scope;
-use crate::preemption::{Opening, Price};
+use crate::preemption::{BrokenQuorum, Opening, Price};
 use crate::queue::Queue;
 use crate::reuse::Memos;
 use crate::rivals::GIVING_WAY;
@@ -52,6 +52,7 @@ pub(super) struct Placement {
     pub report: Vec<NodeReport>,
     /// The pods that are off their nodes for the member's sake.
     pub leavers: Vec<SetAside>,
+    pub broken_quorums: Vec<BrokenQuorum>,
 }
 
 pub(super) enum Step {
@@ -86,7 +87,7 @@ impl<'a> Placer<'a> {
             return Err(Status::of_berth(Code::Error, "a member of its group is no longer pending"));
         };
         readiness?;
-        cycle.set_scope(scope.clone());
+        cycle.set_scope(scope.for_member(member));
         Ok(MemberCycle { cycle, first_request: self.env.effects.requests.mark() })
     }
 
@@ -116,6 +117,7 @@ impl<'a> Placer<'a> {
             requests: self.env.effects.requests.take_since(member.first_request),
             report: Vec::new(),
             leavers: Vec::new(),
+            broken_quorums: Vec::new(),
         };
         let Err(status) = outcome else { return Ok(Step::Placed(Box::new(placement))) };
         self.undo(placement);
@@ -133,7 +135,8 @@ impl<'a> Placer<'a> {
         let leavers = self.set_aside(&opening.leavers);
         match self.place_on_node(member, scope, opening) {
             Ok(Step::Placed(placement)) => {
-                Ok(Step::Placed(Box::new(Placement { leavers, price: opening.price, ..*placement })))
+                let broken_quorums = opening.broken_quorums.clone();
+                Ok(Step::Placed(Box::new(Placement { leavers, broken_quorums, price: opening.price, ..*placement })))
             }
             other => {
                 self.put_back(leavers);

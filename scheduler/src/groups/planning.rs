@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use berth_abi::PodId;
+use rustc_hash::FxHashSet;
 
 use super::backtracking::Backtracking;
 use super::filling::{Trial, fill};
@@ -12,7 +13,7 @@ use super::placer::{Obstacle, Placement, Placer};
 use crate::cache::SetAside;
 use crate::framework::Status;
 use crate::pod_group::{Domain, PodGroup, Scope, Seniority};
-use crate::preemption::{Departure, Price, RoomSearch};
+use crate::preemption::{BrokenQuorum, Departure, Price, RoomSearch};
 
 /// Once there is a plan, no further domain is tried after so many dry runs.
 const ENOUGH_DRY_RUNS: usize = 2000;
@@ -29,7 +30,19 @@ pub(crate) struct Plan {
     pub domain: Rc<Domain>,
     pub assignments: Vec<Assignment>,
     pub leavers: Vec<PodId>,
+    broken_quorums: Vec<BrokenQuorum>,
     pub price: Price,
+}
+
+impl Plan {
+    /// The leavers, in the sets that are spared together: each broken quorum, and each other pod by itself.
+    fn sets_of_leavers(&self) -> Vec<FxHashSet<PodId>> {
+        let quorums = self.broken_quorums.iter().map(|quorum| quorum.peers.iter().copied().collect());
+        let mut sets: Vec<FxHashSet<PodId>> = quorums.collect();
+        let single = self.leavers.iter().filter(|leaver| sets.iter().all(|set| !set.contains(leaver)));
+        sets.extend(Vec::from_iter(single.map(|leaver| FxHashSet::from_iter([*leaver]))));
+        sets
+    }
 }
 
 fn assignments(placements: &[Placement]) -> Vec<Assignment> {
@@ -118,6 +131,7 @@ impl<'p, 'a> Planner<'p, 'a> {
                 domain: Rc::clone(domain),
                 assignments: assignments(&placements),
                 leavers: placements.iter().flat_map(|placement| &placement.leavers).map(SetAside::pod).collect(),
+                broken_quorums: placements.iter().flat_map(|placement| placement.broken_quorums.clone()).collect(),
                 price: placements.iter().fold(Price::FREE, |total, placement| total.plus(placement.price)),
             };
             self.placer.undo_all(placements);
@@ -131,8 +145,9 @@ impl<'p, 'a> Planner<'p, 'a> {
     /// Spares each victim without which the group still fits. A later member's victims may have freed enough for all.
     pub fn reprieve(mut self, plan: &mut Plan) -> Result<(), Status> {
         let needed = self.group.needed;
-        let mut victims = plan.leavers.clone();
-        victims.sort_by_key(|victim| Reverse(self.placer.env().cluster().pod_at(*victim).priority()));
+        let cluster = self.placer.env().cluster();
+        let mut sets = plan.sets_of_leavers();
+        sets.sort_by_cached_key(|set| Reverse(set.iter().map(|victim| cluster.pod_at(*victim).priority()).max()));
         // The domain's bound on room holds for the cluster as it is, and not with the victims gone.
         let Domain { id, name, nodes, level, capacity, .. } = &*plan.domain;
         let domain = Rc::new(Domain {
@@ -144,8 +159,8 @@ impl<'p, 'a> Planner<'p, 'a> {
             capacity: *capacity,
         });
 
-        for victim in victims.into_iter().take(REPRIEVE_PLACEMENTS / needed) {
-            let others = Vec::from_iter(plan.leavers.iter().copied().filter(|other| *other != victim));
+        for spared in sets.into_iter().take(REPRIEVE_PLACEMENTS / needed) {
+            let others = Vec::from_iter(plan.leavers.iter().copied().filter(|other| !spared.contains(other)));
             if others.is_empty() {
                 break;
             }

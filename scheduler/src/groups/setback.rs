@@ -27,7 +27,7 @@ pub(crate) enum Setback {
 pub(crate) enum Wait {
     WithNothing,
     AsBefore,
-    ForVictims(Plan),
+    ForVictims(Box<Plan>),
     Saving(SavedRoom),
 }
 

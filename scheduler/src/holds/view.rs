@@ -17,6 +17,8 @@ pub(crate) struct HeldRoom<'a> {
     pub pod: Pod<'a>,
     /// `None` unless the pod is tried as a member of a group.
     pub scope: Option<&'a Scope>,
+    /// A plugin says that the pod is owed room.
+    pub uses_saved_room: bool,
     pub now: Millis,
 }
 
@@ -34,6 +36,11 @@ impl<'a> HeldRoom<'a> {
         let mut pods = Vec::from_iter(nominees);
         pods.extend(self.closed_rooms().flat_map(|saved| saved.pods_on(name)));
         pods
+    }
+
+    /// Whether the pod may use room that its equals may not.
+    pub fn is_privileged(self) -> bool {
+        self.uses_saved_room && self.holds.saved_rooms().next().is_some()
     }
 
     /// The group that has saved room on the node which this pod may not use.
@@ -74,7 +81,7 @@ impl<'a> HeldRoom<'a> {
         match self.scope {
             Some(scope) if saved.yields_to(&scope.group.name, scope.seniority) => true,
             Some(scope) if scope.starts_later => false,
-            _ => saved.admits(self.pod, self.now),
+            _ => self.uses_saved_room || saved.admits(self.pod, self.now),
         }
     }
 }

@@ -11,9 +11,11 @@ mod evaluator;
 mod eviction;
 mod openings;
 mod post_filter;
+mod quorum;
 mod victim_choice;
 mod victims;
 
 pub(crate) use self::eviction::outranked_nominees;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};
 pub(crate) use self::post_filter::post_filter;
+pub(crate) use self::quorum::BrokenQuorum;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::budgets::Budgets;
 use super::eligibility::{may_be_resolved, may_preempt};
+use super::quorum::BrokenQuorum;
 use super::victim_choice::{PotentialVictim, may_have_victims};
 use super::victims::{Candidate, NodeOutcome, try_without, victims_by_importance};
 use crate::clock::Millis;
@@ -33,6 +34,7 @@ pub(crate) struct Price {
     budget_violations: usize,
     reluctance: u64,
     highest_priority: i32,
+    broken_quorums: usize,
     pods: usize,
 }
 
@@ -43,6 +45,7 @@ impl Price {
         budget_violations: 0,
         reluctance: 0,
         highest_priority: i32::MIN,
+        broken_quorums: 0,
         pods: 0,
     };
 
@@ -57,6 +60,7 @@ impl Price {
             budget_violations: self.budget_violations + other.budget_violations,
             reluctance: self.reluctance + other.reluctance,
             highest_priority: self.highest_priority.max(other.highest_priority),
+            broken_quorums: self.broken_quorums + other.broken_quorums,
             pods: self.pods + other.pods,
         }
     }
@@ -67,6 +71,7 @@ impl Price {
 pub(crate) struct Opening {
     pub node: NodeId,
     pub leavers: Vec<PodId>,
+    pub broken_quorums: Vec<BrokenQuorum>,
     pub price: Price,
     /// About what part of the node they free. More leaves room for further members.
     pub freed: i64,
@@ -75,7 +80,7 @@ pub(crate) struct Opening {
 impl Opening {
     /// The opening on a node that the member fits as it is.
     pub fn free(node: NodeId) -> Self {
-        Self { node, leavers: Vec::new(), price: Price::FREE, freed: 0 }
+        Self { node, leavers: Vec::new(), broken_quorums: Vec::new(), price: Price::FREE, freed: 0 }
     }
 }
 
@@ -171,9 +176,10 @@ impl RoomSearch {
     }
 }
 
-/// Whether the pod stays for as long as its node exists.
+/// Whether the pod is a service's, and stays until someone removes it.
 fn never_ends(pod: Pod) -> bool {
-    pod.owner().is_some_and(|owner| matches!(owner.kind(), "DaemonSet" | "Node"))
+    const SERVICE_OWNERS: [&str; 5] = ["DaemonSet", "Node", "ReplicaSet", "ReplicationController", "StatefulSet"];
+    !pod.is_terminating() && pod.owner().is_some_and(|owner| SERVICE_OWNERS.contains(&owner.kind()))
 }
 
 /// The last to end comes first, and so is the first that the member does not wait for.
@@ -199,11 +205,12 @@ fn opening_of(framework: &Framework, candidate: Candidate, departure: Departure)
             price.refusals = candidate.refusals;
             price.budget_violations = candidate.budget_violations;
             price.reluctance = candidate.reluctance;
+            price.broken_quorums = candidate.broken_quorums.len();
         }
     }
     let allocatable = cluster.node_at(candidate.node).allocatable();
     let freed = pods.map(|pod| thousandths_of(pod.requests(), allocatable)).sum();
-    Opening { node: candidate.node, leavers: candidate.victims, price, freed }
+    Opening { node: candidate.node, leavers: candidate.victims, broken_quorums: candidate.broken_quorums, price, freed }
 }
 
 /// The largest part that `used` is of any resource of `whole`.

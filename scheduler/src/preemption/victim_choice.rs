@@ -1,28 +1,34 @@
 //! ChooseVictims: letting plugins edit which of a node's pods may be evicted.
 
 use berth_abi::frame::{self, Tag};
-use berth_abi::group::{SYSTEM_CRITICAL_PRIORITY, VictimRecord};
+use berth_abi::group::{QuorumRecord, SYSTEM_CRITICAL_PRIORITY, VictimRecord};
 use berth_abi::{Code, Hook, NodeId, PodId};
+use rustc_hash::FxHashMap;
 
+use super::quorum::Quorum;
 use crate::configuration::PluginIndex;
 use crate::framework::{Framework, Status, protocol_fault};
 use crate::plugin::Fault;
 
 /// A pod that may be made to leave, or waited for.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct PotentialVictim {
     pub pod: PodId,
     /// How often the API server has refused to delete the pod.
     pub refusals: u32,
     pub reluctance: u32,
     pub violates_budget: bool,
+    pub quorum: Option<Quorum>,
 }
 
 impl PotentialVictim {
     pub fn new(pod: PodId) -> Self {
-        Self { pod, refusals: 0, reluctance: 0, violates_budget: false }
+        Self { pod, refusals: 0, reluctance: 0, violates_budget: false, quorum: None }
     }
 }
+
+/// By the victim's position on its node.
+type Quorums = FxHashMap<u32, Quorum>;
 
 /// Whether the node may have a pod that the preemptor can evict.
 pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool {
@@ -39,14 +45,16 @@ pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Resu
     let priority = framework.pod().priority();
     let lower = (0..).zip(framework.cluster().node_at(node).pods()).filter(|(_, pod)| pod.priority() < priority);
     let mut chosen = Vec::from_iter(lower.map(|(position, _)| VictimRecord { position, reluctance: 0 }));
+    let mut quorums = Quorums::default();
     for enabled in framework.profile().at(Hook::ChooseVictims) {
         if !chosen.is_empty() || framework.profile().plugin(enabled.plugin).evicts_any_priority() {
-            chosen = ask_for_victims(framework, enabled.plugin, node, chosen)?;
+            chosen = ask_for_victims(framework, enabled.plugin, node, chosen, &mut quorums)?;
         }
     }
     let pods = Vec::from_iter(framework.cluster().node_at(node).pods().map(|pod| pod.id()));
     let victim = |it: &VictimRecord| PotentialVictim {
         reluctance: it.reluctance,
+        quorum: quorums.remove(&it.position),
         ..PotentialVictim::new(pods[it.position as usize])
     };
     let mut victims = Vec::from_iter(chosen.iter().map(victim));
@@ -73,16 +81,25 @@ fn ask_for_victims(
     plugin: PluginIndex,
     node: NodeId,
     offered: Vec<VictimRecord>,
+    quorums: &mut Quorums,
 ) -> Result<Vec<VictimRecord>, Status> {
     let put_offer = |input: &mut Vec<u8>| VictimRecord::put_all(input, offered.iter().copied());
     let code = framework.with_input(put_offer, |framework| framework.call(plugin, Hook::ChooseVictims, &[node]))?;
     if code == Code::Success {
         match read_victims(framework, plugin, node, &offered) {
-            Ok(chosen) => return Ok(chosen),
+            Ok(chosen) => {
+                quorums.extend(read_quorums(&framework.reply().output));
+                return Ok(chosen);
+            }
             Err(fault) => framework.refuse_reply(plugin, Hook::ChooseVictims, &fault)?,
         }
     }
     Ok(offered)
+}
+
+fn read_quorums(output: &[u8]) -> impl Iterator<Item = (u32, Quorum)> {
+    let records = frame::records(output).flatten().filter(|record| record.tag == Some(Tag::Quorum));
+    records.filter_map(QuorumRecord::decode).map(|record| (record.position, Quorum::new(record.label, record.minimum)))
 }
 
 /// A reply with no record leaves the offer as it is.

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use berth_abi::{Cluster, NodeId, Pod, PodId};
+use itertools::Itertools;
 
 use super::budgets::Budgets;
+use super::quorum::{BrokenQuorum, broken_by};
 use super::victim_choice::{PotentialVictim, potential_victims};
 use crate::framework::dry_run::DryRun;
 use crate::framework::{Framework, Status};
@@ -25,27 +27,42 @@ impl Importance {
 /// A node on which the pod fits once the victims are gone.
 pub(super) struct Candidate {
     pub node: NodeId,
-    /// Most important first; never empty.
+    /// Most important first; never empty. The peers of a broken quorum may be on other nodes.
     pub victims: Vec<PodId>,
+    pub broken_quorums: Vec<BrokenQuorum>,
     pub refusals: u64,
     pub budget_violations: usize,
     pub reluctance: u64,
 }
 
-/// The least is chosen. The fields are kube-scheduler's criteria in its order, and Berth's `refusals` and
-/// `reluctance`.
+/// The least is chosen. The fields are kube-scheduler's criteria in its order, and Berth's `refusals`,
+/// `reluctance` and `broken_quorums`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cost {
     refusals: u64,
     budget_violations: usize,
     reluctance: u64,
     highest_priority: i32,
+    broken_quorums: usize,
     sum_of_priorities: i64,
     victims: usize,
     earliest_start: Reverse<i64>,
 }
 
 impl Candidate {
+    fn new(node: NodeId, victims: &[PotentialVictim], broken_quorums: Vec<BrokenQuorum>, cluster: Cluster) -> Self {
+        let mut pods = Vec::from_iter(victims.iter().map(|victim| victim.pod));
+        pods.sort_by_cached_key(|pod| Importance::of(cluster.pod_at(*pod)));
+        Self {
+            node,
+            victims: pods,
+            broken_quorums,
+            refusals: victims.iter().map(|victim| u64::from(victim.refusals)).sum(),
+            budget_violations: victims.iter().filter(|victim| victim.violates_budget).count(),
+            reluctance: victims.iter().map(|victim| u64::from(victim.reluctance)).sum(),
+        }
+    }
+
     pub fn cost(&self, cluster: Cluster) -> Cost {
         let most_important = Importance::of(cluster.pod_at(self.victims[0]));
         // The offset keeps more victims from costing less when priorities are negative.
@@ -55,6 +72,7 @@ impl Candidate {
             budget_violations: self.budget_violations,
             reluctance: self.reluctance,
             highest_priority: most_important.priority.0,
+            broken_quorums: self.broken_quorums.len(),
             sum_of_priorities: priorities.sum(),
             victims: self.victims.len(),
             earliest_start: Reverse(most_important.started_at),
@@ -105,7 +123,7 @@ fn select_victims(
     run: &mut DryRun,
     node: NodeId,
     mut victims: Vec<PotentialVictim>,
-    budgets: Option<&mut Budgets>,
+    mut budgets: Option<&mut Budgets>,
 ) -> Result<NodeOutcome, Status> {
     run.remove_pods(&Vec::from_iter(victims.iter().map(|victim| victim.pod)))?;
     if let Some(status) = run.rejection()? {
@@ -116,26 +134,61 @@ fn select_victims(
         return Ok(NodeOutcome::Taken(status));
     }
 
-    if let Some(budgets) = budgets {
+    if let Some(budgets) = budgets.as_deref_mut() {
         sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
     }
-    let mut candidate = Candidate { node, victims: Vec::new(), refusals: 0, budget_violations: 0, reluctance: 0 };
-    for victim in victims {
-        run.add_pods(&[victim.pod])?;
-        let still_fits = run.rejection()?.is_none() && run.rejection_beside(&nominated)?.is_none();
-        if !still_fits {
-            run.remove_pods(&[victim.pod])?;
-            candidate.victims.push(victim.pod);
-            candidate.refusals += u64::from(victim.refusals);
-            candidate.budget_violations += usize::from(victim.violates_budget);
-            candidate.reluctance += u64::from(victim.reluctance);
-        }
-    }
-    if candidate.victims.is_empty() {
+    let mut victims = reprieve(run, victims, &nominated)?;
+    if victims.is_empty() {
         return Ok(NodeOutcome::NotHelpful);
     }
-    candidate.victims.sort_by_cached_key(|pod| Importance::of(run.framework().cluster().pod_at(*pod)));
-    Ok(NodeOutcome::Candidate(candidate))
+    let broken = broken_by(&victims, run.framework().pod(), run.framework().env());
+    if !broken.is_empty() {
+        victims = add_peers(run, node, victims, &broken, &nominated)?;
+        if let Some(budgets) = budgets {
+            sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
+        }
+    }
+    Ok(NodeOutcome::Candidate(Candidate::new(node, &victims, broken, run.framework().cluster())))
+}
+
+/// Puts back each removed pod beside which the preemptor still fits, and gives the others.
+fn reprieve(
+    run: &mut DryRun,
+    removed: Vec<PotentialVictim>,
+    nominated: &[PodId],
+) -> Result<Vec<PotentialVictim>, Status> {
+    let mut victims = Vec::new();
+    for victim in removed {
+        run.add_pods(&[victim.pod])?;
+        let still_fits = run.rejection()?.is_none() && run.rejection_beside(nominated)?.is_none();
+        if !still_fits {
+            run.remove_pods(&[victim.pod])?;
+            victims.push(victim);
+        }
+    }
+    Ok(victims)
+}
+
+/// Adds the rest of the broken quorums to the victims. Their room on this node may spare another victim.
+fn add_peers(
+    run: &mut DryRun,
+    node: NodeId,
+    victims: Vec<PotentialVictim>,
+    broken: &[BrokenQuorum],
+    nominated: &[PodId],
+) -> Result<Vec<PotentialVictim>, Status> {
+    let cluster = run.framework().cluster();
+    let peers = Vec::from_iter(broken.iter().flat_map(|quorum| &quorum.peers).copied().unique());
+    let is_new = |peer: &PodId| cluster.pod_at(*peer).state().is_placed() && victims.iter().all(|it| it.pod != *peer);
+    let further = Vec::from_iter(peers.iter().copied().filter(is_new));
+    let is_neighbour = |peer: &PodId| cluster.pod_at(*peer).node().is_some_and(|theirs| theirs.id() == node);
+    let neighbours = Vec::from_iter(further.iter().copied().filter(is_neighbour));
+
+    run.remove_pods(&neighbours)?;
+    let (mut all, others): (Vec<_>, Vec<_>) = victims.into_iter().partition(|victim| peers.contains(&victim.pod));
+    all.extend(reprieve(run, others, nominated)?);
+    all.extend(further.into_iter().map(PotentialVictim::new));
+    Ok(all)
 }
 
 fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, cluster: Cluster) {
@@ -143,5 +196,8 @@ fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, clu
     for (victim, violates_budget) in victims.iter_mut().zip(budgets.violations(&pods, cluster)) {
         victim.violates_budget = violates_budget;
     }
-    victims.sort_by_key(|victim| Reverse((victim.refusals, victim.violates_budget, victim.reluctance)));
+    victims.sort_by_cached_key(|victim| {
+        let priority = cluster.pod_at(victim.pod).priority();
+        Reverse((victim.refusals, victim.violates_budget, victim.reluctance, priority, victim.quorum.is_some()))
+    });
 }

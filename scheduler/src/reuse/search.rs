@@ -36,6 +36,7 @@ pub(crate) fn may_reuse(framework: &Framework, pre_filtered: &PreFiltered) -> bo
         && !framework.env().refusals.has_refused_binding(framework.cycle().pod())
         && !samples_nodes(framework)
         && framework.held_room().own_node().is_none()
+        && !framework.held_room().is_privileged()
         && framework.cycle().scope().is_none_or(|scope| scope.domain.size(framework.cluster()) > SMALL_DOMAIN)
 }
 

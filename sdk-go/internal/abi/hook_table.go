@@ -8,7 +8,7 @@ var Hooks = [...]HookSpec{
 	HookRelease:       {"Release", false, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookPreEnqueue:    {"PreEnqueue", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable}, []uint32{}},
 	HookQueueSort:     {"QueueSort", true, false, ResultsUnused, []uint8{}, []uint32{}},
-	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason}},
+	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason, TagUseSavedRoom}},
 	HookFilter:        {"Filter", true, true, ResultsVerdicts, []uint8{}, []uint32{}},
 	HookAddPod:        {"AddPod", true, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookRemovePod:     {"RemovePod", true, true, ResultsUnused, []uint8{}, []uint32{}},
@@ -25,7 +25,7 @@ var Hooks = [...]HookSpec{
 	HookNodeGroup:     {"NodeGroup", true, true, ResultsGroups, []uint8{}, []uint32{}},
 	HookChooseDevices: {"ChooseDevices", true, true, ResultsUnused, []uint8{}, []uint32{TagDevices}},
 	HookFormGroup:     {"FormGroup", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagGroup, TagMember, TagDomain}},
-	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims}},
+	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims, TagQuorum}},
 	HookQueueShare:    {"QueueShare", true, false, ResultsUnused, []uint8{CodeSkip}, []uint32{TagShare}},
 }
 
@@ -67,4 +67,6 @@ var TagNames = [...]string{
 	TagVictims:         "Victims",
 	TagShare:           "Share",
 	TagConditionReason: "ConditionReason",
+	TagQuorum:          "Quorum",
+	TagUseSavedRoom:    "UseSavedRoom",
 }

@@ -84,6 +84,8 @@ const (
 	TagVictims         = 26
 	TagShare           = 27
 	TagConditionReason = 28
+	TagQuorum          = 29
+	TagUseSavedRoom    = 30
 )
 
 const (

@@ -91,3 +91,73 @@ fn a_malformed_quota_holds_up_only_its_own_namespace() {
     run.assert_refused("a-0", "ElasticQuota a/share");
     assert_eq!([run.placed("b"), run.placed("other")], [1, 1]);
 }
+
+#[test]
+fn a_pod_that_straddles_its_teams_min_gives_way_last() {
+    let quotas = vec![quota("a", 2, 8), quota("b", 2, 8), quota("c", 0, 8)];
+    let straddler = of_team("a", vec![on("n1", pod("straddler", 4000))]);
+    let claimant = of_team("b", vec![pod("claimant", 2000)]);
+    assert_eq!(simulate(1, &[quotas.clone(), straddler.clone(), claimant.clone()]).victims(), ["straddler"]);
+    let borrower = of_team("c", vec![on("n2", ranked(5, pod("borrower", 4000)))]);
+    assert_eq!(simulate(2, &[quotas, straddler, borrower, claimant]).victims(), ["borrower"]);
+}
+
+#[test]
+fn what_is_borrowed_comes_back_from_a_team_at_its_min_in_another_resource() {
+    let borrower = set(quota("a", 2, 8), "spec.min.pods", "4");
+    let run = simulate(1, &[vec![borrower, quota("b", 2, 8)], running(4, team_pods("a", 4)), team_pods("b", 3)]);
+    assert_eq!([run.placed("b"), run.victims().len()], [2, 2]);
+}
+
+#[test]
+fn a_team_at_its_max_preempts_only_its_own_pods_of_lower_priority() {
+    let residents = [team_pods("a", 2), vec![ranked(-5, pod("stranger", 1000))]].concat();
+    let cluster = [vec![quota("a", 2, 2)], running(3, residents)].concat();
+    let run = simulate(2, &[cluster.clone(), of_team("a", urgent(vec![pod("new", 1000)]))]);
+    assert_eq!(run.placed("new"), 1);
+    assert!(matches!(run.victims()[..], [victim] if victim.starts_with("a-")), "{:?}", run.victims());
+    let run = simulate(2, &[cluster, of_team("a", urgent(vec![pod("new", 3000)]))]);
+    assert_eq!([run.placed("new"), run.victims().len()], [0, 0]);
+}
+
+#[test]
+fn a_guarantee_takes_saved_room_before_it_evicts() {
+    let quotas = vec![quota("a", 0, 99), quota("b", 4, 99), quota("c", 0, 99)];
+    let resident = of_team("c", vec![on("n1", ranked(100, pod("resident", 4000)))]);
+    let saver = of_team("a", urgent(gang("job", &[4, 4])));
+    let run = simulate(2, &[quotas, resident, saver, of_team("b", vec![pod("claimant", 4000)])]);
+    assert_eq!((run.node("claimant"), run.victims().len()), ("n2", 0));
+}
+
+#[test]
+fn max_holds_for_devices_under_either_name() {
+    let class = set(devices::gpu_class(), "spec.extendedResourceName", "example.com/gpu");
+    let gpus = vec![class, devices::template(&devices::claim("one", 1)), devices::slice("n1", devices::gpus(8))];
+    let mut pods = team_pods("default", 4);
+    for (position, pod) in pods.iter_mut().enumerate() {
+        if position % 2 == 0 {
+            pod["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimTemplateName": "one"}]);
+        } else {
+            for field in ["requests", "limits"] {
+                pod["spec"]["containers"][0]["resources"][field]["example.com/gpu"] = "1".into();
+            }
+        }
+    }
+    for name in ["example.com/gpu", "deviceclass.resource.kubernetes.io/gpu"] {
+        let quota = set(quota("default", 0, 8), "spec.max", json!({name: "3"}));
+        assert_eq!(simulate(1, &[gpus.clone(), vec![quota], pods.clone()]).placed("default"), 3, "{name}");
+    }
+}
+
+#[test]
+fn max_holds_for_a_claims_second_choice() {
+    let mut claim = devices::claim("any", 1);
+    let alternatives = json!([{"name": "best", "deviceClassName": "rare"}, {"name": "else", "deviceClassName": "gpu"}]);
+    claim["spec"]["devices"]["requests"] = json!([{"name": "gpu", "firstAvailable": alternatives}]);
+    let classes = vec![devices::gpu_class(), devices::class("rare", "false")];
+    let gpus = vec![devices::template(&claim), devices::slice("n1", devices::gpus(8))];
+    let quota = set(quota("default", 0, 8), "spec.max", json!({"deviceclass.resource.kubernetes.io/gpu": "2"}));
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "any"}]);
+    let pods = each_pod(team_pods("default", 4), |pod| set(pod, "spec.resourceClaims", claims.clone()));
+    assert_eq!(simulate(1, &[classes, gpus, vec![quota], pods]).placed("default"), 2);
+}

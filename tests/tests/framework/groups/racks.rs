@@ -57,3 +57,14 @@ fn victims_come_from_the_one_rack_that_needs_fewest() {
     assert_eq!(racks_of(&run, "job"), ["ab"; 3]);
     assert_eq!(run.victims(), ["low-ab1"]);
 }
+
+#[test]
+fn an_annotation_binds_only_the_members_that_carry_it() {
+    for launcher_at in [0, 2] {
+        let mut pods = in_one_rack(REQUIRED, members("job", &[4, 4, 4]));
+        pods[launcher_at]["metadata"]["annotations"] = serde_json::json!({});
+        let run = simulate(&[rack("a", 1, 4), rack("b", 2, 4), vec![group("job", 3)], pods]);
+        assert_eq!(racks_of(&run, "job"), ["a", "b", "b"]);
+        assert_eq!(run.node(&format!("job-{launcher_at}")), "a1");
+    }
+}

@@ -53,6 +53,11 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
     in_force(cycle, &key(object)).map(|entry| entry.value)
 }
 
+/// The node for which another pod is about to have the claim provisioned, if the volume can serve further nodes too.
+pub fn node_of_shareable(cycle: &Cycle, claim: Object) -> Option<String> {
+    value(cycle, claim).filter(|_| claim.access_modes().any(|mode| mode == "ReadWriteMany"))
+}
+
 /// Withdraws the pod from every entry. This needs no cycle state, which a trap would have lost.
 pub fn release(cycle: &Cycle) {
     let uid = cycle.pod().uid();

@@ -13,6 +13,8 @@ pub struct Pending {
     claim: String,
     /// `None` if a volume is to be provisioned.
     volume: Option<String>,
+    /// The node for which it is provisioned. That of another pod, if they share the claim.
+    selected_node: String,
     /// `None` if the object already says what is needed.
     write: Option<(Assumption, Json)>,
 }
@@ -78,11 +80,13 @@ fn check_reach(cycle: &Cycle, volume: Object, node: Node) -> Result<(), String> 
 
 impl Pending {
     pub fn new(cycle: &Cycle, claim: &str, volume: Option<&str>, node: &str) -> Result<Self, String> {
+        let object = find_claim(cycle, claim)?;
+        let selected_node = assumed::node_of_shareable(cycle, object).unwrap_or_else(|| node.into());
         let write = match volume {
-            Some(volume) => bind_volume(find_volume(cycle, volume)?, find_claim(cycle, claim)?),
-            None => select_node(find_claim(cycle, claim)?, node),
+            Some(volume) => bind_volume(find_volume(cycle, volume)?, object),
+            None => select_node(object, &selected_node),
         };
-        Ok(Self { claim: claim.into(), volume: volume.map(String::from), write })
+        Ok(Self { claim: claim.into(), volume: volume.map(String::from), selected_node, write })
     }
 
     pub fn assumption(&self) -> Option<&Assumption> {
@@ -105,7 +109,7 @@ impl Pending {
             }
         } else if claim.metadata("annotations").is_null() {
             return Err(format!("selectedNode annotation reset for PVC {:?}", self.claim));
-        } else if claim.annotation(SELECTED_NODE) != Some(node.name()) {
+        } else if claim.annotation(SELECTED_NODE) != Some(&self.selected_node) {
             // A provisioner gives up on a node by removing the annotation.
             return Err(format!("provisioning failed for PVC {:?}", self.claim));
         }

@@ -13,6 +13,8 @@ pub struct Unbound {
     size: Quantity,
     /// Where provisioning has begun.
     selected_node: Option<String>,
+    /// Pods on other nodes than the selected may wait for the same volume, as the members of a gang must.
+    is_shareable: bool,
     /// A volume set aside for this claim, which rules out the others.
     prebound: Option<(NodeSelector, String)>,
     /// The names of the volumes that would do, smallest first.
@@ -123,6 +125,7 @@ impl Unbound {
             name: claim.name().into(),
             size,
             selected_node,
+            is_shareable: assumed::node_of_shareable(cycle, claim).is_some(),
             prebound: prebound.map(|(_, volume)| candidate(volume)),
             available: ByNode::new(available.into_iter().map(|(_, volume)| candidate(volume)), claims),
             provisioner,
@@ -158,7 +161,8 @@ pub fn survey(cycle: &Cycle, claims: &[(Object, Object)]) -> Result<Vec<Unbound>
 
 /// Serves every claim on the node. `chosen` gets each claim that takes an existing volume, with the volume's name.
 pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<(&'c str, &'c str)>) -> Result<(), Conflict> {
-    if claims.iter().any(|claim| claim.selected_node.as_ref().is_some_and(|selected| selected != node.name())) {
+    let is_elsewhere = |claim: &Unbound| claim.selected_node.as_ref().is_some_and(|selected| selected != node.name());
+    if claims.iter().any(|claim| is_elsewhere(claim) && !claim.is_shareable) {
         return Err(Conflict::NoVolume);
     }
     for claim in claims {
