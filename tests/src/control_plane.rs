@@ -5,7 +5,7 @@ use std::process::Command;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::{Api, repository, run};
+use crate::{Api, repository, run, wait_until};
 
 /// A real etcd and API server on loopback, from `scripts/control-plane`, stopped when dropped.
 pub struct ControlPlane {
@@ -61,6 +61,9 @@ impl ControlPlane {
         let pid = fs::read_to_string(self.file("kube-scheduler.pid")).unwrap();
         let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
         kill_process(pid, Signal::STOP).unwrap();
+        // On a busy machine, its other threads run on until one of them gets to take the signal.
+        let status = format!("/proc/{}/status", pid.as_raw_nonzero());
+        wait_until("kube-scheduler to stop", || fs::read_to_string(&status).unwrap().contains("T (stopped)"));
         work();
         kill_process(pid, Signal::CONT).unwrap();
     }
