@@ -6,6 +6,7 @@ mod demand;
 mod device_names;
 mod elastic_quota;
 mod excess;
+mod gangs;
 mod ledger;
 mod plugin;
 mod victims;

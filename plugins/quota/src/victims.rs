@@ -1,22 +1,26 @@
 //! Which of a node's pods may go, so that what teams have borrowed comes back.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
 use berth_sdk::{Cluster, Node, Pod, Victim};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
 use crate::elastic_quota::ElasticQuota;
 use crate::ledger::Ledger;
+use crate::{demand, gangs};
 
 /// Pods of this priority keep the cluster itself running, so no team's `min` stands in their way or takes their room.
 pub const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
 /// A namespace with a valid quota.
 pub struct Team {
-    pub quota: ElasticQuota,
-    pub used: Amounts,
+    quota: ElasticQuota,
+    used: Amounts,
+    /// What the gangs that have been looked at use, by name.
+    gangs: RefCell<FxHashMap<Box<str>, Amounts>>,
 }
 
 /// What one cycle has looked up: `None` for a namespace with no quota, or a malformed one.
@@ -27,6 +31,8 @@ struct Candidate<'a> {
     victim: Victim<'a>,
     team: Rc<Team>,
     frees: Amounts,
+    /// What its team may lose: that of its whole gang, if it has one.
+    at_stake: Amounts,
 }
 
 pub struct Eviction<'a, 'l> {
@@ -40,15 +46,39 @@ pub struct Eviction<'a, 'l> {
 
 /// What each team would use without the candidates so far.
 #[derive(Default)]
-struct Remainders<'a>(FxHashMap<&'a str, Amounts>);
+struct Remainders<'a> {
+    used: FxHashMap<&'a str, Amounts>,
+    /// By namespace and name.
+    gangs: FxHashSet<(&'a str, &'a str)>,
+}
 
 impl<'a> Remainders<'a> {
     fn of(&mut self, candidate: &Candidate<'a>) -> &mut Amounts {
-        self.0.entry(candidate.victim.pod().namespace()).or_insert_with(|| candidate.team.used.clone())
+        self.used.entry(candidate.victim.pod().namespace()).or_insert_with(|| candidate.team.used.clone())
+    }
+
+    /// Whether an earlier candidate is of the same gang.
+    fn has_taken(&self, candidate: &Candidate<'a>) -> bool {
+        let pod = candidate.victim.pod();
+        gangs::name_of(pod).is_some_and(|gang| self.gangs.contains(&(pod.namespace(), gang)))
+    }
+
+    fn take(&mut self, candidate: &Candidate<'a>) {
+        if !self.has_taken(candidate) {
+            self.of(candidate).subtract(&candidate.at_stake);
+        }
+        let pod = candidate.victim.pod();
+        self.gangs.extend(gangs::name_of(pod).map(|gang| (pod.namespace(), gang)));
     }
 }
 
 impl Team {
+    fn used_by_gang_of(&self, pod: Pod, cluster: Cluster) -> Option<Amounts> {
+        let name = gangs::name_of(pod)?;
+        let count = || demand::total(&gangs::running_members(pod, name, cluster), cluster, |_| false);
+        Some(self.gangs.borrow_mut().entry(name.into()).or_insert_with(count).clone())
+    }
+
     /// Whether the team keeps its `min` without the pod. The team may stay short of what the preemptor does not need.
     fn can_spare(&self, used: &Amounts, frees: &Amounts, lacking: &Amounts) -> bool {
         let mut promised =
@@ -74,7 +104,9 @@ impl<'a> Eviction<'a, '_> {
             if pod.is_terminating() {
                 victims.push(victim);
             } else {
-                candidates.push(Candidate { victim, team, frees: self.ledger.freed_by(pod, self.cluster) });
+                let frees = self.ledger.freed_by(pod, self.cluster);
+                let at_stake = team.used_by_gang_of(pod, self.cluster).unwrap_or_else(|| frees.clone());
+                candidates.push(Candidate { victim, team, frees, at_stake });
             }
         }
 
@@ -102,7 +134,9 @@ impl<'a> Eviction<'a, '_> {
             return known.clone();
         }
         let quota = ElasticQuota::of(namespace, self.cluster).and_then(Result::ok);
-        let team = quota.map(|quota| Rc::new(Team { quota, used: self.ledger.used_by(namespace, &[], self.cluster) }));
+        let team = quota.map(|quota| {
+            Rc::new(Team { quota, used: self.ledger.used_by(namespace, &[], self.cluster), gangs: RefCell::default() })
+        });
         teams.insert(namespace.into(), team.clone());
         team
     }
@@ -129,9 +163,8 @@ fn spare<'c, 'a>(candidates: impl IntoIterator<Item = &'c Candidate<'a>>, lackin
     let mut left = Remainders::default();
     let mut spared = Vec::new();
     for candidate in candidates {
-        let used = left.of(candidate);
-        if candidate.team.can_spare(used, &candidate.frees, lacking) {
-            used.subtract(&candidate.frees);
+        if left.has_taken(candidate) || candidate.team.can_spare(left.of(candidate), &candidate.at_stake, lacking) {
+            left.take(candidate);
             spared.push(candidate);
         }
     }
@@ -146,15 +179,16 @@ fn straddlers<'a>(candidates: &[Candidate<'a>], spared: &[&Candidate<'a>], lacki
     let (gone, rest): (Vec<_>, Vec<_>) = candidates.iter().partition(|candidate| is_spared(candidate));
     let mut left = Remainders::default();
     for candidate in gone {
-        left.of(candidate).subtract(&candidate.frees);
+        left.take(candidate);
     }
     let mut victims = Vec::new();
     for candidate in rest {
+        let is_taken = left.has_taken(candidate);
         let used = left.of(candidate);
         let is_borrowed =
             |resource| candidate.team.quota.min.named(resource).is_some_and(|min| used.get(resource) > min);
-        if lacking.used().any(|(resource, _)| candidate.frees.get(resource) > 0 && is_borrowed(resource)) {
-            used.subtract(&candidate.frees);
+        if is_taken || lacking.used().any(|(resource, _)| candidate.frees.get(resource) > 0 && is_borrowed(resource)) {
+            left.take(candidate);
             let mut victim = candidate.victim;
             victim.set_reluctance(victim.reluctance().saturating_add(1));
             victims.push(victim);

@@ -82,3 +82,17 @@ fn kubernetes_own_pod_groups_follow_their_disruption_mode() {
         assert_eq!(victims(2, &[vec![group], residents, preemptor(4)]).len(), count, "{mode}");
     }
 }
+
+#[test]
+fn a_gang_that_holds_its_teams_min_yields_only_to_a_guarantee_and_only_last() {
+    let holder = of_team("a", [vec![group("job", 2)], running(1, members("job", &[4, 4]))].concat());
+    let quotas = vec![quota("a", 4, 99), quota("b", 4, 99), quota("c", 0, 99)];
+    let objects = [quotas, holder].concat();
+    let run = Simulation::new(&quota_config(), &cluster(2, 4, [objects.clone(), of_team("c", preemptor(4))].concat()));
+    assert_eq!([run.placed("new"), run.victims().len()], [0, 0]);
+
+    let claimant = of_team("b", vec![pod("new", 4000)]);
+    assert_eq!(victims(2, &[objects.clone(), claimant.clone()]), ["job-0", "job-1"]);
+    let borrower = of_team("c", vec![on("n3", ranked(5, pod("borrower", 4000)))]);
+    assert_eq!(victims(3, &[objects, borrower, claimant]), ["borrower"]);
+}

@@ -1,0 +1,23 @@
+//! Evicting one member of a gang may take all of it, and so more from its team than the member holds.
+
+use berth_sdk::{Cluster, Pod};
+use rustc_hash::FxHashSet;
+
+const LABEL: &str = "scheduling.x-k8s.io/pod-group";
+
+pub fn name_of<'a>(pod: Pod<'a>) -> Option<&'a str> {
+    pod.scheduling_group().or(pod.label(LABEL)).filter(|name| !name.is_empty())
+}
+
+/// The members of the pod's gang that have a node and are not leaving it.
+pub fn running_members<'a>(pod: Pod<'a>, name: &str, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
+    let mut members = if pod.scheduling_group().is_some() {
+        Vec::from_iter(cluster.pods_in_scheduling_group(pod.namespace(), name))
+    } else {
+        let sets = cluster.same_label_pods_with(LABEL, name).filter(|set| set.namespace() == pod.namespace());
+        sets.flat_map(|set| set.pods()).collect()
+    };
+    let victims = FxHashSet::from_iter(cluster.preempted_pods().map(|victim| victim.uid()));
+    members.retain(|member| member.state().is_placed() && !member.is_terminating() && !victims.contains(member.uid()));
+    members
+}
