@@ -124,7 +124,7 @@ fn with_only_the_charts_account_and_config_the_shim_schedules_preempts_reloads_a
     let mut urgent = pod("urgent", 1000);
     urgent["spec"]["priorityClassName"] = "urgent".into();
     api.wait_bound(&api.create(&urgent));
-    assert_eq!(api.pods().len(), 2, "one member was preempted");
+    wait_until("the whole gang to be preempted", || api.pods().len() == 1);
     assert_volumes_are_bound(&plane);
 
     let mut changed = values();
