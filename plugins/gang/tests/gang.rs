@@ -108,9 +108,12 @@ fn domains_come_tightest_first_and_a_rack_is_one_of_its_block() {
         harness.apply(&node(name, cpus, json!({"block": block, "rack": rack})));
     }
     let mut domains = |key: &str, level: &str| {
-        let mut pod = member("a", 0, 1);
-        pod["metadata"]["annotations"] = json!({key: level});
-        harness.form_group(&pod).map(|group| group.unwrap().domains.join(" "))
+        let mut members = [0, 1, 2].map(|index| member("a", index, 1));
+        for pod in &mut members {
+            pod["metadata"]["annotations"] = json!({key: level});
+            harness.apply(pod);
+        }
+        harness.form_group(&members[0]).map(|group| group.unwrap().domains.join(" "))
     };
     assert_eq!(domains(REQUIRED, "rack").unwrap(), "block=y,rack=1 block=x,rack=1");
     assert_eq!(domains(PREFERRED, "rack").unwrap(), "block=y,rack=1 block=x,rack=1 block=y block=x the cluster");

@@ -5,6 +5,7 @@
 //! a group's trial ─▶ openings: which nodes ──┘
 //! ```
 
+mod broken_quorum;
 mod budgets;
 mod eligibility;
 mod evaluator;
@@ -15,7 +16,7 @@ mod quorum;
 mod victim_choice;
 mod victims;
 
+pub(crate) use self::broken_quorum::BrokenQuorum;
 pub(crate) use self::eviction::outranked_nominees;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};
 pub(crate) use self::post_filter::post_filter;
-pub(crate) use self::quorum::BrokenQuorum;

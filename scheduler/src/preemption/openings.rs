@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use berth_abi::{Cluster, NodeId, Pod, PodId, Resources};
 use rustc_hash::FxHashMap;
 
+use super::broken_quorum::BrokenQuorum;
 use super::budgets::Budgets;
 use super::eligibility::{may_be_resolved, may_preempt};
-use super::quorum::BrokenQuorum;
 use super::victim_choice::{PotentialVictim, may_have_victims};
 use super::victims::{Candidate, NodeOutcome, try_without, victims_by_importance};
 use crate::clock::Millis;

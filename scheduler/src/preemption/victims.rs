@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use berth_abi::{Cluster, NodeId, Pod, PodId};
 use itertools::Itertools;
 
+use super::broken_quorum::{BrokenQuorum, broken_by};
 use super::budgets::Budgets;
-use super::quorum::{BrokenQuorum, broken_by};
 use super::victim_choice::{PotentialVictim, potential_victims};
 use crate::framework::dry_run::DryRun;
 use crate::framework::{Framework, Status};

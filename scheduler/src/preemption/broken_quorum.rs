@@ -1,0 +1,50 @@
+//! Which quorums some evictions would break, and who must then leave too.
+
+use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
+use berth_abi::{Pod, PodId, PodState};
+
+use super::victim_choice::PotentialVictim;
+use crate::framework::Environment;
+
+/// The peers of a quorum that evictions would break.
+#[derive(Clone)]
+pub(crate) struct BrokenQuorum {
+    /// Those that must leave, with any that the trial has already set aside.
+    pub peers: Vec<PodId>,
+}
+
+/// The quorums that would be too small without these victims.
+pub(super) fn broken_by(victims: &[PotentialVictim], preemptor: Pod, env: &Environment) -> Vec<BrokenQuorum> {
+    let cluster = env.cluster();
+    let is_leaving = |pod: &Pod| pod.is_terminating() || env.cache.is_preempted(pod.id());
+    let is_victim = |pod: &Pod| victims.iter().any(|victim| victim.pod == pod.id());
+    let mut examined = Vec::new();
+    let mut broken = Vec::new();
+    for victim in victims {
+        let pod = cluster.pod_at(victim.pod);
+        let Some(quorum) = victim.quorum.as_ref().filter(|_| !is_leaving(&pod)) else { continue };
+        let key = (pod.namespace(), quorum.label(), quorum.name_in(pod));
+        if examined.contains(&key) {
+            continue;
+        }
+        examined.push(key);
+
+        let mut peers = quorum.peers_of(pod, cluster);
+        // A preemptor among the peers takes its victim's place.
+        if peers.iter().any(|peer| peer.id() == preemptor.id()) {
+            continue;
+        }
+        peers.retain(|peer| peer.state() != PodState::Pending && !is_leaving(peer));
+        let survivors = peers.iter().filter(|peer| peer.state().is_placed() && !is_victim(peer)).count();
+        if quorum.is_met_by(survivors) {
+            continue;
+        }
+        // A plugin gains no victim that outranks both the preemptor and the victim that it was allowed.
+        let top_priority = pod.priority().max(preemptor.priority().saturating_sub(1)).min(SYSTEM_CRITICAL_PRIORITY - 1);
+        peers.retain(|peer| {
+            is_victim(peer) || (peer.priority() <= top_priority && !env.installation.is_own_replica(*peer))
+        });
+        broken.push(BrokenQuorum { peers: peers.iter().map(Pod::id).collect() });
+    }
+    broken
+}
