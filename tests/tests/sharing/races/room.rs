@@ -1,6 +1,6 @@
 //! Races for free room. Each has more pods than fit, all of one size, and half of them for each scheduler.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
@@ -26,8 +26,11 @@ pub const RACES: [Race; 3] = [
 #[derive(Debug)]
 #[expect(dead_code, reason = "the shares are only printed")]
 pub struct Outcome {
-    /// Overfilled nodes, and devices given twice.
+    /// Overfilled nodes, and devices that a pod of Berth's shares with another pod.
     pub collisions: usize,
+    /// kube-scheduler 1.34.3 races with itself, also where no Berth runs. The guard refuses only what collides with
+    /// Berth's work.
+    devices_that_kube_scheduler_gave_twice: usize,
     bound_by_berth: usize,
     bound_by_kube_scheduler: usize,
 }
@@ -40,15 +43,31 @@ fn finish(api: &Api, capacity: usize) -> Outcome {
         sleep(Duration::from_secs(1));
         bound(api) == before
     });
-    let devices = Vec::from_iter(api.list(CLAIMS).iter().flat_map(devices_of));
-    let given_twice = devices.len() - BTreeSet::from_iter(&devices).len();
+    let contested = schedulers_of_devices_given_twice(api);
+    let involving_berth = contested.iter().filter(|schedulers| schedulers.contains("berth")).count();
     let pods = api.list(BOUND_PODS);
     let bound_by_berth = pods.iter().filter(|pod| pod["spec"]["schedulerName"] == "berth").count();
     Outcome {
-        collisions: overfilled_nodes(api).len() + given_twice,
+        collisions: overfilled_nodes(api).len() + involving_berth,
+        devices_that_kube_scheduler_gave_twice: contested.len() - involving_berth,
         bound_by_berth,
         bound_by_kube_scheduler: pods.len() - bound_by_berth,
     }
+}
+
+/// For each device that several claims have, the schedulers of those claims' pods.
+fn schedulers_of_devices_given_twice(api: &Api) -> Vec<BTreeSet<String>> {
+    let pods = api.list("/api/v1/pods");
+    let mut holders = BTreeMap::<_, Vec<String>>::new();
+    for claim in api.list(CLAIMS) {
+        let uses_claim =
+            |pod: &&Value| pod["spec"]["resourceClaims"][0]["resourceClaimName"] == claim["metadata"]["name"];
+        for device in devices_of(&claim) {
+            let user = pods.iter().find(uses_claim).expect("each claim has its pod");
+            holders.entry(device).or_default().push(user["spec"]["schedulerName"].as_str().unwrap().into());
+        }
+    }
+    holders.into_values().filter(|schedulers| schedulers.len() > 1).map(BTreeSet::from_iter).collect()
 }
 
 /// Pods of one CPU, for the two schedulers in turn.
