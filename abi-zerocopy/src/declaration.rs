@@ -7,6 +7,7 @@
 //! read v1 ConfigMap configmaps
 //! may-read v1 Service services
 //! needs EvictAnyPriority
+//! uses GroupParts
 //! with devices
 //! without pod-document
 //! ```
@@ -25,6 +26,27 @@ pub const SECTION: &str = "berth";
 pub const MAX_READS: usize = 32;
 /// The grant that lets a plugin choose victims of any priority.
 pub const EVICT_ANY_PRIORITY: &str = "EvictAnyPriority";
+
+/// A request that an older Berth would skip, with a wrong result. That Berth refuses a plugin which names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ability {
+    /// Groups whose members do not all share one domain.
+    GroupParts,
+    /// A limit on the devices that a pod may get.
+    DeviceLimits,
+}
+
+impl Ability {
+    const ALL: [Self; 2] = [Self::GroupParts, Self::DeviceLimits];
+
+    const fn name(self) -> &'static str {
+        match self {
+            Self::GroupParts => "GroupParts",
+            Self::DeviceLimits => "DeviceLimits",
+        }
+    }
+}
 
 /// An owned [`Kind`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,6 +94,7 @@ pub struct Declaration {
 #[derive(Clone, Copy)]
 pub struct Needs<'a> {
     pub optional_reads: &'a [Kind<'a>],
+    pub abilities: &'a [Ability],
     pub evict_any_priority: bool,
     pub pod_document: bool,
     pub devices: bool,
@@ -125,6 +148,7 @@ impl Declaration {
                     declaration.add_read(read)?;
                 }
                 ["needs", EVICT_ANY_PRIORITY] => declaration.evicts_any_priority = true,
+                ["uses", name] if Ability::ALL.iter().any(|ability| ability.name() == name) => {}
                 ["with", "devices"] => declaration.reads_devices = true,
                 ["without", "pod-document"] => declaration.omits_pod_document = true,
                 _ => return Err(unknown()),
@@ -240,6 +264,11 @@ pub const fn encode<const N: usize>(
     }
     section.put_kinds("read", reads);
     section.put_kinds("may-read", needs.optional_reads);
+    at = 0;
+    while at < needs.abilities.len() {
+        section.put_line(&["uses", needs.abilities[at].name()]);
+        at += 1;
+    }
     if needs.evict_any_priority {
         section.put_line(&["needs", EVICT_ANY_PRIORITY]);
     }
@@ -259,8 +288,13 @@ mod tests {
     #[test]
     fn what_is_encoded_parses_back() {
         let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
-        let needs =
-            Needs { optional_reads: &[Kind::NODE], evict_any_priority: true, pod_document: false, devices: true };
+        let needs = Needs {
+            optional_reads: &[Kind::NODE],
+            abilities: &Ability::ALL,
+            evict_any_priority: true,
+            pod_document: false,
+            devices: true,
+        };
         let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], needs);
         let reads = vec![Kind::POD.into(), Kind::NODE.into()];
         let expected = Declaration {
@@ -287,6 +321,7 @@ mod tests {
             ("abi 1\nhook Filter\nread v1 Harmless secrets", "Secrets"),
             ("abi 1\nhook Filter\nmay-read v1 Secret secrets", "Secrets"),
             ("abi 1\nhook Filter\nneeds Everything", "unknown line"),
+            ("abi 1\nhook Filter\nuses Future", "uses Future"),
             ("abi 1\nhook Filter\nread ../api Harmless v1", "`read` line"),
             ("abi 1\nhook Filter\nread v1 Harmless namespaces/x/secrets", "`read` line"),
         ] {

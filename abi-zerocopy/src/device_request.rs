@@ -71,6 +71,39 @@ impl<'a> DeviceRequest<'a> {
     }
 }
 
+/// A ResourceClaim for which Berth has chosen devices, which the object may not show yet.
+#[derive(Clone, Copy)]
+pub struct HeldClaim<'a> {
+    name: &'a str,
+    /// With a NUL after each.
+    requests: &'a str,
+}
+
+impl<'a> HeldClaim<'a> {
+    #[doc(hidden)]
+    pub fn decode(record: Record<'a>) -> Option<Self> {
+        let [name, requests, _] = record.fields;
+        let claim = Self { name: str::from_utf8(name).ok()?, requests: str::from_utf8(requests).ok()? };
+        (record.tag == Some(Tag::HeldClaim)).then_some(claim)
+    }
+
+    #[doc(hidden)]
+    pub fn put<'r>(out: &mut Vec<u8>, name: &str, requests: impl Iterator<Item = &'r str>) {
+        let requests = String::from_iter(requests.flat_map(|request| [request, "\0"]));
+        put_record(out, Tag::HeldClaim, &[name.as_bytes(), requests.as_bytes()]);
+    }
+
+    /// The claim's name.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// For each device, the [name](DeviceRequest::name) of the request that gets it.
+    pub fn requests(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.requests.split_terminator('\0')
+    }
+}
+
 /// Some of the cluster's devices, by their [indexes](Device::index).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DeviceSet(std::rc::Rc<[u8]>);

@@ -4,9 +4,9 @@ use std::{env, fs};
 
 use crate::documented::{enums, records};
 use crate::frame::{MAX_EVENTS, MAX_KEPT_BYTES, MAX_OUTPUT, MAX_PERMIT_WAIT, RECORD_OVERHEAD, Tag};
-use crate::group::SYSTEM_CRITICAL_PRIORITY;
 use crate::layout::{COLUMN_PAGE, NODE_HOST_PORTS, NODE_PRESENT, NODE_TAINTED, NODE_UNSCHEDULABLE};
 use crate::region::ROOT;
+use crate::victim::SYSTEM_CRITICAL_PRIORITY;
 use crate::{ABI_VERSION, Code, Hook, PodState, Reuse};
 
 const GO_SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sdk-go");

@@ -1,17 +1,10 @@
-//! The records and numbers with which plugins form groups and choose victims.
+//! The records and numbers with which plugins form groups.
 
+use crate::fields::{bytes, numbers, wide_numbers};
 use crate::frame::{Record, Tag, put_record};
 
-/// Pods of this priority and above are never victims under a grant.
-pub const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
-
-fn numbers(bytes: &[u8]) -> impl Iterator<Item = u32> + use<'_> {
-    bytes.as_chunks().0.iter().map(|number| u32::from_le_bytes(*number))
-}
-
-fn bytes(numbers: impl IntoIterator<Item = u32>) -> Vec<u8> {
-    numbers.into_iter().flat_map(u32::to_le_bytes).collect()
-}
+/// The most resources for which a group may state a total.
+pub const MAX_TOTALS: usize = 64;
 
 /// FormGroup's `values`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,12 +41,16 @@ pub struct DomainRecord {
     pub room: u32,
     /// At most so many members would fit if the nodes were empty.
     pub capacity: u32,
+    /// For a domain of parts: the number of the list that it is in.
+    pub list: u32,
 }
 
 impl DomainRecord {
-    pub fn put(&self, out: &mut Vec<u8>) {
+    /// `tag` is `Domain` or `PartDomain`.
+    pub fn put(&self, tag: Tag, out: &mut Vec<u8>) {
         let nodes = bytes(self.node_indexes.iter().copied());
-        put_record(out, Tag::Domain, &[self.name.as_bytes(), &nodes, &bytes([self.level, self.room, self.capacity])]);
+        let numbers = bytes([self.level, self.room, self.capacity, self.list]);
+        put_record(out, tag, &[self.name.as_bytes(), &nodes, &numbers]);
     }
 
     pub fn decode(record: Record) -> Self {
@@ -65,48 +62,80 @@ impl DomainRecord {
             level: bounds.next().unwrap_or(0),
             room: bounds.next().unwrap_or(u32::MAX),
             capacity: bounds.next().unwrap_or(u32::MAX),
+            list: bounds.next().unwrap_or(0),
         }
     }
 }
 
-/// A pod that may be evicted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct VictimRecord {
-    /// The pod's position among its node's pods.
-    pub position: u32,
-    pub reluctance: u32,
+/// Some of a group's members, which must share one domain of a list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartRecord {
+    pub name: String,
+    /// The position of an earlier part, within whose domain this part must lie.
+    pub parent: Option<u32>,
+    /// The number of its list of domains.
+    pub list: u32,
+    /// By their positions among the Member records. Those of the part's own parts are left out.
+    pub members: Vec<u32>,
 }
 
-impl VictimRecord {
-    pub fn put_all(out: &mut Vec<u8>, victims: impl IntoIterator<Item = Self>) {
-        let field = bytes(victims.into_iter().flat_map(|victim| [victim.position, victim.reluctance]));
-        put_record(out, Tag::Victims, &[&field]);
+impl PartRecord {
+    pub fn put(&self, out: &mut Vec<u8>) {
+        let links = bytes([self.list].into_iter().chain(self.parent));
+        put_record(out, Tag::Part, &[self.name.as_bytes(), &links, &bytes(self.members.iter().copied())]);
     }
 
-    pub fn decode_all(field: &[u8]) -> impl Iterator<Item = Self> + use<'_> {
-        let mut numbers = numbers(field);
-        std::iter::from_fn(move || Some(Self { position: numbers.next()?, reluctance: numbers.next()? }))
+    pub fn decode(record: Record) -> Self {
+        let [name, links, members] = record.fields;
+        let mut links = numbers(links);
+        Self {
+            name: String::from_utf8_lossy(name).into(),
+            list: links.next().unwrap_or(0),
+            parent: links.next(),
+            members: numbers(members).collect(),
+        }
     }
 }
 
-/// A victim is one of some pods of which too few do no work.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct QuorumRecord<'a> {
-    /// The victim's position among its node's pods.
-    pub position: u32,
-    pub minimum: u32,
-    /// The label whose value the pods share. Empty if they share their scheduling group.
-    pub label: &'a str,
+/// How long a group may hold room that it does not use. Times are in milliseconds, and a negative one stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct GroupTimes {
+    /// For how long at a stretch the group may save room.
+    pub saving_limit: Option<i64>,
+    /// The group is partly placed, and its placed members are evicted unless the rest are placed within this long.
+    pub completion_limit: Option<i64>,
+    /// Until when what the group lacks of its totals is kept from other pods.
+    pub totals_until: Option<i64>,
 }
 
-impl<'a> QuorumRecord<'a> {
+impl GroupTimes {
     pub fn put(self, out: &mut Vec<u8>) {
-        put_record(out, Tag::Quorum, &[&bytes([self.position, self.minimum]), self.label.as_bytes()]);
+        let times = [self.saving_limit, self.completion_limit, self.totals_until];
+        let times = times.map(|time| time.map_or(-1, |time| time.max(0)).to_le_bytes());
+        put_record(out, Tag::GroupTimes, &[times.as_flattened()]);
+    }
+
+    pub fn decode(record: Record) -> Self {
+        let mut times = wide_numbers(record.fields[0]);
+        let mut next = || times.next().filter(|time| *time >= 0);
+        Self { saving_limit: next(), completion_limit: next(), totals_until: next() }
+    }
+}
+
+/// An amount of one resource, in the unit of a pod's requests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ResourceRecord<'a> {
+    pub resource: &'a str,
+    pub amount: i64,
+}
+
+impl<'a> ResourceRecord<'a> {
+    pub fn put(self, out: &mut Vec<u8>) {
+        put_record(out, Tag::Resource, &[self.resource.as_bytes(), &self.amount.to_le_bytes()]);
     }
 
     pub fn decode(record: Record<'a>) -> Option<Self> {
-        let [counts, label, _] = record.fields;
-        let mut counts = numbers(counts);
-        Some(Self { position: counts.next()?, minimum: counts.next()?, label: str::from_utf8(label).ok()? })
+        let [resource, amount, _] = record.fields;
+        Some(Self { resource: str::from_utf8(resource).ok()?, amount: wide_numbers(amount).next()? })
     }
 }

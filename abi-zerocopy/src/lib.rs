@@ -24,6 +24,7 @@ pub mod device_request;
 mod document;
 #[cfg(test)]
 mod documented;
+mod fields;
 pub mod frame;
 #[cfg(test)]
 mod go_layout;
@@ -41,6 +42,7 @@ mod region;
 mod selector;
 mod tag;
 mod text;
+pub mod victim;
 mod view;
 
 pub use declaration::{ABI_VERSION, OwnedKind};
@@ -48,7 +50,7 @@ pub use detail::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Container, ContainerKind, Device, Disk, HostPort, Owner,
     Phase, Qos, ResourceClaim, SpreadConstraint, Taint, TaintEffect, Toleration,
 };
-pub use device_request::{DeviceRequest, DeviceSet};
+pub use device_request::{DeviceRequest, DeviceSet, HeldClaim};
 pub use document::Value;
 pub use hook::{Code, EnabledBy, Events, Hook, HookSpec, Hooks, InExtender, Kind, NodeResults, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};

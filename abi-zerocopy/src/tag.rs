@@ -49,22 +49,40 @@ numbered! {
         DeviceRequest = 21,
         /// A claim's name, a request's name, and devices by index, as a u32 each. In and out, for ChooseDevices.
         Devices = 22,
-        /// A group's name, from FormGroup.
+        /// A group's name, from FormGroup. In a member's cycle it comes in, with a second field that is not empty if the
+        /// members together are owed room.
         Group = 23,
         /// A pod's UID, and on the way in its name. On the way out, a third field that is not empty lets the member go
         /// outside the domain. Out from FormGroup, and in for the group's first PreFilter.
         Member = 24,
         /// A [`DomainRecord`](crate::group::DomainRecord), from FormGroup.
         Domain = 25,
-        /// [`VictimRecord`](crate::group::VictimRecord)s. In and out, for ChooseVictims.
+        /// [`VictimRecord`](crate::victim::VictimRecord)s. In and out, for ChooseVictims.
         Victims = 26,
         /// A share's name, from QueueShare.
         Share = 27,
         /// One word for the pod's condition in place of `Unschedulable`, from PreFilter.
         ConditionReason = 28,
-        /// A [`QuorumRecord`](crate::group::QuorumRecord), from ChooseVictims.
+        /// A [`QuorumRecord`](crate::victim::QuorumRecord), from ChooseVictims.
         Quorum = 29,
         /// No fields. From PreFilter: the pod may use the room that groups have saved.
         UseSavedRoom = 30,
+        /// A [`PartRecord`](crate::group::PartRecord), from FormGroup.
+        Part = 31,
+        /// A [`DomainRecord`](crate::group::DomainRecord) that parts may go to, from FormGroup.
+        PartDomain = 32,
+        /// [`GroupTimes`](crate::group::GroupTimes), from FormGroup.
+        GroupTimes = 33,
+        /// A [`ResourceRecord`](crate::group::ResourceRecord). Out from FormGroup: what the group needs in all. In for the
+        /// group's first PreFilter: how much of that is for members that do not exist yet.
+        Resource = 34,
+        /// A victim's position as a u32, and why it is evicted. From ChooseVictims.
+        VictimReason = 35,
+        /// The UID of a pod whose leaving may end the rejection, from PreFilter.
+        Blocker = 36,
+        /// A device class, and the most devices of it that the pod may get, as a u32. From PreFilter.
+        DeviceLimit = 37,
+        /// In: a [`HeldClaim`](crate::HeldClaim).
+        HeldClaim = 38,
     }
 }

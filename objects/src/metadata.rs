@@ -19,7 +19,8 @@ pub struct Metadata<D: Depth = Shallow> {
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
-    pub deletion_timestamp: Option<IgnoredAny>,
+    /// Not a `Timestamp`, since a long grace period can put it out of that type's range.
+    pub deletion_timestamp: Option<serde_json::Value>,
     pub deletion_grace_period_seconds: D::Detail<Option<i64>>,
     pub creation_timestamp: D::Detail<Option<jiff::Timestamp>>,
     pub labels: D::Detail<StringMap>,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use berth_abi::PodId;
 use berth_devices::ClaimWrite;
 use berth_objects::ScheduledCondition;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
@@ -36,9 +37,31 @@ pub struct WriteId(pub(crate) u64);
 
 /// A merge patch that VolumeBinding needs.
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Write {
     pub path: String,
     pub patch: serde_json::Value,
+    /// Another pod makes the same write, so a conflict is no failure. PreBind sees from the watch what became of it.
+    #[serde(default)]
+    pub is_repeat: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Eviction {
+    pub victim: PodRef,
+    pub preemptor: PodRef,
+    /// Where the preemptor is to go. `None` if the victim is of the preemptor's own group, which gives up.
+    pub node: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl Eviction {
+    /// For the victim's event. It begins as kube-scheduler's does.
+    pub fn note(&self) -> String {
+        let preemptor = &self.preemptor.uid;
+        let preempted = self.node.as_ref().map(|node| format!("Preempted by pod {preemptor} on node {node}"));
+        preempted.iter().chain(&self.reason).join(": ")
+    }
 }
 
 /// One node's verdict and scores, for people.
@@ -81,8 +104,9 @@ pub enum Action {
     /// Carry the writes out in order, and then set the pod's `status.extendedResourceClaimStatus` if one is
     /// given. Answer with `Scheduler::finish_claim_writes`.
     WriteClaims { id: WriteId, pod: PodRef, writes: Vec<ClaimWrite>, pod_status: Option<serde_json::Value> },
-    /// Answer each failure with `Scheduler::eviction_failed`.
-    Evict { preemptor: PodRef, node: String, victims: Vec<PodRef> },
+    /// Evict all of these, or none if one would be refused. Answer each refusal with `Scheduler::eviction_failed`, and
+    /// each eviction that is then left out with `Scheduler::eviction_called_off`.
+    Evict { evictions: Vec<Eviction> },
     /// Set the pod's status, unless it has changed since this version.
     Status {
         pod: PodRef,

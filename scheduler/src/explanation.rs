@@ -32,12 +32,11 @@ impl Explanation {
                 self.outcome = Err(message);
             }
             // A group's victims may be evicted in the name of any member.
-            Action::Evict { preemptor, node, victims } => {
-                let preemption = self.preemption.get_or_insert(Preemption { node: node.clone(), victims: Vec::new() });
-                preemption.victims.extend(victims.iter().map(ToString::to_string));
-                if preemptor.uid == uid {
-                    preemption.node = node;
-                }
+            Action::Evict { evictions } => {
+                let own = evictions.iter().find(|eviction| eviction.preemptor.uid == uid);
+                let node = own.or(evictions.first()).and_then(|eviction| eviction.node.clone());
+                let victims = evictions.iter().map(|eviction| eviction.victim.to_string()).collect();
+                self.preemption = node.map(|node| Preemption { node, victims });
             }
             _ => {}
         }

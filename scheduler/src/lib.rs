@@ -61,7 +61,7 @@ mod status;
 
 pub use berth_objects::text;
 
-pub use self::action::{Action, FailureKind, NodeReport, PodRef, Ticket, Write, WriteId};
+pub use self::action::{Action, Eviction, FailureKind, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};
 pub use self::events::EventSet;
 pub use self::explanation::Explanation;

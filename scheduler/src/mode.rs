@@ -27,7 +27,7 @@ pub(crate) enum Served {
 }
 
 /// When an unschedulable pod is retried although nothing has happened.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TimedRetries {
     Always,
     WhenAPluginAsks,
@@ -59,6 +59,8 @@ pub(crate) struct Behaviour {
     /// Off in a plain simulation, where each pod's last message is its answer.
     pub retries_one_of_equal_pods: bool,
     pub timed_retries: TimedRetries,
+    /// Whether a pause may depend on how long an attempt took. Off in a simulation, whose answer must not.
+    pub paces_by_cost: bool,
     /// The least time from a pod's failure to a plugin's activating it.
     pub activation_pause: Millis,
     /// Whether a message in which only numbers have changed may stay as it is, to spare the API server.
@@ -82,6 +84,7 @@ impl Behaviour {
         backs_off_after_filter: true,
         retries_one_of_equal_pods: true,
         timed_retries: TimedRetries::Always,
+        paces_by_cost: true,
         activation_pause: MIN_RETRY,
         limits_message_rewrites: true,
     };
@@ -103,6 +106,7 @@ impl Behaviour {
                 attempts_early: false,
                 retries_one_of_equal_pods: false,
                 timed_retries: TimedRetries::Never,
+                paces_by_cost: false,
                 activation_pause: 0,
                 limits_message_rewrites: false,
                 ..Self::LIVE

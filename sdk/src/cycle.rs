@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::time::Duration;
 
-use berth_abi::frame::{self, Call, MAX_OUTPUT, Tag};
-use berth_abi::{Cluster, DeviceRequest, Node, NodeList, Pod, Store};
+use berth_abi::frame::{self, Call, MAX_OUTPUT, Record, Tag};
+use berth_abi::group::ResourceRecord;
+use berth_abi::victim::VictimReasonRecord;
+use berth_abi::{Cluster, DeviceRequest, HeldClaim, Node, NodeList, Pod, Store};
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,10 +92,31 @@ impl<'a> Cycle<'a> {
     /// The pods that this attempt is about, for a check of their total. That is the pod alone, except in one
     /// PreFilter before a [group](crate::Plugin::form_group) is tried: then it is the fewest members that will do.
     pub fn pods_to_place(&self) -> Vec<Pod<'a>> {
-        let members = frame::records(self.call.input).flatten().filter(|record| record.tag == Some(Tag::Member));
-        let names = members.filter_map(|member| str::from_utf8(member.fields[1]).ok());
+        let names = self.inputs(Tag::Member).filter_map(|member| str::from_utf8(member.fields[1]).ok());
         let pods = Vec::from_iter(names.filter_map(|name| self.cluster.pod(self.pod.namespace(), name)));
         if pods.is_empty() { vec![self.pod] } else { pods }
+    }
+
+    /// Beside a group's [`pods_to_place`](Self::pods_to_place): each resource that the group
+    /// [needs more of](crate::Group::needing_in_all) than those pods request, and how much more.
+    pub fn further_requests(&self) -> impl Iterator<Item = (&'a str, i64)> + use<'a> {
+        self.inputs(Tag::Resource).filter_map(ResourceRecord::decode).map(|record| (record.resource, record.amount))
+    }
+
+    /// Whether the PreFilter of the group's total said that it is [owed room](Self::use_saved_room). `None` unless the pod
+    /// is tried as a member of a group.
+    pub fn is_group_owed_room(&self) -> Option<bool> {
+        self.inputs(Tag::Group).next().map(|group| !group.fields[1].is_empty())
+    }
+
+    /// From PreFilter on, for a pod that asks for devices: the claims of its namespace for which Berth has just chosen
+    /// devices. Only claims with `firstAvailable` or `All` are listed, since the spec of any other tells what it gets.
+    pub fn held_claims(&self) -> impl Iterator<Item = HeldClaim<'a>> + use<'a> {
+        self.inputs(Tag::HeldClaim).filter_map(HeldClaim::decode)
+    }
+
+    fn inputs(&self, tag: Tag) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        frame::records(self.call.input).flatten().filter(move |record| record.tag == Some(tag))
     }
 
     fn put(&self, tag: Tag, fields: &[&str]) {
@@ -183,6 +206,28 @@ impl<'a> Cycle<'a> {
     /// counts only in a plugin with the grant `EvictAnyPriority`, which could otherwise evict for the pod.
     pub fn use_saved_room(&self) {
         self.put(Tag::UseSavedRoom, &[]);
+    }
+
+    /// From a PreFilter that rejects the pod with a [condition reason](Self::set_condition_reason): it may pass once some
+    /// of these pods have left, on whichever nodes. Of those that the pod may preempt, Berth evicts as few as will do, and
+    /// only if the pod then fits a node. Pods past a quarter of the call's output are dropped.
+    pub fn name_blockers<'p>(&self, pods: impl IntoIterator<Item = Pod<'p>>) {
+        for pod in pods.into_iter().take_while(|_| self.has_spare_room()) {
+            self.put(Tag::Blocker, &[pod.uid()]);
+        }
+    }
+
+    /// From PreFilter: the pod's unallocated claims may get at most so many devices of a class. An alternative under
+    /// `firstAvailable` that would pass this is skipped. Declare [`Ability::DeviceLimits`](crate::Ability::DeviceLimits).
+    pub fn limit_devices(&self, class: &str, most: u32) {
+        frame::put_record(&mut self.output.borrow_mut(), Tag::DeviceLimit, &[class.as_bytes(), &most.to_le_bytes()]);
+    }
+
+    /// From ChooseVictims: if this pod of the node is evicted, its event gives this reason.
+    pub fn explain_eviction(&self, node: Node, victim: Pod, reason: &str) {
+        if let Some(position) = node.position_of(victim).filter(|_| self.has_spare_room()) {
+            VictimReasonRecord { position: position as u32, text: reason }.put(&mut self.output.borrow_mut());
+        }
     }
 
     /// From PostFilter: hold room for the pod on `node`, and if the hook succeeds evict `victims`.

@@ -1,12 +1,15 @@
 //! Pods that are placed together or not at all.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::frame::{self, MAX_OUTPUT, Tag};
-use berth_abi::group::{DomainRecord, GroupTerms};
-use berth_abi::{Node, Pod, PodState};
+use berth_abi::group::{self, GroupTerms, GroupTimes, ResourceRecord};
+use berth_abi::{Pod, PodState};
 
+use crate::domain::{self, Domain};
+use crate::part::{Part, PartWriter};
 use crate::status::Status;
 
 /// What is left of the output for a last few records.
@@ -16,23 +19,25 @@ fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-fn saturated(count: usize) -> u32 {
-    count.try_into().unwrap_or(u32::MAX)
-}
-
 /// What [`Plugin::form_group`](crate::Plugin::form_group) gives.
 #[must_use]
+#[derive(Default)]
 pub struct Group<'a> {
     name: String,
     members: Vec<Pod<'a>>,
     unconfined: Vec<Pod<'a>>,
     domains: Vec<Domain>,
+    parts: Vec<Part<'a>>,
+    totals: Vec<(String, i64)>,
     terms: GroupTerms,
+    times: GroupTimes,
 }
 
 impl<'a> Group<'a> {
     /// The most members that a group may list.
     pub const MAX_MEMBERS: usize = 8000;
+    /// The most resources that [`needing_in_all`](Self::needing_in_all) may name.
+    pub const MAX_TOTALS: usize = group::MAX_TOTALS;
 
     /// A group whose pending members must all be placed, on any nodes. The name begins its messages.
     ///
@@ -41,7 +46,7 @@ impl<'a> Group<'a> {
     pub fn new(name: impl Into<String>, members: Vec<Pod<'a>>) -> Self {
         let pending = members.iter().filter(|member| member.state() == PodState::Pending).count();
         let terms = GroupTerms { needed: pending as i64, timeout_millis: 60_000, ..GroupTerms::default() };
-        Self { name: name.into(), members, unconfined: Vec::new(), domains: Vec::new(), terms }
+        Self { name: name.into(), members, terms, ..Self::default() }
     }
 
     /// So many of the pending members will do. The others are then tried again, with a group of their own.
@@ -55,9 +60,35 @@ impl<'a> Group<'a> {
         Self { domains, ..self }
     }
 
-    /// These members may go to any node, and not only to the domain. Count them in each domain's bounds.
+    /// These members may go to any node, and not only to the domain. Count them in each domain's bounds, and
+    /// declare [`Ability::GroupParts`](crate::Ability::GroupParts).
     pub fn except(self, unconfined: Vec<Pod<'a>>) -> Self {
         Self { unconfined, ..self }
+    }
+
+    /// Each part goes to a domain of its own, within the group's unless its members are [excepted](Self::except). No
+    /// member is in two parts. Declare [`Ability::GroupParts`](crate::Ability::GroupParts).
+    pub fn split_into(self, parts: Vec<Part<'a>>) -> Self {
+        Self { parts, ..self }
+    }
+
+    /// What the group needs of each resource, also for members that do not exist yet, in the units of a pod's requests.
+    ///
+    /// A group with no placed member starts only if that much is free or could be taken by preemption. What the placed
+    /// members leave of it is then kept from other pods until `until`, unless they outrank the group or are
+    /// [owed room](crate::Cycle::use_saved_room). Further members get it by naming the same group.
+    pub fn needing_in_all(mut self, totals: Vec<(String, i64)>, until: i64) -> Self {
+        self.totals = totals;
+        self.times.totals_until = Some(until);
+        self
+    }
+
+    /// For a group whose placed members do no work without the pending ones. It is retried with no backoff, and has the
+    /// first claim to saved room within its priority. If it is still so `limit` after Berth first saw that, Berth
+    /// evicts the placed members that name the same scheduler and do not outrank the pending ones.
+    pub fn completing_within(mut self, limit: Duration) -> Self {
+        self.times.completion_limit = Some(millis(limit));
+        self
     }
 
     /// While the group cannot be placed, it may save up room as running pods end. Of the groups that ask to and could
@@ -67,6 +98,13 @@ impl<'a> Group<'a> {
     /// Pods of no higher priority may use that room only if their `activeDeadlineSeconds` ends in time.
     pub fn saving_room(mut self, since: i64) -> Self {
         self.terms.saving_since = Some(since);
+        self
+    }
+
+    /// For how long at a stretch the group may save room; by default an hour. Then the room is given back, and no group
+    /// waits again for the pods that have run all that time, unless their deadlines are near.
+    pub fn with_saving_limit(mut self, limit: Duration) -> Self {
+        self.times.saving_limit = Some(millis(limit));
         self
     }
 
@@ -85,6 +123,24 @@ impl<'a> Group<'a> {
     pub(crate) fn put(self, output: &mut Vec<u8>, values: &mut [i64; 4]) -> Status {
         *values = self.terms.encode();
         frame::put_record(output, Tag::Group, &[self.name.as_bytes()]);
+        self.times.put(output);
+        for (resource, amount) in &self.totals {
+            ResourceRecord { resource, amount: *amount }.put(output);
+        }
+        self.put_members(output);
+        let lists = self.put_parts(output);
+
+        // Each list of domains gets an equal share of what is left.
+        let end = MAX_OUTPUT - SPARE_BYTES;
+        for (number, list) in lists.iter().enumerate() {
+            let share = end.saturating_sub(output.len()) / (lists.len() - number + 1);
+            domain::put_all(list, Tag::PartDomain, number as u32, output.len() + share, output);
+        }
+        domain::put_all(&self.domains, Tag::Domain, 0, end, output);
+        Status::SUCCESS
+    }
+
+    fn put_members(&self, output: &mut Vec<u8>) {
         let unconfined = BTreeSet::from_iter(self.unconfined.iter().map(Pod::uid));
         for uid in self.members.iter().map(Pod::uid) {
             if unconfined.contains(uid) {
@@ -93,43 +149,15 @@ impl<'a> Group<'a> {
                 frame::put_record(output, Tag::Member, &[uid.as_bytes()]);
             }
         }
-        for (position, domain) in self.domains.iter().enumerate() {
-            let before = output.len();
-            domain.0.put(output);
-            // With no domain at all, the members could go anywhere.
-            if position > 0 && output.len() > MAX_OUTPUT - SPARE_BYTES {
-                output.truncate(before);
-                break;
-            }
+    }
+
+    /// Gives the parts' lists of domains.
+    fn put_parts(&self, output: &mut Vec<u8>) -> Vec<Rc<[Domain]>> {
+        if self.parts.is_empty() {
+            return Vec::new();
         }
-        Status::SUCCESS
-    }
-}
-
-/// Some nodes, such as a rack, among which a [`Group`] may be placed.
-#[must_use]
-pub struct Domain(DomainRecord);
-
-impl Domain {
-    /// The name is for messages. `None` if there are no nodes.
-    pub fn new<'a>(name: impl Into<String>, nodes: impl IntoIterator<Item = Node<'a>>) -> Option<Self> {
-        let node_indexes = Vec::from_iter(nodes.into_iter().map(|node| node.index() as u32));
-        (!node_indexes.is_empty()).then(|| Self(DomainRecord { name: name.into(), node_indexes, ..Self::cluster().0 }))
-    }
-
-    /// Every node.
-    pub fn cluster() -> Self {
-        Self(DomainRecord { name: "the cluster".into(), room: u32::MAX, capacity: u32::MAX, ..Default::default() })
-    }
-
-    /// Victims are sought in the domains of the lowest level first, and in the next only if there are none.
-    pub fn at_level(self, level: usize) -> Self {
-        Self(DomainRecord { level: saturated(level), ..self.0 })
-    }
-
-    /// Spares Berth the attempts that must fail: at most `room` of the pending members fit here now, and at
-    /// most `capacity` would if the nodes were empty.
-    pub fn with_bounds(self, room: usize, capacity: usize) -> Self {
-        Self(DomainRecord { room: saturated(room), capacity: saturated(capacity), ..self.0 })
+        let mut writer = PartWriter::new(&self.members);
+        writer.put(&self.parts, None, output);
+        writer.into_lists()
     }
 }

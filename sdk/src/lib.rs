@@ -25,10 +25,12 @@
 
 mod config;
 mod cycle;
+mod domain;
 mod group;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod guest;
+mod part;
 mod plugin;
 mod reasons;
 #[doc(hidden)]
@@ -41,10 +43,11 @@ mod status;
 pub mod testing;
 mod victim;
 
+pub use berth_abi::declaration::Ability;
 pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Cluster, Code, Container, ContainerKind, Device,
-    DeviceRequest, DeviceSet, Disk, Events, Hook, Hooks, HostPort, Image, InvalidQuantity, InvalidSelector, Kind,
-    LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm, Object, Objects, Operator,
+    DeviceRequest, DeviceSet, Disk, Events, HeldClaim, Hook, Hooks, HostPort, Image, InvalidQuantity, InvalidSelector,
+    Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm, Object, Objects, Operator,
     OwnedNodeSelectorTerm, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState, Qos, Quantity, Requirement,
     ResourceClaim, Resources, Reuse, SameLabelPods, SpreadConstraint, Store, Taint, TaintEffect, Toleration, Value,
     is_qualified_name,
@@ -52,7 +55,9 @@ pub use berth_abi::{
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;
 pub use cycle::{Cycle, EventType, Level, Nodes};
-pub use group::{Domain, Group};
+pub use domain::Domain;
+pub use group::Group;
+pub use part::Part;
 pub use plugin::Plugin;
 pub use score::{MAX_NODE_SCORE, normalize};
 pub use share::Share;

@@ -1,5 +1,6 @@
 //! The hooks, each with its contract. Their examples are in `hook_examples/`.
 
+use berth_abi::declaration::Ability;
 use berth_abi::{Code, Device, DeviceRequest, Events, Hooks, Kind, Node, Pod, Reuse};
 use serde::de::DeserializeOwned;
 
@@ -88,6 +89,8 @@ pub trait Plugin: Sized + 'static {
     /// Whether the plugin chooses victims whose priority is not below the pod's. The plugin then loads only with
     /// `grants: [EvictAnyPriority]` in its `args`.
     const EVICTS_ANY_PRIORITY: bool = false;
+    /// The newer abilities that the plugin relies on, so that a Berth which lacks one refuses the plugin by name.
+    const USES: &'static [Ability] = &[];
     /// The changes to nodes and pods that retry the pods which the plugin rejected: its queueing hints.
     const EVENTS: Events = Events::all();
     /// Whether the plugin calls [`Pod::document`] on the pod being placed. If no plugin does, Berth saves

@@ -1,6 +1,6 @@
 //! The pods that may be evicted from one node.
 
-use berth_abi::group::{QuorumRecord, VictimRecord};
+use berth_abi::victim::{QuorumRecord, VictimRecord};
 use berth_abi::{Node, Pod};
 
 use crate::status::Status;

@@ -50,7 +50,7 @@ hooks! {
         method: "pre_filter",
         enabled_by: Key("preFilter"),
         codes: &[Unschedulable, Unresolvable, Skip],
-        records: &[Tag::NodeName, Tag::ConditionReason, Tag::UseSavedRoom],
+        records: &[Tag::NodeName, Tag::ConditionReason, Tag::UseSavedRoom, Tag::Blocker, Tag::DeviceLimit],
         counts_evaluations: true,
     }
     /// Which nodes the pod fits.
@@ -162,7 +162,7 @@ hooks! {
         method: "form_group",
         enabled_by: Declaration,
         codes: &[Unschedulable, Unresolvable, Skip],
-        records: &[Tag::Group, Tag::Member, Tag::Domain],
+        records: &[Tag::Group, Tag::Member, Tag::Domain, Tag::Part, Tag::PartDomain, Tag::GroupTimes, Tag::Resource],
         keeps_state: false,
         in_extender: Refused,
     }
@@ -170,7 +170,7 @@ hooks! {
     ChooseVictims = 22 {
         method: "choose_victims",
         enabled_by: Declaration,
-        records: &[Tag::Victims, Tag::Quorum],
+        records: &[Tag::Victims, Tag::Quorum, Tag::VictimReason],
         is_repeated: true,
         in_extender: Refused,
     }

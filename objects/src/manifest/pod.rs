@@ -29,6 +29,8 @@ pub struct PodRecord {
     pub preempted: bool,
     /// How long the pod has to stop, if it is being deleted.
     pub grace_seconds: i64,
+    /// When that time ends.
+    pub deletion_time: Option<i64>,
     /// The whole object, for the caller to set if a plugin declares pods.
     pub document: Option<Document>,
     /// The encoded object, for the caller to set if a plugin of the protobuf ABI is loaded.
@@ -139,6 +141,11 @@ impl PodRecord {
             resource_version: std::mem::take(&mut metadata.resource_version),
             generation: metadata.generation,
             grace_seconds: metadata.deletion_grace_period_seconds.unwrap_or(0),
+            deletion_time: metadata
+                .deletion_timestamp
+                .as_ref()
+                .and_then(|time| time.as_str()?.parse().ok())
+                .map(jiff::Timestamp::as_millisecond),
             unsupported: features::unsupported(&spec),
             detail: detail(metadata, spec, &status),
             scheduled_condition: scheduled_condition(&status),
@@ -181,6 +188,12 @@ impl PodRecord {
     /// `spec.priority`.
     pub fn priority(&self) -> i32 {
         self.detail.priority
+    }
+
+    /// Replaces `spec.priority`, and whether `spec.preemptionPolicy` lets the pod evict others.
+    pub fn set_priority(&mut self, priority: i32, may_preempt: bool) {
+        self.detail.priority = priority;
+        self.detail.may_preempt = may_preempt;
     }
 
     /// `spec.schedulerName`.

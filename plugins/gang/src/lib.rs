@@ -2,12 +2,16 @@
 //!
 //! The plugin says who the members are and where they may go. Berth tries them, evicts for them and saves up room.
 
+mod annotations;
 mod domains;
+mod layout;
+mod levels;
 mod members;
-mod min_resources;
 mod plugin;
 mod pod_group;
+mod progress;
 mod room;
-mod topology;
+mod settings;
+mod slices;
 
 pub use self::plugin::Gang;

@@ -1,10 +1,13 @@
 //! A gang's pods, by where they stand.
 
-use berth_sdk::{Cluster, Group, Phase, Pod, PodState};
+use std::collections::BTreeMap;
+
+use berth_sdk::{Cluster, Group, Pod, PodState};
 use rustc_hash::FxHashSet;
 
 use crate::pod_group::Name;
 
+#[derive(Default)]
 pub struct Members<'a> {
     /// The members with no node and no scheduling gate. The pod being placed is the first.
     pub pending: Vec<Pod<'a>>,
@@ -27,30 +30,24 @@ impl<'a> Members<'a> {
         members
     }
 
-    /// Those that `is_wanted`. The pod being placed may not be among them.
-    pub fn only(&self, is_wanted: impl Fn(&Pod) -> bool) -> Self {
-        let wanted = |pods: &[Pod<'a>]| pods.iter().copied().filter(&is_wanted).collect();
-        Self { pending: wanted(&self.pending), placed: wanted(&self.placed) }
+    pub fn all(&self) -> impl Iterator<Item = Pod<'a>> + Clone {
+        self.pending.iter().chain(&self.placed).copied()
+    }
+
+    /// The members with each key, in the order that they have here.
+    pub fn grouped_by<K: Ord>(&self, key_of: impl Fn(Pod<'a>) -> K) -> BTreeMap<K, Self> {
+        let mut groups = BTreeMap::<K, Self>::new();
+        for &pod in &self.pending {
+            groups.entry(key_of(pod)).or_default().pending.push(pod);
+        }
+        for &pod in &self.placed {
+            groups.entry(key_of(pod)).or_default().placed.push(pod);
+        }
+        groups
     }
 
     /// As many as a group may list, the pending ones first.
     pub fn listed(&self) -> Vec<Pod<'a>> {
-        self.pending.iter().chain(&self.placed).take(Group::MAX_MEMBERS).copied().collect()
-    }
-
-    /// How many members have succeeded. An earlier run under the same PodGroup does not count: its pods have another
-    /// owner than every live member, and are older than all.
-    pub fn count_succeeded(&self, name: Name<'a>, cluster: Cluster<'a>) -> usize {
-        let finished = cluster.nodes().flat_map(|node| node.finished_pods());
-        let mut succeeded =
-            finished.filter(|pod| pod.phase() == Phase::Succeeded && Name::of(*pod) == Some(name)).peekable();
-        if succeeded.peek().is_none() {
-            return 0;
-        }
-        let owner_of = |pod: &Pod<'a>| pod.owner().map(|owner| (owner.kind(), owner.name()));
-        let live = self.pending.iter().chain(&self.placed);
-        let owners = FxHashSet::from_iter(live.clone().map(owner_of));
-        let start = live.map(Pod::created_at).min().unwrap_or(0);
-        succeeded.filter(|pod| owners.contains(&owner_of(pod)) || pod.created_at() >= start).count()
+        self.all().take(Group::MAX_MEMBERS).collect()
     }
 }

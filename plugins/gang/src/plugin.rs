@@ -1,36 +1,51 @@
 //! The hooks.
 
+use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::rc::Rc;
 use std::time::Duration;
 
-use berth_sdk::{Cycle, Events, Group, Kind, Node, Plugin, Pod, Status, Victim, is_qualified_name, plugin};
-use rustc_hash::FxBuildHasher;
-use serde::Deserialize;
+use berth_sdk::{Ability, Cycle, Events, Group, Kind, Node, Plugin, Pod, Status, Victim, plugin};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::layout::{Designer, Layout};
 use crate::members::Members;
-use crate::min_resources::{self, DEVICE_CLASSES};
-use crate::pod_group::{COSCHEDULING, NATIVE, Name};
-use crate::{domains, topology};
+use crate::pod_group::{COSCHEDULING, DisruptionMode, NATIVE, Name, PodGroup};
+use crate::progress::{Progress, Successes};
+use crate::room::DEVICE_CLASSES;
+use crate::settings::{self, Settings};
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+/// From this size on, it pays to count a gang's members only once for all of them that enter the queue together.
+const LARGE: usize = 64;
+
 pub struct Gang {
-    /// Node labels, the widest first.
-    topology_levels: Vec<String>,
-    permit_waiting_time_seconds: u32,
-    pod_group_backoff_seconds: u32,
-    max_backoff_seconds: Option<u32>,
+    settings: Settings,
+    recent: RefCell<RecentlySorted>,
 }
 
-impl Default for Gang {
-    fn default() -> Self {
-        Self {
-            topology_levels: Vec::new(),
-            permit_waiting_time_seconds: 60,
-            pod_group_backoff_seconds: 0,
-            max_backoff_seconds: None,
-        }
-    }
+/// Whether each large gang that was sorted at this time is partly placed, by its key.
+#[derive(Default)]
+struct RecentlySorted {
+    at: i64,
+    is_partial: FxHashMap<String, bool>,
+}
+
+#[derive(Clone, Default)]
+pub struct State {
+    /// Looked up when the first victim is a gang's member.
+    successes: Option<Rc<Successes>>,
+}
+
+fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+/// Whether the placed members give up their room if the rest do not come. Members that may be evicted one by one do
+/// so only if the gang has never had them all.
+fn may_be_released(pod_group: &PodGroup, members: &Members) -> bool {
+    let last_placement = members.placed.iter().filter_map(Pod::placed_at).max();
+    let is_original = |member: &Pod| Some(member.created_at()) <= last_placement;
+    pod_group.disruption_mode() != Some(DisruptionMode::Single) || members.pending.iter().any(is_original)
 }
 
 impl Gang {
@@ -39,53 +54,79 @@ impl Gang {
         let pod_group = name.find(cycle.cluster()).ok_or("not found")?;
         let least = pod_group.min_members()?;
         let mut members = Members::new(name, cycle.pod(), cycle.cluster());
-        let started = members.placed.len() + members.count_succeeded(name, cycle.cluster());
-        if started + members.pending.len() < least {
+        let progress = Progress::of(name, least, &members, cycle.cluster());
+        let is_awaited = progress.is_partial() && may_be_released(&pod_group, &members);
+        if members.pending.len() < progress.missing() && !is_awaited {
             return Err(format!("has fewer than {} ({least}) pods that can be scheduled", pod_group.min_field()));
         }
-        let binds_only_some = topology::binds_only_some(&members.listed(), &pod_group);
-        let is_confined = |member: &Pod| !binds_only_some || topology::is_annotated(member);
-        let levels = topology::levels(&members.listed(), &pod_group, &self.topology_levels)?;
-        let needed = least.saturating_sub(started).max(1);
-        let is_complete = started >= least;
+
+        let needed = progress.missing().max(1);
+        let is_complete = progress.missing() == 0;
+        let designer = Designer { cycle, configured: &self.settings.topology_levels, needed, is_complete };
+        let Layout { domains, unconfined, parts, has_topology } = designer.layout(&members, &pod_group)?;
+        let totals_until = self.end_of_hold(&members, cycle.now());
+        // Once members have succeeded, the gang needs less than its `minResources`.
+        let has_totals = !progress.has_successes() && (members.placed.is_empty() || cycle.now() < totals_until);
+        let totals = if has_totals { pod_group.min_resources()? } else { Vec::new() };
         if is_complete {
-            let may_go_anywhere = levels == [topology::Level::new()];
-            if may_go_anywhere && cycle.pod().scheduling_group().is_none() {
+            if !has_topology && totals.is_empty() && cycle.pod().scheduling_group().is_none() {
                 return Ok(None);
             }
             members.pending.truncate(1);
-        } else if started == members.placed.len() {
-            // Once members have succeeded, the gang needs less than its `minResources`.
-            min_resources::check(cycle, name, pod_group.min_resources(), &members, needed)?;
         }
 
-        let unconfined = members.only(|member| !is_confined(member)).pending;
-        let domains = domains::find(cycle, &members.only(is_confined), &levels, needed, unconfined.len());
-        if let Some(required) = levels.last().filter(|level| domains.is_empty() && !level.is_empty()) {
-            return Err(format!("needs nodes with the labels {}, and there are none", required.join(", ")));
-        }
-        let timeout = pod_group.timeout_seconds().unwrap_or(self.permit_waiting_time_seconds.into());
-        let group = Group::new(name.to_string(), members.listed())
+        let timeout = pod_group.timeout_seconds().unwrap_or(self.settings.permit_waiting_time_seconds.into());
+        let mut group = Group::new(name.to_string(), members.listed())
             .needing(needed)
+            .needing_in_all(totals, totals_until)
             .within(domains)
             .except(unconfined)
+            .split_into(parts)
             .with_timeout(Duration::from_secs(timeout))
-            .with_backoff(Duration::from_secs(self.pod_group_backoff_seconds.into()));
-        let oldest_member = || members.pending.iter().map(|member| member.created_at()).min().unwrap_or(0);
-        Ok(Some(if is_complete {
-            group
-        } else {
-            group.saving_room(pod_group.created_at().unwrap_or_else(oldest_member))
-        }))
+            .with_backoff(seconds(self.settings.pod_group_backoff_seconds))
+            .with_saving_limit(seconds(self.settings.max_saving_seconds));
+        if !is_complete {
+            let oldest_member = || members.pending.iter().map(Pod::created_at).min().unwrap_or(0);
+            group = group.saving_room(pod_group.created_at().unwrap_or_else(oldest_member));
+        }
+        if is_awaited {
+            group = group.completing_within(seconds(self.settings.release_after_seconds));
+        }
+        Ok(Some(group))
+    }
+
+    /// Until when the rest of `minResources` is kept for the gang.
+    fn end_of_hold(&self, members: &Members, now: i64) -> i64 {
+        let start = members.placed.iter().filter_map(Pod::placed_at).min().unwrap_or(now);
+        start.saturating_add(i64::from(self.settings.min_resources_hold_seconds) * 1000)
+    }
+
+    fn is_partial<'a>(&self, cycle: &Cycle<'a>, name: Name<'a>, pod_group: &PodGroup) -> bool {
+        let least = pod_group.min_members().unwrap_or(0);
+        let count = || {
+            let members = Members::new(name, cycle.pod(), cycle.cluster());
+            (1..least).contains(&members.placed.len())
+                && Progress::of(name, least, &members, cycle.cluster()).is_partial()
+        };
+        if least < LARGE {
+            return least > 1 && count();
+        }
+        let mut recent = self.recent.borrow_mut();
+        if recent.at != cycle.now() {
+            *recent = RecentlySorted { at: cycle.now(), ..RecentlySorted::default() };
+        }
+        *recent.is_partial.entry(name.key()).or_insert_with(count)
     }
 }
 
 #[plugin]
 impl Plugin for Gang {
-    type Config = Self;
+    type Config = Settings;
+    type State = State;
 
     const READS: &'static [Kind<'static>] = &[COSCHEDULING];
     const OPTIONAL_READS: &'static [Kind<'static>] = &[NATIVE[0], NATIVE[1], NATIVE[2], NATIVE[3], DEVICE_CLASSES];
+    const USES: &'static [Ability] = &[Ability::GroupParts];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
     /// Not `POD_PENDING`: the member that completes a gang brings the others with it.
@@ -95,43 +136,43 @@ impl Plugin for Gang {
         .union(Events::NODE_TAINTS)
         .union(Events::POD_REMOVED);
 
-    fn new(config: Self) -> Result<Self, String> {
-        if config.permit_waiting_time_seconds == 0 {
-            return Err("permitWaitingTimeSeconds: must be at least 1".into());
-        }
-        for (position, label) in config.topology_levels.iter().enumerate() {
-            if !is_qualified_name(label) || config.topology_levels[..position].contains(label) {
-                return Err(format!("topologyLevels[{position}]: {label:?} is no label's key, or is given twice"));
-            }
-        }
-        Ok(config)
+    fn new(settings: Settings) -> Result<Self, String> {
+        settings::check(&settings)?;
+        Ok(Self { settings, recent: RefCell::default() })
     }
 
-    /// A gang keeps its place however often it has been tried.
+    /// A gang keeps its place however often it has been tried. One that is partly placed goes before all else of its
+    /// priority, and that is in the key's first number so that it counts before any team's turn.
     fn sort_key(&self, cycle: &Cycle) -> [i64; 4] {
-        let priority = -i64::from(cycle.pod().priority());
+        let rank = -2 * i64::from(cycle.pod().priority());
         let name = Name::of(cycle.pod());
         let Some((name, pod_group)) = name.and_then(|name| Some((name, name.find(cycle.cluster())?))) else {
-            return [priority, cycle.queued_at(), 0, 0];
+            return [rank, cycle.queued_at(), 0, 0];
         };
+        let rank = rank - i64::from(self.is_partial(cycle, name, &pod_group));
         let initials = name.name.bytes().chain([0; 7]).take(7).fold(0, |key, byte| key << 8 | i64::from(byte));
         let created_at = pod_group.created_at().unwrap_or(cycle.pod().created_at());
-        [priority, created_at, initials, FxBuildHasher.hash_one(name) as i64]
+        [rank, created_at, initials, FxBuildHasher.hash_one(name) as i64]
     }
 
     fn form_group<'a>(&self, cycle: &Cycle<'a>) -> Result<Option<Group<'a>>, Status> {
         let Some(name) = Name::of(cycle.pod()) else { return Ok(None) };
-        if let Some(seconds) = self.max_backoff_seconds {
-            cycle.retry_after(Duration::from_secs(seconds.into()));
+        if let Some(most) = self.settings.max_backoff_seconds {
+            cycle.retry_after(seconds(most));
         }
         self.form(cycle, name).map_err(|problem| Status::unresolvable(format!("{name} {problem}")))
     }
 
     /// Below its minimum, the rest of a running gang does no work.
-    fn choose_victims<'a>(&self, cycle: &Cycle<'a>, _: &mut (), _: Node<'a>, victims: &mut Vec<Victim<'a>>) {
+    fn choose_victims<'a>(&self, cycle: &Cycle<'a>, state: &mut State, _: Node<'a>, victims: &mut Vec<Victim<'a>>) {
+        let cluster = cycle.cluster();
         for victim in victims {
-            let pod_group = Name::of(victim.pod()).and_then(|name| name.find(cycle.cluster()));
-            if let Some(quorum) = pod_group.and_then(|pod_group| pod_group.quorum()) {
+            let Some(name) = Name::of(victim.pod()) else { continue };
+            let succeeded = || {
+                let successes = state.successes.get_or_insert_with(|| Rc::new(Successes::find(cluster, |_| true)));
+                successes.count(name, || name.pods(cluster))
+            };
+            if let Some(quorum) = name.find(cluster).and_then(|pod_group| pod_group.quorum(succeeded)) {
                 victim.set_quorum(quorum);
             }
         }

@@ -38,9 +38,9 @@ impl<'a> Name<'a> {
         Some(Self { namespace: pod.namespace(), name, is_native: native.is_some() })
     }
 
-    /// The name of a Coscheduling PodGroup, which its pods have in a label.
-    pub fn in_label(namespace: &'a str, name: &'a str) -> Self {
-        Self { namespace, name, is_native: false }
+    /// Differs for every gang.
+    pub fn key(self) -> String {
+        format!("{}/{}/{}", self.is_native, self.namespace, self.name)
     }
 
     /// The pods that have this name, and are neither finished nor terminating.
@@ -76,6 +76,12 @@ impl<'a> Name<'a> {
     }
 }
 
+#[derive(PartialEq)]
+pub enum DisruptionMode {
+    All,
+    Single,
+}
+
 /// Each error is the rest of a sentence that starts with the PodGroup's name.
 pub struct PodGroup<'a> {
     object: Value<'a>,
@@ -94,8 +100,19 @@ impl<'a> PodGroup<'a> {
         self.spec.get("scheduleTimeoutSeconds").as_i64()?.try_into().ok().filter(|seconds| *seconds > 0)
     }
 
-    pub fn min_resources(&self) -> Value<'a> {
-        self.spec.get("minResources")
+    /// In the units of a pod's requests.
+    pub fn min_resources(&self) -> Result<Vec<(String, i64)>, String> {
+        let written = self.spec.get("minResources").fields();
+        if written.len() > Group::MAX_TOTALS {
+            return Err(format!("is invalid: spec.minResources names more than {} resources", Group::MAX_TOTALS));
+        }
+        let amount_of = |(resource, amount): (&str, Value)| {
+            let amount = amount
+                .as_quantity()
+                .ok_or_else(|| format!("is invalid: spec.minResources.{resource} is not a quantity"))?;
+            Ok((resource.into(), if resource == "cpu" { amount.millis() } else { amount.units() }))
+        };
+        written.map(amount_of).collect()
     }
 
     /// The node label whose value all members must share.
@@ -103,19 +120,27 @@ impl<'a> PodGroup<'a> {
         self.spec.path("schedulingConstraints.topology.0.key").as_str()
     }
 
-    /// What a preemptor must leave of the gang, unless it evicts all. `None` if members may be evicted one by one.
-    pub fn quorum(&self) -> Option<Quorum<'a>> {
-        let minimum = self.min_members().ok()?;
-        if self.policy.is_none() {
-            return (minimum > 1).then(|| Quorum::of_label(LABEL, minimum));
-        }
+    /// Only Kubernetes' PodGroup can say.
+    pub fn disruption_mode(&self) -> Option<DisruptionMode> {
         // The mode is a word in `v1alpha2`, and later a mapping with one key.
         let mode = self.spec.get("disruptionMode");
-        match mode.as_str().or_else(|| mode.fields().next().map(|(key, _)| key)) {
-            Some("PodGroup" | "all") => Some(Quorum::of_scheduling_group(usize::MAX)),
-            Some("Pod" | "single") => None,
-            _ => (minimum > 1).then(|| Quorum::of_scheduling_group(minimum)),
+        match mode.as_str().or_else(|| mode.fields().next().map(|(key, _)| key)).filter(|_| self.policy.is_some())? {
+            "PodGroup" | "all" => Some(DisruptionMode::All),
+            "Pod" | "single" => Some(DisruptionMode::Single),
+            _ => None,
         }
+    }
+
+    /// What a preemptor must leave of the gang, unless it evicts all. `None` if members may be evicted one by one.
+    pub fn quorum(&self, succeeded: impl FnOnce() -> usize) -> Option<Quorum<'a>> {
+        let minimum = match self.disruption_mode() {
+            Some(DisruptionMode::All) => usize::MAX,
+            Some(DisruptionMode::Single) => return None,
+            None => self.min_members().ok().filter(|least| *least > 1)?.saturating_sub(succeeded()),
+        };
+        let quorum =
+            if self.policy.is_some() { Quorum::of_scheduling_group(minimum) } else { Quorum::of_label(LABEL, minimum) };
+        (minimum > 1).then_some(quorum)
     }
 
     /// What the API calls [`min_members`](Self::min_members).

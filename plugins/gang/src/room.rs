@@ -1,8 +1,9 @@
 //! How many of a gang's members could at most fit some nodes. Berth's own trial has the last word.
 
-use berth_sdk::{Amount, Cycle, DeviceSet, Node, Pod, Taint, TaintEffect};
+use berth_sdk::{Amount, Cycle, DeviceSet, Kind, Node, Pod, Taint, TaintEffect};
 use rustc_hash::FxHashMap;
 
+pub const DEVICE_CLASSES: Kind = Kind::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
 const CORDON: &str = "node.kubernetes.io/unschedulable";
 
 /// The members' requests for one resource.
@@ -76,22 +77,26 @@ impl<'a> Need<'a> {
 
 impl<'a, 'm> Estimator<'a, 'm> {
     pub fn new(cycle: &Cycle<'a>, members: &'m [Pod<'a>]) -> Self {
-        let own = cycle.pod();
+        let first = members[0];
         // Some other part of Kubernetes provides a resource that no node has, or nothing does.
         let is_on_nodes = |name: &&str| cycle.cluster().nodes().any(|node| node.allocatable().get(name) > 0);
-        let is_backed_by_devices = |name: &&str| cycle.device_requests().any(|it| it.extended_resource() == Some(name));
-        let scalars = own.requests().scalars().iter().map(Amount::name).filter(|name| !is_backed_by_devices(name));
+        let is_backed_by_devices = |name: &&str| {
+            let mut classes = cycle.cluster().objects(DEVICE_CLASSES).iter();
+            classes.any(|class| class.document().path("spec.extendedResourceName").as_str() == Some(name))
+        };
+        let scalars = first.requests().scalars().iter().map(Amount::name).filter(|name| !is_backed_by_devices(name));
         let resources = ["pods", "cpu", "memory"].into_iter().chain(scalars.filter(is_on_nodes));
 
         let is_common =
             |(key, value): &(&str, &str)| members.iter().all(|it| it.node_selector().get(key) == Some(value));
-        let requests =
-            cycle.device_requests().filter(|it| !it.name().contains('/') && it.extended_resource().is_none());
+        // Only the requests of the cycle's own pod are known.
+        let requests = cycle.device_requests().filter(|_| first.uid() == cycle.pod().uid());
+        let requests = requests.filter(|it| !it.name().contains('/') && it.extended_resource().is_none());
         let mut tolerations = members.iter().flat_map(|member| member.tolerations());
         Self {
             members,
             needs: resources.map(|resource| Need::new(resource, members)).collect(),
-            selector: own.node_selector().iter().filter(is_common).collect(),
+            selector: first.node_selector().iter().filter(is_common).collect(),
             devices: requests.filter_map(|request| Some((request.accepted(), request.count()?))).collect(),
             taints: FxHashMap::default(),
             tolerates_cordon: tolerations.any(|it| it.tolerates(CORDON, "", TaintEffect::NoSchedule)),

@@ -85,20 +85,33 @@ fn bound_and_succeeded_members_count_but_not_terminating_failed_gated_or_foreign
 }
 
 #[test]
-fn min_resources_must_be_free_or_held_by_members() {
-    for (resources, holder, problem) in [
-        (json!({"cpu": "4"}), "a", None),
-        (json!({"cpu": "3001m"}), "b", Some("needs more cpu")),
-        (json!({"cpu": 2, "example.com/gpu": 1}), "b", Some("needs more example.com/gpu")),
-        (json!({"cpu": "lots"}), "a", Some("spec.minResources.cpu is not a quantity")),
-    ] {
-        let mut harness = cluster(json!({}), json!({"minMember": 3, "minResources": resources}));
-        let mut pod = member(holder, 9, 2);
-        pod["spec"]["nodeName"] = "node".into();
-        harness.apply(&pod);
-        let reason = refusal(&mut harness);
-        assert!(problem.map_or(reason.is_empty(), |problem| reason.contains(problem)), "{resources}: {reason}");
-    }
+fn min_resources_are_the_groups_totals() {
+    let with = |resources| cluster(json!({}), json!({"minMember": 3, "minResources": resources}));
+    let totals = formed(&mut with(json!({"cpu": "3001m", "example.com/gpu": 1}))).totals;
+    assert_eq!(totals, [("cpu".into(), 3001), ("example.com/gpu".into(), 1)]);
+    assert!(refusal(&mut with(json!({"cpu": "lots"}))).contains("spec.minResources.cpu is not a quantity"));
+    let many = Json::from_iter((0..65).map(|number| (format!("example.com/r{number}"), 1)));
+    assert!(refusal(&mut with(many)).contains("more than 64 resources"));
+}
+
+#[test]
+fn a_gang_that_is_partly_placed_has_a_time_limit_and_goes_first() {
+    let mut harness = cluster(json!({"releaseAfterSeconds": 7}), json!({"minMember": 3}));
+    let first_number = |harness: &mut Harness<Gang>, pod: &Json| {
+        let attempt = harness.attempt(pod);
+        harness.sort_key(&attempt)[0]
+    };
+    let usual = first_number(&mut harness, &member("a", 0, 1));
+    assert_eq!(formed(&mut harness).completion_limit_millis, None);
+
+    let mut bound = member("a", 2, 1);
+    bound["spec"]["nodeName"] = "node".into();
+    harness.apply(&bound);
+    assert_eq!(formed(&mut harness).completion_limit_millis, Some(7000));
+    let mut higher = member("", 0, 1);
+    higher["spec"]["priority"] = 1.into();
+    let partial = first_number(&mut harness, &member("a", 0, 1));
+    assert!(first_number(&mut harness, &higher) < partial && partial < usual);
 }
 
 #[test]

@@ -28,11 +28,6 @@ impl Amounts {
         self.iter().filter(|(_, amount)| *amount > 0)
     }
 
-    /// The resources that `other` names.
-    pub fn only_those_of(&self, other: &Self) -> Self {
-        Self(self.0.iter().filter(|(name, _)| other.named(name).is_some()).cloned().collect())
-    }
-
     /// The sum wraps, so that what was added can always be taken away again.
     pub fn add_one(&mut self, resource: &str, amount: i64) {
         match self.0.iter_mut().find(|(name, _)| **name == *resource) {
@@ -53,6 +48,29 @@ impl Amounts {
         }
     }
 
+    pub fn plus(&self, other: &Self) -> Self {
+        let mut sum = self.clone();
+        sum.add(other);
+        sum
+    }
+
+    /// Raises each amount to at least that of `other`.
+    pub fn raise(&mut self, other: &Self) {
+        for (resource, amount) in other.iter() {
+            self.add_one(resource, amount.saturating_sub(self.get(resource)).max(0));
+        }
+    }
+
+    /// Whether both have some of any one resource.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.used().any(|(resource, _)| other.get(resource) > 0)
+    }
+
+    /// Whether there is at least as much of everything that `other` has.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.used().all(|(resource, amount)| self.get(resource) >= amount)
+    }
+
     pub fn add_resources(&mut self, resources: berth_sdk::Resources) {
         self.add_one("cpu", resources.cpu_millis);
         self.add_one("memory", resources.memory);
@@ -65,6 +83,16 @@ impl Amounts {
 
     pub fn add_devices(&mut self, class: &str, count: i64) {
         self.add_one(&format!("{DEVICE_PREFIX}{class}"), count);
+    }
+}
+
+impl<'a> FromIterator<(&'a str, i64)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (&'a str, i64)>>(amounts: I) -> Self {
+        let mut total = Self::default();
+        for (resource, amount) in amounts {
+            total.add_one(resource, amount);
+        }
+        total
     }
 }
 

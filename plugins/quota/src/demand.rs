@@ -1,63 +1,64 @@
-//! What a pod counts for.
+//! What some pods of one namespace count for.
 
-use std::collections::BTreeMap;
-
-use berth_sdk::{Cluster, Kind, Pod, Value};
+use berth_sdk::{Cluster, Cycle, Node, Pod};
 
 use crate::amounts::Amounts;
+use crate::claims::{Alternative, Devices, claims_of};
 use crate::device_names::under_both_names;
 
-pub const CLAIMS: Kind = Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
-
-/// The names of the ResourceClaims that the pod uses.
-pub fn claims_of<'a>(pod: Pod<'a>) -> impl Iterator<Item = &'a str> {
-    pod.resource_claims().iter().filter_map(|claim| claim.claim_name())
+/// How many of a class's devices the node has.
+pub fn devices_on(node: Node, class: &str) -> i64 {
+    node.devices().filter(|device| device.is_in_class(class)).count() as i64
 }
 
-/// The devices that a claim has. Until it is allocated, it counts for the most of each class that it could get.
-pub fn devices_of(namespace: &str, claim: &str, cluster: Cluster) -> Amounts {
-    let mut amounts = Amounts::default();
-    let Some(claim) = cluster.objects(CLAIMS).get(namespace, claim) else { return amounts };
-    let results = claim.document().path("status.allocation.devices.results");
-    for request in claim.document().path("spec.devices.requests").items() {
-        let name = request.get("name").as_str().unwrap_or_default();
-        let granted = results.items().filter_map(|result| result.get("request").as_str());
-        let granted = Vec::from_iter(granted.filter(|it| it.split('/').next() == Some(name)));
-        let chosen = granted.first().and_then(|it| it.split('/').nth(1));
+/// The most of a class's devices that any node has.
+pub fn most_devices(cluster: Cluster, class: &str) -> i64 {
+    cluster.nodes().map(|node| devices_on(node, class)).max().unwrap_or(0)
+}
 
-        let mut most_by_class = BTreeMap::new();
-        for wish in wishes_of(request, chosen).filter(|wish| wish.get("adminAccess").as_bool() != Some(true)) {
-            let asked = wish.get("count").as_i64().unwrap_or(1).max(1);
-            let count = if granted.is_empty() { asked } else { granted.len() as i64 };
-            let most = most_by_class.entry(wish.get("deviceClassName").as_str().unwrap_or_default()).or_insert(0);
-            *most = count.max(*most);
+#[derive(Clone, Default)]
+pub struct Demand {
+    /// What the pods take wherever they go.
+    pub certain: Amounts,
+    /// The devices among that which are yet to be allocated, by their classes alone.
+    pub unallocated: Amounts,
+    /// The alternatives of each request for which only the allocation will tell.
+    pub open: Vec<Vec<Alternative>>,
+}
+
+impl Demand {
+    /// Leaves out the claims for which `is_left_out`, which is told how many of the pods use the claim.
+    pub fn of(pods: &[Pod], cycle: &Cycle, is_left_out: impl Fn(&str, usize) -> bool) -> Self {
+        let mut demand = Self::default();
+        let mut claims = Vec::new();
+        for pod in pods {
+            demand.certain.add_resources(pod.requests());
+            claims.extend(claims_of(*pod));
         }
-        for (class, count) in most_by_class {
-            amounts.add_devices(class, count);
+        claims.sort_unstable();
+        for users in claims.chunk_by(|one, other| one == other).filter(|users| !is_left_out(users[0], users.len())) {
+            let Devices { certain, is_allocated, open } =
+                Devices::of(pods[0].namespace(), users[0], cycle).unwrap_or_default();
+            demand.certain.add(&certain);
+            if !is_allocated {
+                demand.unallocated.add(&certain);
+            }
+            demand.open.extend(open);
         }
+        demand.certain = under_both_names(demand.certain, cycle.cluster());
+        demand
     }
-    amounts
-}
 
-/// The request itself, its chosen alternative, or all its alternatives.
-fn wishes_of<'a>(request: Value<'a>, chosen: Option<&'a str>) -> impl Iterator<Item = Value<'a>> {
-    let exact = Some(request.get("exactly")).filter(|exact| !exact.is_null());
-    let alternatives = request.get("firstAvailable").items();
-    exact.into_iter().chain(alternatives.filter(move |it| chosen.is_none() || it.get("name").as_str() == chosen))
-}
-
-/// What these pods of one namespace take together, leaving out the claims that `is_counted` already.
-pub fn total(pods: &[Pod], cluster: Cluster, is_counted: impl Fn(&str) -> bool) -> Amounts {
-    let mut amounts = Amounts::default();
-    let mut claims = Vec::new();
-    for pod in pods {
-        amounts.add_resources(pod.requests());
-        claims.extend(claims_of(*pod).filter(|claim| !is_counted(claim)));
+    /// The most of each resource that the pods could come to take.
+    pub fn most(&self, cluster: Cluster) -> Amounts {
+        let mut total = self.certain.clone();
+        for alternatives in &self.open {
+            let mut most = Amounts::default();
+            for alternative in alternatives {
+                most.raise(&alternative.amounts(|class| most_devices(cluster, class), cluster));
+            }
+            total.add(&most);
+        }
+        total
     }
-    claims.sort_unstable();
-    claims.dedup();
-    for claim in claims {
-        amounts.add(&devices_of(pods[0].namespace(), claim, cluster));
-    }
-    under_both_names(amounts, cluster)
 }

@@ -1,12 +1,14 @@
 //! Reading a namespace's ElasticQuota.
 
-use berth_sdk::{Cluster, Kind, Value};
+use berth_sdk::{Kind, Object, Value};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
 
 pub const ELASTIC_QUOTAS: Kind = Kind::new("scheduling.x-k8s.io/v1alpha1", "ElasticQuota", "elasticquotas");
 /// How a ResourceQuota names the devices of a class.
 const DEVICE_SUFFIX: &str = ".deviceclass.resource.k8s.io/devices";
+/// In each of `min` and `max`. Every team's pods may have to look through another team's quota.
+const MAX_RESOURCES: usize = 256;
 
 pub struct ElasticQuota {
     /// Such as `ElasticQuota team-a/gpus`.
@@ -22,38 +24,34 @@ fn read_amounts(spec: Value, field: &str) -> Result<Amounts, String> {
     if is_scalar || written.items().len() > 0 {
         return Err(format!("spec.{field} is not a mapping of resources"));
     }
+    if written.fields().len() > MAX_RESOURCES {
+        return Err(format!("spec.{field} names more than {MAX_RESOURCES} resources"));
+    }
     let mut amounts = Amounts::default();
     for (name, amount) in written.fields() {
         let amount = amount.as_quantity().filter(|amount| amount.millis() >= 0);
         let amount = amount.ok_or_else(|| format!("spec.{field}.{name} is not a quantity of 0 or more"))?;
         let name = name.strip_prefix("requests.").unwrap_or(name);
-        match name.strip_suffix(DEVICE_SUFFIX) {
-            Some(class) => amounts.add_one(&format!("{DEVICE_PREFIX}{class}"), amount.units()),
-            None => amounts.add_one(name, if name == "cpu" { amount.millis() } else { amount.units() }),
+        let resource = name.strip_suffix(DEVICE_SUFFIX).map_or(name.into(), |class| format!("{DEVICE_PREFIX}{class}"));
+        let amount = if resource == "cpu" { amount.millis() } else { amount.units() };
+        match amounts.named(&resource) {
+            None => amounts.add_one(&resource, amount),
+            Some(earlier) if earlier == amount => {}
+            Some(_) => return Err(format!("spec.{field} gives two amounts of {resource}, under two names")),
         }
     }
     Ok(amounts)
 }
 
 impl ElasticQuota {
-    /// `None` if the namespace has no quota. An error is a sentence for the namespace's pods.
-    pub fn of(namespace: &str, cluster: Cluster) -> Option<Result<Self, String>> {
-        let mut objects = cluster.objects(ELASTIC_QUOTAS).in_namespace(namespace);
-        let object = objects.next()?;
-        if objects.len() > 0 {
-            return Some(Err(format!(
-                "namespace {namespace} has {} ElasticQuotas, and may have one",
-                objects.len() + 1
-            )));
-        }
-        let title = format!("ElasticQuota {namespace}/{}", object.name());
-        Some(
-            Self::read(&title, object.document().get("spec"))
-                .map_err(|problem| format!("{title} is invalid: {problem}")),
-        )
+    /// An error is a sentence for the namespace's pods.
+    pub fn read(object: Object) -> Result<Self, String> {
+        let title = format!("ElasticQuota {}/{}", object.namespace(), object.name());
+        Self::read_spec(&title, object.document().get("spec"))
+            .map_err(|problem| format!("{title} is invalid: {problem}"))
     }
 
-    fn read(title: &str, spec: Value) -> Result<Self, String> {
+    fn read_spec(title: &str, spec: Value) -> Result<Self, String> {
         let min = read_amounts(spec, "min")?;
         let max = read_amounts(spec, "max")?;
         if let Some((resource, _)) = max.iter().find(|(resource, most)| min.get(resource) > *most) {
@@ -62,11 +60,24 @@ impl ElasticQuota {
         Ok(Self { title: title.into(), min, max })
     }
 
-    /// Whether the request is for something that `min` promises, and stays within every such promise.
-    pub fn guarantees(&self, used: &Amounts, request: &Amounts) -> bool {
-        let mut promised =
-            request.used().filter_map(|(resource, amount)| Some((resource, amount, self.min.named(resource)?)));
-        promised.clone().next().is_some()
-            && promised.all(|(resource, amount, min)| used.get(resource).saturating_add(amount) <= min)
+    /// Whether `min` names any of what is requested.
+    pub fn promises_any_of(&self, request: &Amounts) -> bool {
+        request.used().any(|(resource, _)| self.min.named(resource).is_some())
     }
+
+    pub fn is_within_min(&self, used: &Amounts, request: &Amounts) -> bool {
+        is_within(&self.min, used, request)
+    }
+
+    pub fn is_within_max(&self, used: &Amounts, request: &Amounts) -> bool {
+        is_within(&self.max, used, request)
+    }
+}
+
+/// Only what is requested counts, and only if `bound` names it.
+fn is_within(bound: &Amounts, used: &Amounts, request: &Amounts) -> bool {
+    let stays_within = |(resource, amount): (&str, i64)| {
+        bound.named(resource).is_none_or(|bound| used.get(resource).saturating_add(amount) <= bound)
+    };
+    request.used().all(stays_within)
 }

@@ -1,67 +1,92 @@
-//! By how much a pod would take its team past `max`.
+//! Holding a team to its `max`.
 
-use berth_sdk::{Cluster, Pod};
+use berth_sdk::{Cluster, Cycle, Pod};
 
-use crate::amounts::{Amounts, quantity};
+use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
+use crate::claims::Alternative;
+use crate::demand::Demand;
 use crate::elastic_quota::ElasticQuota;
-use crate::ledger::Ledger;
+use crate::usage::Usage;
 
-#[derive(Clone)]
+/// By how much a demand would take its team past `max`.
 pub struct Excess {
-    /// Only the resources that were past `max` at first. They fall as a dry run removes the team's pods.
     amounts: Amounts,
     message: String,
 }
 
+/// The least that the demand can do with: for each open request, the first alternative that stays within `max`.
+fn least_of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Amounts {
+    let amounts_of =
+        |alternatives: &Vec<Alternative>| Vec::from_iter(alternatives.iter().map(|it| it.amounts(|_| 1, cluster)));
+    let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
+    let mut total = demand.certain.clone();
+    // The requests with the least choice go first.
+    requests.sort_by_cached_key(|options| options.iter().filter(|it| quota.is_within_max(used, it)).count());
+    for options in requests {
+        let before = used.plus(&total);
+        total.add(options.iter().find(|option| quota.is_within_max(&before, option)).unwrap_or(&options[0]));
+    }
+    total
+}
+
+fn describe(quota: &ElasticQuota, resource: &str, used: i64, amount: i64) -> String {
+    let max = quota.max.get(resource);
+    let title = &quota.title;
+    let is_past = used > max;
+    let [used, amount, max] = [used, amount, max].map(|it| quantity(resource, it));
+    let problem = format!("{title} has no room for {amount} more {resource}: {used} is used, and max is {max}");
+    if is_past { problem + ". The team is past its max, as after a resize or a lowered quota" } else { problem }
+}
+
 impl Excess {
-    /// `None` if the request stays within `max`.
-    pub fn of(quota: &ElasticQuota, used: &Amounts, request: &Amounts) -> Option<Self> {
+    /// `None` if the demand can stay within `max`.
+    pub fn of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Option<Self> {
         let mut amounts = Amounts::default();
         let mut message = None;
-        for (resource, amount) in request.used() {
-            let Some(max) = quota.max.named(resource) else { continue };
+        for (resource, amount) in least_of(demand, quota, used, cluster).used() {
             let total = used.get(resource).saturating_add(amount);
-            if total > max {
+            if let Some(max) = quota.max.named(resource).filter(|max| total > *max) {
                 amounts.add_one(resource, total - max);
-                message.get_or_insert_with(|| {
-                    let [used, amount, max] = [used.get(resource), amount, max].map(|it| quantity(resource, it));
-                    format!(
-                        "{} has no room for {amount} more {resource}: {used} is used, and max is {max}",
-                        quota.title
-                    )
-                });
+                message.get_or_insert_with(|| describe(quota, resource, used.get(resource), amount));
             }
         }
         Some(Self { amounts, message: message? })
     }
 
-    pub fn message(&self) -> &str {
-        &self.message
+    pub fn into_message(self) -> String {
+        self.message
     }
 
-    pub fn is_left(&self) -> bool {
-        self.amounts.used().next().is_some()
+    /// The team's pods whose leaving would help, the lowest priority first. None, unless they are enough together.
+    pub fn blockers<'a>(&self, demand: &Demand, usage: &Usage<'_, 'a>) -> Vec<Pod<'a>> {
+        let cycle = usage.cycle();
+        let pod = cycle.pod();
+        let mut pods = if pod.may_preempt() { usage.pods_below(pod) } else { Vec::new() };
+        // A pod that can only wait for others to stop has no reason to preempt them.
+        if pods.is_empty() && !cycle.cluster().nominated_pods().any(|other| other.uid() == pod.uid()) {
+            return pods;
+        }
+        pods.retain(|other| !usage.is_leaving(*other));
+        pods.sort_by_key(Pod::priority);
+        pods.splice(..0, usage.leaving_pods(pod.namespace()));
+        // With alternatives, room in another class may do as well.
+        if !demand.open.is_empty() {
+            return pods;
+        }
+        pods.retain(|other| usage.held_by(&[*other]).overlaps(&self.amounts));
+        if usage.freed_by(&pods).covers(&self.amounts) { pods } else { Vec::new() }
     }
+}
 
-    pub fn remove(&mut self, freed: &Amounts) {
-        self.amounts.subtract(&freed.only_those_of(&self.amounts));
-    }
-
-    pub fn put_back(&mut self, freed: &Amounts) {
-        self.amounts.add(&freed.only_those_of(&self.amounts));
-    }
-
-    /// Whether some node has enough of the team's own pods of lower priority.
-    pub fn yields_to_preemption(&self, pod: Pod, ledger: &Ledger, cluster: Cluster) -> bool {
-        let is_evictable = |other: &Pod| other.namespace() == pod.namespace() && other.priority() < pod.priority();
-        let mut nodes = cluster.nodes().filter(|node| ledger.has_pods_below(pod, *node));
-        pod.may_preempt()
-            && nodes.any(|node| {
-                let mut excess = self.clone();
-                for victim in node.pods().filter(is_evictable) {
-                    excess.remove(&ledger.freed_by(victim, cluster));
-                }
-                !excess.is_left()
-            })
+/// Has Berth give the pod's open requests no more than `max` leaves.
+pub fn limit_devices(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
+    let taken = used.plus(&demand.certain);
+    for Alternative { class, .. } in demand.open.iter().flatten() {
+        let names = Alternative { class: class.clone(), count: Some(1) }.amounts(|_| 1, cycle.cluster());
+        let left = names.used().filter_map(|(name, _)| Some(quota.max.named(name)?.saturating_sub(taken.get(name))));
+        let Some(left) = left.min() else { continue };
+        // The limit covers the claims' other requests too.
+        let most = left.max(0).saturating_add(demand.unallocated.get(&format!("{DEVICE_PREFIX}{class}")));
+        cycle.limit_devices(class, most.try_into().unwrap_or(u32::MAX));
     }
 }

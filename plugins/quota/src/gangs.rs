@@ -1,7 +1,8 @@
 //! Evicting one member of a gang may take all of it, and so more from its team than the member holds.
 
-use berth_sdk::{Cluster, Pod};
-use rustc_hash::FxHashSet;
+use berth_sdk::Pod;
+
+use crate::usage::Usage;
 
 const LABEL: &str = "scheduling.x-k8s.io/pod-group";
 
@@ -10,14 +11,14 @@ pub fn name_of<'a>(pod: Pod<'a>) -> Option<&'a str> {
 }
 
 /// The members of the pod's gang that have a node and are not leaving it.
-pub fn running_members<'a>(pod: Pod<'a>, name: &str, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
+pub fn running_members<'a>(pod: Pod<'a>, name: &str, usage: &Usage<'_, 'a>) -> Vec<Pod<'a>> {
+    let cluster = usage.cycle().cluster();
     let mut members = if pod.scheduling_group().is_some() {
         Vec::from_iter(cluster.pods_in_scheduling_group(pod.namespace(), name))
     } else {
         let sets = cluster.same_label_pods_with(LABEL, name).filter(|set| set.namespace() == pod.namespace());
         sets.flat_map(|set| set.pods()).collect()
     };
-    let victims = FxHashSet::from_iter(cluster.preempted_pods().map(|victim| victim.uid()));
-    members.retain(|member| member.state().is_placed() && !member.is_terminating() && !victims.contains(member.uid()));
+    members.retain(|member| member.state().is_placed() && !usage.is_leaving(*member));
     members
 }

@@ -1,13 +1,14 @@
-//! What each namespace uses. It is a cache, in which only the nodes that have changed are counted again.
+//! What each namespace's placed pods use. It is a cache, in which only the nodes that have changed are counted again.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use berth_sdk::{Cluster, Node, Pod};
+use berth_sdk::{Cluster, Cycle, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
-use crate::demand;
-use crate::device_names::under_both_names;
+use crate::claims::{CLAIMS, Devices, claims_of};
+use crate::demand::devices_on;
 
 /// One namespace's pods on one node.
 struct Tenant {
@@ -16,6 +17,8 @@ struct Tenant {
     lowest_priority: i32,
     /// Each claim, once for each pod that uses it.
     claims: Vec<Rc<str>>,
+    /// The names of the pods that are terminating.
+    terminating: Vec<Rc<str>>,
 }
 
 #[derive(Default)]
@@ -26,6 +29,7 @@ struct Counted {
     tenants: Vec<Tenant>,
 }
 
+#[derive(Default)]
 struct SharedClaim {
     users: usize,
     devices: Amounts,
@@ -35,6 +39,13 @@ struct SharedClaim {
 struct Account {
     used: Amounts,
     claims: FxHashMap<Rc<str>, SharedClaim>,
+    terminating: BTreeSet<Rc<str>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ClaimKey {
+    namespace: Rc<str>,
+    name: Rc<str>,
 }
 
 #[derive(Default)]
@@ -43,21 +54,27 @@ pub struct Ledger {
     nodes: Vec<Counted>,
     node_generation: u64,
     accounts: FxHashMap<Rc<str>, Account>,
+    /// The claims whose devices are yet to be counted, or may change although no node does.
+    unsettled: FxHashSet<ClaimKey>,
     allocatable: Amounts,
 }
 
 impl Ledger {
-    pub fn refresh(&mut self, cluster: Cluster) {
+    pub fn refresh(&mut self, cycle: &Cycle) {
+        let cluster = cycle.cluster();
         if self.node_generation != cluster.node_generation() {
             self.node_generation = cluster.node_generation();
             self.forget_lost_nodes(cluster);
         }
         for node in cluster.nodes() {
             if self.nodes[node.index()].revision != node.revision() {
-                let counted = self.count(node, cluster);
-                let old = std::mem::replace(&mut self.nodes[node.index()], counted);
+                let old = std::mem::take(&mut self.nodes[node.index()]);
                 self.uncount(&old);
+                self.nodes[node.index()] = self.count(node);
             }
+        }
+        if !cluster.objects(CLAIMS).is_empty() {
+            self.count_devices(cycle);
         }
     }
 
@@ -70,39 +87,17 @@ impl Ledger {
         }
     }
 
-    fn count(&mut self, node: Node, cluster: Cluster) -> Counted {
-        let mut counted = Counted { revision: node.revision(), ..Counted::default() };
+    fn count(&mut self, node: Node) -> Counted {
+        let mut counted = Counted { revision: node.revision(), tenants: tenants_of(node), ..Counted::default() };
         counted.allocatable.add_resources(node.allocatable());
         self.allocatable.add(&counted.allocatable);
-        for pod in node.pods() {
-            let known = counted.tenants.iter().position(|tenant| *tenant.namespace == *pod.namespace());
-            let position = known.unwrap_or(counted.tenants.len());
-            if known.is_none() {
-                counted.tenants.push(Tenant {
-                    namespace: pod.namespace().into(),
-                    requests: Amounts::default(),
-                    lowest_priority: i32::MAX,
-                    claims: Vec::new(),
-                });
-            }
-            let tenant = &mut counted.tenants[position];
-            tenant.requests.add_resources(pod.requests());
-            tenant.lowest_priority = tenant.lowest_priority.min(pod.priority());
-            tenant.claims.extend(demand::claims_of(pod).map(Rc::from));
-        }
         for tenant in &counted.tenants {
             let account = self.accounts.entry(Rc::clone(&tenant.namespace)).or_default();
             account.used.add(&tenant.requests);
+            account.terminating.extend(tenant.terminating.iter().cloned());
             for name in &tenant.claims {
-                let claim = account
-                    .claims
-                    .entry(Rc::clone(name))
-                    .or_insert(SharedClaim { users: 0, devices: Amounts::default() });
-                claim.users += 1;
-                // The claim may have been allocated since it was counted.
-                account.used.subtract(&claim.devices);
-                claim.devices = demand::devices_of(&tenant.namespace, name, cluster);
-                account.used.add(&claim.devices);
+                account.claims.entry(Rc::clone(name)).or_default().users += 1;
+                self.unsettled.insert(ClaimKey { namespace: Rc::clone(&tenant.namespace), name: Rc::clone(name) });
             }
         }
         counted
@@ -113,12 +108,16 @@ impl Ledger {
         for tenant in &counted.tenants {
             let Some(account) = self.accounts.get_mut(&tenant.namespace) else { continue };
             account.used.subtract(&tenant.requests);
+            for name in &tenant.terminating {
+                account.terminating.remove(name);
+            }
             for name in &tenant.claims {
                 let Some(claim) = account.claims.get_mut(name) else { continue };
                 claim.users -= 1;
                 if claim.users == 0 {
                     account.used.subtract(&claim.devices);
                     account.claims.remove(name);
+                    self.unsettled.remove(&ClaimKey { namespace: Rc::clone(&tenant.namespace), name: Rc::clone(name) });
                 }
             }
             if account.used.get("pods") == 0 {
@@ -127,51 +126,65 @@ impl Ledger {
         }
     }
 
-    fn users_of(&self, namespace: &str, claim: &str) -> usize {
+    /// A claim that Berth has only just allocated is counted again, since only some cycles are told what it has got.
+    fn count_devices(&mut self, cycle: &Cycle) {
+        self.unsettled.retain(|ClaimKey { namespace, name }| {
+            let Some(account) = self.accounts.get_mut(namespace) else { return false };
+            let Some(claim) = account.claims.get_mut(name) else { return false };
+            let Some(devices) = Devices::of(namespace, name, cycle) else { return true };
+            account.used.subtract(&claim.devices);
+            account.used.add(&devices.certain);
+            claim.devices = devices.certain;
+            !devices.open.is_empty() || cycle.held_claims().any(|held| held.name() == &**name)
+        });
+    }
+
+    /// With devices by their classes alone.
+    pub fn used_by(&self, namespace: &str) -> Amounts {
+        self.accounts.get(namespace).map(|account| account.used.clone()).unwrap_or_default()
+    }
+
+    pub fn users_of(&self, namespace: &str, claim: &str) -> usize {
         self.accounts.get(namespace).and_then(|account| account.claims.get(claim)).map_or(0, |claim| claim.users)
     }
 
-    /// What placing these pods of one namespace would add.
-    pub fn request_of(&self, pods: &[Pod], cluster: Cluster) -> Amounts {
-        demand::total(pods, cluster, |claim| self.users_of(pods[0].namespace(), claim) > 0)
+    /// The names of the namespace's placed pods that are terminating.
+    pub fn terminating_in(&self, namespace: &str) -> impl Iterator<Item = &str> {
+        self.accounts.get(namespace).into_iter().flat_map(|account| &account.terminating).map(|name| &**name)
     }
 
-    /// What a placed pod's leaving would free.
-    pub fn freed_by(&self, pod: Pod, cluster: Cluster) -> Amounts {
-        demand::total(&[pod], cluster, |claim| self.users_of(pod.namespace(), claim) > 1)
-    }
-
-    /// What the namespace will use once the victims have left and the pods that evicted them, but for `own`, have come.
-    pub fn used_by(&self, namespace: &str, own: &[Pod], cluster: Cluster) -> Amounts {
-        let mut used = self.used_with_victims(namespace, own, cluster);
-        for victim in cluster.preempted_pods().filter(|pod| pod.namespace() == namespace && pod.state().is_placed()) {
-            used.subtract(&self.freed_by(victim, cluster));
-        }
-        used
-    }
-
-    /// As [`used_by`](Self::used_by), but victims count until they have gone.
-    pub fn used_with_victims(&self, namespace: &str, own: &[Pod], cluster: Cluster) -> Amounts {
-        let counted = self.accounts.get(namespace).map(|account| account.used.clone()).unwrap_or_default();
-        let mut used = under_both_names(counted, cluster);
-        let mut coming = Vec::from_iter(cluster.nominated_pods().filter(|pod| pod.namespace() == namespace));
-        if !coming.is_empty() {
-            let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
-            coming.retain(|pod| !pod.state().is_placed() && !own.contains(pod.uid()));
-            used.add(&self.request_of(&coming, cluster));
-        }
-        used
-    }
-
-    /// Whether the pod's namespace has pods of lower priority on the node.
-    pub fn has_pods_below(&self, pod: Pod, node: Node) -> bool {
+    /// Whether the namespace has pods below this priority on the node.
+    pub fn has_pods_below(&self, namespace: &str, priority: i32, node: Node) -> bool {
         let mut tenants = self.nodes[node.index()].tenants.iter();
-        tenants.any(|tenant| tenant.lowest_priority < pod.priority() && *tenant.namespace == *pod.namespace())
+        tenants.any(|tenant| tenant.lowest_priority < priority && *tenant.namespace == *namespace)
     }
 
     /// How much of a resource the whole cluster has.
     pub fn capacity(&self, resource: &str, cluster: Cluster) -> i64 {
         let Some(class) = resource.strip_prefix(DEVICE_PREFIX) else { return self.allocatable.get(resource) };
-        cluster.nodes().flat_map(|node| node.devices()).filter(|device| device.is_in_class(class)).count() as i64
+        cluster.nodes().map(|node| devices_on(node, class)).sum()
     }
+}
+
+fn tenants_of(node: Node) -> Vec<Tenant> {
+    let mut tenants: Vec<Tenant> = Vec::new();
+    for pod in node.pods() {
+        let known = tenants.iter().position(|tenant| *tenant.namespace == *pod.namespace());
+        let position = known.unwrap_or(tenants.len());
+        if known.is_none() {
+            tenants.push(Tenant {
+                namespace: pod.namespace().into(),
+                requests: Amounts::default(),
+                lowest_priority: i32::MAX,
+                claims: Vec::new(),
+                terminating: Vec::new(),
+            });
+        }
+        let tenant = &mut tenants[position];
+        tenant.requests.add_resources(pod.requests());
+        tenant.lowest_priority = tenant.lowest_priority.min(pod.priority());
+        tenant.claims.extend(claims_of(pod).map(Rc::from));
+        tenant.terminating.extend(pod.is_terminating().then(|| pod.name().into()));
+    }
+    tenants
 }

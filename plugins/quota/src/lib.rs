@@ -2,13 +2,20 @@
 //! what others have borrowed.
 
 mod amounts;
+mod claims;
 mod demand;
 mod device_names;
 mod elastic_quota;
 mod excess;
 mod gangs;
+mod guarantee;
 mod ledger;
 mod plugin;
+mod quotas;
+mod stakes;
+mod standing;
+mod usage;
 mod victims;
+mod warnings;
 
 pub use self::plugin::Quota;

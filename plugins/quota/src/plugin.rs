@@ -1,41 +1,50 @@
 //! The hooks.
 
 use std::cell::{Ref, RefCell};
+use std::rc::Rc;
 
-use berth_sdk::{Cycle, Events, Kind, Node, Plugin, Pod, Share, Status, Victim, plugin};
+use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, Share, Status, Victim, plugin};
+use rustc_hash::FxHashMap;
 
 use crate::amounts::Amounts;
-use crate::demand::CLAIMS;
-use crate::device_names::DEVICE_CLASSES;
+use crate::claims::CLAIMS;
+use crate::demand::Demand;
+use crate::device_names::{DEVICE_CLASSES, under_both_names};
 use crate::elastic_quota::{ELASTIC_QUOTAS, ElasticQuota};
-use crate::excess::Excess;
+use crate::excess::{Excess, limit_devices};
+use crate::guarantee::Guarantee;
 use crate::ledger::Ledger;
-use crate::victims::{Eviction, SYSTEM_CRITICAL, Teams};
-
-/// A standing counts in millionths.
-const WHOLE: i64 = 1_000_000;
+use crate::quotas::Quotas;
+use crate::stakes::Team;
+use crate::standing;
+use crate::usage::Usage;
+use crate::victims::{Eviction, SYSTEM_CRITICAL, may_get_unowed};
+use crate::warnings::Warnings;
 
 #[derive(Default)]
 pub struct Quota {
     ledger: RefCell<Ledger>,
+    quotas: RefCell<Quotas>,
+    warnings: RefCell<Warnings>,
 }
 
 #[derive(Clone, Default)]
 pub struct State {
+    /// The pod's own team is at the `max` of this quota.
+    full_quota: Option<Rc<ElasticQuota>>,
     /// Worked out when the first node's victims are chosen.
-    preemptor: Option<Preemptor>,
-    teams: Teams,
-    excess: Option<Excess>,
+    preemptor: Option<Rc<Preemptor>>,
+    /// What this cycle has looked up: `None` for a namespace with no quota, or a malformed one.
+    teams: FxHashMap<Box<str>, Option<Rc<Team>>>,
 }
 
-#[derive(Clone)]
 struct Preemptor {
+    demand: Demand,
+    /// The most that it could take.
     request: Amounts,
-    is_guaranteed: bool,
-}
-
-fn millionths(part: i64, whole: i64) -> i64 {
-    (i128::from(part) * i128::from(WHOLE) / i128::from(whole.max(1))).clamp(0, i128::from(WHOLE)) as i64
+    /// `None` if it has no quota, or its group as a whole is not within that quota's `min`.
+    quota: Option<Rc<ElasticQuota>>,
+    used: Amounts,
 }
 
 fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
@@ -43,25 +52,41 @@ fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
     Status::unresolvable(message)
 }
 
+/// Offers the team's pods that are leaving anyway, and says why the others go.
+fn offer_own_pods<'a>(quota: &ElasticQuota, usage: &Usage<'_, 'a>, node: Node<'a>, victims: &mut Vec<Victim<'a>>) {
+    let cycle = usage.cycle();
+    let team = cycle.pod().namespace();
+    let reason = format!("team {team} is at the max of {}, and has a pod of higher priority", quota.title);
+    for pod in node.pods().filter(|pod| pod.namespace() == team) {
+        if victims.iter().any(|victim| victim.pod().uid() == pod.uid()) {
+            cycle.explain_eviction(node, pod, &reason);
+        } else if usage.is_leaving(pod) {
+            victims.push(Victim::new(pod));
+        }
+    }
+}
+
 impl Quota {
     fn current_ledger(&self, cycle: &Cycle) -> Ref<'_, Ledger> {
-        self.ledger.borrow_mut().refresh(cycle.cluster());
+        self.ledger.borrow_mut().refresh(cycle);
         self.ledger.borrow()
     }
 
-    /// What a pod in a dry run adds to the use of the preemptor's team. A nominated pod counts wherever it is.
-    fn share_of(&self, pod: Pod, cycle: &Cycle) -> Amounts {
-        let counts = pod.namespace() == cycle.pod().namespace() && pod.state().is_placed();
-        if counts { self.ledger.borrow().freed_by(pod, cycle.cluster()) } else { Amounts::default() }
+    fn valid_quota(&self, namespace: &str, cycle: &Cycle) -> Option<Rc<ElasticQuota>> {
+        self.quotas.borrow_mut().of(namespace, cycle.cluster())?.ok()
     }
 
     fn preemptor(&self, cycle: &Cycle) -> Preemptor {
         let pod = cycle.pod();
         let ledger = self.current_ledger(cycle);
-        let request = ledger.request_of(&[pod], cycle.cluster());
-        let used = ledger.used_by(pod.namespace(), &[pod], cycle.cluster());
-        let quota = ElasticQuota::of(pod.namespace(), cycle.cluster()).and_then(Result::ok);
-        Preemptor { is_guaranteed: quota.is_some_and(|quota| quota.guarantees(&used, &request)), request }
+        let usage = Usage::new(&ledger, cycle);
+        let demand = usage.demand_of(&[pod]);
+        Preemptor {
+            request: demand.most(cycle.cluster()),
+            demand,
+            quota: self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false)),
+            used: usage.against_min(pod.namespace(), &[pod]),
+        }
     }
 }
 
@@ -71,94 +96,77 @@ impl Plugin for Quota {
 
     const READS: &'static [Kind<'static>] = &[ELASTIC_QUOTAS];
     const OPTIONAL_READS: &'static [Kind<'static>] = &[CLAIMS, DEVICE_CLASSES];
+    const USES: &'static [Ability] = &[Ability::DeviceLimits];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
     const EVICTS_ANY_PRIORITY: bool = true;
     const EVENTS: Events = Events::POD_REMOVED;
 
-    /// The teams that are still within their `min` go first, and then the one that has borrowed least.
     fn queue_share(&self, cycle: &Cycle) -> Option<Share> {
         let pod = cycle.pod();
-        let cluster = cycle.cluster();
-        let quota = ElasticQuota::of(pod.namespace(), cluster)?.ok()?;
+        let quota = self.valid_quota(pod.namespace(), cycle)?;
         let ledger = self.current_ledger(cycle);
-        let used = ledger.used_by(pod.namespace(), &[pod], cluster);
-        let standing = if quota.guarantees(&used, &ledger.request_of(&[pod], cluster)) {
-            let of_min = quota.min.used().map(|(resource, min)| millionths(used.get(resource), min));
-            of_min.max().unwrap_or(0) - WHOLE - 1
-        } else {
-            let borrowed = used.used().map(|(resource, amount)| (resource, amount - quota.min.get(resource)));
-            let borrowed = borrowed.filter(|(resource, amount)| *amount > 0 && *resource != "pods");
-            let parts = borrowed.map(|(resource, amount)| (amount, ledger.capacity(resource, cluster)));
-            // The cluster has its devices under only one of their two names.
-            let parts = parts.filter(|(_, capacity)| *capacity > 0);
-            parts.map(|(amount, capacity)| millionths(amount, capacity)).max().unwrap_or(0)
+        let usage = Usage::new(&ledger, cycle);
+        let used = usage.against_min(pod.namespace(), &[pod]);
+        let standing = match Guarantee::of(&usage.demand_of(&[pod]), &quota, &used, None, cycle.cluster()) {
+            Some(_) => standing::within_min(&quota, &used),
+            None => standing::borrowing(&quota, &used, &usage),
         };
         Some(Share::new(pod.namespace(), standing))
     }
 
     fn pre_filter(&self, cycle: &Cycle, state: &mut State) -> Status {
         let namespace = cycle.pod().namespace();
-        let quota = match ElasticQuota::of(namespace, cycle.cluster()) {
+        let cluster = cycle.cluster();
+        let quota = match self.quotas.borrow_mut().of(namespace, cluster) {
             Some(Ok(quota)) => quota,
             Some(Err(problem)) => return refusal(cycle, "QuotaInvalid", problem),
             None => return Status::SKIP,
         };
-        let cluster = cycle.cluster();
-        let pods = cycle.pods_to_place();
         let ledger = self.current_ledger(cycle);
-        let request = ledger.request_of(&pods, cluster);
-        let used = ledger.used_with_victims(namespace, &pods, cluster);
-        let Some(excess) = Excess::of(&quota, &used, &request) else {
-            if quota.guarantees(&used, &request) {
-                cycle.use_saved_room();
-            }
-            return Status::SKIP;
-        };
-        if pods.len() > 1 || !excess.yields_to_preemption(cycle.pod(), &ledger, cluster) {
-            return refusal(cycle, "QuotaExceeded", excess.message().into());
-        }
-        state.excess = Some(excess);
-        Status::SUCCESS
-    }
+        let usage = Usage::new(&ledger, cycle);
+        self.warnings.borrow_mut().check(&quota, &usage);
 
-    /// Runs only for a pod that is past `max`, and that could preempt its team's own pods.
-    fn filter(&self, _: &Cycle, state: &State, _: Node) -> Status {
-        match &state.excess {
-            Some(excess) if excess.is_left() => Status::unschedulable(excess.message().to_owned()),
-            _ => Status::SUCCESS,
+        let pods = cycle.pods_to_place();
+        let mut demand = usage.demand_of(&pods);
+        demand.certain.add(&under_both_names(cycle.further_requests().collect(), cluster));
+        let used = usage.against_max(namespace, &pods);
+        if let Some(excess) = Excess::of(&demand, &quota, &used, cluster) {
+            cycle.name_blockers(excess.blockers(&demand, &usage));
+            state.full_quota = Some(quota);
+            return refusal(cycle, "QuotaExceeded", excess.into_message());
         }
-    }
-
-    fn add_pod(&self, cycle: &Cycle, state: &mut State, pod: Pod, _: Node) -> Status {
-        if let Some(excess) = &mut state.excess {
-            excess.put_back(&self.share_of(pod, cycle));
+        limit_devices(&demand, &quota, &used, cycle);
+        if Guarantee::of(&demand, &quota, &usage.against_min(namespace, &pods), None, cluster).is_some() {
+            cycle.use_saved_room();
         }
-        Status::SUCCESS
-    }
-
-    fn remove_pod(&self, cycle: &Cycle, state: &mut State, pod: Pod, _: Node) -> Status {
-        if let Some(excess) = &mut state.excess {
-            excess.remove(&self.share_of(pod, cycle));
-        }
-        Status::SUCCESS
+        Status::SKIP
     }
 
     fn choose_victims<'a>(&self, cycle: &Cycle<'a>, state: &mut State, node: Node<'a>, victims: &mut Vec<Victim<'a>>) {
         if cycle.pod().priority() >= SYSTEM_CRITICAL {
             return;
         }
-        let Preemptor { request, is_guaranteed } = state.preemptor.get_or_insert_with(|| self.preemptor(cycle));
-        if *is_guaranteed || !victims.is_empty() {
-            let ledger = &self.ledger.borrow();
-            let eviction = Eviction {
-                cluster: cycle.cluster(),
-                ledger,
-                preemptor: cycle.pod(),
-                request,
-                is_guaranteed: *is_guaranteed,
-            };
-            eviction.edit(node, victims, &mut state.teams);
+        let preemptor = Rc::clone(state.preemptor.get_or_insert_with(|| Rc::new(self.preemptor(cycle))));
+        let ledger = self.ledger.borrow();
+        let usage = Usage::new(&ledger, cycle);
+        if let Some(quota) = &state.full_quota {
+            return offer_own_pods(quota, &usage, node, victims);
         }
+        let Preemptor { demand, request, quota, used } = &*preemptor;
+        let guarantee =
+            quota.as_ref().and_then(|quota| Guarantee::of(demand, quota, used, Some(node), cycle.cluster()));
+        let guarantee = guarantee.filter(|guarantee| !may_get_unowed(guarantee, node));
+        if guarantee.is_none() && victims.is_empty() {
+            return;
+        }
+        let team_of = |namespace: &str| {
+            let look_up =
+                || Some(Rc::new(Team::new(self.valid_quota(namespace, cycle)?, usage.against_min(namespace, &[]))));
+            state.teams.entry(namespace.into()).or_insert_with(look_up).clone()
+        };
+        let request = guarantee.as_ref().map_or(request, |guarantee| &guarantee.request);
+        let guarantee = guarantee.as_ref().zip(quota.as_ref().map(|quota| quota.title.as_str()));
+        Eviction { usage: &usage, node, request, guarantee }.edit(victims, team_of);
     }
 }

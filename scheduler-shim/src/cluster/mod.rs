@@ -13,6 +13,7 @@ mod claims;
 mod connection;
 mod election;
 mod events;
+mod evictions;
 mod health;
 mod inbox;
 mod labels;

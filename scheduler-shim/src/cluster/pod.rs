@@ -49,13 +49,23 @@ pub async fn patch(client: &LeaderClient, pod: &PodRef, patch: &Value) -> Result
     client.send(Verb::StrategicPatch(patch), &format!("{}/status", path(pod))).await
 }
 
+/// Asks whether the pod could be deleted, with a dry run. A pod that is gone or replaced need not be.
+pub async fn rehearse_deletion(client: &LeaderClient, victim: &PodRef) -> Result<(), ApiError> {
+    let options = json!({"dryRun": ["All"], "preconditions": {"uid": victim.uid}});
+    match client.send(Verb::Delete(&options), &path(victim)).await {
+        Err(error) if !error.is_not_found() && !error.is_conflict() => Err(error),
+        _ => Ok(()),
+    }
+}
+
 /// Marks the pod as preempted by its `scheduler`, and deletes it.
-pub async fn evict(client: &LeaderClient, victim: &PodRef) -> Result<(), ApiError> {
+pub async fn evict(client: &LeaderClient, victim: &PodRef, reason: Option<&str>) -> Result<(), ApiError> {
+    let reason = reason.unwrap_or("preempting to accommodate a higher priority pod");
     let condition = json!({
         "type": "DisruptionTarget",
         "status": "True",
         "reason": "PreemptionByScheduler",
-        "message": format!("{}: preempting to accommodate a higher priority pod", victim.scheduler),
+        "message": format!("{}: {reason}", victim.scheduler),
         "lastTransitionTime": identity::time(),
         "observedGeneration": victim.generation,
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use berth_client::{Api, LeaderClient, Verb, identity};
 use berth_objects::ScheduledCondition;
 use berth_scheduler::metrics::Metrics;
-use berth_scheduler::{Action, PodRef, Ticket, Write};
+use berth_scheduler::{Action, Eviction, PodRef, Ticket, Write};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -14,9 +14,9 @@ use tokio::task::{JoinHandle, JoinSet};
 use super::binding::{self, Placement};
 use super::claims::{self, Written};
 use super::events::{Event, Recorder};
+use super::evictions::Evictor;
 use super::inbox::Inbox;
 use super::patches::Patches;
-use super::pod;
 
 /// Writes in flight other than bindings and events, which have limits of their own.
 const WRITE_SLOTS: usize = 16;
@@ -81,11 +81,7 @@ impl Writer {
                     inbox.run(move |scheduler| scheduler.finish_claim_writes(id, &outcomes, error));
                 });
             }
-            Action::Evict { preemptor, node, victims } => {
-                for victim in victims {
-                    self.evict(victim, preemptor.clone(), &node);
-                }
-            }
+            Action::Evict { evictions } => self.evict(evictions),
             Action::Status { pod, resource_version, condition, is_transition, nominated_node } => {
                 let condition = unscheduled_condition(&pod, &condition, is_transition);
                 let status = json!({"conditions": [condition], "nominatedNodeName": nominated_node});
@@ -151,7 +147,9 @@ impl Writer {
                 return;
             }
             for write in writes {
-                if let Err(error) = client.send(Verb::MergePatch(&write.patch), &write.path).await {
+                if let Err(error) = client.send(Verb::MergePatch(&write.patch), &write.path).await
+                    && !(write.is_repeat && error.is_conflict())
+                {
                     let message = format!("running PreBind plugin \"VolumeBinding\": {error}");
                     inbox.run(move |scheduler| scheduler.write_failed(ticket, message));
                     return;
@@ -160,25 +158,9 @@ impl Writer {
         });
     }
 
-    fn evict(&mut self, victim: PodRef, preemptor: PodRef, node: &str) {
-        tracing::info!(pod = victim.to_string(), by = preemptor.to_string(), node, "preempting");
-        let note = format!("Preempted by pod {} on node {node}", preemptor.uid);
-        // The event comes from the preemptor's scheduler, whichever placed the victim.
-        let victim = PodRef { scheduler: preemptor.scheduler, ..victim };
-        let client = self.client.clone();
-        let inbox = self.inbox.clone();
-        let recorder = self.recorder.clone();
-        self.spawn_in_slot(async move {
-            match pod::evict(&client, &victim).await {
-                Ok(()) => recorder.record_unless_repeat(Event::on_pod(victim, "Preempting", "Preempted", note)),
-                // The victim has gone by itself.
-                Err(error) if error.is_not_found() => {}
-                Err(error) => {
-                    tracing::warn!(pod = victim.to_string(), %error, "a victim could not be evicted");
-                    inbox.run(move |scheduler| scheduler.eviction_failed(&victim.uid, &preemptor.uid));
-                }
-            }
-        });
+    fn evict(&mut self, evictions: Vec<Eviction>) {
+        let evictor = Evictor::new(&self.client, &self.inbox, &self.recorder, &self.write_slots);
+        self.spawn(async move { evictor.evict_all(evictions).await });
     }
 
     fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {

@@ -2,11 +2,11 @@
 //!
 //! On a node that does not have the resource from a device plugin, the scheduler makes a claim for it.
 
-use berth_abi::{Node, Pod};
+use berth_abi::{Node, Pod, ResourceClaim};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::api::Claim;
+use crate::api::{Claim, Request};
 use crate::inventory::{ClaimKey, Inventory};
 
 /// Every class backs the resource of this prefix and its name.
@@ -24,12 +24,22 @@ pub struct ExtendedRequest {
     count: i64,
 }
 
-fn class_backing<'a>(resource: &str, inventory: &'a Inventory) -> Option<&'a String> {
+/// The name of the class whose devices stand for the resource.
+pub fn class_backing<'a>(resource: &str, inventory: &'a Inventory) -> Option<&'a String> {
     let is_backing = |name: &str, stated: Option<&str>| {
         stated == Some(resource) || resource.strip_prefix(IMPLICIT_PREFIX) == Some(name)
     };
     let mut classes = inventory.policies().classes.iter();
     classes.find(|(name, class)| is_backing(name, class.extended_resource_name.as_deref())).map(|(name, _)| name)
+}
+
+/// How many devices of the class the pod's own claims ask for. A request counts as its first choice, and one for all
+/// devices as one.
+pub fn claimed_devices(pod: Pod, class: &str, inventory: &Inventory) -> usize {
+    let names = pod.resource_claims().iter().filter_map(ResourceClaim::claim_name);
+    let claims = names.filter_map(|name| inventory.claim(&ClaimKey::new(pod.namespace(), name)));
+    let wishes = claims.flat_map(|claim| &claim.spec().requests).filter_map(Request::first_choice);
+    wishes.filter(|wish| wish.device_class_name == class).map(|wish| wish.count.max(1)).fold(0, usize::saturating_add)
 }
 
 pub fn requests_of(pod: Pod, inventory: &Inventory) -> Vec<ExtendedRequest> {

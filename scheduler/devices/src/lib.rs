@@ -19,6 +19,7 @@ mod trial;
 mod write;
 
 pub use self::allocator::{Choices, Offer, Refusal};
+pub use self::extended::{claimed_devices, class_backing};
 pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
 pub use self::pod_claims::{PodClaims, Reservation};
 pub use self::trial::{ClaimsOutline, TrialAllocations, claims_freed_by};

@@ -7,7 +7,7 @@ use berth_abi::device_request::DeviceRequestRecord;
 use berth_abi::{Node, Pod, ResourceClaim};
 use serde_json::Value;
 
-use crate::allocator::{self, Alternative, Candidates, Choices, Demand, Offer, Refusal};
+use crate::allocator::{self, Alternative, Candidates, Choices, ClassLimits, Demand, Offer, Refusal};
 use crate::api::{Allocation, Claim, Consumer, Readiness};
 use crate::extended::{self, ExtendedRequest};
 use crate::inventory::{ClaimKey, Inventory};
@@ -46,6 +46,7 @@ pub struct PodClaims {
     extended_demand: Option<Demand>,
     /// The claim for extended resources that an earlier attempt has left.
     leftover: Option<Allocated>,
+    limits: ClassLimits,
     tries_left: Cell<u32>,
 }
 
@@ -110,6 +111,7 @@ impl PodClaims {
             extended_requests: extended::requests_of(pod, inventory),
             extended_demand: None,
             leftover: None,
+            limits: ClassLimits::new(),
             tries_left: Cell::new(TRIES),
         };
         for reference in pod.resource_claims() {
@@ -159,12 +161,22 @@ impl PodClaims {
         Ok(())
     }
 
+    /// The unallocated claims may get at most so many devices of the class together.
+    pub fn limit(&mut self, class: &str, most: usize) {
+        let is_asked_for =
+            |demand: &Demand| demand.requests.iter().flatten().any(|it| it.wish().device_class_name == class);
+        if self.all_demands().any(is_asked_for) {
+            let limit = self.limits.entry(class.into()).or_insert(most);
+            *limit = most.min(*limit);
+        }
+    }
+
     /// Equal for two pods whose claims get the same verdict on every node.
     pub fn signature(&self) -> Vec<u8> {
         let specs: Vec<_> = self.all_demands().map(|demand| demand.claim.spec()).collect();
         let allocated: Vec<_> = self.allocated.iter().map(|it| (&it.allocation.node_selector, it.has_failed)).collect();
         let resources: Vec<_> = self.extended_requests.iter().map(|request| &request.resource).collect();
-        serde_json::to_vec(&(specs, allocated, resources, self.leftover.is_some())).unwrap_or_default()
+        serde_json::to_vec(&(specs, allocated, resources, self.leftover.is_some(), &self.limits)).unwrap_or_default()
     }
 
     /// Whether a rejection may say more about this pod than about its equals.
@@ -229,8 +241,9 @@ impl PodClaims {
 
     pub fn check(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<(), Refusal> {
         let mut tries_left = self.tries_left.get().saturating_add(TRIES_PER_NODE);
-        let outcome = self
-            .on_node(pod, node, inventory, |candidates, _| allocator::search(&candidates, &mut tries_left).map(|_| ()));
+        let outcome = self.on_node(pod, node, inventory, |candidates, _| {
+            allocator::search(&candidates, &self.limits, &mut tries_left).map(|_| ())
+        });
         self.tries_left.set(tries_left);
         outcome
     }
@@ -251,7 +264,7 @@ impl PodClaims {
         let mut reservations: Vec<Reservation> = self.allocated.iter().map(|claim| self.share(claim)).collect();
         self.on_node(pod, node, inventory, |mut candidates, extended| {
             candidates.narrow(choices);
-            let picks = allocator::search(&candidates, &mut TRIES.clone())?;
+            let picks = allocator::search(&candidates, &self.limits, &mut TRIES.clone())?;
             let allocations = allocator::allocations(&candidates, &picks, node.name(), now);
             for (position, (demand, allocation)) in candidates.demands.iter().zip(allocations).enumerate() {
                 let is_ours = position == self.demands.len();

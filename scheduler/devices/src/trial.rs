@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use berth_abi::{Node, Pod};
 
-use crate::api::{Allocation, ClaimSpec};
+use crate::api::{Allocation, ClaimSpec, Request};
 use crate::inventory::{ClaimKey, Inventory};
 use crate::pod_claims::PodClaims;
 
-/// The claims whose devices are free once this pod has gone.
-pub fn claims_freed_by(pod: Pod, inventory: &Inventory) -> Vec<ClaimKey> {
+/// The claims whose devices are free once this pod has gone, and those for whose UIDs `is_leaving`.
+pub fn claims_freed_by(pod: Pod, inventory: &Inventory, is_leaving: impl Fn(&str) -> bool) -> Vec<ClaimKey> {
     let mut keys = PodClaims::keys_of(pod);
     keys.sort_unstable();
     keys.dedup();
     keys.retain(|key| {
         let consumers = inventory.claim(key).map_or(&[][..], |claim| claim.reserved_for());
         inventory.entry(key).is_some_and(|entry| !entry.counted().is_empty())
-            && consumers.iter().all(|consumer| consumer.uid == pod.uid())
+            && consumers.iter().all(|consumer| consumer.uid == pod.uid() || is_leaving(&consumer.uid))
     });
     keys
 }
@@ -36,9 +36,9 @@ impl TrialAllocations {
         Self { freed: Vec::new(), taken: vec![Arc::new(allocation.clone())] }
     }
 
-    /// Frees the claims that no other pod uses.
-    pub fn remove(&mut self, pod: Pod, inventory: &mut Inventory) {
-        for key in claims_freed_by(pod, inventory) {
+    /// Frees the pod's claims that no pod uses which stays.
+    pub fn remove(&mut self, pod: Pod, inventory: &mut Inventory, is_leaving: impl Fn(&str) -> bool) {
+        for key in claims_freed_by(pod, inventory, is_leaving) {
             inventory.set_aside(&key, true);
             self.freed.push(key);
         }
@@ -91,7 +91,7 @@ impl ClaimsOutline {
         let claims = Vec::from_iter(PodClaims::keys_of(pod).iter().filter_map(|key| inventory.claim(key)));
         let specs: Vec<&ClaimSpec> = claims.iter().map(|claim| claim.spec()).collect();
         let requests = specs.iter().flat_map(|spec| &spec.requests);
-        let wishes = requests.filter_map(|request| request.exactly.as_ref().or(request.first_available.first()));
+        let wishes = requests.filter_map(Request::first_choice);
         let reaches = Vec::from_iter(claims.iter().map(|claim| claim.allocation().map(|it| &it.node_selector)));
         Self {
             devices: wishes.map(|wish| wish.count.max(1)).fold(0, usize::saturating_add),

@@ -29,7 +29,7 @@ use crate::action::Ticket;
 use crate::clock::Millis;
 use crate::events::EventSet;
 use crate::failure::Failure;
-use crate::framework::{self, Cycle, Environment, Profile, binding as hooks};
+use crate::framework::{self, Cycle, Environment, Nomination, Profile, binding as hooks};
 
 /// Every way out of a binding cycle but a binding passes through Unreserve.
 #[derive(Default)]
@@ -140,7 +140,14 @@ impl Binder {
         let binding = self.bindings.remove(ticket.pod)?;
         Some(match outcome {
             Ok(()) => post_bind(binding, env),
-            Err(failure) => self.unreserve(binding, failure, env),
+            Err(mut failure) => {
+                let is_first_refusal = !env.refusals.has_refused_binding(ticket.pod);
+                env.refusals.record_binding(ticket.pod, &binding.node);
+                if binding.group.as_ref().is_some_and(|group| group.keeps_room(is_first_refusal)) {
+                    failure.nomination = Some(Nomination { node: Some(binding.node.clone()), ..Nomination::default() });
+                }
+                self.unreserve(binding, failure, env)
+            }
         })
     }
 

@@ -13,6 +13,7 @@ use crate::configuration::PluginIndex;
 use crate::failure::Failure;
 use crate::framework::binding::{self as hooks, PermitWait};
 use crate::framework::{self, Cycle, Environment, Status};
+use crate::pod_group::PodGroup;
 
 const STRANDED: &str = "node(s) were given up with another member of its group";
 
@@ -45,16 +46,10 @@ impl Binder {
         }
     }
 
-    /// Begins bindings that stand or fall together. `plugin` has formed the group.
-    pub fn begin_group(
-        &mut self,
-        plugin: PluginIndex,
-        members: Vec<Permitted>,
-        started: Duration,
-        env: &mut Environment,
-    ) {
+    /// Begins bindings that stand or fall together.
+    pub fn begin_group(&mut self, group: &PodGroup, members: Vec<Permitted>, started: Duration, env: &mut Environment) {
         let tickets = members.iter().map(|member| member.cycle.ticket()).collect();
-        let group = Rc::new(BindingGroup::new(plugin, tickets));
+        let group = Rc::new(BindingGroup::new(group.plugin, group.completion_limit.is_some(), tickets));
         for Permitted { cycle, node, waits } in members {
             self.await_permission(Binding::new(cycle, node, started, Some(Rc::clone(&group))), waits, env);
         }

@@ -45,6 +45,8 @@ pub(super) struct Binding {
 pub(super) struct BindingGroup {
     /// The plugin that formed the group.
     plugin: PluginIndex,
+    /// Other members had their nodes before the attempt, and do no work without these.
+    completes: bool,
     tickets: Vec<Ticket>,
     /// How many have yet to pass PreBind.
     unprepared: Cell<usize>,
@@ -52,8 +54,14 @@ pub(super) struct BindingGroup {
 }
 
 impl BindingGroup {
-    pub fn new(plugin: PluginIndex, tickets: Vec<Ticket>) -> Self {
-        Self { plugin, unprepared: Cell::new(tickets.len()), tickets, is_decided: Cell::new(false) }
+    pub fn new(plugin: PluginIndex, completes: bool, tickets: Vec<Ticket>) -> Self {
+        Self { plugin, completes, unprepared: Cell::new(tickets.len()), tickets, is_decided: Cell::new(false) }
+    }
+
+    /// Whether a member whose binding is refused keeps its room. Where no member is known to be bound, it does so only
+    /// once, since the whole group may be refused every time.
+    pub fn keeps_room(&self, is_first_refusal: bool) -> bool {
+        self.completes || (is_first_refusal && self.tickets.len() > 1)
     }
 
     pub fn plugin(&self) -> PluginIndex {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use berth_abi::OwnedKind;
-use berth_abi::{Cluster, Events, Kind, Node, NodeId, OwnedSelector, PodId, PodState, StoreId};
-use berth_devices::api::DeviceObject;
-use berth_devices::{Inventory, TrialAllocations};
+use berth_abi::{Cluster, Events, Kind, Node, NodeId, OwnedSelector, Pod, PodId, PodState, StoreId};
+use berth_devices::api::{DeviceObject, is_pod_group};
+use berth_devices::{Inventory, TrialAllocations, claims_freed_by};
 use berth_objects::{Document, NodeRecord, PodRecord};
 use berth_snapshot::{Full, SEGMENT, Snapshot, StoreFull};
 use rustc_hash::FxHashMap;
 
 use super::evictions::Evictions;
+use super::group_priorities::GroupPriorities;
 use super::manifest::PendingManifest;
 use super::node_selection::NodeSelection;
 use super::priorities::LowestPriorities;
@@ -30,6 +31,7 @@ pub(crate) struct Cache {
     /// The manifest of each pod that has no node, whichever scheduler it names.
     pending: FxHashMap<PodId, PendingManifest>,
     evictions: Evictions,
+    group_priorities: GroupPriorities,
     node_selection: NodeSelection,
     /// Kinds that the API server does not let us read, and why.
     refused: BTreeMap<OwnedKind, String>,
@@ -59,6 +61,7 @@ impl Cache {
             generations: FxHashMap::default(),
             pending: FxHashMap::default(),
             evictions: Evictions::default(),
+            group_priorities: GroupPriorities::default(),
             node_selection: NodeSelection::new(node_selector),
             polled_at: BTreeMap::new(),
             refused: BTreeMap::new(),
@@ -174,12 +177,29 @@ impl Cache {
         if let Some(object) = devices {
             has_changed |= self.inventory.set(kind.as_kind(), namespace, name, object);
         }
+        if is_pod_group(&kind.api_version, &kind.kind) {
+            self.rank_members(kind.as_kind(), namespace, name)?;
+        }
         Ok(if has_changed { EventSet::of_kind(kind) } else { EventSet::NONE })
+    }
+
+    /// Gives a PodGroup's priority to the pods that have come before it.
+    fn rank_members(&mut self, kind: Kind, namespace: &str, name: &str) -> Result<(), Full> {
+        let Some(group) = self.snapshot.cluster().objects(kind).get(namespace, name) else { return Ok(()) };
+        for record in self.group_priorities.set_group(&format!("{namespace}/{name}"), group.document().get("spec")) {
+            if let Some((pod, ranked)) = self.pod_by_uid(record.uid()).zip(self.group_priorities.apply_to(&record)) {
+                self.snapshot.update_pod(pod, &ranked)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn remove_object(&mut self, kind: &OwnedKind, key: &str) -> EventSet {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         self.inventory.remove(kind.as_kind(), namespace, name);
+        if is_pod_group(&kind.api_version, &kind.kind) {
+            self.group_priorities.remove_group(key);
+        }
         let was_there = self.snapshot.remove_object(kind.as_kind(), namespace, name);
         if was_there { EventSet::of_kind(kind) } else { EventSet::NONE }
     }
@@ -256,7 +276,9 @@ impl Cache {
         }
     }
 
-    pub fn set_pod(&mut self, record: &PodRecord) -> Result<PodUpdate, Full> {
+    pub fn set_pod(&mut self, record: &PodRecord, now: Millis) -> Result<PodUpdate, Full> {
+        let ranked = self.group_priorities.apply_to(record);
+        let record = ranked.as_ref().unwrap_or(record);
         let known = self.pod_by_uid(record.uid());
         let was_terminating = known.is_some_and(|pod| self.cluster().pod_at(pod).is_terminating());
         let mut update = match known {
@@ -264,8 +286,11 @@ impl Cache {
             None => self.add_pod(record)?,
         };
         self.generations.insert(update.pod, record.generation);
+        if let Some(time) = record.deletion_time {
+            self.evictions.set_deletion_time(update.pod, time);
+        }
         if record.preempted && self.cluster().pod_at(update.pod).is_terminating() {
-            self.mark_preempted(update.pod);
+            self.mark_preempted(update.pod, now);
             update.has_begun_to_leave = !was_terminating;
         }
         // A pending pod is left out, because it changes with each of our own status writes.
@@ -320,6 +345,9 @@ impl Cache {
         let view = self.snapshot.cluster().pod_at(pod);
         let was_placed = view.state().is_placed();
         self.pods_by_uid.remove(view.uid());
+        if let Some(group) = view.scheduling_group() {
+            self.group_priorities.forget_pod(view.namespace(), group, view.uid());
+        }
         self.snapshot.remove_pod(pod);
         if was_placed { Events::POD_REMOVED.into() } else { EventSet::NONE }
     }
@@ -363,14 +391,35 @@ impl Cache {
         self.evictions.contains(pod)
     }
 
-    pub fn mark_preempted(&mut self, pod: PodId) {
+    /// Whether the pod is terminating, or about to be.
+    pub fn is_leaving(&self, pod: Pod) -> bool {
+        pod.is_terminating() || self.is_preempted(pod.id())
+    }
+
+    /// Whether the pod is a victim that cannot be expected to leave any more.
+    pub fn is_stuck(&self, pod: Pod, now: Millis) -> bool {
+        self.evictions.is_stuck(pod, now)
+    }
+
+    /// The victims that are expected to leave soon.
+    pub fn departing_victims(&self, now: Millis) -> Vec<PodId> {
+        self.cluster().preempted_pods().filter(|pod| !self.is_stuck(*pod, now)).map(|pod| pod.id()).collect()
+    }
+
+    pub fn mark_preempted(&mut self, pod: PodId, now: Millis) {
+        if self.is_preempted(pod) {
+            return;
+        }
         self.snapshot.set_preempted(pod, true);
-        self.evictions.begin(self.snapshot.cluster().pod_at(pod), &self.inventory);
+        let victim = self.snapshot.cluster().pod_at(pod);
+        // A claim that the victim shares may be freed too, if its other users are evicted.
+        let claims = claims_freed_by(victim, &self.inventory, |_| true);
+        self.evictions.begin(victim, claims, &self.inventory, now);
     }
 
     pub fn unmark_preempted(&mut self, pod: PodId) {
         self.snapshot.set_preempted(pod, false);
-        self.evictions.cancel(self.snapshot.cluster().pod_at(pod));
+        self.evictions.cancel(pod);
     }
 
     /// Forgets the evictions that have been asked for and have not begun.
@@ -381,13 +430,19 @@ impl Cache {
         }
     }
 
-    /// Whether a victim below this priority is still on the node, or any victim's devices are still taken.
-    pub fn is_being_vacated(&self, node: Node, below_priority: i32) -> bool {
-        self.evictions.are_under_way_on(node, below_priority, &self.inventory)
+    /// Whether a victim below this priority is about to leave the node, or any victim's devices are about to be freed.
+    pub fn is_being_vacated(&self, node: Node, below_priority: i32, now: Millis) -> bool {
+        let is_departing = |pod: Pod| self.is_preempted(pod.id()) && !self.is_stuck(pod, now);
+        node.pods().any(|pod| pod.priority() < below_priority && is_departing(pod)) || self.awaits_devices_on(node, now)
+    }
+
+    /// Whether a victim has gone from the node, and its devices are about to be freed.
+    pub fn awaits_devices_on(&self, node: Node, now: Millis) -> bool {
+        self.evictions.awaits_devices_on(node, &self.inventory, now)
     }
 
     pub fn set_aside(&mut self, pod: PodId) -> Option<SetAside> {
-        SetAside::new(pod, &mut self.snapshot, &mut self.inventory)
+        SetAside::new(pod, &mut self.snapshot, &mut self.inventory, |uid| self.pods_by_uid.get(uid).copied())
     }
 
     pub fn put_back(&mut self, pod: SetAside) {
@@ -398,8 +453,10 @@ impl Cache {
     pub fn try_devices(&mut self, node: NodeId, added: &[PodId], removed: &[PodId]) -> Option<TrialAllocations> {
         let cluster = self.snapshot.cluster();
         let mut allocations = TrialAllocations::default();
+        let is_gone = |pod: &PodId| removed.contains(pod) || cluster.pod_at(*pod).state() == PodState::Absent;
         for pod in removed {
-            allocations.remove(cluster.pod_at(*pod), &mut self.inventory);
+            let is_leaving = |uid: &str| self.pods_by_uid.get(uid).is_some_and(is_gone);
+            allocations.remove(cluster.pod_at(*pod), &mut self.inventory, is_leaving);
         }
         for pod in added {
             if !allocations.add(cluster.pod_at(*pod), cluster.node_at(node), &mut self.inventory) {

@@ -1,14 +1,23 @@
 //! The victims that are on their way out.
 
 use berth_abi::{Node, Pod, PodId};
-use berth_devices::{ClaimKey, Inventory, claims_freed_by};
-use rustc_hash::FxHashSet;
+use berth_devices::{ClaimKey, Inventory};
+use rustc_hash::FxHashMap;
+
+use crate::clock::Millis;
+
+/// A victim is waited for until this long after its grace period has ended.
+const PATIENCE: Millis = 60_000;
+/// On a node with this taint, no kubelet confirms that a pod has stopped.
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 /// A victim's claim. A controller frees it, some time after the victim has gone.
 struct LeavingClaim {
     key: ClaimKey,
+    victim: PodId,
     victim_uid: String,
     node: String,
+    overdue_at: Millis,
 }
 
 impl LeavingClaim {
@@ -19,42 +28,74 @@ impl LeavingClaim {
 
 #[derive(Default)]
 pub(super) struct Evictions {
-    victims: FxHashSet<PodId>,
+    /// When each victim was chosen, or first seen.
+    victims: FxHashMap<PodId, Millis>,
+    /// When the grace period of each terminating pod ends.
+    deletion_times: FxHashMap<PodId, Millis>,
     claims: Vec<LeavingClaim>,
 }
 
 impl Evictions {
     pub fn victims(&self) -> impl Iterator<Item = PodId> {
-        self.victims.iter().copied()
+        self.victims.keys().copied()
     }
 
     pub fn contains(&self, pod: PodId) -> bool {
-        self.victims.contains(&pod)
+        self.victims.contains_key(&pod)
     }
 
-    pub fn begin(&mut self, victim: Pod, inventory: &Inventory) {
-        if !self.victims.insert(victim.id()) {
-            return;
-        }
+    /// `claims` are free once the victim has gone.
+    pub fn begin(&mut self, victim: Pod, claims: Vec<ClaimKey>, inventory: &Inventory, now: Millis) {
+        self.victims.insert(victim.id(), now);
         let Some(node) = victim.node() else { return };
         self.claims.retain(|claim| claim.is_held(inventory));
-        for key in claims_freed_by(victim, inventory) {
-            self.claims.push(LeavingClaim { key, victim_uid: victim.uid().into(), node: node.name().into() });
+        let overdue_at = self.overdue_at(victim.id()).unwrap_or(now + PATIENCE);
+        for key in claims {
+            let victim_uid = victim.uid().into();
+            self.claims.push(LeavingClaim {
+                key,
+                victim: victim.id(),
+                victim_uid,
+                node: node.name().into(),
+                overdue_at,
+            });
         }
     }
 
-    pub fn cancel(&mut self, victim: Pod) {
-        self.victims.remove(&victim.id());
-        self.claims.retain(|claim| claim.victim_uid != victim.uid());
+    pub fn set_deletion_time(&mut self, pod: PodId, time: Millis) {
+        self.deletion_times.insert(pod, time);
+        let Some(overdue_at) = self.overdue_at(pod) else { return };
+        for claim in self.claims.iter_mut().filter(|claim| claim.victim == pod) {
+            claim.overdue_at = claim.overdue_at.max(overdue_at);
+        }
+    }
+
+    pub fn cancel(&mut self, victim: PodId) {
+        self.victims.remove(&victim);
+        self.claims.retain(|claim| claim.victim != victim);
     }
 
     /// The pod has gone. Its claims still count until they are freed.
     pub fn forget(&mut self, pod: PodId) {
         self.victims.remove(&pod);
+        self.deletion_times.remove(&pod);
     }
 
-    pub fn are_under_way_on(&self, node: Node, below_priority: i32, inventory: &Inventory) -> bool {
-        node.pods().any(|pod| pod.priority() < below_priority && self.victims.contains(&pod.id()))
-            || self.claims.iter().any(|claim| claim.node == node.name() && claim.is_held(inventory))
+    /// Whether the pod is a victim that cannot be expected to leave any more.
+    pub fn is_stuck(&self, pod: Pod, now: Millis) -> bool {
+        let is_unreachable = |node: Node| node.taints().iter().any(|taint| taint.key() == UNREACHABLE);
+        self.overdue_at(pod.id()).is_some_and(|time| time <= now || pod.node().is_some_and(is_unreachable))
+    }
+
+    /// Whether a victim has gone from the node, and its devices are about to be freed.
+    pub fn awaits_devices_on(&self, node: Node, inventory: &Inventory, now: Millis) -> bool {
+        let mut on_node = self.claims.iter().filter(|claim| claim.node == node.name());
+        on_node.any(|claim| !self.contains(claim.victim) && now < claim.overdue_at && claim.is_held(inventory))
+    }
+
+    /// `None` unless the pod is a victim and is terminating.
+    fn overdue_at(&self, pod: PodId) -> Option<Millis> {
+        let chosen_at = self.victims.get(&pod)?;
+        Some(self.deletion_times.get(&pod)?.max(chosen_at).saturating_add(PATIENCE))
     }
 }

@@ -1,6 +1,6 @@
 //! Taking a pod off its node for the length of a trial.
 
-use berth_abi::PodId;
+use berth_abi::{PodId, PodState};
 use berth_devices::{Inventory, TrialAllocations};
 use berth_snapshot::Snapshot;
 
@@ -12,10 +12,18 @@ pub(crate) struct SetAside {
 }
 
 impl SetAside {
-    pub(super) fn new(pod: PodId, snapshot: &mut Snapshot, inventory: &mut Inventory) -> Option<Self> {
+    /// `pod_by_uid` finds the other users of the pod's claims, which may be set aside already.
+    pub(super) fn new(
+        pod: PodId,
+        snapshot: &mut Snapshot,
+        inventory: &mut Inventory,
+        pod_by_uid: impl Fn(&str) -> Option<PodId>,
+    ) -> Option<Self> {
         let placement = snapshot.set_aside(pod)?;
         let mut devices = TrialAllocations::default();
-        devices.remove(snapshot.cluster().pod_at(pod), inventory);
+        let cluster = snapshot.cluster();
+        let is_aside = |uid: &str| pod_by_uid(uid).is_some_and(|user| cluster.pod_at(user).state() == PodState::Absent);
+        devices.remove(cluster.pod_at(pod), inventory, is_aside);
         devices.mark_for_publishing(inventory);
         Some(Self { placement, devices })
     }

@@ -39,6 +39,13 @@ impl ClaimsState {
         matches!(self, Self::Found(_))
     }
 
+    /// Bounds the devices of a class that the pod's unallocated claims may get.
+    pub fn limit(&mut self, class: &str, most: usize) {
+        if let Self::Found(claims) = self {
+            claims.limit(class, most);
+        }
+    }
+
     pub fn finish_writing(&mut self, now: Millis) {
         if let Self::Reserved(reserved) = self {
             reserved.writing = Writing::Done { at: now };

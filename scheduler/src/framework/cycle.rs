@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::PodId;
+use berth_abi::frame::{self, Tag};
 use berth_objects::Document;
 
 use super::claims_state::ClaimsState;
@@ -56,8 +57,17 @@ pub(crate) struct Nomination {
     /// `None` withdraws an earlier nomination.
     pub node: Option<String>,
     pub victims: Vec<PodId>,
+    /// What plugins have said of some victims, for their events.
+    pub reasons: Vec<VictimReason>,
     /// Pods of higher priority must respect the room too, since the victims' replacements may be among them.
     pub is_firm: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct VictimReason {
+    pub victim: PodId,
+    /// Printable.
+    pub text: Rc<str>,
 }
 
 /// What plugins want written to the pod with its binding.
@@ -75,6 +85,8 @@ pub(crate) struct Wishes {
     /// What the last PreFilter gave in place of `Unschedulable`.
     pub condition_reason: Option<String>,
     pub uses_saved_room: bool,
+    /// The pods whose leaving may end the last PreFilter's rejection.
+    pub blockers: Vec<PodId>,
     pub nomination: Option<Nomination>,
     pub edits: PodEdits,
 }
@@ -140,17 +152,23 @@ impl Cycle {
         &self.profile
     }
 
-    /// `None` unless the pod is tried as a member of a group.
-    /// Whether a plugin has let the pod take the room that groups have saved.
+    /// Whether a plugin has let the pod take the room that groups have saved. A member needs that of its group too.
     pub fn uses_saved_room(&self) -> bool {
-        self.wishes.uses_saved_room
+        self.wishes.uses_saved_room && self.scope.as_ref().is_none_or(|scope| scope.is_owed_room)
     }
 
+    pub fn blockers(&self) -> &[PodId] {
+        &self.wishes.blockers
+    }
+
+    /// `None` unless the pod is tried as a member of a group.
     pub fn scope(&self) -> Option<&Scope> {
         self.scope.as_ref()
     }
 
     pub fn set_scope(&mut self, scope: Scope) {
+        let is_owed: &[u8] = if scope.is_owed_room { b"owed" } else { b"" };
+        frame::put_record(&mut self.input, Tag::Group, &[scope.group.name.as_bytes(), is_owed]);
         self.scope = Some(scope);
     }
 

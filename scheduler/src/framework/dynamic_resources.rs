@@ -1,7 +1,7 @@
 //! DynamicResources. It is not on the SDK, because it holds devices in the cache.
 
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::{Code, Hook, NodeId, Pod, Reuse};
+use berth_abi::{Code, HeldClaim, Hook, NodeId, Pod, Reuse};
 use berth_devices::api::Readiness;
 use berth_devices::{ClaimWrite, Offer, PodClaims, Refusal};
 use jiff::Timestamp;
@@ -66,6 +66,10 @@ impl<'a> DynamicResources<'a> {
             Ok(claims) => {
                 for request in claims.describe(inventory, self.cycle.profile().reads_devices()) {
                     request.put(self.cycle.input_mut());
+                }
+                for (claim, allocation) in inventory.open_holds_in(pod.namespace()) {
+                    let requests = allocation.devices.results.iter().map(|result| result.request.as_str());
+                    HeldClaim::put(self.cycle.input_mut(), claim, requests);
                 }
                 ClaimsState::Found(Box::new(claims))
             }

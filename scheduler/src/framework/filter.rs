@@ -44,6 +44,7 @@ pub(crate) fn filter_until_enough(
 ) -> Result<(), Status> {
     let filters = framework.profile().at(Hook::Filter);
     if let Some(nominated) = framework.held_room().own_node()
+        && !framework.env().refusals.has_refused_binding(framework.cycle().pod())
         && let Some(position) = nodes.iter().position(|node| *node == nominated)
     {
         let mut alone = vec![nodes.remove(position)];

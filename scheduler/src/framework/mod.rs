@@ -35,7 +35,7 @@ mod runner;
 pub mod score;
 mod status;
 
-pub(crate) use self::cycle::{Cycle, Nomination};
+pub(crate) use self::cycle::{Cycle, Nomination, VictimReason};
 pub use self::diagnosis::{Diagnosis, RejectedNode};
 pub(crate) use self::effects::{ClaimBatch, PluginRequest, Request, RequestMark};
 pub(crate) use self::environment::{Environment, NewCycle};

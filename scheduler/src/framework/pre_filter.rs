@@ -10,6 +10,7 @@ use super::profile::Profile;
 use super::runner::Framework;
 use super::status::Status;
 use crate::configuration::PluginIndex;
+use crate::holds::{BrokenPromise, broken_promise};
 
 const UNREADABLE_POD: &str = "node(s) had a pod that Berth cannot read";
 
@@ -78,8 +79,8 @@ pub(crate) fn run_pre_filter(framework: &mut Framework) -> Result<PreFiltered, S
     match framework.extension_point(Hook::PreFilter, |framework| run_pre_filters(framework, &mut limit)) {
         Err(status) if status.is_error() => Err(status),
         outcome => {
-            let rejection = outcome.err();
-            let condition_reason = framework.wishes_mut().condition_reason.take().filter(|_| rejection.is_some());
+            let condition_reason = framework.wishes_mut().condition_reason.take().filter(|_| outcome.is_err());
+            let rejection = outcome.err().or_else(|| respect_promises(framework));
             Ok(PreFiltered { limit, rejection, condition_reason })
         }
     }
@@ -115,6 +116,7 @@ fn run_pre_filters(framework: &mut Framework, limit: &mut Limit) -> Result<(), S
     let mut outcome = Ok(());
     for enabled in framework.profile().at(Hook::PreFilter) {
         framework.wishes_mut().condition_reason = None;
+        framework.wishes_mut().blockers.clear();
         let answer = framework.call(enabled.plugin, Hook::PreFilter, &[]);
         framework.wishes_mut().condition_reason.take_if(|_| answer.is_ok());
         let named_nodes = std::mem::take(&mut framework.wishes_mut().named_nodes);
@@ -134,6 +136,13 @@ fn run_pre_filters(framework: &mut Framework, limit: &mut Limit) -> Result<(), S
         }
     }
     outcome
+}
+
+/// Rejects a pod that would take what is kept for a group's further members.
+fn respect_promises(framework: &mut Framework) -> Option<Status> {
+    let BrokenPromise { reason, until } = broken_promise(framework.held_room(), &framework.env().cache)?;
+    framework.ask_to_retry_after(until - framework.now());
+    Some(Status::of_berth(Code::UnschedulableAndUnresolvable, reason))
 }
 
 fn take_ruled_out(framework: &Framework, nodes: &mut Vec<NodeId>, limit: &Limit) -> Vec<NodeId> {

@@ -144,7 +144,7 @@ impl Profile {
         if diagnosis.gives_way() {
             hints |= EventSet::TURN_ENDED;
         }
-        // Otherwise Berth itself rejects a node only for a pod on it that cannot be read.
+        // Otherwise Berth itself rejects a node only for a pod on it that cannot be read, or for room that is kept.
         if diagnosis.statuses().iter().any(|status| status.plugin.is_none()) {
             hints |= Events::POD_REMOVED.into();
         }

@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
+use berth_abi::victim::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{Hook, Hooks, OwnedKind, Pod, StoreId};
 use prometheus_client::metrics::counter::Counter;
 

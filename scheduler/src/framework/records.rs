@@ -110,6 +110,14 @@ impl<'a> RecordReader<'a> {
             Tag::UseSavedRoom if is_for_hook && self.plugin.evicts_any_priority() => {
                 self.cycle.wishes_mut().uses_saved_room = true;
             }
+            Tag::Blocker if is_for_hook => {
+                let blocker = self.env.cache.pod_by_uid(record.text(0)?);
+                self.cycle.wishes_mut().blockers.extend(blocker);
+            }
+            Tag::DeviceLimit if is_for_hook => {
+                let most = value.first_chunk().ok_or_else(|| protocol_fault("its DeviceLimit record has no number"))?;
+                self.cycle.claims_mut().limit(record.text(0)?, u32::from_le_bytes(*most) as usize);
+            }
             Tag::RetryAfter => {
                 let Ok(delay) = record.text(0)?.parse::<u128>() else {
                     return Err(protocol_fault("its RetryAfter record is not a number"));

@@ -1,22 +1,21 @@
 //! One attempt to place a group.
 
-use std::cmp::Reverse;
-use std::rc::Rc;
-
 use berth_abi::PodId;
 
-use super::members::Members;
+use super::applicant::Applicant;
+use super::making_room::RoomMaker;
 use super::placer::{Obstacle, Placement, Placer};
 use super::planning::{Planner, Room};
+use super::release::release;
 use super::setback::{Setback, Wait};
+use super::totals::{check_total, scarce_resource};
 use crate::action::NodeReport;
 use crate::binding::Permitted;
+use crate::clock::Millis;
 use crate::framework::binding::PermitWait;
-use crate::framework::form_group::check_total;
 use crate::framework::{self, Cycle, Environment, Status};
-use crate::holds::SavedRoom;
-use crate::pod_group::{PodGroup, Seniority};
-use crate::preemption::Departure;
+use crate::pod_group::PodGroup;
+use crate::preemption::evictable_blockers;
 use crate::queue::{Queue, Timing};
 use crate::reuse::Memos;
 
@@ -34,59 +33,84 @@ pub(crate) struct PlacedMember {
 }
 
 pub(crate) struct GroupAttempt {
-    group: Rc<PodGroup>,
-    members: Members,
-    /// `None` if the group saves no room.
-    seniority: Option<Seniority>,
+    applicant: Applicant,
     timing: Timing,
+    /// When the group is released, if it is partly placed.
+    deadline: Option<Millis>,
 }
 
 impl GroupAttempt {
     /// `pods` are the members that can be tried now, in their order of arrival.
-    pub fn new(group: PodGroup, pods: &[PodId], timing: Timing, env: &Environment, queue: &Queue) -> Self {
-        let seniority = seniority_of(&group, pods, env, queue);
-        let members = Members::new(pods, &group.unconfined, &env.cache);
-        Self { group: Rc::new(group), members, seniority, timing }
+    pub fn new(group: PodGroup, pods: &[PodId], timing: Timing, env: &Environment, queue: &mut Queue) -> Self {
+        let since = queue.set_awaited(pods, group.completion_limit.is_some(), env.now());
+        let deadline = group.completion_limit.map(|limit| since.saturating_add(limit));
+        Self { applicant: Applicant::new(group, pods, env, queue), timing, deadline }
     }
 
     pub fn group(&self) -> &PodGroup {
-        &self.group
+        &self.applicant.group
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        self.deadline
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {
-        self.members.pods()
+        self.applicant.members.pods()
     }
 
     /// `opening` is the cycle that formed the group.
-    pub fn decide(&self, opening: &mut Cycle, env: &mut Environment, queue: &Queue, memos: &mut Memos) -> Decision {
-        if let Some(setback) = self.check(opening, env) {
-            return Decision::Setback(setback);
+    pub fn decide(&mut self, opening: &mut Cycle, env: &mut Environment, queue: &Queue, memos: &mut Memos) -> Decision {
+        // Members that fit and then fail to be bound would otherwise be tried for ever.
+        let has_failed_late = |deadline| self.pods().any(|pod| queue.has_erred_since(pod, deadline));
+        if self.deadline.is_some_and(has_failed_late)
+            && let Some(release) = release(self.group(), opening.pod(), env)
+        {
+            return Decision::Setback(Setback::Released(release));
         }
+        let setback = match self.try_to_place(opening, env, queue, memos) {
+            Ok(Decision::Setback(setback)) => setback,
+            Ok(placed) => return placed,
+            Err(status) => Setback::Error(status),
+        };
+        let gives_up = self.deadline.is_some_and(|deadline| deadline <= env.now()) && !setback.may_end_soon();
+        let release = gives_up.then(|| release(self.group(), opening.pod(), env)).flatten();
+        Decision::Setback(release.map_or(setback, Setback::Released))
+    }
+
+    fn try_to_place(
+        &mut self,
+        opening: &mut Cycle,
+        env: &mut Environment,
+        queue: &Queue,
+        memos: &mut Memos,
+    ) -> Result<Decision, Status> {
+        if self.applicant.members.len() < self.group().needed {
+            return Ok(Decision::Setback(Setback::TooFewMembers { ready: self.applicant.members.len() }));
+        }
+        let refusal = framework::run(opening, env, |framework| check_total(framework, &self.applicant))?;
+        self.applicant.is_owed_room = opening.uses_saved_room();
+        let may_evict = refusal.is_some() && self.timing == Timing::Due;
+        let blockers = if may_evict { framework::run(opening, env, evictable_blockers)? } else { Vec::new() };
         // The members may use the instances of the opening cycle.
         opening.share_instances();
+
         let mut placer = Placer::new(env, queue, memos);
-        self.place(&mut placer).unwrap_or_else(|status| Decision::Setback(Setback::Error(status)))
-    }
-
-    /// What keeps the group waiting, whatever room there is.
-    fn check(&self, opening: &mut Cycle, env: &mut Environment) -> Option<Setback> {
-        let needed = self.group.needed;
-        if self.members.len() < needed {
-            return Some(Setback::TooFewMembers { ready: self.members.len() });
+        if let Some(obstacle) = refusal {
+            let wait = match self.timing {
+                Timing::Early => Wait::AsBefore,
+                Timing::Due => RoomMaker::new(&self.applicant, &mut placer).evict_blockers(&blockers)?,
+            };
+            return Ok(Decision::Setback(Setback::Refused { obstacle, wait }));
         }
-        let fewest = Vec::from_iter(self.members.in_order_for(needed)[..needed].iter().map(|member| member.pod));
-        match framework::run(opening, env, |framework| check_total(framework, &fewest)) {
-            Ok(refusal) => Some(Setback::Refused(Obstacle::of_diagnosis(opening.pod(), &refusal?, 0))),
-            Err(status) => Some(Setback::Error(status)),
+        if let Some(resource) = scarce_resource(&self.applicant, &mut placer)? {
+            return Ok(Decision::Setback(Setback::Scarce(resource)));
         }
-    }
-
-    fn planner<'p, 'a>(&'p self, placer: &'p mut Placer<'a>) -> Planner<'p, 'a> {
-        Planner::new(placer, &self.group, &self.members, self.seniority)
+        self.place(&mut placer)
     }
 
     fn place(&self, placer: &mut Placer) -> Result<Decision, Status> {
-        let shortfall = match self.planner(placer).find_room()? {
+        let shortfall = match Planner::new(placer, &self.applicant).find_room()? {
             Room::Found(placements) => return self.permit(placements, placer),
             Room::Lacking(shortfall) => shortfall,
         };
@@ -95,7 +119,7 @@ impl GroupAttempt {
             _ if shortfall.as_ref().is_some_and(|it| it.obstacle.gives_way()) => Wait::AsBefore,
             _ if !is_about_room => Wait::WithNothing,
             Timing::Early => Wait::AsBefore,
-            Timing::Due => self.arrange_room(placer)?,
+            Timing::Due => RoomMaker::new(&self.applicant, placer).arrange_room()?,
         };
         Ok(Decision::Setback(Setback::NoRoom { shortfall, wait }))
     }
@@ -112,14 +136,14 @@ impl GroupAttempt {
                     return if status.is_error() {
                         Err(status)
                     } else {
-                        Ok(Decision::Setback(Setback::Refused(obstacle)))
+                        Ok(Decision::Setback(Setback::refused(obstacle)))
                     };
                 }
             }
         }
         if waits.iter().any(|own| !own.is_empty()) {
             for own in &mut waits {
-                own.push(PermitWait { plugin: self.group.plugin, timeout: self.group.timeout });
+                own.push(PermitWait { plugin: self.group().plugin, timeout: self.group().timeout });
             }
         }
         let member = |(Placement { cycle, node, report, .. }, waits)| PlacedMember {
@@ -128,37 +152,4 @@ impl GroupAttempt {
         };
         Ok(Decision::Placed(placements.into_iter().zip(waits).map(member).collect()))
     }
-
-    fn arrange_room(&self, placer: &mut Placer) -> Result<Wait, Status> {
-        if self.awaits_victims(placer.env()) {
-            return Ok(Wait::AsBefore);
-        }
-        if let Some(mut plan) = self.planner(placer).make_room(Departure::Eviction)? {
-            self.planner(placer).reprieve(&mut plan)?;
-            return Ok(Wait::ForVictims(Box::new(plan)));
-        }
-        Ok(self.plan_saved_room(placer)?.map_or(Wait::WithNothing, Wait::Saving))
-    }
-
-    fn awaits_victims(&self, env: &Environment) -> bool {
-        let mut nominated = self.pods().filter_map(|pod| env.cluster().node(env.holds.nominated_node(pod)?));
-        nominated.any(|node| env.cache.is_being_vacated(node, i32::MAX))
-    }
-
-    fn plan_saved_room(&self, placer: &mut Placer) -> Result<Option<SavedRoom>, Status> {
-        let may_save = |seniority: &Seniority| placer.env().holds.may_save_for(&self.group.name, *seniority);
-        let Some(seniority) = self.seniority.filter(may_save) else { return Ok(None) };
-        let Some(plan) = self.planner(placer).make_room(Departure::Completion)? else { return Ok(None) };
-        let mut room = SavedRoom::new(&self.group.name, seniority, plan.price.latest_end());
-        for assignment in &plan.assignments {
-            room.add(assignment.member, &assignment.node);
-        }
-        Ok(placer.env().holds.would_keep(&room).then_some(room))
-    }
-}
-
-fn seniority_of(group: &PodGroup, pods: &[PodId], env: &Environment, queue: &Queue) -> Option<Seniority> {
-    let priority = pods.iter().map(|pod| env.cluster().pod_at(*pod).priority()).min()?;
-    let arrival = queue.arrival_of(*pods.first()?)?;
-    Some(Seniority { priority: Reverse(priority), since: group.saving_since?, arrival })
 }

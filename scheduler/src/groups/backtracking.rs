@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use berth_abi::{Cluster, NodeId, Resources};
 
-use super::filling::Trial;
+use super::filling::{Bounds, Miss, Trial, fill};
 use super::members::{Member, Members};
 use super::placer::{Placer, Step};
 use crate::framework::Status;
@@ -43,24 +43,48 @@ fn have_equal_room(one: NodeId, other: NodeId, cluster: Cluster) -> bool {
 }
 
 /// The search, and the work that it may still do in this phase of the attempt.
-pub(super) struct Backtracking<'a> {
-    members: &'a Members,
+pub(super) struct Backtracking {
     steps_left: usize,
 }
 
-impl<'a> Backtracking<'a> {
-    pub fn new(members: &'a Members, cluster: Cluster) -> Self {
-        Self { members, steps_left: STEPS + 2 * members.len() * step_cost(cluster.nodes().len()) }
+impl Backtracking {
+    pub fn new(members: &Members, cluster: Cluster) -> Self {
+        Self { steps_left: STEPS + 2 * members.len() * step_cost(cluster.nodes().len()) }
+    }
+
+    /// Takes so many steps for another search, and tells whether there were any left.
+    pub fn spend(&mut self, steps: usize) -> bool {
+        self.steps_left = self.steps_left.saturating_sub(steps);
+        self.steps_left > 0
+    }
+
+    /// Puts each member on its best node, and searches only if that fails. The result is that of the first way.
+    pub fn fill(
+        &mut self,
+        trial: &mut Trial,
+        members: &Members,
+        bounds: Bounds,
+        placer: &mut Placer,
+    ) -> Result<Option<Miss>, Status> {
+        let Some(miss) = fill(trial, members, placer)? else { return Ok(None) };
+        let is_about_room = miss.obstacle.condition_reason.is_none();
+        let bounds = if trial.room.is_some() { Bounds::Capacity } else { bounds };
+        let is_hopeless = !is_about_room || bounds.of(&trial.scope.domain) < trial.goal || miss.placed == 0;
+        if !is_hopeless && members.may_need_backtracking() {
+            placer.undo_all(std::mem::take(&mut trial.placements));
+            self.search(trial, members, placer)?;
+        }
+        Ok(Some(miss))
     }
 
     /// Goes on until the trial's goal is reached, or the steps or the choices are used up.
-    pub fn search(&mut self, trial: &mut Trial, placer: &mut Placer) -> Result<(), Status> {
-        let members = self.members.in_order_for(trial.goal);
+    fn search(&mut self, trial: &mut Trial, all: &Members, placer: &mut Placer) -> Result<(), Status> {
+        let members = all.in_order_for(trial.goal);
         let step_cost = step_cost(trial.scope.domain.size(placer.env().cluster()));
         // The other domains get the rest.
         let reserve = if trial.scope.group.domains.len() > 1 { self.steps_left / 2 } else { 0 };
 
-        let mut levels = vec![self.open_level(members[0], Vec::new(), trial, placer)?];
+        let mut levels = vec![open_level(all, members[0], Vec::new(), trial, placer)?];
         while trial.placements.len() < trial.goal && self.steps_left > reserve {
             let depth = levels.len();
             let Some(level) = levels.last_mut() else { break };
@@ -74,48 +98,48 @@ impl<'a> Backtracking<'a> {
             }
             self.steps_left = self.steps_left.saturating_sub(step_cost);
             if let Some(&next) = members.get(depth).filter(|_| trial.placements.len() < trial.goal) {
-                let is_twin = next.shape == members[depth - 1].shape && self.members.are_independent();
+                let is_twin = next.shape == members[depth - 1].shape && all.are_independent();
                 let exhausted = if is_twin { level.exhausted.clone() } else { Vec::new() };
-                levels.push(self.open_level(next, exhausted, trial, placer)?);
+                levels.push(open_level(all, next, exhausted, trial, placer)?);
             }
         }
         Ok(())
     }
+}
 
-    /// The fullest node that fits is tried first, and the openings last.
-    fn open_level(
-        &self,
-        member: Member,
-        exhausted: Vec<NodeId>,
-        trial: &mut Trial,
-        placer: &mut Placer,
-    ) -> Result<Level, Status> {
-        let mut cycle = placer.begin(member.pod, &trial.scope)?;
-        let mut feasible = Vec::new();
-        let openings = placer.run(&mut cycle, |framework| {
-            feasible = framework.nodes_in_scope();
-            feasible.retain(|node| !exhausted.contains(node));
-            let diagnosis = find_feasible(framework, &mut feasible)?;
-            let Some(room) = &mut trial.room else { return Ok(Vec::new()) };
-            room.forget_nodes();
-            room.openings(framework, &diagnosis)
-        });
-        placer.abandon(cycle);
+/// The fullest node that fits is tried first, and the openings last.
+fn open_level(
+    all: &Members,
+    member: Member,
+    exhausted: Vec<NodeId>,
+    trial: &mut Trial,
+    placer: &mut Placer,
+) -> Result<Level, Status> {
+    let mut cycle = placer.begin(member.pod, &trial.scope)?;
+    let mut feasible = Vec::new();
+    let openings = placer.run(&mut cycle, |framework| {
+        feasible = framework.nodes_in_scope();
+        feasible.retain(|node| !exhausted.contains(node));
+        let diagnosis = find_feasible(framework, &mut feasible)?;
+        let Some(room) = &mut trial.room else { return Ok(Vec::new()) };
+        room.forget_nodes();
+        room.openings(framework, &diagnosis)
+    });
+    placer.abandon(cycle);
 
-        let cluster = placer.env().cluster();
-        let fullness = |node: &NodeId| {
-            let node = cluster.node_at(*node);
-            (thousandths_of(node.requested(), node.allocatable()), Reverse(node.allocatable().cpu_millis))
-        };
-        let refusals = |node: &NodeId| placer.env().refusals.binding_count(member.pod, cluster.node_at(*node).name());
-        feasible.sort_by_cached_key(|node| (refusals(node), Reverse(fullness(node))));
-        if self.members.are_plain() && trial.room.is_none() {
-            feasible.dedup_by(|one, other| have_equal_room(*one, *other, cluster));
-        }
-        let mut untried = Vec::from_iter(feasible.into_iter().map(Opening::free).chain(openings?));
-        untried.reverse();
-        Ok(Level { untried, exhausted, chosen: None, is_left_out: false })
+    let cluster = placer.env().cluster();
+    let fullness = |node: &NodeId| {
+        let node = cluster.node_at(*node);
+        (thousandths_of(node.requested(), node.allocatable()), Reverse(node.allocatable().cpu_millis))
+    };
+    let refusals = |node: &NodeId| placer.env().refusals.binding_count(member.pod, cluster.node_at(*node).name());
+    feasible.sort_by_cached_key(|node| (refusals(node), Reverse(fullness(node))));
+    if all.are_plain() && trial.room.is_none() {
+        feasible.dedup_by(|one, other| have_equal_room(*one, *other, cluster));
     }
+    let mut untried = Vec::from_iter(feasible.into_iter().map(Opening::free).chain(openings?));
+    untried.reverse();
+    Ok(Level { untried, exhausted, chosen: None, is_left_out: false })
 }
 
 impl Level {

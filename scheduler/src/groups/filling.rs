@@ -5,7 +5,7 @@ use berth_abi::PodId;
 use super::members::Members;
 use super::placer::{Obstacle, Placement, Placer, Step};
 use crate::framework::{Diagnosis, Status};
-use crate::pod_group::Scope;
+use crate::pod_group::{Domain, Scope};
 use crate::preemption::RoomSearch;
 use crate::selection::Choice;
 
@@ -22,8 +22,33 @@ pub(super) struct Trial<'a> {
     pub placements: Vec<Placement>,
 }
 
-/// Places members until the goal is reached. If it is missed, gives what stopped the first member that did not fit.
-pub(super) fn fill(trial: &mut Trial, members: &Members, placer: &mut Placer) -> Result<Option<Obstacle>, Status> {
+/// How far a trial has come that missed its goal.
+pub(super) struct Miss {
+    pub placed: usize,
+    /// What stopped the first member that did not fit.
+    pub obstacle: Obstacle,
+}
+
+/// Which of a domain's bounds holds.
+#[derive(Clone, Copy)]
+pub(super) enum Bounds {
+    /// The cluster is as the plugin saw it.
+    Room,
+    /// Pods have been set aside since.
+    Capacity,
+}
+
+impl Bounds {
+    pub fn of(self, domain: &Domain) -> usize {
+        match self {
+            Self::Room => domain.room,
+            Self::Capacity => domain.capacity,
+        }
+    }
+}
+
+/// Places members until the goal is reached.
+pub(super) fn fill(trial: &mut Trial, members: &Members, placer: &mut Placer) -> Result<Option<Miss>, Status> {
     let mut first_obstacle = None;
     let mut last_shape = None;
     let mut blocked_shape = None;
@@ -46,7 +71,7 @@ pub(super) fn fill(trial: &mut Trial, members: &Members, placer: &mut Placer) ->
             return Ok(None);
         }
     }
-    Ok(first_obstacle)
+    Ok(first_obstacle.map(|obstacle| Miss { placed: trial.placements.len(), obstacle }))
 }
 
 fn place_member(pod: PodId, trial: &mut Trial, placer: &mut Placer) -> Result<Step, Status> {
@@ -78,7 +103,7 @@ fn place_member(pod: PodId, trial: &mut Trial, placer: &mut Placer) -> Result<St
     for opening in openings?.iter().take(OPENINGS_TRIED) {
         let step = placer.place_in(pod, &trial.scope, opening)?;
         if let (Step::Placed(_), Some(room)) = (&step, &mut trial.room) {
-            room.count_against_budgets(&opening.leavers, placer.env().cluster());
+            room.count_against_budgets(&opening.leavers.pods, placer.env().cluster());
             return Ok(step);
         }
     }

@@ -32,6 +32,12 @@ pub(super) struct Member {
     is_unconfined: bool,
 }
 
+impl Member {
+    pub fn is_leader(&self) -> bool {
+        self.is_leader
+    }
+}
+
 pub(super) struct Members {
     /// The largest first.
     all: Vec<Member>,
@@ -93,6 +99,21 @@ impl Members {
 
     pub fn len(&self) -> usize {
         self.all.len()
+    }
+
+    /// Some of these members.
+    pub fn only(&self, mut all: Vec<Member>) -> Self {
+        all.sort_by_key(|member| (Reverse(member.size), member.shape));
+        Self { all, ..*self }
+    }
+
+    /// Whether these members fit wherever the others do, and leave the same room.
+    pub fn can_replace(&self, other: &Self) -> bool {
+        self.are_independent && self.iter().map(|member| member.shape).eq(other.iter().map(|member| member.shape))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Member> {
+        self.all.iter().copied()
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {

@@ -11,7 +11,7 @@ use crate::framework::binding::{self as hooks, PermitWait};
 use crate::framework::filter::find_feasible;
 use crate::framework::{self, Cycle, Diagnosis, Environment, Framework, NewCycle, PluginRequest, RequestMark, Status};
 use crate::pod_group::Scope;
-use crate::preemption::{BrokenQuorum, Opening, Price};
+use crate::preemption::{Leavers, Opening, Price};
 use crate::queue::Queue;
 use crate::reuse::Memos;
 use crate::rivals::GIVING_WAY;
@@ -36,6 +36,11 @@ impl Obstacle {
         self.condition_reason.as_deref() == Some(GIVING_WAY)
     }
 
+    /// The group's own terms stand in the way.
+    pub fn of_group(member: PodId, message: String) -> Self {
+        Self { member, message, plugins: BTreeSet::new(), condition_reason: None }
+    }
+
     pub fn of_status(member: PodId, status: &Status) -> Self {
         Self { member, message: status.message(), plugins: status.plugin.into_iter().collect(), condition_reason: None }
     }
@@ -51,8 +56,8 @@ pub(super) struct Placement {
     /// Empty unless the scheduler explains.
     pub report: Vec<NodeReport>,
     /// The pods that are off their nodes for the member's sake.
-    pub leavers: Vec<SetAside>,
-    pub broken_quorums: Vec<BrokenQuorum>,
+    pub leavers: Leavers,
+    aside: Vec<SetAside>,
 }
 
 pub(super) enum Step {
@@ -82,12 +87,22 @@ impl<'a> Placer<'a> {
         self.env
     }
 
+    pub fn next_domain_id(&mut self) -> u64 {
+        self.env.ids.next_dry_run()
+    }
+
     pub fn begin(&mut self, member: PodId, scope: &Scope) -> Result<MemberCycle, Status> {
-        let Some(NewCycle { mut cycle, readiness }) = self.queue.begin_cycle(member, Hook::ALL, self.env) else {
+        let mut begun = self.begin_opening(member)?;
+        begun.cycle.set_scope(scope.for_member(member));
+        Ok(begun)
+    }
+
+    /// Begins a cycle like the one that formed the group.
+    pub fn begin_opening(&mut self, member: PodId) -> Result<MemberCycle, Status> {
+        let Some(NewCycle { cycle, readiness }) = self.queue.begin_cycle(member, Hook::ALL, self.env) else {
             return Err(Status::of_berth(Code::Error, "a member of its group is no longer pending"));
         };
         readiness?;
-        cycle.set_scope(scope.for_member(member));
         Ok(MemberCycle { cycle, first_request: self.env.effects.requests.mark() })
     }
 
@@ -116,8 +131,8 @@ impl<'a> Placer<'a> {
             price: Price::FREE,
             requests: self.env.effects.requests.take_since(member.first_request),
             report: Vec::new(),
-            leavers: Vec::new(),
-            broken_quorums: Vec::new(),
+            leavers: Leavers::default(),
+            aside: Vec::new(),
         };
         let Err(status) = outcome else { return Ok(Step::Placed(Box::new(placement))) };
         self.undo(placement);
@@ -132,14 +147,15 @@ impl<'a> Placer<'a> {
 
     /// Sets the opening's pods aside, and checks the member against its node in a new cycle.
     pub fn place_in(&mut self, member: PodId, scope: &Scope, opening: &Opening) -> Result<Step, Status> {
-        let leavers = self.set_aside(&opening.leavers);
+        let aside = self.set_aside(&opening.leavers.pods);
         match self.place_on_node(member, scope, opening) {
             Ok(Step::Placed(placement)) => {
-                let broken_quorums = opening.broken_quorums.clone();
-                Ok(Step::Placed(Box::new(Placement { leavers, broken_quorums, price: opening.price, ..*placement })))
+                // An opening that was found for an earlier member may name pods that have been set aside since.
+                let leavers = Leavers { pods: aside.iter().map(SetAside::pod).collect(), ..opening.leavers.clone() };
+                Ok(Step::Placed(Box::new(Placement { leavers, aside, price: opening.price, ..*placement })))
             }
             other => {
-                self.put_back(leavers);
+                self.put_back(aside);
                 other
             }
         }
@@ -174,7 +190,7 @@ impl<'a> Placer<'a> {
         let _ = self.env.cache.forget(member.cycle.pod());
         self.abandon(member);
         self.env.cache.inventory_mut().take_news();
-        self.put_back(placement.leavers);
+        self.put_back(placement.aside);
     }
 
     pub fn undo_all(&mut self, placements: Vec<Placement>) {

@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use berth_abi::PodId;
-use rustc_hash::FxHashSet;
+use berth_abi::{NodeId, PodId};
 
+use super::applicant::Applicant;
 use super::backtracking::Backtracking;
-use super::filling::{Trial, fill};
-use super::members::Members;
+use super::filling::{Bounds, Miss, Trial};
 use super::placer::{Obstacle, Placement, Placer};
-use crate::cache::SetAside;
+use super::staging::Staging;
+use super::totals::check_total;
 use crate::framework::Status;
-use crate::pod_group::{Domain, PodGroup, Scope, Seniority};
-use crate::preemption::{BrokenQuorum, Departure, Price, RoomSearch};
+use crate::pod_group::{Domain, Scope};
+use crate::preemption::{Departure, Leavers, Price, RoomSearch};
 
 /// Once there is a plan, no further domain is tried after so many dry runs.
 const ENOUGH_DRY_RUNS: usize = 2000;
@@ -29,24 +29,25 @@ pub(crate) struct Assignment {
 pub(crate) struct Plan {
     pub domain: Rc<Domain>,
     pub assignments: Vec<Assignment>,
-    pub leavers: Vec<PodId>,
-    broken_quorums: Vec<BrokenQuorum>,
+    pub leavers: Leavers,
     pub price: Price,
 }
 
 impl Plan {
-    /// The leavers, in the sets that are spared together: each broken quorum, and each other pod by itself.
-    fn sets_of_leavers(&self) -> Vec<FxHashSet<PodId>> {
-        let quorums = self.broken_quorums.iter().map(|quorum| quorum.peers.iter().copied().collect());
-        let mut sets: Vec<FxHashSet<PodId>> = quorums.collect();
-        let single = self.leavers.iter().filter(|leaver| sets.iter().all(|set| !set.contains(leaver)));
-        sets.extend(Vec::from_iter(single.map(|leaver| FxHashSet::from_iter([*leaver]))));
-        sets
+    fn of(domain: &Rc<Domain>, placements: &[Placement]) -> Self {
+        let mut plan = Self {
+            domain: Rc::clone(domain),
+            assignments: Vec::new(),
+            leavers: Leavers::default(),
+            price: Price::FREE,
+        };
+        for placement in placements {
+            plan.assignments.push(Assignment { member: placement.cycle.pod(), node: placement.node.clone() });
+            plan.leavers.extend(&placement.leavers);
+            plan.price = plan.price.plus(placement.price);
+        }
+        plan
     }
-}
-
-fn assignments(placements: &[Placement]) -> Vec<Assignment> {
-    placements.iter().map(|it| Assignment { member: it.cycle.pod(), node: it.node.clone() }).collect()
 }
 
 /// How a trial failed.
@@ -59,10 +60,9 @@ pub(crate) struct Shortfall {
 /// The trials of one phase of an attempt, which share a bound on backtracking.
 pub(super) struct Planner<'p, 'a> {
     placer: &'p mut Placer<'a>,
-    group: &'p Rc<PodGroup>,
-    members: &'p Members,
-    seniority: Option<Seniority>,
-    backtracking: Backtracking<'p>,
+    applicant: &'p Applicant,
+    bounds: Bounds,
+    backtracking: Backtracking,
     closest: Option<Shortfall>,
 }
 
@@ -74,14 +74,17 @@ pub(super) enum Room {
 }
 
 impl<'p, 'a> Planner<'p, 'a> {
-    pub fn new(
-        placer: &'p mut Placer<'a>,
-        group: &'p Rc<PodGroup>,
-        members: &'p Members,
-        seniority: Option<Seniority>,
-    ) -> Self {
-        let backtracking = Backtracking::new(members, placer.env().cluster());
-        Self { placer, group, members, seniority, backtracking, closest: None }
+    pub fn new(placer: &'p mut Placer<'a>, applicant: &'p Applicant) -> Self {
+        let backtracking = Backtracking::new(&applicant.members, placer.env().cluster());
+        Self { placer, applicant, bounds: Bounds::Room, backtracking, closest: None }
+    }
+
+    /// Whether the plugins accept the group's total, in the cluster as it now stands.
+    pub fn passes_total(&mut self) -> Result<bool, Status> {
+        let mut cycle = self.placer.begin_opening(self.applicant.fewest()[0])?;
+        let refusal = self.placer.run(&mut cycle, |framework| check_total(framework, self.applicant));
+        self.placer.abandon(cycle);
+        Ok(refusal?.is_none())
     }
 
     /// Takes the first domain that has room for every member, or else the first that has room for enough.
@@ -90,8 +93,8 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 
     fn try_each_domain(&mut self) -> Result<Option<Vec<Placement>>, Status> {
-        let group = self.group;
-        let mut goals = vec![self.members.len(), group.needed];
+        let group = &self.applicant.group;
+        let mut goals = vec![self.applicant.members.len(), group.needed];
         goals.dedup();
         for goal in goals {
             for domain in group.domains.iter().filter(|domain| domain.room >= goal) {
@@ -110,7 +113,7 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     /// The cheapest plan, at the lowest level that has one.
     pub fn make_room(mut self, departure: Departure) -> Result<Option<Plan>, Status> {
-        let group = self.group;
+        let group = &self.applicant.group;
         let mut domains = Vec::from_iter(group.domains.iter().filter(|domain| domain.capacity >= group.needed));
         domains.sort_by_key(|domain| (domain.level, Reverse(domain.room)));
         // A group that only waits takes the room that comes first, at any level.
@@ -127,13 +130,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             let placements = self.try_domain(domain, group.needed, Some(&mut room))?;
             dry_runs += room.dry_runs();
             let Some(placements) = placements else { continue };
-            let plan = Plan {
-                domain: Rc::clone(domain),
-                assignments: assignments(&placements),
-                leavers: placements.iter().flat_map(|placement| &placement.leavers).map(SetAside::pod).collect(),
-                broken_quorums: placements.iter().flat_map(|placement| placement.broken_quorums.clone()).collect(),
-                price: placements.iter().fold(Price::FREE, |total, placement| total.plus(placement.price)),
-            };
+            let plan = Plan::of(domain, &placements);
             self.placer.undo_all(placements);
             if best.as_ref().is_none_or(|best| plan.price < best.price) {
                 best = Some(plan);
@@ -142,40 +139,53 @@ impl<'p, 'a> Planner<'p, 'a> {
         Ok(best)
     }
 
+    /// A plan with no further victims, in a domain that has one of these nodes. The caller has set pods aside.
+    pub fn confirm(mut self, nodes: &[NodeId]) -> Result<Option<Plan>, Status> {
+        let has_a_node = |domain: &&Rc<Domain>| nodes.iter().any(|node| domain.contains(*node));
+        for domain in self.applicant.group.domains.iter().filter(has_a_node) {
+            if let Some(plan) = self.plan_as_it_stands(domain)? {
+                return Ok(Some(plan));
+            }
+        }
+        Ok(None)
+    }
+
     /// Spares each victim without which the group still fits. A later member's victims may have freed enough for all.
     pub fn reprieve(mut self, plan: &mut Plan) -> Result<(), Status> {
-        let needed = self.group.needed;
-        let cluster = self.placer.env().cluster();
-        let mut sets = plan.sets_of_leavers();
-        sets.sort_by_cached_key(|set| Reverse(set.iter().map(|victim| cluster.pod_at(*victim).priority()).max()));
-        // The domain's bound on room holds for the cluster as it is, and not with the victims gone.
-        let Domain { id, name, nodes, level, capacity, .. } = &*plan.domain;
-        let domain = Rc::new(Domain {
-            id: *id,
-            name: name.clone(),
-            nodes: nodes.clone(),
-            level: *level,
-            room: *capacity,
-            capacity: *capacity,
-        });
+        let cache = &self.placer.env().cache;
+        let worth = |victim: &PodId| {
+            let victim = cache.cluster().pod_at(*victim);
+            (!cache.is_leaving(victim), victim.priority())
+        };
+        let mut sets = plan.leavers.sets();
+        sets.sort_by_cached_key(|set| Reverse(set.iter().map(worth).max()));
 
-        for spared in sets.into_iter().take(REPRIEVE_PLACEMENTS / needed) {
-            let others = Vec::from_iter(plan.leavers.iter().copied().filter(|other| !spared.contains(other)));
+        for spared in sets.into_iter().take(REPRIEVE_PLACEMENTS / self.applicant.group.needed) {
+            let others = Vec::from_iter(plan.leavers.pods.iter().copied().filter(|other| !spared.contains(other)));
             if others.is_empty() {
                 break;
             }
             let aside = self.placer.set_aside(&others);
-            let outcome = self.try_domain(&domain, needed, None).map(|placements| {
-                if let Some(placements) = placements {
-                    plan.assignments = assignments(&placements);
-                    plan.leavers = others;
-                    self.placer.undo_all(placements);
-                }
-            });
+            let cheaper = self.plan_as_it_stands(&plan.domain);
             self.placer.put_back(aside);
-            outcome?;
+            if let Some(cheaper) = cheaper? {
+                plan.assignments = cheaper.assignments;
+                plan.leavers.pods = others;
+            }
         }
         Ok(())
+    }
+
+    /// For a cluster in which pods have been set aside, and no more may leave.
+    fn plan_as_it_stands(&mut self, domain: &Rc<Domain>) -> Result<Option<Plan>, Status> {
+        self.bounds = Bounds::Capacity;
+        if !self.passes_total()? {
+            return Ok(None);
+        }
+        let Some(placements) = self.try_domain(domain, self.applicant.group.needed, None)? else { return Ok(None) };
+        let plan = Plan::of(domain, &placements);
+        self.placer.undo_all(placements);
+        Ok(Some(plan))
     }
 
     /// Places `goal` members in the domain, or leaves all as it was.
@@ -185,35 +195,23 @@ impl<'p, 'a> Planner<'p, 'a> {
         goal: usize,
         room: Option<&mut RoomSearch>,
     ) -> Result<Option<Vec<Placement>>, Status> {
-        let scope = Scope {
-            group: Rc::clone(self.group),
-            domain: Rc::clone(domain),
-            seniority: self.seniority,
-            starts_later: room.as_deref().is_some_and(RoomSearch::waits_for_completion),
-        };
+        let starts_later = room.as_deref().is_some_and(RoomSearch::waits_for_completion);
+        let scope = Scope { starts_later, ..self.applicant.scope(domain) };
         let mut trial = Trial { scope, goal, room, placements: Vec::new() };
-        let outcome = self.fill_or_backtrack(&mut trial);
+        let Applicant { members, stages, .. } = self.applicant;
+        let outcome = if stages.is_empty() {
+            self.backtracking.fill(&mut trial, members, self.bounds, self.placer)
+        } else {
+            Staging::new(stages, self.bounds, &mut trial, &mut self.backtracking, self.placer).search()
+        };
         if outcome.is_ok() && trial.placements.len() == goal {
             return Ok(Some(trial.placements));
         }
         self.placer.undo_all(trial.placements);
-        outcome.map(|()| None)
-    }
-
-    fn fill_or_backtrack(&mut self, trial: &mut Trial) -> Result<(), Status> {
-        let Some(obstacle) = fill(trial, self.members, self.placer)? else { return Ok(()) };
-        let is_about_room = obstacle.condition_reason.is_none();
-        let domain = Rc::clone(&trial.scope.domain);
-        let bound = if trial.room.is_some() { domain.capacity } else { domain.room };
-        if trial.room.is_none() {
-            self.record(Shortfall { domain, placed: trial.placements.len(), obstacle });
+        if let Some(Miss { placed, obstacle }) = outcome? {
+            self.record(Shortfall { domain: Rc::clone(domain), placed, obstacle });
         }
-        let is_hopeless = !is_about_room || bound < trial.goal || trial.placements.is_empty();
-        if !is_hopeless && self.members.may_need_backtracking() {
-            self.placer.undo_all(std::mem::take(&mut trial.placements));
-            self.backtracking.search(trial, self.placer)?;
-        }
-        Ok(())
+        Ok(None)
     }
 
     /// A domain of a higher level is the last resort, and so what the message is about.

@@ -1,17 +1,22 @@
 //! Every hold, and each change to them. A change gives the events that it amounts to.
 
-use berth_abi::{Events, PodId};
+use berth_abi::{Cluster, Events, Pod, PodId};
 
 use super::nominator::Nominator;
-use super::saved_room::{SavedRoom, SavedRooms};
+use super::promises::{Promise, Promises};
+use super::saved_room::SavedRoom;
+use super::saved_rooms::SavedRooms;
 use crate::cache::Cache;
+use crate::clock::Millis;
 use crate::events::EventSet;
-use crate::pod_group::Seniority;
+use crate::metrics::{Metrics, label};
+use crate::pod_group::{PodGroup, Seniority};
 
 #[derive(Default)]
 pub(crate) struct Holds {
     nominator: Nominator,
     saved: SavedRooms,
+    promises: Promises,
 }
 
 /// To other pods, room that is no longer held is as if a pod had left.
@@ -68,8 +73,22 @@ impl Holds {
         self.saved.has_place_for(group, seniority)
     }
 
-    pub fn would_keep(&self, room: &SavedRoom) -> bool {
-        self.saved.would_keep(room)
+    /// For how much longer the group may not save, because saved room has lately been given back.
+    pub fn saving_pause_of(&self, group: &PodGroup, now: Millis) -> Option<Millis> {
+        self.saved.pause_left(group, now)
+    }
+
+    /// Whether a group that saves for at most this long should not wait for the pod.
+    pub fn is_taken_to_stay(&self, pod: Pod, limit: Millis, now: Millis) -> bool {
+        self.saved.is_taken_to_stay(pod, limit, now)
+    }
+
+    /// The room as it would be kept. `None` if other groups go first.
+    pub fn accept(&self, mut room: SavedRoom) -> Option<SavedRoom> {
+        if let Some(since) = self.saved.start_of(&room) {
+            room.backdate(since);
+        }
+        self.saved.would_keep(&room).then_some(room)
     }
 
     #[must_use]
@@ -80,5 +99,44 @@ impl Holds {
     #[must_use]
     pub fn stop_saving(&mut self, is_given_up: impl Fn(&SavedRoom) -> bool) -> EventSet {
         events_of(self.saved.remove(is_given_up))
+    }
+
+    pub fn promises(&self) -> impl Iterator<Item = &Promise> {
+        self.promises.iter()
+    }
+
+    /// Replaces what its group was promised.
+    pub fn promise(&mut self, promise: Promise) {
+        self.promises.insert(promise);
+    }
+
+    /// The pod has finished, or is gone.
+    #[must_use]
+    pub fn forget_pod(&mut self, pod: PodId) -> EventSet {
+        self.saved.forget_pod(pod);
+        events_of(self.promises.forget_member(pod))
+    }
+
+    /// When saved room is next given back. A pod that a promise keeps out has a timer of its own.
+    pub fn next_expiry(&self) -> Option<Millis> {
+        self.saved.next_expiry()
+    }
+
+    /// Ends the holds whose time is up.
+    #[must_use]
+    pub fn expire(&mut self, cluster: Cluster, now: Millis) -> EventSet {
+        let is_running_since = |pod, since| cluster.pod_at(pod).placed_at().is_some_and(|time| time <= since);
+        let has_freed_nodes = self.saved.expire(now, is_running_since);
+        events_of(self.promises.expire(now) || has_freed_nodes)
+    }
+
+    pub fn update_gauges(&self, metrics: &Metrics, now: Millis) {
+        metrics.saved_room_age.clear();
+        for room in self.saved.iter() {
+            for node in room.nodes() {
+                let labels = [("group", label(room.group())), ("node", label(node))];
+                metrics.saved_room_age.get_or_create(&labels).set((now - room.since()) as f64 / 1000.0);
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The room that waiting groups save up, as the pods that are in their way end.
+//! The room that a waiting group saves up, as the pods that are in its way end.
 //!
 //! Unlike a nomination it is not written to the pods' status, which would tell an autoscaler that they have a node.
 
@@ -8,12 +8,10 @@ use berth_abi::{Pod, PodId};
 use rustc_hash::FxHashSet;
 
 use crate::clock::Millis;
-use crate::pod_group::Seniority;
+use crate::pod_group::{PodGroup, Seniority};
 
 /// The end of a pod that has no deadline.
 pub(crate) const NEVER: Millis = Millis::MAX;
-/// Each group that saves room plans anew at every attempt, and keeps more nodes idle.
-const MAX_SAVING_GROUPS: usize = 4;
 
 /// When a pod that runs, or starts `now`, must have ended.
 pub(crate) fn latest_end(pod: Pod, now: Millis) -> Millis {
@@ -24,15 +22,52 @@ pub(crate) fn latest_end(pod: Pod, now: Millis) -> Millis {
 pub(crate) struct SavedRoom {
     group: String,
     seniority: Seniority,
-    /// When the last pod in the way must have ended.
+    since: Millis,
+    limit: Millis,
+    /// The group is partly placed, so even a pod that is owed room must leave this room alone.
+    is_strict: bool,
+    /// The pods in the way.
+    awaited: Vec<PodId>,
+    /// When the last of them must have ended.
     until: Millis,
     members: FxHashSet<PodId>,
     by_node: BTreeMap<String, Vec<PodId>>,
 }
 
 impl SavedRoom {
-    pub fn new(group: &str, seniority: Seniority, until: Millis) -> Self {
-        Self { group: group.into(), seniority, until, members: FxHashSet::default(), by_node: BTreeMap::new() }
+    pub fn new(group: &PodGroup, seniority: Seniority, awaited: Vec<PodId>, until: Millis, now: Millis) -> Self {
+        Self {
+            group: group.name.clone(),
+            seniority,
+            since: now,
+            limit: group.saving_limit,
+            is_strict: group.completion_limit.is_some(),
+            awaited,
+            until,
+            members: FxHashSet::default(),
+            by_node: BTreeMap::new(),
+        }
+    }
+
+    /// The room has been kept since before this plan.
+    pub fn backdate(&mut self, since: Millis) {
+        self.since = since;
+    }
+
+    pub fn since(&self) -> Millis {
+        self.since
+    }
+
+    pub fn expires_at(&self) -> Millis {
+        self.since.saturating_add(self.limit)
+    }
+
+    pub fn seniority(&self) -> Seniority {
+        self.seniority
+    }
+
+    pub fn awaited(&self) -> &[PodId] {
+        &self.awaited
     }
 
     pub fn add(&mut self, member: PodId, node: &str) {
@@ -49,7 +84,7 @@ impl SavedRoom {
         self.group == group || seniority.is_some_and(|seniority| seniority < self.seniority)
     }
 
-    fn has_known_end(&self) -> bool {
+    pub fn has_known_end(&self) -> bool {
         self.until != NEVER
     }
 
@@ -65,73 +100,14 @@ impl SavedRoom {
         self.by_node.get(node).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the pod may use the room meanwhile, because it outranks the group or is gone in time.
-    pub fn admits(&self, pod: Pod, now: Millis) -> bool {
+    /// Whether the pod may use the room meanwhile, because it outranks the group, is owed room or is gone in time.
+    pub fn admits(&self, pod: Pod, is_owed_room: bool, now: Millis) -> bool {
         let ends_in_time = self.has_known_end() && latest_end(pod, now) <= self.until;
-        ends_in_time || pod.priority() > self.seniority.priority.0
+        ends_in_time || (is_owed_room && !self.is_strict) || pod.priority() > self.seniority.priority.0
     }
 
-    fn holds_as_much_as(&self, earlier: &Self) -> bool {
+    pub fn holds_as_much_as(&self, earlier: &Self) -> bool {
         let keeps_node = |node: &str| self.pods_on(node).len() >= earlier.pods_on(node).len();
         self.until <= earlier.until && earlier.nodes().all(keeps_node)
-    }
-}
-
-/// How many groups may save room, given whether each one's wait has a known end, the most senior first.
-/// The most senior always may. Others do only while every end is known, because nothing can use the room of an endless wait.
-fn count_allowed(known_ends: impl Iterator<Item = bool>) -> usize {
-    known_ends.take_while(|is_known| *is_known).count().clamp(1, MAX_SAVING_GROUPS)
-}
-
-#[derive(Default)]
-pub(super) struct SavedRooms {
-    /// The most senior first.
-    rooms: Vec<SavedRoom>,
-}
-
-impl SavedRooms {
-    pub fn iter(&self) -> impl Iterator<Item = &SavedRoom> + Clone {
-        self.rooms.iter()
-    }
-
-    fn of_group(&self, group: &str) -> Option<&SavedRoom> {
-        self.iter().find(|saved| saved.group == group)
-    }
-
-    /// Whether it is worth planning the group's room.
-    pub fn has_place_for(&self, group: &str, seniority: Seniority) -> bool {
-        self.would_allow(group, seniority, true)
-    }
-
-    pub fn would_keep(&self, saved: &SavedRoom) -> bool {
-        self.would_allow(&saved.group, saved.seniority, saved.has_known_end())
-    }
-
-    fn would_allow(&self, group: &str, seniority: Seniority, has_known_end: bool) -> bool {
-        let seniors = self.iter().filter(|saved| !saved.yields_to(group, Some(seniority)));
-        let known_ends = seniors.clone().map(SavedRoom::has_known_end).chain([has_known_end]);
-        seniors.count() < count_allowed(known_ends)
-    }
-
-    /// Replaces the group's room. Tells whether that freed any.
-    #[must_use]
-    pub fn insert(&mut self, saved: SavedRoom) -> bool {
-        let has_shrunk = self.of_group(&saved.group).is_some_and(|earlier| !saved.holds_as_much_as(earlier));
-        self.rooms.retain(|other| other.group != saved.group);
-        let position = self.rooms.partition_point(|other| other.seniority <= saved.seniority);
-        self.rooms.insert(position, saved);
-
-        let count = self.rooms.len();
-        let allowed = count_allowed(self.iter().map(SavedRoom::has_known_end));
-        self.rooms.truncate(allowed);
-        has_shrunk || self.rooms.len() < count
-    }
-
-    /// Tells whether that freed any room.
-    #[must_use]
-    pub fn remove(&mut self, is_given_up: impl Fn(&SavedRoom) -> bool) -> bool {
-        let count = self.rooms.len();
-        self.rooms.retain(|saved| !is_given_up(saved));
-        self.rooms.len() < count
     }
 }

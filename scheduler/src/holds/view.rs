@@ -1,10 +1,11 @@
 //! The holds that one pod must respect.
 
-use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
+use berth_abi::victim::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{Cluster, NodeId, Pod, PodId};
 use rustc_hash::FxHashMap;
 
 use super::owner::Holds;
+use super::promises::Promise;
 use super::saved_room::SavedRoom;
 use crate::clock::Millis;
 use crate::pod_group::Scope;
@@ -41,6 +42,15 @@ impl<'a> HeldRoom<'a> {
     /// Whether the pod may use room that its equals may not.
     pub fn is_privileged(self) -> bool {
         self.uses_saved_room && self.holds.saved_rooms().next().is_some()
+    }
+
+    /// The promises that this pod must help to keep. A pod that has preempted has made its own room.
+    pub fn promises(self) -> impl Iterator<Item = &'a Promise> {
+        self.holds.promises().filter(move |promise| {
+            let is_own = self.scope.is_some_and(|scope| scope.group.name == promise.group);
+            let is_exempt = is_own || self.uses_saved_room || self.own_node().is_some();
+            !is_exempt && self.pod.priority() <= promise.priority
+        })
     }
 
     /// The group that has saved room on the node which this pod may not use.
@@ -81,7 +91,7 @@ impl<'a> HeldRoom<'a> {
         match self.scope {
             Some(scope) if saved.yields_to(&scope.group.name, scope.seniority) => true,
             Some(scope) if scope.starts_later => false,
-            _ => self.uses_saved_room || saved.admits(self.pod, self.now),
+            _ => saved.admits(self.pod, self.uses_saved_room, self.now),
         }
     }
 }

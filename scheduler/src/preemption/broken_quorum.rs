@@ -1,6 +1,8 @@
 //! Which quorums some evictions would break, and who must then leave too.
 
-use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
+use std::rc::Rc;
+
+use berth_abi::victim::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{Pod, PodId, PodState};
 
 use super::victim_choice::PotentialVictim;
@@ -11,12 +13,14 @@ use crate::framework::Environment;
 pub(crate) struct BrokenQuorum {
     /// Those that must leave, with any that the trial has already set aside.
     pub peers: Vec<PodId>,
+    /// Why the victim that breaks it is evicted.
+    pub reason: Option<Rc<str>>,
 }
 
 /// The quorums that would be too small without these victims.
 pub(super) fn broken_by(victims: &[PotentialVictim], preemptor: Pod, env: &Environment) -> Vec<BrokenQuorum> {
     let cluster = env.cluster();
-    let is_leaving = |pod: &Pod| pod.is_terminating() || env.cache.is_preempted(pod.id());
+    let is_leaving = |pod: &Pod| env.cache.is_leaving(*pod);
     let is_victim = |pod: &Pod| victims.iter().any(|victim| victim.pod == pod.id());
     let mut examined = Vec::new();
     let mut broken = Vec::new();
@@ -44,7 +48,7 @@ pub(super) fn broken_by(victims: &[PotentialVictim], preemptor: Pod, env: &Envir
         peers.retain(|peer| {
             is_victim(peer) || (peer.priority() <= top_priority && !env.installation.is_own_replica(*peer))
         });
-        broken.push(BrokenQuorum { peers: peers.iter().map(Pod::id).collect() });
+        broken.push(BrokenQuorum { peers: peers.iter().map(Pod::id).collect(), reason: victim.reason.clone() });
     }
     broken
 }

@@ -31,6 +31,6 @@ pub(super) fn why_ineligible(framework: &Framework, diagnosis: &Diagnosis) -> Op
     }
     let below_priority = if framework.profile().evicts_any_priority() { i32::MAX } else { pod.priority() };
     let node = framework.cluster().node_at(nominated);
-    let is_waiting_for_victims = framework.env().cache.is_being_vacated(node, below_priority);
+    let is_waiting_for_victims = framework.env().cache.is_being_vacated(node, below_priority, framework.now());
     is_waiting_for_victims.then_some("not eligible due to a terminating pod on the nominated node.")
 }

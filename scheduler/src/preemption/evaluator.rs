@@ -7,6 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::budgets::Budgets;
 use super::eligibility::{may_be_resolved, why_ineligible};
+use super::leavers::Leavers;
 use super::victim_choice::may_have_victims;
 use super::victims::{Candidate, NodeOutcome, try_node};
 use crate::configuration::{PluginIndex, PreemptionArgs};
@@ -86,16 +87,17 @@ impl<'a> Evaluator<'a> {
         }
 
         let cluster = framework.cluster();
-        let Some(best) = self.candidates.iter().min_by_key(|candidate| candidate.cost(cluster)) else {
+        let Some(best) = self.candidates.iter().min_by_key(|candidate| candidate.cost(framework)) else {
             return Preemption::NoCandidate(
                 self.refusal(&self.failures.message(framework.env().cache.selected_count())),
             );
         };
-        framework.env().metrics.preemption_victims.observe(best.victims.len() as f64);
+        framework.env().metrics.preemption_victims.observe(best.victims.pods.len() as f64);
         let node = cluster.node_at(best.node).name().to_owned();
         let priority = framework.pod().priority();
-        let is_firm = best.victims.iter().any(|victim| cluster.pod_at(*victim).priority() >= priority);
-        Preemption::Nominated(Nomination { node: Some(node), victims: best.victims.clone(), is_firm })
+        let is_firm = best.victims.pods.iter().any(|victim| cluster.pod_at(*victim).priority() >= priority);
+        let Leavers { pods, reasons, .. } = best.victims.clone();
+        Preemption::Nominated(Nomination { node: Some(node), victims: pods, reasons, is_firm })
     }
 
     fn refusal(&self, reason: &str) -> Status {

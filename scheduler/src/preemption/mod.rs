@@ -5,18 +5,21 @@
 //! a group's trial ─▶ openings: which nodes ──┘
 //! ```
 
+mod blockers;
 mod broken_quorum;
 mod budgets;
 mod eligibility;
 mod evaluator;
 mod eviction;
+mod leavers;
 mod openings;
 mod post_filter;
 mod quorum;
 mod victim_choice;
 mod victims;
 
-pub(crate) use self::broken_quorum::BrokenQuorum;
-pub(crate) use self::eviction::outranked_nominees;
+pub(crate) use self::blockers::{Blocker, evictable_blockers, evictable_pods};
+pub(crate) use self::eviction::{Preemption, needs_firm_hold, outranked_nominees};
+pub(crate) use self::leavers::Leavers;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};
 pub(crate) use self::post_filter::post_filter;

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use berth_abi::{Cluster, NodeId, Pod, PodId, Resources};
 use rustc_hash::FxHashMap;
 
-use super::broken_quorum::BrokenQuorum;
 use super::budgets::Budgets;
 use super::eligibility::{may_be_resolved, may_preempt};
+use super::leavers::Leavers;
 use super::victim_choice::{PotentialVictim, may_have_victims};
 use super::victims::{Candidate, NodeOutcome, try_without, victims_by_importance};
 use crate::clock::Millis;
@@ -70,8 +70,7 @@ impl Price {
 #[derive(Clone)]
 pub(crate) struct Opening {
     pub node: NodeId,
-    pub leavers: Vec<PodId>,
-    pub broken_quorums: Vec<BrokenQuorum>,
+    pub leavers: Leavers,
     pub price: Price,
     /// About what part of the node they free. More leaves room for further members.
     pub freed: i64,
@@ -80,7 +79,7 @@ pub(crate) struct Opening {
 impl Opening {
     /// The opening on a node that the member fits as it is.
     pub fn free(node: NodeId) -> Self {
-        Self { node, leavers: Vec::new(), broken_quorums: Vec::new(), price: Price::FREE, freed: 0 }
+        Self { node, leavers: Leavers::default(), price: Price::FREE, freed: 0 }
     }
 }
 
@@ -184,14 +183,17 @@ fn never_ends(pod: Pod) -> bool {
 
 /// The last to end comes first, and so is the first that the member does not wait for.
 fn pods_by_latest_end(framework: &Framework, node: NodeId) -> Vec<PotentialVictim> {
-    let mut pods = Vec::from_iter(framework.cluster().node_at(node).pods().filter(|pod| !never_ends(*pod)));
+    let env = framework.env();
+    let limit = framework.cycle().scope().map_or(0, |scope| scope.group.saving_limit);
+    let stays = |pod: Pod| env.holds.is_taken_to_stay(pod, limit, env.now()) || env.cache.is_stuck(pod, env.now());
+    let mut pods = Vec::from_iter(env.cluster().node_at(node).pods().filter(|pod| !never_ends(*pod) && !stays(*pod)));
     pods.sort_by_key(|pod| Reverse(latest_end(*pod, framework.now())));
     pods.iter().map(|pod| PotentialVictim::new(pod.id())).collect()
 }
 
 fn opening_of(framework: &Framework, candidate: Candidate, departure: Departure) -> Opening {
     let cluster = framework.cluster();
-    let pods = candidate.victims.iter().map(|pod| cluster.pod_at(*pod));
+    let pods = candidate.victims.pods.iter().map(|pod| cluster.pod_at(*pod));
     let mut price = Price { pods: pods.len(), ..Price::FREE };
     match departure {
         Departure::Completion => {
@@ -199,18 +201,18 @@ fn opening_of(framework: &Framework, candidate: Candidate, departure: Departure)
         }
         Departure::Eviction => {
             // A pod that is leaving anyway costs nothing.
-            let running = pods.clone().filter(|pod| !pod.is_terminating());
+            let running = pods.clone().filter(|pod| !framework.env().cache.is_leaving(*pod));
             price.pods = running.clone().count();
             price.highest_priority = running.map(|pod| pod.priority()).max().unwrap_or(i32::MIN);
             price.refusals = candidate.refusals;
             price.budget_violations = candidate.budget_violations;
             price.reluctance = candidate.reluctance;
-            price.broken_quorums = candidate.broken_quorums.len();
+            price.broken_quorums = candidate.victims.broken_quorums.len();
         }
     }
     let allocatable = cluster.node_at(candidate.node).allocatable();
     let freed = pods.map(|pod| thousandths_of(pod.requests(), allocatable)).sum();
-    Opening { node: candidate.node, leavers: candidate.victims, broken_quorums: candidate.broken_quorums, price, freed }
+    Opening { node: candidate.node, leavers: candidate.victims, price, freed }
 }
 
 /// The largest part that `used` is of any resource of `whole`.

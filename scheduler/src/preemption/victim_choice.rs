@@ -1,7 +1,9 @@
 //! ChooseVictims: letting plugins edit which of a node's pods may be evicted.
 
+use std::rc::Rc;
+
 use berth_abi::frame::{self, Tag};
-use berth_abi::group::{QuorumRecord, SYSTEM_CRITICAL_PRIORITY, VictimRecord};
+use berth_abi::victim::{QuorumRecord, SYSTEM_CRITICAL_PRIORITY, VictimReasonRecord, VictimRecord};
 use berth_abi::{Code, Hook, NodeId, PodId};
 use rustc_hash::FxHashMap;
 
@@ -9,6 +11,10 @@ use super::quorum::Quorum;
 use crate::configuration::PluginIndex;
 use crate::framework::{Framework, Status, protocol_fault};
 use crate::plugin::Fault;
+use crate::text::printable;
+
+/// An event's note has 1,024 bytes.
+const MAX_REASON_BYTES: usize = 512;
 
 /// A pod that may be made to leave, or waited for.
 #[derive(Clone)]
@@ -19,16 +25,38 @@ pub(super) struct PotentialVictim {
     pub reluctance: u32,
     pub violates_budget: bool,
     pub quorum: Option<Quorum>,
+    /// Printable, for its event.
+    pub reason: Option<Rc<str>>,
 }
 
 impl PotentialVictim {
     pub fn new(pod: PodId) -> Self {
-        Self { pod, refusals: 0, reluctance: 0, violates_budget: false, quorum: None }
+        Self { pod, refusals: 0, reluctance: 0, violates_budget: false, quorum: None, reason: None }
     }
 }
 
-/// By the victim's position on its node.
-type Quorums = FxHashMap<u32, Quorum>;
+/// What plugins have said of one node's victims, by their positions on it.
+#[derive(Default)]
+struct Remarks {
+    quorums: FxHashMap<u32, Quorum>,
+    reasons: FxHashMap<u32, Rc<str>>,
+}
+
+impl Remarks {
+    fn read(&mut self, output: &[u8]) {
+        for record in frame::records(output).flatten() {
+            if record.tag == Some(Tag::Quorum)
+                && let Some(QuorumRecord { position, minimum, label }) = QuorumRecord::decode(record)
+            {
+                self.quorums.insert(position, Quorum::new(label, minimum));
+            } else if record.tag == Some(Tag::VictimReason)
+                && let Some(VictimReasonRecord { position, text }) = VictimReasonRecord::decode(record)
+            {
+                self.reasons.insert(position, printable(text, MAX_REASON_BYTES).into());
+            }
+        }
+    }
+}
 
 /// Whether the node may have a pod that the preemptor can evict.
 pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool {
@@ -45,16 +73,17 @@ pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Resu
     let priority = framework.pod().priority();
     let lower = (0..).zip(framework.cluster().node_at(node).pods()).filter(|(_, pod)| pod.priority() < priority);
     let mut chosen = Vec::from_iter(lower.map(|(position, _)| VictimRecord { position, reluctance: 0 }));
-    let mut quorums = Quorums::default();
+    let mut remarks = Remarks::default();
     for enabled in framework.profile().at(Hook::ChooseVictims) {
         if !chosen.is_empty() || framework.profile().plugin(enabled.plugin).evicts_any_priority() {
-            chosen = ask_for_victims(framework, enabled.plugin, node, chosen, &mut quorums)?;
+            chosen = ask_for_victims(framework, enabled.plugin, node, chosen, &mut remarks)?;
         }
     }
     let pods = Vec::from_iter(framework.cluster().node_at(node).pods().map(|pod| pod.id()));
     let victim = |it: &VictimRecord| PotentialVictim {
         reluctance: it.reluctance,
-        quorum: quorums.remove(&it.position),
+        quorum: remarks.quorums.remove(&it.position),
+        reason: remarks.reasons.remove(&it.position),
         ..PotentialVictim::new(pods[it.position as usize])
     };
     let mut victims = Vec::from_iter(chosen.iter().map(victim));
@@ -62,14 +91,21 @@ pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Resu
     Ok(victims)
 }
 
-/// Rules out Berth's own replicas, and the pods whose deletion has lately been refused.
+/// Rules out Berth's own replicas, victims that do not leave, and the pods whose deletion has lately been refused. A
+/// refusal counts for the pod's whole quorum, which may have to go with it.
 fn can_be_evicted(framework: &mut Framework, victim: &mut PotentialVictim) -> bool {
     let env = framework.env();
-    if env.installation.is_own_replica(env.cluster().pod_at(victim.pod)) {
+    let pod = env.cluster().pod_at(victim.pod);
+    if env.installation.is_own_replica(pod) || env.cache.is_stuck(pod, env.now()) {
         return false;
     }
-    victim.refusals = env.refusals.eviction_count(victim.pod);
-    let respite = env.refusals.respite_of(victim.pod, env.now());
+    if !env.refusals.has_refused_evictions() || env.cache.is_leaving(pod) {
+        return true;
+    }
+    let peers = victim.quorum.iter().flat_map(|quorum| quorum.peers_of(pod, env.cluster()));
+    let needed = Vec::from_iter(peers.map(|peer| peer.id()).chain([victim.pod]));
+    victim.refusals = needed.iter().map(|pod| env.refusals.eviction_count(*pod)).max().unwrap_or(0);
+    let respite = needed.iter().filter_map(|pod| env.refusals.respite_of(*pod, env.now())).max();
     if let Some(respite) = respite {
         framework.ask_to_retry_after(respite);
     }
@@ -81,25 +117,20 @@ fn ask_for_victims(
     plugin: PluginIndex,
     node: NodeId,
     offered: Vec<VictimRecord>,
-    quorums: &mut Quorums,
+    remarks: &mut Remarks,
 ) -> Result<Vec<VictimRecord>, Status> {
     let put_offer = |input: &mut Vec<u8>| VictimRecord::put_all(input, offered.iter().copied());
     let code = framework.with_input(put_offer, |framework| framework.call(plugin, Hook::ChooseVictims, &[node]))?;
     if code == Code::Success {
         match read_victims(framework, plugin, node, &offered) {
             Ok(chosen) => {
-                quorums.extend(read_quorums(&framework.reply().output));
+                remarks.read(&framework.reply().output);
                 return Ok(chosen);
             }
             Err(fault) => framework.refuse_reply(plugin, Hook::ChooseVictims, &fault)?,
         }
     }
     Ok(offered)
-}
-
-fn read_quorums(output: &[u8]) -> impl Iterator<Item = (u32, Quorum)> {
-    let records = frame::records(output).flatten().filter(|record| record.tag == Some(Tag::Quorum));
-    records.filter_map(QuorumRecord::decode).map(|record| (record.position, Quorum::new(record.label, record.minimum)))
 }
 
 /// A reply with no record leaves the offer as it is.

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use berth_abi::{Cluster, NodeId, Pod, PodId};
+use berth_abi::{Cluster, Hook, NodeId, Pod, PodId};
 use itertools::Itertools;
 
 use super::broken_quorum::{BrokenQuorum, broken_by};
 use super::budgets::Budgets;
+use super::leavers::Leavers;
 use super::victim_choice::{PotentialVictim, potential_victims};
 use crate::framework::dry_run::DryRun;
 use crate::framework::{Framework, Status};
@@ -28,8 +29,7 @@ impl Importance {
 pub(super) struct Candidate {
     pub node: NodeId,
     /// Most important first; never empty. The peers of a broken quorum may be on other nodes.
-    pub victims: Vec<PodId>,
-    pub broken_quorums: Vec<BrokenQuorum>,
+    pub victims: Leavers,
     pub refusals: u64,
     pub budget_violations: usize,
     pub reluctance: u64,
@@ -42,42 +42,47 @@ pub(super) struct Cost {
     refusals: u64,
     budget_violations: usize,
     reluctance: u64,
-    highest_priority: i32,
+    highest_priority: Option<i32>,
     broken_quorums: usize,
     sum_of_priorities: i64,
     victims: usize,
-    earliest_start: Reverse<i64>,
+    earliest_start: Option<Reverse<i64>>,
 }
 
 impl Candidate {
     fn new(node: NodeId, victims: &[PotentialVictim], broken_quorums: Vec<BrokenQuorum>, cluster: Cluster) -> Self {
-        let mut pods = Vec::from_iter(victims.iter().map(|victim| victim.pod));
-        pods.sort_by_cached_key(|pod| Importance::of(cluster.pod_at(*pod)));
+        let mut leavers = Leavers::new(victims, broken_quorums);
+        leavers.pods.sort_by_cached_key(|pod| Importance::of(cluster.pod_at(*pod)));
         Self {
             node,
-            victims: pods,
-            broken_quorums,
+            victims: leavers,
             refusals: victims.iter().map(|victim| u64::from(victim.refusals)).sum(),
             budget_violations: victims.iter().filter(|victim| victim.violates_budget).count(),
             reluctance: victims.iter().map(|victim| u64::from(victim.reluctance)).sum(),
         }
     }
 
-    pub fn cost(&self, cluster: Cluster) -> Cost {
-        let most_important = Importance::of(cluster.pod_at(self.victims[0]));
-        // The offset keeps more victims from costing less when priorities are negative.
-        let priorities = self.victims.iter().map(|pod| i64::from(cluster.pod_at(*pod).priority()) + (1 << 31));
+    pub fn cost(&self, framework: &Framework) -> Cost {
+        let victims = self.victims.pods.iter().map(|pod| framework.cluster().pod_at(*pod));
+        let victims = victims.filter(|pod| !costs_nothing(*pod, framework));
+        let most_important = victims.clone().next().map(Importance::of);
         Cost {
             refusals: self.refusals,
             budget_violations: self.budget_violations,
             reluctance: self.reluctance,
-            highest_priority: most_important.priority.0,
-            broken_quorums: self.broken_quorums.len(),
-            sum_of_priorities: priorities.sum(),
-            victims: self.victims.len(),
-            earliest_start: Reverse(most_important.started_at),
+            highest_priority: most_important.as_ref().map(|it| it.priority.0),
+            broken_quorums: self.victims.broken_quorums.len(),
+            // The offset keeps more victims from costing less when priorities are negative.
+            sum_of_priorities: victims.clone().map(|pod| i64::from(pod.priority()) + (1 << 31)).sum(),
+            victims: victims.count(),
+            earliest_start: most_important.map(|it| Reverse(it.started_at)),
         }
     }
+}
+
+/// Whether the pod is leaving anyway. kube-scheduler takes no notice of that, so Berth does only where a plugin has a say.
+fn costs_nothing(pod: Pod, framework: &Framework) -> bool {
+    !framework.profile().at(Hook::ChooseVictims).is_empty() && framework.env().cache.is_leaving(pod)
 }
 
 /// What a dry run finds out about a node.
@@ -135,7 +140,7 @@ fn select_victims(
     }
 
     if let Some(budgets) = budgets.as_deref_mut() {
-        sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
+        sort_for_reprieve(&mut victims, budgets, run.framework());
     }
     let mut victims = reprieve(run, victims, &nominated)?;
     if victims.is_empty() {
@@ -145,7 +150,7 @@ fn select_victims(
     if !broken.is_empty() {
         victims = add_peers(run, node, victims, &broken, &nominated)?;
         if let Some(budgets) = budgets {
-            sort_for_reprieve(&mut victims, budgets, run.framework().cluster());
+            mark_budget_violations(&mut victims, budgets, run.framework().cluster());
         }
     }
     Ok(NodeOutcome::Candidate(Candidate::new(node, &victims, broken, run.framework().cluster())))
@@ -191,13 +196,19 @@ fn add_peers(
     Ok(all)
 }
 
-fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, cluster: Cluster) {
+pub(super) fn mark_budget_violations(victims: &mut [PotentialVictim], budgets: &mut Budgets, cluster: Cluster) {
     let pods: Vec<Pod> = victims.iter().map(|victim| cluster.pod_at(victim.pod)).collect();
     for (victim, violates_budget) in victims.iter_mut().zip(budgets.violations(&pods, cluster)) {
         victim.violates_budget = violates_budget;
     }
+}
+
+fn sort_for_reprieve(victims: &mut [PotentialVictim], budgets: &mut Budgets, framework: &Framework) {
+    mark_budget_violations(victims, budgets, framework.cluster());
     victims.sort_by_cached_key(|victim| {
-        let priority = cluster.pod_at(victim.pod).priority();
-        Reverse((victim.refusals, victim.violates_budget, victim.reluctance, priority, victim.quorum.is_some()))
+        let pod = framework.cluster().pod_at(victim.pod);
+        let worth =
+            (victim.refusals, victim.violates_budget, victim.reluctance, pod.priority(), victim.quorum.is_some());
+        (costs_nothing(pod, framework), Reverse(worth))
     });
 }

@@ -29,6 +29,14 @@ impl Failures {
         self.backoff_until = self.backoff_until.max(time);
     }
 
+    pub fn end_backoff_by(&mut self, time: Millis) {
+        self.backoff_until = self.backoff_until.min(time);
+    }
+
+    pub fn was_last_an_error(&self) -> bool {
+        self.consecutive_errors > 0
+    }
+
     pub fn record_error(&mut self, now: Millis, policy: BackoffPolicy) {
         self.consecutive_errors = self.consecutive_errors.saturating_add(1);
         self.backoff_until = now + policy.after(self.consecutive_errors);

@@ -165,6 +165,22 @@ impl Queue {
         Some(self.pods.get(&pod)?.arrival)
     }
 
+    /// Notes whether placed members of their group wait for these pods, and gives the time since which they have.
+    pub fn set_awaited(&mut self, pods: &[PodId], is_awaited: bool, now: Millis) -> Millis {
+        let since = pods.iter().filter_map(|pod| self.pods.get(pod)?.awaited_since).min().unwrap_or(now);
+        for pod in pods {
+            if let Some(info) = self.pods.get_mut(pod) {
+                info.awaited_since = is_awaited.then_some(since);
+            }
+        }
+        since
+    }
+
+    /// Whether the pod's last attempt ended in an error, at this time or later.
+    pub fn has_erred_since(&self, pod: PodId, time: Millis) -> bool {
+        self.pods.get(&pod).is_some_and(|info| info.failures.was_last_an_error() && info.queued_at >= time)
+    }
+
     pub fn count_attempt(&mut self, pod: PodId) {
         if let Some(info) = self.pods.get_mut(&pod) {
             info.attempts = info.attempts.saturating_add(1);

@@ -23,6 +23,8 @@ pub(super) struct PodInfo {
     pub sort_key: SortKey,
     /// QueueShare's last answer.
     pub share: Option<ShareId>,
+    /// Since when placed members of the pod's group have waited for the pod.
+    pub awaited_since: Option<Millis>,
     pub attempts: u32,
     pub failures: Failures,
     pub gate_report: Option<GateReport>,
@@ -44,6 +46,7 @@ impl PodInfo {
             queued_at,
             sort_key: SortKey::by_priority(pod.priority(), queued_at),
             share: None,
+            awaited_since: None,
             attempts: 0,
             failures: Failures::default(),
             gate_report: None,

@@ -17,6 +17,10 @@ pub(crate) struct Rejection {
     /// Equal for the pods that fit nowhere for as long as this one does not.
     pub likeness: Option<u64>,
     pub least_backoff: Millis,
+    /// Replaces the usual backoff, if it is shorter.
+    pub most_backoff: Option<Millis>,
+    /// When the pod is worth another attempt even if nothing happens.
+    pub retry_after: Option<Millis>,
 }
 
 impl Rejection {
@@ -26,11 +30,11 @@ impl Rejection {
 
     pub fn by_plugins(plugins: BTreeSet<PluginIndex>, profile: &Profile, rejected_at: RejectedAt) -> Self {
         let hints = plugins.iter().fold(EventSet::NONE, |hints, plugin| hints | profile.queueing_hints(*plugin));
-        Self { plugins, hints, rejected_at, likeness: None, least_backoff: 0 }
+        Self { plugins, hints, rejected_at, likeness: None, least_backoff: 0, most_backoff: None, retry_after: None }
     }
 
     pub fn of_diagnosis(diagnosis: &Diagnosis, profile: &Profile) -> Self {
         let hints = profile.queueing_hints_for(diagnosis);
-        Self { plugins: diagnosis.plugins(), hints, rejected_at: RejectedAt::Filter, likeness: None, least_backoff: 0 }
+        Self { hints, ..Self::by_plugins(diagnosis.plugins(), profile, RejectedAt::Filter) }
     }
 }

@@ -16,6 +16,8 @@ use crate::reuse::NoFit;
 
 /// As in kube-scheduler, an unschedulable pod is retried after this long even if nothing changes.
 const MAX_UNSCHEDULABLE: Millis = 5 * 60 * 1000;
+/// A pod that has preempted is retried this often, to find out that a victim does not leave.
+const MAX_NOMINATED: Millis = 20 * 1000;
 
 /// When an unschedulable pod is retried.
 struct Schedule {
@@ -45,6 +47,9 @@ impl Queue {
         match &rejection {
             Some(rejection) => {
                 info.failures.record_rejection(now, self.backoff);
+                if let Some(most) = rejection.most_backoff {
+                    info.failures.end_backoff_by(now + most);
+                }
                 info.failures.back_off_until(now + rejection.least_backoff);
             }
             None => info.failures.record_error(now, self.backoff),
@@ -81,8 +86,7 @@ impl Queue {
         backoff_until: Millis,
         env: &Environment,
     ) {
-        let retry_at =
-            retry_delay(cycle, env.behaviour.timed_retries).map(|delay| backoff_until.max(env.now() + delay));
+        let retry_at = retry_delay(cycle, &rejection, env).map(|delay| backoff_until.max(env.now() + delay));
         self.hold_until_hinted(cycle, rejection, Schedule { backoff_until, retry_at, is_provisional: false }, env);
     }
 
@@ -113,9 +117,13 @@ impl Queue {
 }
 
 /// How long an unschedulable pod waits if nothing happens.
-fn retry_delay(cycle: &Cycle, retries: TimedRetries) -> Option<Millis> {
-    let asked = cycle.retry_after().map(|delay| delay.min(MAX_UNSCHEDULABLE));
-    match retries {
+fn retry_delay(cycle: &Cycle, rejection: &Rejection, env: &Environment) -> Option<Millis> {
+    let asked =
+        cycle.retry_after().into_iter().chain(rejection.retry_after).min().map(|delay| delay.min(MAX_UNSCHEDULABLE));
+    match env.behaviour.timed_retries {
+        TimedRetries::Always if env.holds.nominated_node(cycle.pod()).is_some() => {
+            Some(asked.map_or(MAX_NOMINATED, |delay| delay.min(MAX_NOMINATED)))
+        }
         TimedRetries::Always => asked.or(Some(MAX_UNSCHEDULABLE)),
         TimedRetries::WhenAPluginAsks => asked,
         TimedRetries::Never => None,

@@ -10,8 +10,8 @@ use crate::action::{Action, NodeReport};
 use crate::failure::Failure;
 use crate::framework::form_group::{Formed, form_group};
 use crate::framework::{self, Cycle, Diagnosis, NewCycle, Nomination, Status};
-use crate::groups::{Decision, GroupAttempt, PlacedMember, Setback, Waiting};
-use crate::pod_group::PodGroup;
+use crate::groups::{Decision, GroupAttempt, PlacedMember, Setback, Waiting, promise_of};
+use crate::pod_group::{Domain, PodGroup};
 use crate::preemption::post_filter;
 use crate::queue::{Admission, Refusal, RejectedAt, Rejection, Timing, Turn};
 use crate::report::report_stopped;
@@ -92,13 +92,17 @@ impl Scheduler {
             return;
         };
         let choice = match readiness.and_then(|()| framework::run(&mut cycle, &mut self.env, form_group)) {
-            Ok(Formed::Group(group)) => return self.attempt_group(Attempt { cycle, timing, started }, group),
+            Ok(Formed::Group(group)) => return self.attempt_group(Attempt { cycle, timing, started }, *group),
             Ok(Formed::Alone) => self.choose_node(&mut cycle),
             Ok(Formed::Rejected(status)) => Ok(self.reject_everywhere(&mut cycle, status)),
             Err(status) => Err(status),
         };
         // The pod has left its group, if it had one.
         self.new_events |= self.env.holds.stop_saving(|room| room.is_for(pod));
+        self.queue.set_awaited(&[pod], false, self.env.now());
+        if let Some(group) = self.group_for_blockers(&cycle, &choice) {
+            return self.attempt_group(Attempt { cycle, timing, started }, group);
+        }
         self.act_on(Attempt { cycle, timing, started }, choice);
     }
 }
@@ -112,6 +116,16 @@ impl Scheduler {
         let selection = framework::run(cycle, &mut self.env, |framework| select_node(framework, &mut self.memos))?;
         self.report(cycle.pod(), selection.report);
         Ok(selection.choice)
+    }
+
+    /// Victims on any node are a group's business, so a pod that has blockers goes on as a group of one.
+    fn group_for_blockers(&mut self, cycle: &Cycle, choice: &Result<Choice, Status>) -> Option<PodGroup> {
+        let Ok(Choice::NoneFits(NoFit { diagnosis, .. })) = choice else { return None };
+        if cycle.blockers().is_empty() || diagnosis.condition_reason().is_none() {
+            return None;
+        }
+        let plugin = diagnosis.statuses().first()?.plugin?;
+        Some(PodGroup::of_one(cycle.pod(), plugin, Rc::new(Domain::whole_cluster(self.env.ids.next_dry_run()))))
     }
 
     fn reject_everywhere(&mut self, cycle: &mut Cycle, status: Status) -> Choice {
@@ -176,7 +190,7 @@ impl Scheduler {
         // What a trial does to devices is dropped, and must take no real news with it.
         self.deliver_events();
         let pods = self.gather_members(&group, &opening.cycle);
-        let attempt = GroupAttempt::new(group, &pods, opening.timing, &self.env, &self.queue);
+        let mut attempt = GroupAttempt::new(group, &pods, opening.timing, &self.env, &mut self.queue);
         let decision = attempt.decide(&mut opening.cycle, &mut self.env, &self.queue, &mut self.memos);
         self.observe_algorithm(opening.started);
         match decision {
@@ -213,7 +227,10 @@ impl Scheduler {
             self.new_events |= self.env.holds.redeem(pod, &permitted.node, &mut self.env.cache);
             bindings.push(permitted);
         }
-        self.binder.begin_group(group.plugin, bindings, started, &mut self.env);
+        if let Some(promise) = promise_of(group, &self.env) {
+            self.env.holds.promise(promise);
+        }
+        self.binder.begin_group(group, bindings, started, &mut self.env);
         for spare in attempt.pods().filter(|pod| self.binder.stage_of(*pod).is_none()) {
             self.queue.put_back(spare);
         }
@@ -221,7 +238,8 @@ impl Scheduler {
 
     /// Reports the setback for every member, and queues them again.
     fn requeue_group(&mut self, attempt: &GroupAttempt, setback: Setback, opening: &Attempt) {
-        let mut waiting = Waiting::begin(attempt.group(), setback, opening.cycle.profile(), &mut self.env);
+        let cost = self.env.clock.elapsed_since(opening.started);
+        let mut waiting = Waiting::begin(attempt, setback, cost, opening.cycle.profile(), &mut self.env);
         // The room that the group gives up may help other pods, but is no reason to retry the group.
         self.new_events |= waiting.events();
         self.deliver_events();
@@ -247,6 +265,7 @@ impl Scheduler {
             self.queue.count_attempt(member);
             self.fail(cycle, opening.started, waiting.take_failure_of(member));
         }
+        self.evict(waiting.into_preemptions());
     }
 }
 

@@ -119,10 +119,13 @@ impl Scheduler {
 
     /// A pod that has no node brings its JSON.
     fn set_pod(&mut self, record: &PodRecord, json: Option<&Arc<str>>) -> Result<(), Full> {
-        let update = self.env.cache.set_pod(record)?;
+        let update = self.env.cache.set_pod(record, self.env.clock.now())?;
         self.new_events |= update.events;
         let pod = update.pod;
         let Some(json) = json else {
+            if self.env.cache.state_of(pod) == PodState::Finished {
+                self.new_events |= self.env.holds.forget_pod(pod);
+            }
             self.observe_placed(record, &update);
             self.stop_pending(pod, record.node_name());
             return Ok(());
@@ -199,6 +202,7 @@ impl Scheduler {
         let Some(pod) = self.pod_by_uid(uid) else { return };
         self.note_departure(pod);
         self.env.refusals.forget_evictions(pod);
+        self.new_events |= self.env.holds.forget_pod(pod);
         let events = self.env.cache.remove_pod(pod);
         self.stop_pending(pod, None);
         // Plugins' events for the pod are made while it can still be read.

@@ -35,7 +35,7 @@ use crate::guard::Guard;
 use crate::ingest::WatchedKinds;
 use crate::installation::Installation;
 use crate::metrics::Metrics;
-use crate::mode::{Behaviour, Mode};
+use crate::mode::{Behaviour, Mode, TimedRetries};
 use crate::queue::Queue;
 use crate::reuse::Memos;
 use crate::status::{PodStatuses, report_unreadable};
@@ -97,8 +97,13 @@ impl Scheduler {
 
     /// When [`step`](Self::step) next has work, if nothing changes.
     pub fn next_timer(&self) -> Option<Millis> {
-        let timers =
-            [self.queue.next_timer(self.now()), self.binder.next_timer(self.may_send()), self.env.rivals.next_timer()];
+        let expiry = self.env.holds.next_expiry().filter(|_| self.env.behaviour.timed_retries != TimedRetries::Never);
+        let timers = [
+            self.queue.next_timer(self.now()),
+            self.binder.next_timer(self.may_send()),
+            self.env.rivals.next_timer(),
+            expiry,
+        ];
         timers.into_iter().flatten().min()
     }
 
@@ -110,6 +115,7 @@ impl Scheduler {
     pub fn set_time(&mut self, now: Millis) {
         self.env.clock.set_time(now);
         self.follow_guard();
+        self.new_events |= self.env.holds.expire(self.env.cache.cluster(), now);
         self.new_events |= self.env.rivals.expire(self.env.cache.cluster(), now);
     }
 
@@ -251,6 +257,7 @@ impl Scheduler {
         let metrics = self.metrics();
         self.queue.update_gauges(metrics);
         self.env.cache.update_gauges(metrics, self.now());
+        self.env.holds.update_gauges(metrics, self.now());
         self.env.profiles.update_gauges(metrics, self.now());
         metrics.unreadable_objects.set(self.env.unreadable.len() as i64);
     }

@@ -10,16 +10,13 @@ use super::Scheduler;
 use crate::action::{Action, Ticket, WriteId};
 use crate::binding::{Ended, Progress, Unreserved};
 use crate::failure::Failure;
-use crate::framework::{self, Cycle, Nomination, PluginRequest, Profile, Request};
-use crate::preemption::outranked_nominees;
+use crate::framework::{self, Cycle, PluginRequest, Profile, Request};
+use crate::preemption::{Preemption, needs_firm_hold, outranked_nominees};
 
 /// The driver's answers to actions.
 impl Scheduler {
     /// Takes the API server's final answer to a `Bind` action.
     pub fn finish_binding(&mut self, ticket: Ticket, outcome: Result<(), String>) {
-        if let Some(node) = self.binder.node_of(ticket.pod).filter(|_| outcome.is_err() && self.is_binding(ticket)) {
-            self.env.refusals.record_binding(ticket.pod, node);
-        }
         let ended = self.binder.finish(ticket, outcome.map_err(Failure::error), &mut self.env);
         self.conclude(ended);
         self.serve_requests();
@@ -54,6 +51,14 @@ impl Scheduler {
         }
         if let Some(preemptor) = self.pod_by_uid(preemptor_uid) {
             self.queue.activate_after_backoff(preemptor, self.env.now());
+        }
+    }
+
+    /// A victim stays, because another of the same `Evict` action could not be evicted.
+    pub fn eviction_called_off(&mut self, victim_uid: &str) {
+        let victim = self.pod_by_uid(victim_uid);
+        if let Some(victim) = victim.filter(|victim| !self.cluster().pod_at(*victim).is_terminating()) {
+            self.env.cache.unmark_preempted(victim);
         }
     }
 }
@@ -116,7 +121,7 @@ impl Scheduler {
 /// Failures.
 impl Scheduler {
     /// Reports a failed attempt, queues the pod again, evicts its victims, and ends its cycle.
-    pub(super) fn fail(&mut self, cycle: Cycle, started: Duration, failure: Failure) {
+    pub(super) fn fail(&mut self, cycle: Cycle, started: Duration, mut failure: Failure) {
         let pod = cycle.pod();
         self.count_attempt(cycle.profile(), if failure.is_error() { "error" } else { "unschedulable" }, started);
         let message = self.statuses.message_to_report(pod, &failure.message, &self.env);
@@ -128,18 +133,16 @@ impl Scheduler {
 
         if let Some(nomination) = &failure.nomination {
             self.nominate(pod, nomination.node.as_deref());
-            if nomination.is_firm {
-                self.env.holds.make_firm(pod);
-            }
+        }
+        if failure.nomination.as_ref().is_some_and(|nomination| nomination.is_firm) || needs_firm_hold(pod, &self.env) {
+            self.env.holds.make_firm(pod);
         }
         let condition = ScheduledCondition { reason: failure.reason(), message };
         self.queue.requeue(&cycle, failure.rejection, failure.missed_events, &self.env);
         self.actions.extend(self.statuses.update(pod, Some(condition), &self.env));
 
-        if let Some(Nomination { node: Some(node), victims, .. }) = failure.nomination
-            && !victims.is_empty()
-        {
-            self.evict(pod, node, victims);
+        if let Some(preemption) = failure.nomination.as_mut().and_then(|nomination| Preemption::take(pod, nomination)) {
+            self.evict(vec![preemption]);
         }
         framework::end_cycle(cycle, &mut self.env);
     }
@@ -149,21 +152,33 @@ impl Scheduler {
         self.new_events |= self.env.holds.nominate(pod, node, &mut self.env.cache);
     }
 
-    fn evict(&mut self, preemptor: PodId, node: String, victims: Vec<PodId>) {
-        for pod in outranked_nominees(preemptor, &node, &self.env) {
+    /// Asks for the evictions of one attempt, which stand or fall together.
+    pub(super) fn evict(&mut self, preemptions: Vec<Preemption>) {
+        let mut evictions = Vec::new();
+        for mut preemption in preemptions {
+            if let Some(node) = &preemption.node {
+                self.claim_node(preemption.preemptor, node);
+            }
+            // A victim whose binding has not been sent only goes back to the queue.
+            preemption
+                .victims
+                .retain(|victim| !self.abort_binding(*victim, "preempted while it waited to be bound".into()));
+            for victim in &preemption.victims {
+                self.env.cache.mark_preempted(*victim, self.env.clock.now());
+            }
+            evictions.extend(preemption.into_evictions(&self.env));
+        }
+        if !evictions.is_empty() {
+            self.actions.push(Action::Evict { evictions });
+        }
+    }
+
+    fn claim_node(&mut self, preemptor: PodId, node: &str) {
+        for pod in outranked_nominees(preemptor, node, &self.env) {
             self.nominate(pod, None);
             self.actions.extend(self.statuses.update(pod, None, &self.env));
         }
-        self.guard.note_victim(&node, 0, self.env.now());
-        let mut evicted = Vec::new();
-        for victim in victims {
-            // A victim whose binding has not been sent only goes back to the queue.
-            if !self.abort_binding(victim, "preempted while it waited to be bound".into()) {
-                self.env.cache.mark_preempted(victim);
-                evicted.push(self.env.cache.pod_ref(victim));
-            }
-        }
-        self.actions.push(Action::Evict { preemptor: self.env.cache.pod_ref(preemptor), node, victims: evicted });
+        self.guard.note_victim(node, 0, self.env.now());
     }
 
     fn count_attempt(&self, profile: &Profile, result: &'static str, started: Duration) {

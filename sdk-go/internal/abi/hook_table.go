@@ -8,7 +8,7 @@ var Hooks = [...]HookSpec{
 	HookRelease:       {"Release", false, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookPreEnqueue:    {"PreEnqueue", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable}, []uint32{}},
 	HookQueueSort:     {"QueueSort", true, false, ResultsUnused, []uint8{}, []uint32{}},
-	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason, TagUseSavedRoom}},
+	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason, TagUseSavedRoom, TagBlocker, TagDeviceLimit}},
 	HookFilter:        {"Filter", true, true, ResultsVerdicts, []uint8{}, []uint32{}},
 	HookAddPod:        {"AddPod", true, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookRemovePod:     {"RemovePod", true, true, ResultsUnused, []uint8{}, []uint32{}},
@@ -24,8 +24,8 @@ var Hooks = [...]HookSpec{
 	HookSign:          {"Sign", true, true, ResultsUnused, []uint8{}, []uint32{TagSignature, TagMarks}},
 	HookNodeGroup:     {"NodeGroup", true, true, ResultsGroups, []uint8{}, []uint32{}},
 	HookChooseDevices: {"ChooseDevices", true, true, ResultsUnused, []uint8{}, []uint32{TagDevices}},
-	HookFormGroup:     {"FormGroup", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagGroup, TagMember, TagDomain}},
-	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims, TagQuorum}},
+	HookFormGroup:     {"FormGroup", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagGroup, TagMember, TagDomain, TagPart, TagPartDomain, TagGroupTimes, TagResource}},
+	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims, TagQuorum, TagVictimReason}},
 	HookQueueShare:    {"QueueShare", true, false, ResultsUnused, []uint8{CodeSkip}, []uint32{TagShare}},
 }
 
@@ -69,4 +69,12 @@ var TagNames = [...]string{
 	TagConditionReason: "ConditionReason",
 	TagQuorum:          "Quorum",
 	TagUseSavedRoom:    "UseSavedRoom",
+	TagPart:            "Part",
+	TagPartDomain:      "PartDomain",
+	TagGroupTimes:      "GroupTimes",
+	TagResource:        "Resource",
+	TagVictimReason:    "VictimReason",
+	TagBlocker:         "Blocker",
+	TagDeviceLimit:     "DeviceLimit",
+	TagHeldClaim:       "HeldClaim",
 }

@@ -86,6 +86,14 @@ const (
 	TagConditionReason = 28
 	TagQuorum          = 29
 	TagUseSavedRoom    = 30
+	TagPart            = 31
+	TagPartDomain      = 32
+	TagGroupTimes      = 33
+	TagResource        = 34
+	TagVictimReason    = 35
+	TagBlocker         = 36
+	TagDeviceLimit     = 37
+	TagHeldClaim       = 38
 )
 
 const (

@@ -1,7 +1,9 @@
 //! A group, as the host would read it.
 
+use std::collections::BTreeSet;
+
 use berth_abi::frame::{Reply, Tag};
-use berth_abi::group::{DomainRecord, GroupTerms};
+use berth_abi::group::{DomainRecord, GroupTerms, GroupTimes, PartRecord, ResourceRecord};
 use berth_abi::{Code, Hook};
 
 use super::host::Host;
@@ -23,10 +25,16 @@ pub struct FormedGroup {
     pub domains: Vec<String>,
     /// The names of each domain's nodes. A domain with none is the whole cluster.
     pub domain_nodes: Vec<Vec<String>>,
+    /// The UIDs of each part's own members, sorted. The harness does not hold them to their part's domains.
+    pub parts: Vec<Vec<String>>,
+    /// What the group needs in all, by resource.
+    pub totals: Vec<(String, i64)>,
     /// How long members wait for each other in Permit, in milliseconds.
     pub timeout_millis: i64,
     /// Since when the group waits, if it saves up room.
     pub saving_since: Option<i64>,
+    /// How long its placed members wait for the others, in milliseconds, if it is partly placed.
+    pub completion_limit_millis: Option<i64>,
 }
 
 /// `Err` is a rejection or a failure.
@@ -53,7 +61,14 @@ pub(super) fn form_group(host: &mut Host, cycle: &mut PodCycle) -> Result<Option
 fn read(host: &Host, reply: &Reply) -> FormedGroup {
     let GroupTerms { needed, timeout_millis, saving_since, .. } = GroupTerms::decode(reply.values);
     let mut members = texts(reply, Tag::Member);
+    let members_of = |part: PartRecord| {
+        let uids = part.members.iter().filter_map(|position| members.get(*position as usize).cloned());
+        Vec::from_iter(BTreeSet::from_iter(uids))
+    };
+    let parts = tagged(reply, Tag::Part).map(PartRecord::decode).map(members_of).collect();
     members.sort();
+    let totals = tagged(reply, Tag::Resource).filter_map(ResourceRecord::decode);
+    let times = tagged(reply, Tag::GroupTimes).map(GroupTimes::decode).last().unwrap_or_default();
     let domains = Vec::from_iter(tagged(reply, Tag::Domain).map(DomainRecord::decode));
     let nodes_of = |domain: &DomainRecord| {
         let nodes = host.world().cluster().nodes();
@@ -66,7 +81,10 @@ fn read(host: &Host, reply: &Reply) -> FormedGroup {
         needed,
         domain_nodes: domains.iter().map(nodes_of).collect(),
         domains: domains.into_iter().map(|domain| domain.name).collect(),
+        parts,
+        totals: totals.map(|total| (total.resource.into(), total.amount)).collect(),
         timeout_millis,
         saving_since,
+        completion_limit_millis: times.completion_limit,
     }
 }

@@ -1,7 +1,7 @@
 //! One call of the plugin, made and answered as in a scheduler.
 
 use berth_abi::frame::{self, Call, Reply, Tag};
-use berth_abi::group::SYSTEM_CRITICAL_PRIORITY;
+use berth_abi::victim::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{Code, Hook, Hooks, NodeId, Pod, PodId};
 use serde_json::Value as Json;
 

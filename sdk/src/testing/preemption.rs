@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use berth_abi::frame::Tag;
-use berth_abi::group::VictimRecord;
+use berth_abi::victim::VictimRecord;
 use berth_abi::{Code, Hook, PodId};
 
 use super::host::{Answer, Host, Question};

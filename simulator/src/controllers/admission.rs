@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use berth_devices::api::is_pod_group;
 use berth_objects::BuiltIn;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -79,6 +80,10 @@ impl Admission {
                 self.prioritize(tree)?;
                 tolerate_outages(tree);
                 self.add_runtime(tree, warn)?;
+            }
+            // A PodGroup that names no class gets no priority here, so that its pods' own count.
+            (version, kind) if is_pod_group(version, kind) && tree["spec"].get("priorityClassName").is_some() => {
+                self.prioritize(tree)?;
             }
             _ => {}
         }

@@ -9,6 +9,7 @@ mod fit;
 mod new_nodes;
 mod outcomes;
 mod replay;
+mod run_time;
 mod simulate;
 mod simulation;
 

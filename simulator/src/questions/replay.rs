@@ -1,6 +1,6 @@
 //! The pods that are yet to arrive and to finish, and the record of use over time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use berth_abi::Pod;
 use berth_scheduler::{Millis, Scheduler};
@@ -20,6 +20,8 @@ pub struct Moment {
 pub struct Replay {
     start: Millis,
     moments: BTreeMap<Millis, Moment>,
+    /// Of the pods that say so and have yet to start, by UID.
+    run_times: HashMap<String, Millis>,
     usage: Usage,
     waiting: usize,
     samples: Vec<Sample>,
@@ -29,8 +31,14 @@ impl Replay {
     /// A replay starts with the pods that are bound now.
     pub fn new(scheduler: &Scheduler) -> Self {
         let start = scheduler.now();
-        let mut this =
-            Self { start, moments: BTreeMap::new(), usage: Usage::default(), waiting: 0, samples: Vec::new() };
+        let mut this = Self {
+            start,
+            moments: BTreeMap::new(),
+            run_times: HashMap::new(),
+            usage: Usage::default(),
+            waiting: 0,
+            samples: Vec::new(),
+        };
         for pod in scheduler.cluster().nodes().flat_map(|node| node.pods()) {
             let bound_at = pod.placed_at().filter(|time| *time > 0).unwrap_or(start);
             this.start_running(scheduler, pod, bound_at);
@@ -42,7 +50,8 @@ impl Replay {
         if created_at == 0 { self.start } else { created_at }
     }
 
-    pub fn expect(&mut self, pod: NewPod) {
+    pub fn expect(&mut self, pod: NewPod, run_time: Option<Millis>) {
+        self.run_times.extend(run_time.map(|time| (pod.record.uid().into(), time)));
         self.moments.entry(self.arrival_of(pod.record.created_at())).or_default().arrivals.push(pod);
     }
 
@@ -63,8 +72,9 @@ impl Replay {
 
     fn start_running(&mut self, scheduler: &Scheduler, pod: Pod, bound_at: Millis) {
         self.usage.add(scheduler, pod);
-        if let Some(seconds) = pod.active_deadline_seconds() {
-            let end = bound_at.saturating_add(seconds.saturating_mul(1000));
+        let deadline = pod.active_deadline_seconds().map(|seconds| seconds.saturating_mul(1000));
+        if let Some(run_time) = self.run_times.remove(pod.uid()).into_iter().chain(deadline).min() {
+            let end = bound_at.saturating_add(run_time);
             self.moments.entry(end).or_default().departures.push(pod.uid().into());
         }
     }

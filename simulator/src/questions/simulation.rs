@@ -1,10 +1,11 @@
 //! Steps the scheduler and answers its actions, until nothing is left to try.
 
-use berth_scheduler::{Action, FailureKind, PodRef, Scheduler};
+use berth_scheduler::{Action, Eviction, FailureKind, PodRef, Scheduler};
 
 use super::attempts::{self, FailedAttempts};
 use super::outcomes::Outcomes;
 use super::replay::Replay;
+use super::run_time;
 use crate::controllers::api_server::{self, Binding};
 use crate::controllers::load::NewPod;
 use crate::controllers::turns::Turns;
@@ -57,9 +58,10 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    fn create(&mut self, pod: NewPod) -> Result<(), Error> {
+    fn create(&mut self, mut pod: NewPod) -> Result<(), Error> {
         let Some(replay) = &mut self.replay else { return pod.create(self.scheduler) };
-        replay.expect(pod);
+        let run_time = run_time::take_from(&mut pod, self.scheduler)?;
+        replay.expect(pod, run_time);
         Ok(())
     }
 
@@ -98,7 +100,7 @@ impl<'a> Simulation<'a> {
                 self.run_controllers(&pod)?;
             }
             Action::WriteClaims { id, writes, .. } => claims::write_all(self.scheduler, id, &writes)?,
-            Action::Evict { preemptor, victims, .. } => self.evict(&preemptor, &victims)?,
+            Action::Evict { evictions } => self.evict(&evictions)?,
             Action::Failed { pod, message, kind } => {
                 // A plugin that failed on this input would do so again.
                 let is_final = kind == FailureKind::PluginFault;
@@ -144,20 +146,21 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
-    fn evict(&mut self, preemptor: &PodRef, victims: &[PodRef]) -> Result<(), Error> {
-        for victim in victims {
+    fn evict(&mut self, evictions: &[Eviction]) -> Result<(), Error> {
+        for Eviction { victim, preemptor, node, reason } in evictions {
             if let Some(outcome) = self.outcomes.get_mut(&preemptor.uid) {
                 outcome.victims.push(victim.to_string());
             }
             if let Some(outcome) = self.outcomes.get_mut(&victim.uid) {
+                let preempted = node.as_ref().map(|_| format!("preempted by {preemptor}"));
                 outcome.node = None;
                 outcome.devices.clear();
-                outcome.message = Some(format!("preempted by {preemptor}"));
-                outcome.common_reason = Some("preempted by another pod");
+                outcome.message = Some(Vec::from_iter(preempted.into_iter().chain(reason.clone())).join(": "));
+                outcome.common_reason = Some(if node.is_some() { "preempted by another pod" } else { "released" });
             }
             self.delete(&victim.uid)?;
+            self.scheduler.activate(&preemptor.uid);
         }
-        self.scheduler.activate(&preemptor.uid);
         Ok(())
     }
 

@@ -14,6 +14,7 @@ fn check(section: &[u8]) {
     }
     let reads = Vec::from_iter(declaration.required_reads().map(OwnedKind::as_kind));
     let needs = Needs {
+        abilities: &[],
         optional_reads: &Vec::from_iter(declaration.optional_reads.iter().map(OwnedKind::as_kind)),
         evict_any_priority: declaration.evicts_any_priority,
         pod_document: !declaration.omits_pod_document,

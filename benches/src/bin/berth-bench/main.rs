@@ -14,6 +14,7 @@ mod pass;
 mod preemption;
 mod records;
 mod repack;
+mod replay;
 mod replica;
 mod report;
 mod simulation;
@@ -107,7 +108,7 @@ fn main() -> Result<()> {
             Part::Preemption => preemption::measure(&mut bench)?,
             Part::Languages => languages::measure(&mut bench)?,
             Part::Gangs => gangs::measure_cost(&mut bench)?,
-            Part::Replay => gangs::measure_replay(&mut bench)?,
+            Part::Replay => replay::measure(&mut bench)?,
             Part::Repack => repack::measure(&mut bench)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
             Part::GpuTrace => match &args.gpu_trace {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use berth_benches::objects::{self, Size::Small};
-use berth_scheduler::Action;
+use berth_scheduler::{Action, Eviction};
 use serde_json::{Value, json};
 
 use crate::bench::Bench;
@@ -60,13 +60,13 @@ fn full_cluster(bench: &Bench, nodes: usize) -> Result<Driver> {
 fn time_preemption(driver: &mut Driver, pod: &str) -> Result<Duration> {
     let Reaction { actions, time } = driver.offer(pod)?;
     let eviction = actions.iter().find(|action| matches!(action, Action::Evict { .. }));
-    let Some(Action::Evict { preemptor, victims, .. }) = eviction else {
+    let Some(Action::Evict { evictions }) = eviction else {
         bail!("the pod did not preempt: {actions:?}");
     };
-    for victim in victims {
+    for Eviction { victim, preemptor, .. } in evictions {
         driver.scheduler.eviction_failed(&victim.uid, &preemptor.uid);
     }
-    driver.delete(preemptor)?;
+    driver.delete(&evictions[0].preemptor)?;
     Ok(time)
 }
 

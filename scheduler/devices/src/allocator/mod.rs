@@ -15,4 +15,4 @@ mod search;
 pub use self::candidates::{Candidates, Choices, Offer};
 pub use self::demand::{Alternative, Demand, Refusal};
 pub use self::result::allocations;
-pub use self::search::search;
+pub use self::search::{ClassLimits, search};

@@ -1,5 +1,7 @@
 //! Backtracking over the candidates, within a bound on the work.
 
+use std::collections::BTreeMap;
+
 use berth_abi::Quantity;
 
 use super::candidates::{Candidates, NodeDevice, Shortlist, consumption};
@@ -8,6 +10,9 @@ use crate::api::{Constraint, Scalar};
 
 /// On one node. It counts devices tried and not time, so that equal input gives equal output.
 const MAX_TRIES: u32 = 50_000;
+
+/// The most devices that one pod may get, by class.
+pub type ClassLimits = BTreeMap<String, usize>;
 
 /// One device for one request.
 #[derive(Clone, Copy)]
@@ -30,23 +35,32 @@ struct Progress<'c, 'a> {
 
 struct Search<'c, 'a> {
     candidates: &'c Candidates<'a>,
+    limits: &'c ClassLimits,
     picks: Vec<Pick<'a>>,
     /// By the pool's position, once a device of it has needed them.
     counters_left: Vec<Option<Vec<Quantity>>>,
     /// No selector fails on any device, so a part of the search that cannot succeed may be left out.
     may_prune: bool,
+    /// A limit has ruled out an alternative.
+    has_met_limit: bool,
     tries_left: u32,
 }
 
 /// `tries_left` is a bound for several nodes together.
-pub fn search<'a>(candidates: &Candidates<'a>, tries_left: &mut u32) -> Result<Vec<Pick<'a>>, Refusal> {
+pub fn search<'a>(
+    candidates: &Candidates<'a>,
+    limits: &ClassLimits,
+    tries_left: &mut u32,
+) -> Result<Vec<Pick<'a>>, Refusal> {
     let allowed = MAX_TRIES.min(*tries_left);
     let pools = candidates.devices.last().map_or(0, |device| device.pool_position + 1);
     let mut search = Search {
         candidates,
+        limits,
         picks: Vec::new(),
         counters_left: vec![None; pools],
         may_prune: !candidates.shortlists().flat_map(|shortlist| &shortlist.candidates).any(|it| it.is_faulty),
+        has_met_limit: false,
         tries_left: allowed,
     };
     let outcome = if search.is_hopeless() { Ok(false) } else { search.fill_request(0) };
@@ -54,6 +68,9 @@ pub fn search<'a>(candidates: &Candidates<'a>, tries_left: &mut u32) -> Result<V
     match outcome? {
         true => Ok(search.picks),
         false if candidates.has_invalid_pool => Err(Refusal::unschedulable("invalid resource pools were encountered")),
+        false if search.has_met_limit => {
+            Err(Refusal::unschedulable("cannot allocate all claims within the pod's limit on devices"))
+        }
         false => Err(Refusal::unschedulable("cannot allocate all claims")),
     }
 }
@@ -72,11 +89,27 @@ impl<'c, 'a> Search<'c, 'a> {
         let Some(wanted) = self.candidates.requests.get(request) else { return Ok(true) };
         let in_claim = self.picks.iter().filter(|pick| pick.claim == wanted.claim).count();
         for shortlist in wanted.alternatives.iter().filter(|shortlist| shortlist.count <= MAX_DEVICES - in_claim) {
-            if self.pick_next(Progress { request, shortlist, first_candidate: 0, still_needed: shortlist.count })? {
+            if !self.is_within_limit(shortlist) {
+                self.has_met_limit = true;
+            } else if self.pick_next(Progress {
+                request,
+                shortlist,
+                first_candidate: 0,
+                still_needed: shortlist.count,
+            })? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Access for an administrator takes no device, and so does not count.
+    fn is_within_limit(&self, shortlist: &Shortlist) -> bool {
+        let wish = shortlist.alternative.wish();
+        let Some(limit) = self.limits.get(&wish.device_class_name).filter(|_| !wish.admin_access) else { return true };
+        let picked = self.picks.iter().map(|pick| pick.alternative.wish());
+        let counted = picked.filter(|other| other.device_class_name == wish.device_class_name && !other.admin_access);
+        counted.count() + shortlist.count <= *limit
     }
 
     fn pick_next(&mut self, progress: Progress<'c, 'a>) -> Result<bool, Refusal> {

@@ -220,3 +220,14 @@ impl Claim {
         readiness
     }
 }
+
+impl Request {
+    pub fn first_choice(&self) -> Option<&Wish> {
+        self.exactly.as_ref().or(self.first_available.first())
+    }
+
+    /// Whether only the allocation tells how many devices of which class the request gets.
+    pub fn is_open(&self) -> bool {
+        self.exactly.as_ref().is_none_or(|wish| wish.allocation_mode != Mode::ExactCount)
+    }
+}

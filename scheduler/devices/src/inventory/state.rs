@@ -1,6 +1,6 @@
 //! The inventory, and the changes to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use berth_abi::Kind;
@@ -12,7 +12,9 @@ use super::listing::{Indexes, Policies};
 use super::pool::{NodePool, Pool, PoolId};
 use super::publish::Publisher;
 use super::usage::Direction;
-use crate::api::{AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, SLICES, Slice, TAINT_RULES};
+use crate::api::{
+    AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, Request, SLICES, Slice, TAINT_RULES,
+};
 
 /// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
 #[derive(Default)]
@@ -21,6 +23,8 @@ pub struct Inventory {
     pools: FxHashMap<PoolId, Pool>,
     pools_of_slices: FxHashMap<String, PoolId>,
     claims: FxHashMap<ClaimKey, Entry>,
+    /// The held claims that have an [open](Request::is_open) request.
+    open_holds: BTreeSet<ClaimKey>,
     indexes: Indexes,
     publisher: Publisher,
     news: News,
@@ -152,6 +156,13 @@ impl Inventory {
         self.edit(key, |entry| entry.hold(allocation));
     }
 
+    /// The names and allocations of a namespace's held claims whose specs do not tell what they get.
+    pub fn open_holds_in(&self, namespace: &str) -> impl Iterator<Item = (&str, &Arc<Allocation>)> {
+        let keys =
+            self.open_holds.range(ClaimKey::new(namespace, "")..).take_while(move |key| key.namespace == namespace);
+        keys.filter_map(|key| Some((key.name.as_str(), self.entry(key)?.allocation()?)))
+    }
+
     pub fn let_go(&mut self, key: &ClaimKey) {
         self.edit(key, Entry::let_go);
     }
@@ -218,6 +229,11 @@ impl Inventory {
         let mut taken = entry.counted();
         if was_blocked && !entry.is_in_flux() {
             self.news.claims.push(key.clone());
+        }
+        if entry.is_held() && entry.stored().is_some_and(|claim| claim.spec().requests.iter().any(Request::is_open)) {
+            self.open_holds.insert(key.clone());
+        } else {
+            self.open_holds.remove(key);
         }
         if entry.is_empty() {
             self.claims.remove(key);

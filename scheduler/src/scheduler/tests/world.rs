@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::manifests::{name_of, node_of};
 use super::plugin::{self, Ledger, pass_time, read_clock};
-use crate::action::Action;
+use crate::action::{Action, Eviction};
 use crate::clock::{Millis, millis};
 use crate::configuration::{Configuration, Enabled, PluginSpec, ProfileSpec};
 use crate::default_plugins::DEFAULT_PLUGINS;
@@ -192,8 +192,8 @@ impl World {
                 let outcome = self.bind(&pod.name, &node, answer);
                 self.drive(|scheduler| scheduler.finish_binding(ticket, outcome));
             }
-            Action::Evict { preemptor, victims, .. } => {
-                for victim in victims {
+            Action::Evict { evictions } => {
+                for Eviction { victim, preemptor, .. } in evictions {
                     if answer == Answer::Accept {
                         self.evictions += 1;
                         self.delete_pod(&victim.name);

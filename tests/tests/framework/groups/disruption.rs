@@ -96,3 +96,30 @@ fn a_gang_that_holds_its_teams_min_yields_only_to_a_guarantee_and_only_last() {
     let borrower = of_team("c", vec![on("n3", ranked(5, pod("borrower", 4000)))]);
     assert_eq!(victims(3, &[objects, borrower, claimant]), ["borrower"]);
 }
+
+#[test]
+fn members_that_have_succeeded_count_towards_what_must_be_left() {
+    let mut pods = running(1, members("job", &[4, 4, 4, 0]));
+    pods[3] = set(on("n1", pods[3].take()), "status.phase", "Succeeded");
+    assert_eq!(victims(3, &[vec![group("job", 3)], pods, preemptor(4)]).len(), 1);
+}
+
+#[test]
+fn kubernetes_own_pod_groups_give_their_pods_their_priority() {
+    let native = |name: &str, spec: Value, pod: Value| {
+        let group = json!({
+            "apiVersion": "scheduling.k8s.io/v1beta1", "kind": "PodGroup", "metadata": {"name": name},
+            "spec": set(spec, "schedulingPolicy.gang.minCount", 1),
+        });
+        vec![set(pod, "spec.schedulingGroup.podGroupName", name), group]
+    };
+    let service = vec![on("n1", ranked(5, pod("service", 4000)))];
+    let resident = native("old", json!({"priority": 100}), on("n2", pod("old", 4000)));
+    assert_eq!(victims(2, &[service.clone(), resident, preemptor(4)]), ["service"]);
+
+    let class = vec![berth_tests::objects::priority_class("high", 10)];
+    let newcomer = |spec| native("new", spec, pod("new", 4000));
+    assert_eq!(victims(1, &[class, service.clone(), newcomer(json!({"priorityClassName": "high"}))]), ["service"]);
+    let polite = newcomer(json!({"priority": 10, "preemptionPolicy": "Never"}));
+    assert_eq!(Simulation::new(&gang_config(), &cluster(1, 4, [service, polite].concat())).placed("new"), 0);
+}

@@ -66,13 +66,6 @@ fn members_on_several_nodes_share_a_new_volume_only_if_it_allows_that() {
 }
 
 #[test]
-fn slices_hold_the_gang_with_the_reason() {
-    let key = "kueue.x-k8s.io/podset-slice-required-topology";
-    let run = Simulation::new(&gang_config(), &[rack("a", 2, 4), in_one_rack(key, gang("job", &[1, 1]))].concat());
-    run.assert_refused("job-0", key);
-}
-
-#[test]
 fn no_room_is_saved_behind_a_service() {
     for (kind, placed) in [("ReplicaSet", 1), ("StatefulSet", 1), ("Job", 0)] {
         let residents = running(1, ["a", "b"].map(|name| owned_by(kind, "old", pod(name, 1000))).into());
@@ -105,5 +98,28 @@ fn two_gangs_are_not_promised_the_same_room_for_their_further_members() {
     let driver = |name| [vec![needing(json!({"cpu": "3"}), group(name, 1))], members(name, &[1])].concat();
     let run = simulate(1, &[driver("job-a"), driver("job-b")]);
     assert_eq!(run.placed("job"), 1);
-    run.assert_refused("job-b-0", "kept for other gangs");
+    run.assert_refused("job-b-0", "kept for other groups");
+}
+
+#[test]
+fn min_resources_are_kept_from_other_pods_unless_those_outrank_the_gang() {
+    let driver = [vec![needing(json!({"cpu": "3"}), group("job", 1))], members("job", &[1])].concat();
+    let others = vec![pod("fits", 1000), pod("equal", 1000)];
+    let later = |pods| each_pod(pods, |pod| set(pod, "metadata.creationTimestamp", "2026-01-02T00:00:00Z"));
+    let run = simulate(1, &[driver, later(others)]);
+    assert_eq!([run.placed("job"), run.placed("fits")], [1, 1]);
+    run.assert_refused("equal", "cpu is kept for the further members of PodGroup default/job");
+}
+
+#[test]
+fn further_members_count_against_the_quota_and_may_have_only_what_is_borrowed() {
+    let driver = |cpus: &str| {
+        of_team("b", [vec![needing(json!({"cpu": cpus}), group("job", 1))], members("job", &[1])].concat())
+    };
+    let borrowed = |min| [vec![quota("a", min, 8)], running(4, team_pods("a", 7))].concat();
+    assert_eq!(simulate(2, &[borrowed(4), vec![quota("b", 4, 8)], driver("4")]).placed("job"), 1);
+    simulate(2, &[borrowed(4), vec![quota("b", 3, 8)], driver("4")]).assert_refused("job-0", "needs more cpu in all");
+    simulate(2, &[borrowed(5), vec![quota("b", 0, 8)], urgent(driver("4"))])
+        .assert_refused("job-0", "needs more cpu in all");
+    simulate(2, &[vec![quota("b", 0, 3)], driver("4")]).assert_refused("job-0", "no room for 4 more cpu");
 }

@@ -161,3 +161,19 @@ fn max_holds_for_a_claims_second_choice() {
     let pods = each_pod(team_pods("default", 4), |pod| set(pod, "spec.resourceClaims", claims.clone()));
     assert_eq!(simulate(1, &[classes, gpus, vec![quota], pods]).placed("default"), 2);
 }
+
+#[test]
+fn pods_that_share_a_borrowed_claim_give_it_back_together() {
+    let gpus = |team: &str, min: &str| {
+        set(quota(team, 0, 0), "spec", json!({"min": {"cpu": "2", "deviceclass.resource.kubernetes.io/gpu": min}}))
+    };
+    let mut shared = set(devices::claim("shared", 1), "status", devices::allocated("n1", "gpu-0"));
+    shared["status"]["reservedFor"] =
+        ["x", "y"].map(|name| json!({"resource": "pods", "name": name, "uid": name})).into();
+    let users = ["x", "y"].map(|name| on("n1", set(devices::pod_with(name, &["shared"]), "metadata.uid", name)));
+    let borrower = of_team("a", [vec![shared], users.to_vec()].concat());
+    let claimant = of_team("b", vec![devices::claim("own", 1), devices::pod_with("claimant", &["own"])]);
+    let cluster = vec![devices::gpu_class(), devices::slice("n1", devices::gpus(1)), gpus("a", "0"), gpus("b", "1")];
+    let run = simulate(1, &[cluster, borrower, claimant]);
+    assert_eq!((run.node("claimant"), run.victims()), ("n1", vec!["x", "y"]));
+}

@@ -69,3 +69,33 @@ fn a_younger_gang_saves_nothing_behind_a_pod_without_a_deadline() {
     let run = replay_two_gangs(pod("second-blocker", 1000));
     assert_eq!(["older-0", "younger-0", "long"].map(|name| run.wait(name)), [90.0, 130.0, 0.0]);
 }
+
+/// Its run time is not known to the plugins. With `None` it never ends.
+fn untimed(name: &str, arrival: i64, seconds: Option<u32>) -> Value {
+    let mut pod = timed(pod(name, 1000), arrival, 1);
+    pod["spec"].as_object_mut().unwrap().remove("activeDeadlineSeconds");
+    match seconds {
+        Some(seconds) => set(pod, "metadata.annotations.berth/run-seconds", seconds.to_string()),
+        None => pod,
+    }
+}
+
+#[test]
+fn room_is_saved_for_an_hour_and_never_again_behind_the_same_pod() {
+    let replay = |blocker| {
+        let pods = [untimed("blocker", 0, blocker), untimed("first", 20, Some(5)), untimed("later", 9000, Some(5))];
+        Simulation::replay(&gang_config(), &cluster(2, 1, pods.into_iter().chain(timed_gang("job", &[1; 2], 10))))
+    };
+    assert_eq!(["job-0", "first"].map(|name| replay(Some(1000)).wait(name)), [990.0, 1030.0]);
+    assert_eq!(["first", "later"].map(|name| replay(None).wait(name)), [3590.0, 0.0]);
+}
+
+#[test]
+fn a_gang_that_stays_partly_bound_is_released_after_five_minutes() {
+    let mut job = gang("job", &[1; 3]);
+    for (position, node) in [(1, "n1"), (2, "n2")] {
+        job[position] = on(node, job[position].take());
+    }
+    let run = Simulation::replay(&gang_config(), &cluster(2, 1, job.into_iter().chain([pod("other", 1000)])));
+    assert_eq!((run.wait("other"), run.victims()), (300.0, vec!["job-0", "job-1"]));
+}

@@ -62,11 +62,15 @@ fn bind_volume(volume: Object, claim: Object) -> Option<(Assumption, Json)> {
     Some((Assumption::new(volume, assumed::claim_id(claim)), write))
 }
 
-fn select_node(claim: Object, node: &str) -> Option<(Assumption, Json)> {
+/// `is_repeat` if another pod is making the same write.
+fn select_node(claim: Object, node: &str, is_repeat: bool) -> Option<(Assumption, Json)> {
     (claim.annotation(SELECTED_NODE) != Some(node)).then(|| {
         let path = format!("/api/v1/namespaces/{}/persistentvolumeclaims/{}", claim.namespace(), claim.name());
         let metadata = json!({"resourceVersion": version(claim), "annotations": {SELECTED_NODE: node}});
-        (Assumption::new(claim, node.into()), json!({"path": path, "patch": {"metadata": metadata}}))
+        (
+            Assumption::new(claim, node.into()),
+            json!({"path": path, "patch": {"metadata": metadata}, "isRepeat": is_repeat}),
+        )
     })
 }
 
@@ -81,10 +85,12 @@ fn check_reach(cycle: &Cycle, volume: Object, node: Node) -> Result<(), String> 
 impl Pending {
     pub fn new(cycle: &Cycle, claim: &str, volume: Option<&str>, node: &str) -> Result<Self, String> {
         let object = find_claim(cycle, claim)?;
-        let selected_node = assumed::node_of_shareable(cycle, object).unwrap_or_else(|| node.into());
+        let shared_node = assumed::node_of_shareable(cycle, object);
+        let is_repeat = shared_node.is_some();
+        let selected_node = shared_node.unwrap_or_else(|| node.into());
         let write = match volume {
             Some(volume) => bind_volume(find_volume(cycle, volume)?, object),
-            None => select_node(object, &selected_node),
+            None => select_node(object, &selected_node, is_repeat),
         };
         Ok(Self { claim: claim.into(), volume: volume.map(String::from), selected_node, write })
     }

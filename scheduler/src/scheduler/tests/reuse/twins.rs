@@ -156,10 +156,10 @@ impl Twins {
                 }
                 self.put(with(self.pods[&pod.name].clone(), "spec.nodeName", node));
             }
-            Action::Evict { victims, .. } => {
+            Action::Evict { evictions } => {
                 self.tally.evictions += 1;
-                for victim in victims {
-                    self.delete_pod(&victim.name);
+                for eviction in evictions {
+                    self.delete_pod(&eviction.victim.name);
                 }
             }
             Action::Failed { message, kind, .. } => {

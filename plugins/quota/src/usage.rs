@@ -1,0 +1,93 @@
+//! What a namespace uses, with the pods that are on their way in and out.
+
+use std::cell::OnceCell;
+
+use berth_sdk::{Cycle, Pod};
+use rustc_hash::FxHashSet;
+
+use crate::amounts::Amounts;
+use crate::demand::Demand;
+use crate::device_names::under_both_names;
+use crate::ledger::Ledger;
+
+/// An up-to-date ledger, as one call sees it.
+pub struct Usage<'u, 'a> {
+    ledger: &'u Ledger,
+    cycle: &'u Cycle<'a>,
+    /// By UID.
+    victims: OnceCell<FxHashSet<&'a str>>,
+}
+
+impl<'u, 'a> Usage<'u, 'a> {
+    pub fn new(ledger: &'u Ledger, cycle: &'u Cycle<'a>) -> Self {
+        Self { ledger, cycle, victims: OnceCell::new() }
+    }
+
+    pub fn cycle(&self) -> &'u Cycle<'a> {
+        self.cycle
+    }
+
+    pub fn capacity(&self, resource: &str) -> i64 {
+        self.ledger.capacity(resource, self.cycle.cluster())
+    }
+
+    /// What placing these pods of one namespace would add.
+    pub fn demand_of(&self, pods: &[Pod]) -> Demand {
+        Demand::of(pods, self.cycle, |claim, _| self.ledger.users_of(pods[0].namespace(), claim) > 0)
+    }
+
+    /// What these placed pods of one namespace use, also where they share it with others.
+    pub fn held_by(&self, pods: &[Pod]) -> Amounts {
+        Demand::of(pods, self.cycle, |_, _| false).certain
+    }
+
+    /// What the leaving of these placed pods of one namespace would free.
+    pub fn freed_by(&self, pods: &[Pod]) -> Amounts {
+        Demand::of(pods, self.cycle, |claim, users| self.ledger.users_of(pods[0].namespace(), claim) > users).certain
+    }
+
+    pub fn is_shared(&self, namespace: &str, claim: &str) -> bool {
+        self.ledger.users_of(namespace, claim) > 1
+    }
+
+    /// Whether the pod is terminating, or about to be.
+    pub fn is_leaving(&self, pod: Pod) -> bool {
+        let victims = self.victims.get_or_init(|| self.cycle.cluster().preempted_pods().map(|it| it.uid()).collect());
+        pod.is_terminating() || victims.contains(pod.uid())
+    }
+
+    pub fn leaving_pods(&self, namespace: &str) -> Vec<Pod<'a>> {
+        let cluster = self.cycle.cluster();
+        let terminating = self.ledger.terminating_in(namespace).filter_map(|name| cluster.pod(namespace, name));
+        let victims = cluster.preempted_pods().filter(|pod| pod.namespace() == namespace && !pod.is_terminating());
+        terminating.chain(victims).filter(|pod| pod.state().is_placed()).collect()
+    }
+
+    /// The placed pods of the pod's namespace that have a lower priority.
+    pub fn pods_below(&self, pod: Pod) -> Vec<Pod<'a>> {
+        let nodes = self.cycle.cluster().nodes();
+        let nodes = nodes.filter(|node| self.ledger.has_pods_below(pod.namespace(), pod.priority(), *node));
+        let is_below = |other: &Pod| other.namespace() == pod.namespace() && other.priority() < pod.priority();
+        nodes.flat_map(|node| node.pods()).filter(is_below).collect()
+    }
+
+    /// What counts against `max`: the placed pods until they have gone, and those that have preempted, but for `own`.
+    pub fn against_max(&self, namespace: &str, own: &[Pod]) -> Amounts {
+        let cluster = self.cycle.cluster();
+        let mut used = under_both_names(self.ledger.used_by(namespace), cluster);
+        let mut coming = Vec::from_iter(cluster.nominated_pods().filter(|pod| pod.namespace() == namespace));
+        if !coming.is_empty() {
+            let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
+            coming.retain(|pod| !pod.state().is_placed() && !own.contains(pod.uid()));
+            used.add(&self.demand_of(&coming).most(cluster));
+        }
+        used
+    }
+
+    /// What counts against `min`: the same, without the pods that are leaving.
+    pub fn against_min(&self, namespace: &str, own: &[Pod]) -> Amounts {
+        let mut used = self.against_max(namespace, own);
+        used.subtract(&self.freed_by(&self.leaving_pods(namespace)));
+        used
+    }
+}

@@ -1,0 +1,59 @@
+//! A group as one attempt sees it.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use berth_abi::PodId;
+
+use super::members::Members;
+use super::stages::{Stage, stages_of};
+use crate::clock::Millis;
+use crate::framework::Environment;
+use crate::pod_group::{Domain, PodGroup, Scope, Seniority};
+use crate::queue::Queue;
+
+pub(super) struct Applicant {
+    pub group: Rc<PodGroup>,
+    /// Those that can be tried now.
+    pub members: Members,
+    /// Empty unless the group has parts.
+    pub stages: Vec<Stage>,
+    /// `None` if the group saves no room.
+    pub seniority: Option<Seniority>,
+    /// Known once the members' total has been checked.
+    pub is_owed_room: bool,
+}
+
+impl Applicant {
+    /// `pods` are in their order of arrival.
+    pub fn new(group: PodGroup, pods: &[PodId], env: &Environment, queue: &Queue) -> Self {
+        let seniority = seniority_of(&group, pods, env, queue);
+        let members = Members::new(pods, &group.unconfined, &env.cache);
+        let stages = stages_of(&group, &members);
+        Self { group: Rc::new(group), members, stages, seniority, is_owed_room: false }
+    }
+
+    /// The fewest members that will do. There must be that many.
+    pub fn fewest(&self) -> Vec<PodId> {
+        let needed = self.group.needed;
+        self.members.in_order_for(needed)[..needed].iter().map(|member| member.pod).collect()
+    }
+
+    pub fn scope(&self, domain: &Rc<Domain>) -> Scope {
+        Scope {
+            group: Rc::clone(&self.group),
+            domain: Rc::clone(domain),
+            seniority: self.seniority,
+            is_owed_room: self.is_owed_room,
+            starts_later: false,
+        }
+    }
+}
+
+fn seniority_of(group: &PodGroup, pods: &[PodId], env: &Environment, queue: &Queue) -> Option<Seniority> {
+    let priority = pods.iter().map(|pod| env.cluster().pod_at(*pod).priority()).min()?;
+    let arrival = queue.arrival_of(*pods.first()?)?;
+    let since = group.saving_since.filter(|_| group.saving_limit > 0)?;
+    let since = if group.completion_limit.is_some() { Millis::MIN } else { since };
+    Some(Seniority { priority: Reverse(priority), since, arrival })
+}

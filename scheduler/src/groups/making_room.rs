@@ -1,0 +1,110 @@
+//! What a group that does not fit does about it: wait for its victims, choose new ones, or save up room.
+
+use berth_abi::NodeId;
+
+use super::applicant::Applicant;
+use super::placer::Placer;
+use super::planning::{Plan, Planner};
+use super::setback::Wait;
+use crate::cache::SetAside;
+use crate::framework::Status;
+use crate::holds::SavedRoom;
+use crate::pod_group::Seniority;
+use crate::preemption::{Blocker, Departure, Leavers};
+
+pub(super) struct RoomMaker<'p, 'a> {
+    applicant: &'p Applicant,
+    placer: &'p mut Placer<'a>,
+}
+
+impl<'p, 'a> RoomMaker<'p, 'a> {
+    pub fn new(applicant: &'p Applicant, placer: &'p mut Placer<'a>) -> Self {
+        Self { applicant, placer }
+    }
+
+    /// For a group for which no domain has room.
+    pub fn arrange_room(mut self) -> Result<Wait, Status> {
+        if let Some(wait) = self.await_victims()? {
+            return Ok(wait);
+        }
+        if let Some(mut plan) = self.planner().make_room(Departure::Eviction)? {
+            self.planner().reprieve(&mut plan)?;
+            return Ok(Wait::ForVictims(Box::new(plan)));
+        }
+        self.save_room()
+    }
+
+    /// For a group whose total a plugin has refused.
+    pub fn evict_blockers(mut self, blockers: &[Blocker]) -> Result<Wait, Status> {
+        if let Some(wait) = self.await_victims()? {
+            return Ok(wait);
+        }
+        let mut aside = Vec::new();
+        let plan = self.plan_without(blockers, &mut aside);
+        self.placer.put_back(aside);
+        let Some(mut plan) = plan? else { return Ok(Wait::WithNothing) };
+        self.planner().reprieve(&mut plan)?;
+        Ok(Wait::ForVictims(Box::new(plan)))
+    }
+
+    fn planner(&mut self) -> Planner<'_, 'a> {
+        Planner::new(self.placer, self.applicant)
+    }
+
+    /// Sets blockers aside until the group's total passes, and then looks for room.
+    fn plan_without(&mut self, blockers: &[Blocker], aside: &mut Vec<SetAside>) -> Result<Option<Plan>, Status> {
+        let preemptor = self.applicant.fewest()[0];
+        let mut evicted = Leavers::default();
+        for blocker in blockers {
+            let leavers = blocker.leavers(preemptor, self.placer.env());
+            if leavers.pods.iter().any(|pod| self.applicant.group.has_member(*pod)) {
+                continue;
+            }
+            aside.extend(self.placer.set_aside(&leavers.pods));
+            evicted.extend(&leavers);
+            if self.planner().passes_total()? {
+                let Some(mut plan) = self.planner().make_room(Departure::Eviction)? else { break };
+                plan.leavers.extend(&evicted);
+                return Ok(Some(plan));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` unless the group has preempted, and would still fit once the victims that are leaving have gone.
+    fn await_victims(&mut self) -> Result<Option<Wait>, Status> {
+        let env = self.placer.env();
+        let nominated =
+            self.applicant.members.pods().filter_map(|pod| env.cluster().node(env.holds.nominated_node(pod)?));
+        let nominated = Vec::from_iter(nominated);
+        if nominated.iter().any(|node| env.cache.awaits_devices_on(*node, env.now())) {
+            return Ok(Some(Wait::AsBefore));
+        }
+        let nodes: Vec<NodeId> = nominated.iter().map(|node| node.id()).collect();
+        let victims = if nodes.is_empty() { Vec::new() } else { env.cache.departing_victims(env.now()) };
+        if victims.is_empty() {
+            return Ok(None);
+        }
+        let aside = self.placer.set_aside(&victims);
+        let plan = self.planner().confirm(&nodes);
+        self.placer.put_back(aside);
+        Ok(plan?.map(|plan| Wait::ForVictims(Box::new(plan))))
+    }
+
+    fn save_room(&mut self) -> Result<Wait, Status> {
+        let group = &self.applicant.group;
+        let env = self.placer.env();
+        let may_save = |seniority: &Seniority| env.holds.may_save_for(&group.name, *seniority);
+        let Some(seniority) = self.applicant.seniority.filter(may_save) else { return Ok(Wait::WithNothing) };
+        if let Some(pause) = env.holds.saving_pause_of(group, env.now()) {
+            return Ok(Wait::ToSave { pause });
+        }
+        let Some(plan) = self.planner().make_room(Departure::Completion)? else { return Ok(Wait::WithNothing) };
+        let env = self.placer.env();
+        let mut room = SavedRoom::new(group, seniority, plan.leavers.pods, plan.price.latest_end(), env.now());
+        for assignment in &plan.assignments {
+            room.add(assignment.member, &assignment.node);
+        }
+        Ok(env.holds.accept(room).map_or(Wait::WithNothing, Wait::Saving))
+    }
+}

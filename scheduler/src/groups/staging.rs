@@ -1,0 +1,179 @@
+//! One trial of a group that has parts: a depth-first search for a domain for each stage.
+//!
+//! A stage tries its domains as they are, and only then with pods leaving. A stage that follows its twin begins at the
+//! domain that the twin has taken, since the earlier ones had no room for that either. So equal stages take one pass.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use super::backtracking::Backtracking;
+use super::filling::{Bounds, Miss, Trial};
+use super::placer::{Obstacle, Placer};
+use super::stages::Stage;
+use crate::framework::Status;
+use crate::pod_group::{Domain, Scope};
+
+#[derive(Clone)]
+struct Choice {
+    domain: Rc<Domain>,
+    /// Pods may leave for this stage, and for those within it.
+    makes_room: bool,
+}
+
+/// The choice of a domain for one stage.
+struct Level {
+    stage: usize,
+    choices: Rc<[Choice]>,
+    /// The position of the next choice to try.
+    next: usize,
+    /// The current choice, within the parent's. `None` before the first, and while the stage is left out.
+    chosen: Option<Choice>,
+    is_left_out: bool,
+    /// How many members were placed before this stage.
+    placed_before: usize,
+}
+
+pub(super) struct Staging<'s, 't, 'a> {
+    stages: &'s [Stage],
+    bounds: Bounds,
+    trial: &'s mut Trial<'t>,
+    backtracking: &'s mut Backtracking,
+    placer: &'s mut Placer<'a>,
+    /// In the order of their stages.
+    levels: Vec<Level>,
+    /// The last stage that the search has reached.
+    furthest: usize,
+    closest: Option<Miss>,
+}
+
+impl<'s, 't, 'a> Staging<'s, 't, 'a> {
+    pub fn new(
+        stages: &'s [Stage],
+        bounds: Bounds,
+        trial: &'s mut Trial<'t>,
+        backtracking: &'s mut Backtracking,
+        placer: &'s mut Placer<'a>,
+    ) -> Self {
+        Self { stages, bounds, trial, backtracking, placer, levels: Vec::new(), furthest: 0, closest: None }
+    }
+
+    /// Goes on until the trial's goal is reached, or the steps or the choices are used up.
+    pub fn search(mut self) -> Result<Option<Miss>, Status> {
+        self.open_level(0);
+        while self.trial.placements.len() < self.trial.goal {
+            let Some(mut level) = self.levels.pop() else { return Ok(self.closest) };
+            self.placer.undo_all(self.trial.placements.split_off(level.placed_before));
+            if !self.advance(&mut level)? {
+                self.give_up(&level);
+                continue;
+            }
+            let next = if level.is_left_out { self.stages[level.stage].end } else { level.stage + 1 };
+            self.levels.push(level);
+            self.open_level(next);
+        }
+        Ok(None)
+    }
+
+    fn level_of(&self, stage: usize) -> Option<&Level> {
+        let position = self.levels.binary_search_by_key(&stage, |level| level.stage).ok()?;
+        self.levels.get(position)
+    }
+
+    /// What the stage must lie within.
+    fn outer_choice(&self, stage: &Stage) -> Choice {
+        let parent = stage.parent.and_then(|parent| self.level_of(parent)?.chosen.clone());
+        let Scope { group, domain, .. } = &self.trial.scope;
+        let domain = Rc::clone(if stage.is_unconfined { &group.whole_cluster } else { domain });
+        parent.unwrap_or(Choice { domain, makes_room: self.trial.room.is_some() })
+    }
+
+    fn open_level(&mut self, position: usize) {
+        self.furthest = self.furthest.max(position);
+        let Some(stage) = self.stages.get(position) else { return };
+        let placed_before = self.trial.placements.len();
+        let wanted = stage.size.min(self.trial.goal - placed_before);
+        let twin =
+            stage.twin.and_then(|twin| self.level_of(twin)).filter(|twin| !twin.is_left_out && wanted == stage.size);
+        let (choices, next) = match twin {
+            Some(twin) => (Rc::clone(&twin.choices), twin.next - 1),
+            None => (self.choices_of(stage, wanted), 0),
+        };
+        self.levels.push(Level { stage: position, choices, next, chosen: None, is_left_out: false, placed_before });
+    }
+
+    fn choices_of(&self, stage: &Stage, wanted: usize) -> Rc<[Choice]> {
+        let outer = self.outer_choice(stage);
+        let mut domains = Vec::from_iter(stage.domains.iter().filter(|domain| domain.overlaps(&outer.domain)));
+        let choice = |domain: &Rc<Domain>, makes_room| Choice { domain: Rc::clone(domain), makes_room };
+        let roomy = domains.iter().filter(|domain| self.bounds.of(domain) >= wanted);
+        let mut choices = Vec::from_iter(roomy.map(|domain| choice(domain, false)));
+        if outer.makes_room {
+            domains.retain(|domain| domain.capacity >= wanted);
+            domains.sort_by_key(|domain| (domain.level, Reverse(domain.room)));
+            choices.extend(domains.iter().map(|domain| choice(domain, true)));
+        }
+        choices.into()
+    }
+
+    /// Makes the level's next choice, and tells whether there was one.
+    fn advance(&mut self, level: &mut Level) -> Result<bool, Status> {
+        let stage = &self.stages[level.stage];
+        // Only a stage that has fitted, and now gives way to a later one, costs steps.
+        let gives_way = level.chosen.take().is_some() && self.furthest >= stage.end;
+        if gives_way && !self.backtracking.spend(stage.size) {
+            return Ok(false);
+        }
+        while let Some(Choice { domain, makes_room }) = level.choices.get(level.next) {
+            level.next += 1;
+            let domain = domain.within(&self.outer_choice(stage).domain, self.placer.next_domain_id());
+            let choice = Choice { domain, makes_room: *makes_room };
+            if self.fill(stage, &choice)? {
+                level.chosen = Some(choice);
+                return Ok(true);
+            }
+        }
+        let can_be_spared = level.placed_before + stage.later_members >= self.trial.goal;
+        let leaves_out = can_be_spared && !level.is_left_out;
+        level.is_left_out = true;
+        Ok(leaves_out)
+    }
+
+    /// Places the stage's own members, or none of them.
+    fn fill(&mut self, stage: &Stage, choice: &Choice) -> Result<bool, Status> {
+        let goal = stage.members.len().min(self.trial.goal - self.trial.placements.len());
+        let scope = Scope { domain: Rc::clone(&choice.domain), ..self.trial.scope.clone() };
+        let room = self.trial.room.as_deref_mut().filter(|_| choice.makes_room);
+        let mut own = Trial { scope, goal, room, placements: Vec::new() };
+        let outcome = self.backtracking.fill(&mut own, &stage.members, self.bounds, self.placer);
+        if outcome.is_ok() && own.placements.len() == goal {
+            self.trial.placements.append(&mut own.placements);
+            return Ok(true);
+        }
+        self.placer.undo_all(own.placements);
+        if let Some(Miss { placed, obstacle }) = outcome? {
+            let message = format!("no room for {} in {}: {}", stage.name, choice.domain.name, obstacle.message);
+            self.record(self.trial.placements.len() + placed, Obstacle { message, ..obstacle });
+        }
+        Ok(false)
+    }
+
+    /// If the stage has never fitted, moving its twins cannot help it, and they are given up too.
+    fn give_up(&mut self, level: &Level) {
+        let stage = &self.stages[level.stage];
+        let member = self.stages[level.stage..stage.end].iter().flat_map(|stage| stage.members.pods()).next();
+        if let Some(member) = member {
+            let message = format!("no domain has room for {}.", stage.name);
+            self.record(level.placed_before, Obstacle::of_group(member, message));
+        }
+        if self.furthest < stage.end {
+            let first_twin = std::iter::successors(stage.twin, |twin| self.stages[*twin].twin).last();
+            self.levels.retain(|level| first_twin.is_none_or(|first| level.stage < first));
+        }
+    }
+
+    fn record(&mut self, placed: usize, obstacle: Obstacle) {
+        if self.closest.as_ref().is_none_or(|closest| closest.placed < placed) {
+            self.closest = Some(Miss { placed, obstacle });
+        }
+    }
+}

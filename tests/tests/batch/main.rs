@@ -1,0 +1,47 @@
+//! The judges of gangs and quotas. Neither needs an answer that a person has worked out.
+//!
+//! `model` states the rules plainly, and shares no code with Berth. `small_clusters` holds one decision of `simulate`
+//! against it, and `simulation` every step of the live scheduler among faults.
+
+mod manifests;
+mod model;
+mod simulation;
+mod small_clusters;
+
+use std::ops::Range;
+
+use berth_tests::{Value, config, dist, json, precompile};
+
+/// The simulation's limits, in seconds. They are short, so that they are often reached.
+const MAX_SAVING: i64 = 600;
+const RELEASE_AFTER: i64 = 120;
+
+/// `count` seeds, unless the variable asks for another number. `BERTH_SEED` is the first.
+fn seeds(variable: &str, count: u64) -> Range<u64> {
+    let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let first = number("BERTH_SEED").unwrap_or(0);
+    first..first + number(variable).unwrap_or(count)
+}
+
+/// Every shipped plugin, compiled.
+fn all_plugins() -> Value {
+    let gang =
+        json!({"topologyLevels": ["rack"], "maxSavingSeconds": MAX_SAVING, "releaseAfterSeconds": RELEASE_AFTER});
+    let rule = "!('picky' in pod.metadata.labels) || node.metadata.labels.rack != 'r0'";
+    let mut plugins = [
+        ("gang", json!({"guestConfig": gang})),
+        ("quota", json!({"grants": ["EvictAnyPriority"]})),
+        ("gpu-packing", json!({"guestConfig": {"deviceClass": "big"}})),
+        ("load-aware", json!({"guestConfig": {"maxCpuPercent": 100}})),
+        ("rules", json!({"guestConfig": {"filter": [{"expression": rule}]}})),
+        ("topology", json!({})),
+        ("image-locality", json!({})),
+        ("node-number", json!({})),
+    ]
+    .map(|(name, args)| (name, dist(&format!("plugins/{name}.wasm")), args));
+    for (_, path, args) in &mut plugins {
+        precompile(path);
+        args["timeout"] = "60s".into();
+    }
+    config(&Vec::from_iter(plugins.iter().map(|(name, path, args)| (*name, &**path, args.clone()))))
+}

@@ -1,0 +1,141 @@
+//! Whether some pods can be placed, by trying every node and every set of victims.
+
+use super::cluster::*;
+
+/// The pending pods that are decided on together.
+#[derive(Debug)]
+pub struct Applicant {
+    pub workload: usize,
+    pub pods: Vec<usize>,
+    pub needed: usize,
+}
+
+impl Applicant {
+    /// The pending pod by itself, or with its gang if that lacks members.
+    pub fn of(pod: &Pod, cluster: &Cluster) -> Self {
+        let workload = pod.workload;
+        let missing = cluster.missing_in(workload);
+        if missing == 0 || !cluster.workloads[workload].is_gang() {
+            return Self { workload, pods: vec![pod.id], needed: 1 };
+        }
+        let pending = cluster.pods.iter().filter(|other| other.workload == workload && other.node.is_none());
+        Self { workload, pods: pending.map(|pod| pod.id).collect(), needed: missing }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Means {
+    IdleRoom,
+    /// Evicting pods of lower priority, of which other teams lose only what they have borrowed.
+    Priority,
+    /// Also taking back what is borrowed, for pods that stay within their team's `min`.
+    Guarantee,
+}
+
+pub fn can_be_placed(applicant: &Applicant, means: Means, cluster: &Cluster) -> bool {
+    Search { applicant, means, before: cluster }.place(cluster, &applicant.pods, applicant.needed, [0; 3])
+}
+
+struct Search<'a> {
+    applicant: &'a Applicant,
+    means: Means,
+    before: &'a Cluster,
+}
+
+/// Too much of a resource is used: on a node, or with `None` by the applicant's team.
+struct Deficit {
+    node: Option<usize>,
+    resource: usize,
+}
+
+impl Search<'_> {
+    fn workload(&self) -> &Workload {
+        &self.before.workloads[self.applicant.workload]
+    }
+
+    fn quota(&self) -> Option<Quota> {
+        self.before.quotas[self.workload().team]
+    }
+
+    /// `taken` is what the pods that have been placed hold together.
+    fn place(&self, cluster: &Cluster, pods: &[usize], needed: usize, taken: Amounts) -> bool {
+        if needed == 0 {
+            let is_owed =
+                self.quota().is_some_and(|quota| quota.owes(self.before.against_min(self.workload().team), taken));
+            return (is_owed || self.means != Means::Guarantee) && self.clear_deficits(cluster, taken);
+        }
+        let Some((&id, rest)) = pods.split_first().filter(|_| pods.len() >= needed) else { return false };
+        let pod = cluster.pod(id);
+        let nodes = (0..cluster.nodes.len()).filter(|node| cluster.nodes[*node].is_open && cluster.allows(pod, *node));
+        let mut choices =
+            nodes.flat_map(|node| self.options(cluster, pod, node).into_iter().map(move |holds| (node, holds)));
+        choices.any(|(node, holds)| {
+            self.place(&cluster.with_placed(id, node, holds), rest, needed - 1, plus(taken, holds))
+        }) || self.place(cluster, rest, needed, taken)
+    }
+
+    /// A pod has no say among its alternatives: it gets the first that is there to be had.
+    fn options(&self, cluster: &Cluster, pod: &Pod, node: usize) -> Vec<Amounts> {
+        let free = cluster.free_on(node);
+        let used = cluster.against_max(self.workload().team);
+        let is_idle = |holds: Amounts| {
+            stays_within(free.map(Some), [0; 3], holds)
+                && self.quota().is_none_or(|it| stays_within(it.max, used, holds))
+        };
+        let mut options = cluster.options(pod, node);
+        if let Some(first) = options.iter().position(|holds| is_idle([0, holds[1], holds[2]])) {
+            options.truncate(first + 1);
+        }
+        let own = total(cluster.placed().filter(|it| it.node == Some(node) && it.workload == pod.workload));
+        let could_fit = |holds: Amounts| stays_within(cluster.nodes[node].capacity.map(Some), own, holds);
+        options.retain(|holds| if self.means == Means::IdleRoom { is_idle(*holds) } else { could_fit(*holds) });
+        options
+    }
+
+    fn first_deficit(&self, cluster: &Cluster, taken: Amounts) -> Option<Deficit> {
+        let used = cluster.against_max(self.workload().team);
+        let is_past_max =
+            |resource: &usize| self.quota().and_then(|it| it.max[*resource]).is_some_and(|max| used[*resource] > max);
+        let of_team = resources_in(taken).find(is_past_max).map(|resource| Deficit { node: None, resource });
+        let of_node = |node| {
+            let resource = cluster.free_on(node).iter().position(|free| *free < 0)?;
+            Some(Deficit { node: Some(node), resource })
+        };
+        of_team.or_else(|| (0..cluster.nodes.len()).find_map(of_node))
+    }
+
+    fn clear_deficits(&self, cluster: &Cluster, taken: Amounts) -> bool {
+        let Some(Deficit { node, resource }) = self.first_deficit(cluster, taken) else { return true };
+        let is_in_the_way = |pod: &&Pod| match node {
+            Some(_) => pod.node == node,
+            None => cluster.workload_of(pod).team == self.workload().team,
+        };
+        let helpful = cluster.running().filter(is_in_the_way).filter(|pod| pod.holds[resource] > 0);
+        helpful.filter(|pod| pod.workload != self.applicant.workload).any(|victim| {
+            self.may_evict(victim, resource, cluster) && self.clear_deficits(&evicting(victim, cluster), taken)
+        })
+    }
+
+    /// A gang counts as one pod against its team's `min`.
+    fn may_evict(&self, victim: &Pod, resource: usize, cluster: &Cluster) -> bool {
+        let theirs = cluster.workload_of(victim);
+        let is_outranked = theirs.priority < self.workload().priority;
+        let Some(quota) = cluster.quotas[theirs.team].filter(|_| theirs.team != self.workload().team) else {
+            return is_outranked;
+        };
+        let used = cluster.against_min(theirs.team);
+        let at_stake = if theirs.is_gang() { total(cluster.running_in(victim.workload)) } else { victim.holds };
+        let keeps_min = resources_in(at_stake).all(|it| quota.min[it].is_none_or(|min| used[it] - at_stake[it] >= min));
+        let has_borrowed = quota.min[resource].is_some_and(|min| used[resource] > min);
+        if self.means == Means::Guarantee { keeps_min || has_borrowed } else { keeps_min && is_outranked }
+    }
+}
+
+/// The cluster without the victim, and without its gang if that falls below its minimum.
+fn evicting(victim: &Pod, cluster: &Cluster) -> Cluster {
+    let rest = cluster.without(&[victim.id]);
+    if !rest.is_partial(victim.workload) {
+        return rest;
+    }
+    rest.without(&Vec::from_iter(rest.running_in(victim.workload).map(|pod| pod.id)))
+}

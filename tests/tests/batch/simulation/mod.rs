@@ -1,0 +1,59 @@
+//! The live scheduler with every shipped plugin, in a seeded cluster where things go wrong.
+//!
+//! ```text
+//! storm: workloads come, pods fail, nodes go, writes are refused, leaders change ─▶ calm: it must settle
+//! ```
+//!
+//! | File | Its part |
+//! | --- | --- |
+//! | `store` | The API server's objects, and a watch that lags |
+//! | `world` | The truth, and what controllers, kubelets and provisioners do to it |
+//! | `leader` | The scheduler, and the answers to its requests |
+//! | `referee` | The rules that hold at each step, and in the end |
+//! | `run` | The faults, and the passing of time |
+//!
+//! `BERTH_SEED=N BERTH_SEEDS=1` replays one seed, and prints what happened.
+
+mod leader;
+mod referee;
+mod run;
+mod store;
+mod world;
+
+use std::fs;
+
+use berth_tests::repository;
+use scheduler_shim::config::Config;
+use scheduler_shim::plugins::Loader;
+use tempfile::TempDir;
+
+use self::referee::Counts;
+use self::run::Run;
+
+/// Only this many failures are listed.
+const ENOUGH_FAULTS: usize = 20;
+
+#[test]
+fn the_rules_hold_at_each_step_and_the_cluster_settles() {
+    let directory = TempDir::new().unwrap();
+    let file = directory.path().join("config.json");
+    fs::write(&file, crate::all_plugins().to_string()).unwrap();
+    let mut loader = Loader::new(Some(&repository("dist/test-cache")));
+    let loaded = loader.load(Config::load(Some(&file), &[]).unwrap()).unwrap();
+
+    let seeds = crate::seeds("BERTH_SEEDS", 100);
+    let is_replay = seeds.clone().count() == 1;
+    let mut counts = Counts::default();
+    let mut faults = Vec::new();
+    for seed in seeds {
+        if let Err(fault) = Run::new(seed, &loaded, &mut counts, is_replay).play() {
+            faults.push(format!("seed {seed}: {fault}"));
+        }
+        if faults.len() == ENOUGH_FAULTS {
+            break;
+        }
+    }
+    println!("{counts:?}");
+    assert!(faults.is_empty(), "{faults:#?}");
+    assert!(counts.has_some_of_each(), "the runs are too easy: {counts:?}");
+}
