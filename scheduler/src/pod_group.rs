@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use berth_abi::frame::MAX_PERMIT_WAIT;
 use berth_abi::{Cluster, NodeId, Pod, PodId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::Cache;
 use crate::clock::Millis;
@@ -157,12 +157,17 @@ pub(crate) struct Scope {
     pub is_owed_room: bool,
     /// The trial is about room to save, so the members' deadlines do not count from now.
     pub starts_later: bool,
+    /// The trial chooses victims.
+    pub is_preempting: bool,
+    /// The members that have a domain of their own, in place of `domain`.
+    pub own_domains: Option<Rc<FxHashMap<PodId, Rc<Domain>>>>,
 }
 
 impl Scope {
     /// The scope of one member in this trial.
     pub fn for_member(&self, member: PodId) -> Self {
         let domain = if self.group.unconfined.contains(&member) { &self.group.whole_cluster } else { &self.domain };
+        let domain = self.own_domains.as_ref().and_then(|domains| domains.get(&member)).unwrap_or(domain);
         Self { domain: Rc::clone(domain), ..self.clone() }
     }
 }

@@ -109,6 +109,11 @@ impl<'a> Cycle<'a> {
         self.inputs(Tag::Group).next().map(|group| !group.fields[1].is_empty())
     }
 
+    /// Whether the pod is being tried as a member of a [group](crate::Group).
+    pub fn is_in_group(&self) -> bool {
+        self.is_group_owed_room().is_some()
+    }
+
     /// From PreFilter on, for a pod that asks for devices: the claims of its namespace for which Berth has just chosen
     /// devices. Only claims with `firstAvailable` or `All` are listed, since the spec of any other tells what it gets.
     pub fn held_claims(&self) -> impl Iterator<Item = HeldClaim<'a>> + use<'a> {
@@ -221,6 +226,12 @@ impl<'a> Cycle<'a> {
     /// `firstAvailable` that would pass this is skipped. Declare [`Ability::DeviceLimits`](crate::Ability::DeviceLimits).
     pub fn limit_devices(&self, class: &str, most: u32) {
         frame::put_record(&mut self.output.borrow_mut(), Tag::DeviceLimit, &[class.as_bytes(), &most.to_le_bytes()]);
+    }
+
+    /// Like [`limit_devices`](Self::limit_devices), but only while victims are chosen for the pod.
+    pub fn limit_devices_if_preempting(&self, class: &str, most: u32) {
+        let fields = [class.as_bytes(), &most.to_le_bytes(), b"preempting"];
+        frame::put_record(&mut self.output.borrow_mut(), Tag::DeviceLimit, &fields);
     }
 
     /// From ChooseVictims: if this pod of the node is evicted, its event gives this reason.

@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::layout::{Designer, Layout};
 use crate::members::Members;
 use crate::pod_group::{COSCHEDULING, DisruptionMode, NATIVE, Name, PodGroup};
-use crate::progress::{Progress, Successes};
+use crate::progress::{JOBS, Progress, Successes};
 use crate::room::DEVICE_CLASSES;
 use crate::settings::{self, Settings};
 
@@ -34,6 +34,8 @@ struct RecentlySorted {
 pub struct State {
     /// Looked up when the first victim is a gang's member.
     successes: Option<Rc<Successes>>,
+    /// How many members of each victim's gang have succeeded, by the gang's key.
+    succeeded: FxHashMap<String, usize>,
 }
 
 fn seconds(count: u32) -> Duration {
@@ -125,7 +127,8 @@ impl Plugin for Gang {
     type State = State;
 
     const READS: &'static [Kind<'static>] = &[COSCHEDULING];
-    const OPTIONAL_READS: &'static [Kind<'static>] = &[NATIVE[0], NATIVE[1], NATIVE[2], NATIVE[3], DEVICE_CLASSES];
+    const OPTIONAL_READS: &'static [Kind<'static>] =
+        &[NATIVE[0], NATIVE[1], NATIVE[2], NATIVE[3], DEVICE_CLASSES, JOBS];
     const USES: &'static [Ability] = &[Ability::GroupParts];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
@@ -170,7 +173,10 @@ impl Plugin for Gang {
             let Some(name) = Name::of(victim.pod()) else { continue };
             let succeeded = || {
                 let successes = state.successes.get_or_insert_with(|| Rc::new(Successes::find(cluster, |_| true)));
-                successes.count(name, || name.pods(cluster))
+                *state
+                    .succeeded
+                    .entry(name.key())
+                    .or_insert_with(|| successes.count(name, &name.pods(cluster), cluster))
             };
             if let Some(quorum) = name.find(cluster).and_then(|pod_group| pod_group.quorum(succeeded)) {
                 victim.set_quorum(quorum);

@@ -1,10 +1,12 @@
 //! How far a gang has come.
 
-use berth_sdk::{Cluster, Phase, Pod};
+use berth_sdk::{Cluster, Kind, Phase, Pod};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::members::Members;
 use crate::pod_group::Name;
+
+pub const JOBS: Kind = Kind::new("batch/v1", "Job", "jobs");
 
 /// What tells the pods of one run under a PodGroup from those of an earlier run.
 #[derive(Clone)]
@@ -31,15 +33,25 @@ impl Successes {
 
     /// How many of the gang's members have succeeded. An earlier run under the same PodGroup does not count: its pods have
     /// another owner than every live member, and are older than all.
-    pub fn count<'a>(&self, name: Name, live: impl FnOnce() -> Vec<Pod<'a>>) -> usize {
-        let Some(successes) = Some(&self.0).filter(|all| !all.is_empty()).and_then(|all| all.get(&name.key())) else {
-            return 0;
-        };
-        let live = live();
+    pub fn count(&self, name: Name, live: &[Pod], cluster: Cluster) -> usize {
+        let successes = self.0.get(&name.key()).map_or(&[][..], Vec::as_slice);
         let owners = FxHashSet::from_iter(live.iter().map(|pod| pod.owner().map(|owner| (owner.kind(), owner.name()))));
         let start = live.iter().map(Pod::created_at).min().unwrap_or(0);
-        let has_live_owner = |it: &Success| owners.contains(&it.owner.as_ref().map(|(kind, name)| (&**kind, &**name)));
-        successes.iter().filter(|it| has_live_owner(it) || it.created_at >= start).count()
+        let mut by_owner = FxHashMap::<_, usize>::default();
+        for success in successes {
+            let owner = success.owner.as_ref().map(|(kind, name)| (&**kind, &**name));
+            *by_owner.entry(owner).or_default() += usize::from(owners.contains(&owner) || success.created_at >= start);
+        }
+        // A pod that has succeeded is deleted with its node, and then only its Job knows of it.
+        for owner in owners {
+            let job = owner
+                .filter(|(kind, _)| *kind == "Job")
+                .and_then(|(_, job)| cluster.objects(JOBS).get(name.namespace, job));
+            let counted = job.and_then(|job| job.document().path("status.succeeded").as_i64()?.try_into().ok());
+            let seen = by_owner.entry(owner).or_default();
+            *seen = counted.unwrap_or(0).max(*seen);
+        }
+        by_owner.into_values().fold(0, usize::saturating_add)
     }
 }
 
@@ -53,13 +65,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn of<'a>(name: Name<'a>, least: usize, members: &Members<'a>, cluster: Cluster<'a>) -> Self {
-        let succeeded = Successes::find(cluster, |other| other == name).count(name, || members.all().collect());
+        let succeeded =
+            Successes::find(cluster, |other| other == name).count(name, &Vec::from_iter(members.all()), cluster);
         Self { least, placed: members.placed.len(), succeeded }
     }
 
     /// How many more members the gang needs.
     pub fn missing(self) -> usize {
-        self.least.saturating_sub(self.placed + self.succeeded)
+        self.least.saturating_sub(self.placed.saturating_add(self.succeeded))
     }
 
     /// Whether some members hold room, and wait for others.

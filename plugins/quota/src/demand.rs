@@ -12,8 +12,13 @@ pub fn devices_on(node: Node, class: &str) -> i64 {
 }
 
 /// The most of a class's devices that any node has.
-pub fn most_devices(cluster: Cluster, class: &str) -> i64 {
+fn most_devices(cluster: Cluster, class: &str) -> i64 {
     cluster.nodes().map(|node| devices_on(node, class)).max().unwrap_or(0)
+}
+
+/// The fewest of a class's devices on a node that has any.
+pub fn fewest_devices(cluster: Cluster, class: &str) -> i64 {
+    cluster.nodes().map(|node| devices_on(node, class)).filter(|count| *count > 0).min().unwrap_or(0)
 }
 
 #[derive(Clone, Default)]

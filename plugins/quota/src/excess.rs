@@ -1,10 +1,10 @@
 //! Holding a team to its `max`.
 
-use berth_sdk::{Cluster, Cycle, Pod};
+use berth_sdk::{Cluster, Pod};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
 use crate::claims::Alternative;
-use crate::demand::Demand;
+use crate::demand::{Demand, fewest_devices};
 use crate::elastic_quota::ElasticQuota;
 use crate::usage::Usage;
 
@@ -16,8 +16,9 @@ pub struct Excess {
 
 /// The least that the demand can do with: for each open request, the first alternative that stays within `max`.
 fn least_of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Amounts {
+    let all = |class: &str| fewest_devices(cluster, class);
     let amounts_of =
-        |alternatives: &Vec<Alternative>| Vec::from_iter(alternatives.iter().map(|it| it.amounts(|_| 1, cluster)));
+        |alternatives: &Vec<Alternative>| Vec::from_iter(alternatives.iter().map(|it| it.amounts(all, cluster)));
     let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
     let mut total = demand.certain.clone();
     // The requests with the least choice go first.
@@ -78,15 +79,22 @@ impl Excess {
     }
 }
 
-/// Has Berth give the pod's open requests no more than `max` leaves.
-pub fn limit_devices(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
+/// For each class that the pod's open requests name, how many devices the bounds leave to the pod.
+pub fn device_limits<'d>(
+    demand: &'d Demand,
+    bounds: &Amounts,
+    used: &Amounts,
+    cluster: Cluster,
+) -> Vec<(&'d str, u32)> {
+    let mut limits = Vec::new();
     let taken = used.plus(&demand.certain);
     for Alternative { class, .. } in demand.open.iter().flatten() {
-        let names = Alternative { class: class.clone(), count: Some(1) }.amounts(|_| 1, cycle.cluster());
-        let left = names.used().filter_map(|(name, _)| Some(quota.max.named(name)?.saturating_sub(taken.get(name))));
+        let names = Alternative { class: class.clone(), count: Some(1) }.amounts(|_| 1, cluster);
+        let left = names.used().filter_map(|(name, _)| Some(bounds.named(name)?.saturating_sub(taken.get(name))));
         let Some(left) = left.min() else { continue };
         // The limit covers the claims' other requests too.
         let most = left.max(0).saturating_add(demand.unallocated.get(&format!("{DEVICE_PREFIX}{class}")));
-        cycle.limit_devices(class, most.try_into().unwrap_or(u32::MAX));
+        limits.push((&**class, most.try_into().unwrap_or(u32::MAX)));
     }
+    limits
 }

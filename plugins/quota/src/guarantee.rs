@@ -4,7 +4,7 @@ use berth_sdk::{Cluster, Node};
 
 use crate::amounts::Amounts;
 use crate::claims::Alternative;
-use crate::demand::{Demand, devices_on, most_devices};
+use crate::demand::{Demand, devices_on, fewest_devices};
 use crate::elastic_quota::ElasticQuota;
 
 /// A demand that is for something which `min` promises, and that can stay within every such promise.
@@ -12,8 +12,6 @@ use crate::elastic_quota::ElasticQuota;
 pub struct Guarantee {
     /// What the demand comes to then.
     pub request: Amounts,
-    /// The alternatives with which it would not be owed.
-    pub unowed: Vec<Alternative>,
 }
 
 impl Guarantee {
@@ -25,23 +23,18 @@ impl Guarantee {
         node: Option<Node>,
         cluster: Cluster,
     ) -> Option<Self> {
-        let all = |class: &str| node.map_or_else(|| most_devices(cluster, class), |node| devices_on(node, class));
-        let is_there = |it: &&Alternative| node.is_none() || all(&it.class) >= it.count.unwrap_or(1);
+        let all = |class: &str| node.map_or_else(|| fewest_devices(cluster, class), |node| devices_on(node, class));
+        let has = |node: Node, it: &Alternative| devices_on(node, &it.class) >= it.count.unwrap_or(1);
+        let is_there =
+            |it: &&Alternative| node.map_or_else(|| cluster.nodes().any(|node| has(node, it)), |node| has(node, it));
         let is_owed = |request: &Amounts| quota.promises_any_of(request) && quota.is_within_min(used, request);
+        let is_allowed = |request: &Amounts| quota.is_within_max(used, request);
 
-        let mut guarantee = Self { request: demand.certain.clone(), unowed: Vec::new() };
+        let mut request = demand.certain.clone();
         for alternatives in &demand.open {
-            let mut chosen = None;
-            for alternative in alternatives.iter().filter(is_there) {
-                let request = guarantee.request.plus(&alternative.amounts(all, cluster));
-                if is_owed(&request) {
-                    chosen.get_or_insert(request);
-                } else {
-                    guarantee.unowed.push(alternative.clone());
-                }
-            }
-            guarantee.request = chosen?;
+            let with = |alternative: &Alternative| request.plus(&alternative.amounts(all, cluster));
+            request = alternatives.iter().filter(is_there).map(with).filter(is_allowed).find(is_owed)?;
         }
-        is_owed(&guarantee.request).then_some(guarantee)
+        is_owed(&request).then_some(Self { request })
     }
 }

@@ -11,20 +11,23 @@ use crate::claims::CLAIMS;
 use crate::demand::Demand;
 use crate::device_names::{DEVICE_CLASSES, under_both_names};
 use crate::elastic_quota::{ELASTIC_QUOTAS, ElasticQuota};
-use crate::excess::{Excess, limit_devices};
+use crate::evictees::Evictees;
+use crate::excess::{Excess, device_limits};
+use crate::gangs;
 use crate::guarantee::Guarantee;
 use crate::ledger::Ledger;
 use crate::quotas::Quotas;
 use crate::stakes::Team;
 use crate::standing;
 use crate::usage::Usage;
-use crate::victims::{Eviction, SYSTEM_CRITICAL, may_get_unowed};
+use crate::victims::{Eviction, SYSTEM_CRITICAL};
 use crate::warnings::Warnings;
 
 #[derive(Default)]
 pub struct Quota {
     ledger: RefCell<Ledger>,
     quotas: RefCell<Quotas>,
+    evictees: RefCell<Evictees>,
     warnings: RefCell<Warnings>,
 }
 
@@ -45,11 +48,26 @@ struct Preemptor {
     /// `None` if it has no quota, or its group as a whole is not within that quota's `min`.
     quota: Option<Rc<ElasticQuota>>,
     used: Amounts,
+    /// It may evict of its own team's pods only what the team has borrowed.
+    spares_own_min: bool,
 }
 
 fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
     cycle.set_condition_reason(reason);
     Status::unresolvable(message)
+}
+
+/// What a pod within its team's `min` may do. It evicts only for alternatives with which it stays there.
+fn claim_guarantee(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
+    let is_owed = Guarantee::of(demand, quota, used, None, cycle.cluster()).is_some();
+    if is_owed {
+        cycle.use_saved_room();
+    }
+    if cycle.is_group_owed_room().unwrap_or(is_owed) {
+        for (class, most) in device_limits(demand, &quota.min, used, cycle.cluster()) {
+            cycle.limit_devices_if_preempting(class, most);
+        }
+    }
 }
 
 /// Offers the team's pods that are leaving anyway, and says why the others go.
@@ -86,7 +104,21 @@ impl Quota {
             demand,
             quota: self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false)),
             used: usage.against_min(pod.namespace(), &[pod]),
+            spares_own_min: self.evictees.borrow().has(pod, cycle.now()) && self.would_borrow(&usage),
         }
+    }
+
+    /// Whether the pod's workload passes its team's `min` even with every pod of lower priority gone.
+    fn would_borrow(&self, usage: &Usage) -> bool {
+        let cycle = usage.cycle();
+        let pod = cycle.pod();
+        let Some(quota) = self.valid_quota(pod.namespace(), cycle) else { return false };
+        let pending = gangs::pending_with(pod, usage);
+        let mut lower = usage.pods_below(pod);
+        lower.retain(|other| !usage.is_leaving(*other));
+        let mut used = usage.against_min(pod.namespace(), &pending);
+        used.subtract(&usage.freed_by(&lower));
+        Guarantee::of(&usage.demand_of(&pending), &quota, &used, None, cycle.cluster()).is_none()
     }
 }
 
@@ -118,6 +150,7 @@ impl Plugin for Quota {
     fn pre_filter(&self, cycle: &Cycle, state: &mut State) -> Status {
         let namespace = cycle.pod().namespace();
         let cluster = cycle.cluster();
+        self.evictees.borrow_mut().refresh(cycle);
         let quota = match self.quotas.borrow_mut().of(namespace, cluster) {
             Some(Ok(quota)) => quota,
             Some(Err(problem)) => return refusal(cycle, "QuotaInvalid", problem),
@@ -136,10 +169,10 @@ impl Plugin for Quota {
             state.full_quota = Some(quota);
             return refusal(cycle, "QuotaExceeded", excess.into_message());
         }
-        limit_devices(&demand, &quota, &used, cycle);
-        if Guarantee::of(&demand, &quota, &usage.against_min(namespace, &pods), None, cluster).is_some() {
-            cycle.use_saved_room();
+        for (class, most) in device_limits(&demand, &quota.max, &used, cluster) {
+            cycle.limit_devices(class, most);
         }
+        claim_guarantee(&demand, &quota, &usage.against_min(namespace, &pods), cycle);
         Status::SKIP
     }
 
@@ -150,23 +183,23 @@ impl Plugin for Quota {
         let preemptor = Rc::clone(state.preemptor.get_or_insert_with(|| Rc::new(self.preemptor(cycle))));
         let ledger = self.ledger.borrow();
         let usage = Usage::new(&ledger, cycle);
-        if let Some(quota) = &state.full_quota {
-            return offer_own_pods(quota, &usage, node, victims);
-        }
-        let Preemptor { demand, request, quota, used } = &*preemptor;
+        let Preemptor { demand, request, quota, used, spares_own_min } = &*preemptor;
         let guarantee =
             quota.as_ref().and_then(|quota| Guarantee::of(demand, quota, used, Some(node), cycle.cluster()));
-        let guarantee = guarantee.filter(|guarantee| !may_get_unowed(guarantee, node));
-        if guarantee.is_none() && victims.is_empty() {
-            return;
-        }
+        let guarantee = guarantee.filter(|_| state.full_quota.is_none());
+        let spares_own_min = *spares_own_min && guarantee.is_none();
         let team_of = |namespace: &str| {
             let look_up =
                 || Some(Rc::new(Team::new(self.valid_quota(namespace, cycle)?, usage.against_min(namespace, &[]))));
             state.teams.entry(namespace.into()).or_insert_with(look_up).clone()
         };
         let request = guarantee.as_ref().map_or(request, |guarantee| &guarantee.request);
-        let guarantee = guarantee.as_ref().zip(quota.as_ref().map(|quota| quota.title.as_str()));
-        Eviction { usage: &usage, node, request, guarantee }.edit(victims, team_of);
+        let guarantee = guarantee.as_ref().and(quota.as_ref()).map(|quota| quota.title.as_str());
+        if guarantee.is_some() || !victims.is_empty() {
+            Eviction { usage: &usage, node, request, guarantee, spares_own_min }.edit(victims, team_of);
+        }
+        if let Some(quota) = &state.full_quota {
+            offer_own_pods(quota, &usage, node, victims);
+        }
     }
 }

@@ -80,10 +80,16 @@ impl<'a> Candidate<'a> {
     pub fn frees(&self) -> &Amounts {
         &self.frees
     }
+
+    /// Whether it makes no difference to any team which of the two goes.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let frees_the_same = self.frees.covers(&other.frees) && other.frees.covers(&self.frees);
+        Rc::ptr_eq(&self.team, &other.team) && self.tie == other.tie && frees_the_same
+    }
 }
 
 /// What each team would use without the candidates so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Remainders<'a> {
     used: FxHashMap<&'a str, Amounts>,
     ties: FxHashSet<Tie<'a>>,
@@ -124,6 +130,13 @@ impl<'a> Remainders<'a> {
         let is_borrowed =
             |resource| candidate.team.quota.min.named(resource).is_some_and(|min| used.get(resource) > min);
         lacking.used().any(|(resource, _)| candidate.at_stake.get(resource) > 0 && is_borrowed(resource))
+    }
+
+    /// Whether a guarantee may take the candidate, if need be.
+    pub fn may_lose(&self, candidate: &Candidate<'a>, lacking: &Amounts) -> bool {
+        self.is_tied_to_earlier(candidate)
+            || self.holds_borrowed(candidate, lacking)
+            || self.can_spare(candidate, lacking)
     }
 
     fn used_by_team_of<'r>(&'r self, candidate: &'r Candidate<'a>) -> &'r Amounts {

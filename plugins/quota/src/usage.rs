@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::amounts::Amounts;
 use crate::demand::Demand;
 use crate::device_names::under_both_names;
+use crate::gangs;
 use crate::ledger::Ledger;
 
 /// An up-to-date ledger, as one call sees it.
@@ -46,6 +47,11 @@ impl<'u, 'a> Usage<'u, 'a> {
         Demand::of(pods, self.cycle, |claim, users| self.ledger.users_of(pods[0].namespace(), claim) > users).certain
     }
 
+    /// What the leaving of each of these pods alone would free, in all.
+    pub fn freed_by_each(&self, pods: impl Iterator<Item = Pod<'a>>) -> Amounts {
+        pods.fold(Amounts::default(), |freed, pod| freed.plus(&self.freed_by(&[pod])))
+    }
+
     pub fn is_shared(&self, namespace: &str, claim: &str) -> bool {
         self.ledger.users_of(namespace, claim) > 1
     }
@@ -77,8 +83,12 @@ impl<'u, 'a> Usage<'u, 'a> {
         let mut used = under_both_names(self.ledger.used_by(namespace), cluster);
         let mut coming = Vec::from_iter(cluster.nominated_pods().filter(|pod| pod.namespace() == namespace));
         if !coming.is_empty() {
+            // A gang that is tried anew may come out with other members than those that have preempted.
+            let is_tried_together = own.len() > 1 || self.cycle.is_in_group();
+            let gang = own.first().filter(|_| is_tried_together).and_then(|pod| gangs::name_of(*pod));
             let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
-            coming.retain(|pod| !pod.state().is_placed() && !own.contains(pod.uid()));
+            let is_own = |pod: Pod| own.contains(pod.uid()) || (gang.is_some() && gangs::name_of(pod) == gang);
+            coming.retain(|pod| !pod.state().is_placed() && !is_own(*pod));
             used.add(&self.demand_of(&coming).most(cluster));
         }
         used

@@ -80,6 +80,7 @@ impl TrialAllocations {
 #[derive(Default, PartialEq)]
 pub struct ClaimsOutline {
     pub devices: usize,
+    pub has_alternatives: bool,
     specs: Vec<u8>,
 }
 
@@ -91,10 +92,12 @@ impl ClaimsOutline {
         let claims = Vec::from_iter(PodClaims::keys_of(pod).iter().filter_map(|key| inventory.claim(key)));
         let specs: Vec<&ClaimSpec> = claims.iter().map(|claim| claim.spec()).collect();
         let requests = specs.iter().flat_map(|spec| &spec.requests);
+        let has_alternatives = requests.clone().any(|request| request.first_available.len() > 1);
         let wishes = requests.filter_map(Request::first_choice);
         let reaches = Vec::from_iter(claims.iter().map(|claim| claim.allocation().map(|it| &it.node_selector)));
         Self {
             devices: wishes.map(|wish| wish.count.max(1)).fold(0, usize::saturating_add),
+            has_alternatives,
             specs: serde_json::to_vec(&(&specs, reaches)).unwrap_or_default(),
         }
     }

@@ -143,8 +143,9 @@ impl Binder {
             Err(mut failure) => {
                 let is_first_refusal = !env.refusals.has_refused_binding(ticket.pod);
                 env.refusals.record_binding(ticket.pod, &binding.node);
-                if binding.group.as_ref().is_some_and(|group| group.keeps_room(is_first_refusal)) {
-                    failure.nomination = Some(Nomination { node: Some(binding.node.clone()), ..Nomination::default() });
+                // The others may be bound by now. Only once, since the whole group may be refused every time.
+                if is_first_refusal && binding.group.as_ref().is_some_and(|group| group.has_several()) {
+                    failure.nomination = Some(same_room(&binding));
                 }
                 self.unreserve(binding, failure, env)
             }
@@ -191,8 +192,11 @@ impl Binder {
         }
     }
 
-    fn unreserve(&mut self, mut binding: Binding, failure: Failure, env: &mut Environment) -> Ended {
+    fn unreserve(&mut self, mut binding: Binding, mut failure: Failure, env: &mut Environment) -> Ended {
         let pod = binding.cycle.pod();
+        if binding.group.as_ref().is_some_and(|group| group.completes()) {
+            failure.nomination = Some(same_room(&binding));
+        }
         self.strand_group_of(&binding);
         if let Some(waiting) = self.waiting_pods.remove(pod) {
             waiting.end(Code::Unschedulable, env);
@@ -210,6 +214,11 @@ impl Binder {
     pub fn cycle_of(&self, pod: PodId) -> Option<&Cycle> {
         Some(&self.bindings.get(pod)?.cycle)
     }
+}
+
+/// Keeps a member's room for its next attempt, so that no other pod leaves its group partly bound.
+fn same_room(binding: &Binding) -> Nomination {
+    Nomination { node: Some(binding.node.clone()), ..Nomination::default() }
 }
 
 fn post_bind(binding: Binding, env: &mut Environment) -> Ended {

@@ -58,10 +58,13 @@ impl BindingGroup {
         Self { plugin, completes, unprepared: Cell::new(tickets.len()), tickets, is_decided: Cell::new(false) }
     }
 
-    /// Whether a member whose binding is refused keeps its room. Where no member is known to be bound, it does so only
-    /// once, since the whole group may be refused every time.
-    pub fn keeps_room(&self, is_first_refusal: bool) -> bool {
-        self.completes || (is_first_refusal && self.tickets.len() > 1)
+    pub fn has_several(&self) -> bool {
+        self.tickets.len() > 1
+    }
+
+    /// Whether other members are bound already, and wait for these.
+    pub fn completes(&self) -> bool {
+        self.completes
     }
 
     pub fn plugin(&self) -> PluginIndex {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use berth_abi::PodId;
@@ -18,14 +19,23 @@ use crate::pod_group::Scope;
 /// Dry runs are numbered apart, so that a cycle's id does not depend on how many were saved.
 const FIRST_DRY_RUN: u64 = 1 << 62;
 
-/// Numbers under which plugins keep their state. None is given twice.
-#[derive(Default)]
+/// A scheduler's ids begin at a multiple of this.
+const IDS_PER_SCHEDULER: u64 = 1 << 40;
+
+/// Numbers under which plugins keep their state. None is given twice in a process, because a plugin may outlive a
+/// scheduler whose last cycles have not ended.
 pub(crate) struct CycleIds {
     cycles: u64,
     dry_runs: u64,
 }
 
 impl CycleIds {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let first = NEXT.fetch_add(IDS_PER_SCHEDULER, Ordering::Relaxed) % FIRST_DRY_RUN;
+        Self { cycles: first, dry_runs: first }
+    }
+
     pub fn next_cycle(&mut self) -> u64 {
         self.cycles += 1;
         self.cycles
@@ -77,6 +87,12 @@ pub(crate) struct PodEdits {
     pub annotations: BTreeMap<String, String>,
 }
 
+/// The most devices of a class that the pod's unallocated claims may get.
+pub(crate) struct DeviceLimit {
+    pub class: String,
+    pub most: usize,
+}
+
 /// What plugins' replies have asked for this pod. The extension point that called them takes it from here.
 #[derive(Default)]
 pub(crate) struct Wishes {
@@ -87,6 +103,8 @@ pub(crate) struct Wishes {
     pub uses_saved_room: bool,
     /// The pods whose leaving may end the last PreFilter's rejection.
     pub blockers: Vec<PodId>,
+    /// These hold only once the pod preempts.
+    pub preemption_limits: Vec<DeviceLimit>,
     pub nomination: Option<Nomination>,
     pub edits: PodEdits,
 }
@@ -155,6 +173,15 @@ impl Cycle {
     /// Whether a plugin has let the pod take the room that groups have saved. A member needs that of its group too.
     pub fn uses_saved_room(&self) -> bool {
         self.wishes.uses_saved_room && self.scope.as_ref().is_none_or(|scope| scope.is_owed_room)
+    }
+
+    /// Applies the limits that plugins have set for a pod that preempts, and tells whether there were any.
+    pub fn begin_preempting(&mut self) -> bool {
+        let limits = std::mem::take(&mut self.wishes.preemption_limits);
+        for DeviceLimit { class, most } in &limits {
+            self.claims.limit(class, *most);
+        }
+        !limits.is_empty()
     }
 
     pub fn blockers(&self) -> &[PodId] {

@@ -69,7 +69,7 @@ impl Environment {
             refusals: Refusals::default(),
             clock,
             metrics,
-            ids: CycleIds::default(),
+            ids: CycleIds::new(),
             reply: Reply::default(),
             effects: Effects::default(),
         }

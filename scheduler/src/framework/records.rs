@@ -3,7 +3,7 @@
 use berth_abi::Hook;
 use berth_abi::frame::{self, Call, MAX_EVENTS, MAX_KEPT_BYTES, RECORD_OVERHEAD, Tag};
 
-use super::cycle::{Cycle, Nomination};
+use super::cycle::{Cycle, DeviceLimit, Nomination};
 use super::effects::{PluginRequest, Request};
 use super::environment::Environment;
 use super::profile_plugin::ProfilePlugin;
@@ -114,10 +114,7 @@ impl<'a> RecordReader<'a> {
                 let blocker = self.env.cache.pod_by_uid(record.text(0)?);
                 self.cycle.wishes_mut().blockers.extend(blocker);
             }
-            Tag::DeviceLimit if is_for_hook => {
-                let most = value.first_chunk().ok_or_else(|| protocol_fault("its DeviceLimit record has no number"))?;
-                self.cycle.claims_mut().limit(record.text(0)?, u32::from_le_bytes(*most) as usize);
-            }
+            Tag::DeviceLimit if is_for_hook => self.limit_devices(record)?,
             Tag::RetryAfter => {
                 let Ok(delay) = record.text(0)?.parse::<u128>() else {
                     return Err(protocol_fault("its RetryAfter record is not a number"));
@@ -125,6 +122,20 @@ impl<'a> RecordReader<'a> {
                 self.cycle.ask_to_retry_after(Millis::from(u32::try_from(delay).unwrap_or(u32::MAX)));
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn limit_devices(&mut self, record: Record) -> Result<(), Fault> {
+        let class = record.text(0)?;
+        let most = record.fields[1].first_chunk();
+        let most = most.ok_or_else(|| protocol_fault("its DeviceLimit record has no number"))?;
+        let most = u32::from_le_bytes(*most) as usize;
+        let is_preempting = self.cycle.scope().is_some_and(|scope| scope.is_preempting);
+        if record.fields[2] == b"preempting" && !is_preempting {
+            self.cycle.wishes_mut().preemption_limits.push(DeviceLimit { class: class.into(), most });
+        } else {
+            self.cycle.claims_mut().limit(class, most);
         }
         Ok(())
     }

@@ -254,6 +254,10 @@ impl Framework<'_> {
         self.cycle.wishes_mut()
     }
 
+    pub(crate) fn begin_preempting(&mut self) -> bool {
+        self.cycle.begin_preempting()
+    }
+
     pub(crate) fn lowest_priority_on(&mut self, node: NodeId) -> i32 {
         self.env.cache.lowest_priority_on(node)
     }

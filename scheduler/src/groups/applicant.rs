@@ -46,6 +46,8 @@ impl Applicant {
             seniority: self.seniority,
             is_owed_room: self.is_owed_room,
             starts_later: false,
+            is_preempting: false,
+            own_domains: None,
         }
     }
 }

@@ -78,7 +78,7 @@ impl Backtracking {
     }
 
     /// Goes on until the trial's goal is reached, or the steps or the choices are used up.
-    fn search(&mut self, trial: &mut Trial, all: &Members, placer: &mut Placer) -> Result<(), Status> {
+    pub fn search(&mut self, trial: &mut Trial, all: &Members, placer: &mut Placer) -> Result<(), Status> {
         let members = all.in_order_for(trial.goal);
         let step_cost = step_cost(trial.scope.domain.size(placer.env().cluster()));
         // The other domains get the rest.

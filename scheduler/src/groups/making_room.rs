@@ -12,6 +12,9 @@ use crate::holds::SavedRoom;
 use crate::pod_group::Seniority;
 use crate::preemption::{Blocker, Departure, Leavers};
 
+/// A total may pass on the strength of devices that no node has free, so that a further blocker must go.
+const SEARCHES_AMONG_BLOCKERS: usize = 4;
+
 pub(super) struct RoomMaker<'p, 'a> {
     applicant: &'p Applicant,
     placer: &'p mut Placer<'a>,
@@ -55,6 +58,7 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
     fn plan_without(&mut self, blockers: &[Blocker], aside: &mut Vec<SetAside>) -> Result<Option<Plan>, Status> {
         let preemptor = self.applicant.fewest()[0];
         let mut evicted = Leavers::default();
+        let mut searches = 0;
         for blocker in blockers {
             let leavers = blocker.leavers(preemptor, self.placer.env());
             if leavers.pods.iter().any(|pod| self.applicant.group.has_member(*pod)) {
@@ -63,9 +67,14 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
             aside.extend(self.placer.set_aside(&leavers.pods));
             evicted.extend(&leavers);
             if self.planner().passes_total()? {
-                let Some(mut plan) = self.planner().make_room(Departure::Eviction)? else { break };
-                plan.leavers.extend(&evicted);
-                return Ok(Some(plan));
+                if let Some(mut plan) = self.planner().make_room(Departure::Eviction)? {
+                    plan.leavers.extend(&evicted);
+                    return Ok(Some(plan));
+                }
+                searches += 1;
+                if searches == SEARCHES_AMONG_BLOCKERS {
+                    break;
+                }
             }
         }
         Ok(None)
@@ -105,6 +114,6 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         for assignment in &plan.assignments {
             room.add(assignment.member, &assignment.node);
         }
-        Ok(env.holds.accept(room).map_or(Wait::WithNothing, Wait::Saving))
+        Ok(env.holds.accept(room).map_or(Wait::WithNothing, |room| Wait::Saving(Box::new(room))))
     }
 }

@@ -13,7 +13,7 @@ use crate::clashes::may_select;
 const MAX_SHAPES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Size {
+pub(super) struct Size {
     devices: usize,
     scalars: i64,
     cpu_millis: i64,
@@ -25,7 +25,7 @@ pub(super) struct Member {
     pub pod: PodId,
     /// Equal for members that ask the same of a node.
     pub shape: usize,
-    size: Size,
+    pub size: Size,
     /// Other members must be near this one, and so fit only after it.
     is_leader: bool,
     /// The member may go anywhere, and so must not take the domain's room first.
@@ -43,6 +43,8 @@ pub(super) struct Members {
     all: Vec<Member>,
     /// No member has a rule about other pods, so where one member goes does not matter to an equal member.
     are_independent: bool,
+    /// Equal members may get different devices.
+    have_alternatives: bool,
     /// No member has a rule about pods or about nodes, beyond its requests.
     are_plain: bool,
 }
@@ -94,7 +96,8 @@ impl Members {
         all.sort_by_key(|member| (Reverse(member.size), member.shape));
         let are_independent = !views.iter().any(|pod| depends_on_pods(*pod));
         let are_plain = are_independent && unconfined.is_empty() && views.iter().all(|pod| is_plain(*pod, views[0]));
-        Self { all, are_independent, are_plain }
+        let have_alternatives = shapes.iter().any(|(_, claims)| claims.has_alternatives);
+        Self { all, are_independent, have_alternatives, are_plain }
     }
 
     pub fn len(&self) -> usize {
@@ -105,6 +108,12 @@ impl Members {
     pub fn only(&self, mut all: Vec<Member>) -> Self {
         all.sort_by_key(|member| (Reverse(member.size), member.shape));
         Self { all, ..*self }
+    }
+
+    /// Some of these members, which may have different domains, and so cannot change places.
+    pub fn apart(&self, is_kept: impl Fn(PodId) -> bool) -> Self {
+        let all = self.iter().filter(|member| is_kept(member.pod)).collect();
+        Self { all, are_independent: false, are_plain: false, ..*self }
     }
 
     /// Whether these members fit wherever the others do, and leave the same room.
@@ -132,7 +141,9 @@ impl Members {
 
     /// Whether the members may fit in a way that placing each on its best node misses.
     pub fn may_need_backtracking(&self) -> bool {
-        !self.are_independent || self.all.iter().any(|member| member.shape != self.all[0].shape)
+        self.have_alternatives
+            || !self.are_independent
+            || self.all.iter().any(|member| member.shape != self.all[0].shape)
     }
 
     pub fn are_independent(&self) -> bool {

@@ -62,6 +62,8 @@ pub(super) struct Planner<'p, 'a> {
     placer: &'p mut Placer<'a>,
     applicant: &'p Applicant,
     bounds: Bounds,
+    /// The trials choose victims.
+    is_preempting: bool,
     backtracking: Backtracking,
     closest: Option<Shortfall>,
 }
@@ -76,7 +78,7 @@ pub(super) enum Room {
 impl<'p, 'a> Planner<'p, 'a> {
     pub fn new(placer: &'p mut Placer<'a>, applicant: &'p Applicant) -> Self {
         let backtracking = Backtracking::new(&applicant.members, placer.env().cluster());
-        Self { placer, applicant, bounds: Bounds::Room, backtracking, closest: None }
+        Self { placer, applicant, bounds: Bounds::Room, is_preempting: false, backtracking, closest: None }
     }
 
     /// Whether the plugins accept the group's total, in the cluster as it now stands.
@@ -118,6 +120,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         domains.sort_by_key(|domain| (domain.level, Reverse(domain.room)));
         // A group that only waits takes the room that comes first, at any level.
         let keeps_to_level = departure == Departure::Eviction;
+        self.is_preempting = departure == Departure::Eviction;
 
         let mut best: Option<Plan> = None;
         let mut dry_runs = 0;
@@ -142,16 +145,13 @@ impl<'p, 'a> Planner<'p, 'a> {
     /// A plan with no further victims, in a domain that has one of these nodes. The caller has set pods aside.
     pub fn confirm(mut self, nodes: &[NodeId]) -> Result<Option<Plan>, Status> {
         let has_a_node = |domain: &&Rc<Domain>| nodes.iter().any(|node| domain.contains(*node));
-        for domain in self.applicant.group.domains.iter().filter(has_a_node) {
-            if let Some(plan) = self.plan_as_it_stands(domain)? {
-                return Ok(Some(plan));
-            }
-        }
-        Ok(None)
+        let domains = Vec::from_iter(self.applicant.group.domains.iter().filter(has_a_node).cloned());
+        self.first_plan_in(&domains)
     }
 
     /// Spares each victim without which the group still fits. A later member's victims may have freed enough for all.
     pub fn reprieve(mut self, plan: &mut Plan) -> Result<(), Status> {
+        self.is_preempting = true;
         let cache = &self.placer.env().cache;
         let worth = |victim: &PodId| {
             let victim = cache.cluster().pod_at(*victim);
@@ -160,20 +160,43 @@ impl<'p, 'a> Planner<'p, 'a> {
         let mut sets = plan.leavers.sets();
         sets.sort_by_cached_key(|set| Reverse(set.iter().map(worth).max()));
 
-        for spared in sets.into_iter().take(REPRIEVE_PLACEMENTS / self.applicant.group.needed) {
+        let mut trials_left = REPRIEVE_PLACEMENTS / self.applicant.group.needed;
+        for spared in sets {
             let others = Vec::from_iter(plan.leavers.pods.iter().copied().filter(|other| !spared.contains(other)));
-            if others.is_empty() {
+            if others.is_empty() || trials_left == 0 {
                 break;
             }
+            let mut domains = self.domains_opened_by(&others, &plan.domain);
+            domains.truncate(trials_left);
+            trials_left -= domains.len();
             let aside = self.placer.set_aside(&others);
-            let cheaper = self.plan_as_it_stands(&plan.domain);
+            let cheaper = self.first_plan_in(&domains);
             self.placer.put_back(aside);
-            if let Some(cheaper) = cheaper? {
-                plan.assignments = cheaper.assignments;
+            if let Some(Plan { domain, assignments, .. }) = cheaper? {
+                (plan.domain, plan.assignments) = (domain, assignments);
                 plan.leavers.pods = others;
             }
         }
         Ok(())
+    }
+
+    /// The domain that is planned, and those of its level in which the victims free room too.
+    fn domains_opened_by(&self, victims: &[PodId], planned: &Rc<Domain>) -> Vec<Rc<Domain>> {
+        let cluster = self.placer.env().cluster();
+        let nodes = Vec::from_iter(victims.iter().filter_map(|victim| Some(cluster.pod_at(*victim).node()?.id())));
+        let outside = Vec::from_iter(nodes.into_iter().filter(|node| !planned.contains(*node)));
+        let is_opened =
+            |domain: &&Rc<Domain>| domain.level == planned.level && outside.iter().any(|node| domain.contains(*node));
+        std::iter::once(planned).chain(self.applicant.group.domains.iter().filter(is_opened)).cloned().collect()
+    }
+
+    fn first_plan_in(&mut self, domains: &[Rc<Domain>]) -> Result<Option<Plan>, Status> {
+        for domain in domains {
+            if let Some(plan) = self.plan_as_it_stands(domain)? {
+                return Ok(Some(plan));
+            }
+        }
+        Ok(None)
     }
 
     /// For a cluster in which pods have been set aside, and no more may leave.
@@ -196,13 +219,13 @@ impl<'p, 'a> Planner<'p, 'a> {
         room: Option<&mut RoomSearch>,
     ) -> Result<Option<Vec<Placement>>, Status> {
         let starts_later = room.as_deref().is_some_and(RoomSearch::waits_for_completion);
-        let scope = Scope { starts_later, ..self.applicant.scope(domain) };
+        let scope = Scope { starts_later, is_preempting: self.is_preempting, ..self.applicant.scope(domain) };
         let mut trial = Trial { scope, goal, room, placements: Vec::new() };
         let Applicant { members, stages, .. } = self.applicant;
         let outcome = if stages.is_empty() {
             self.backtracking.fill(&mut trial, members, self.bounds, self.placer)
         } else {
-            Staging::new(stages, self.bounds, &mut trial, &mut self.backtracking, self.placer).search()
+            Staging::new(self.applicant, self.bounds, &mut trial, &mut self.backtracking, self.placer).search()
         };
         if outcome.is_ok() && trial.placements.len() == goal {
             return Ok(Some(trial.placements));

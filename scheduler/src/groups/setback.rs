@@ -40,7 +40,7 @@ pub(crate) enum Wait {
     WithNothing,
     AsBefore,
     ForVictims(Box<Plan>),
-    Saving(SavedRoom),
+    Saving(Box<SavedRoom>),
     /// With nothing, until groups may save room again.
     ToSave {
         pause: Millis,

@@ -106,12 +106,14 @@ fn tree_of(group: &PodGroup, members: &Members) -> (Vec<Node>, Vec<usize>) {
     (nodes, roots)
 }
 
-/// Leaders go first, then those with the least choice, and then the largest.
+/// Leaders go first, then those with the least choice, and then those with the most and the largest members.
 fn in_order(mut siblings: Vec<usize>, nodes: &[Node]) -> impl DoubleEndedIterator<Item = usize> + use<> {
     siblings.retain(|sibling| nodes[*sibling].size > 0);
-    siblings.sort_by_key(|&sibling| {
-        let Node { has_leader, is_unconfined, size, .. } = nodes[sibling];
-        (!has_leader, is_unconfined, Reverse(size), sibling)
+    siblings.sort_by_cached_key(|&sibling| {
+        let Node { has_leader, is_unconfined, size, ref members, .. } = nodes[sibling];
+        let mut sizes = Vec::from_iter(members.iter().map(|member| Reverse(member.size)));
+        sizes.sort_unstable();
+        (!has_leader, is_unconfined, Reverse(size), sizes, sibling)
     });
     siblings.into_iter()
 }

@@ -65,7 +65,7 @@ impl Waiting {
         };
         let events = match wait {
             Wait::AsBefore => EventSet::NONE,
-            Wait::Saving(room) => env.holds.save(room),
+            Wait::Saving(room) => env.holds.save(*room),
             _ => env.holds.stop_saving(|room| room.group() == group.name),
         };
         Self { status, failure, nominations, preemptions, events }
@@ -115,7 +115,8 @@ fn rejection_of(
         rejection.hints |= EventSet::TURN_ENDED;
     }
     rejection.least_backoff = group.backoff;
-    if group.completion_limit.is_some() && matches!(setback, Setback::NoRoom { .. }) {
+    let waits_for_quota = setback.obstacle().is_some_and(|obstacle| obstacle.condition_reason.is_some());
+    if group.completion_limit.is_some() && (waits_for_quota || matches!(setback, Setback::NoRoom { .. })) {
         let rest = if env.behaviour.paces_by_cost { millis(cost * SHARE_OF_TIME) } else { 0 };
         rejection.most_backoff = Some(rest);
     }

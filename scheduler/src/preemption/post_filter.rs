@@ -15,6 +15,11 @@ pub(crate) struct PostFilterResult {
 }
 
 pub(crate) fn post_filter(framework: &mut Framework, no_fit: &mut NoFit, memos: &mut Memos) -> PostFilterResult {
+    if framework.begin_preempting()
+        && let Some(known) = &mut no_fit.known
+    {
+        known.set_apart();
+    }
     let mut round = Round { no_fit, memos, reasons: Vec::new() };
     // The status is only for the metrics.
     let _ = framework.extension_point(Hook::PostFilter, |framework| round.run(framework));

@@ -181,6 +181,11 @@ impl Queue {
         self.pods.get(&pod).is_some_and(|info| info.failures.was_last_an_error() && info.queued_at >= time)
     }
 
+    /// Notes that pods are evicted for this one, and tells whether that has happened before.
+    pub fn note_evictions_for(&mut self, pod: PodId) -> bool {
+        self.pods.get_mut(&pod).is_some_and(|info| std::mem::replace(&mut info.has_evicted, true))
+    }
+
     pub fn count_attempt(&mut self, pod: PodId) {
         if let Some(info) = self.pods.get_mut(&pod) {
             info.attempts = info.attempts.saturating_add(1);

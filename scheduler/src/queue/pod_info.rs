@@ -26,6 +26,8 @@ pub(super) struct PodInfo {
     /// Since when placed members of the pod's group have waited for the pod.
     pub awaited_since: Option<Millis>,
     pub attempts: u32,
+    /// Pods have been evicted for this one.
+    pub has_evicted: bool,
     pub failures: Failures,
     pub gate_report: Option<GateReport>,
 }
@@ -48,6 +50,7 @@ impl PodInfo {
             share: None,
             awaited_since: None,
             attempts: 0,
+            has_evicted: false,
             failures: Failures::default(),
             gate_report: None,
         }

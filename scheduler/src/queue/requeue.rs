@@ -73,7 +73,10 @@ impl Queue {
 
     /// After an early attempt. The pod gets the attempt that it was due, with preemption, when its backoff ends.
     pub fn resume_backoff(&mut self, cycle: &Cycle, rejection: Rejection, env: &Environment) {
-        let Some(info) = self.pods.get(&cycle.pod()) else { return };
+        let Some(info) = self.pods.get_mut(&cycle.pod()) else { return };
+        if let Some(most) = rejection.most_backoff {
+            info.failures.end_backoff_by(env.now() + most);
+        }
         let backoff_until = info.failures.backoff_until();
         let schedule = Schedule { backoff_until, retry_at: Some(backoff_until), is_provisional: true };
         self.hold_until_hinted(cycle, rejection, schedule, env);

@@ -85,7 +85,11 @@ impl Scheduler {
 
     pub(super) fn abort_bindings_on(&mut self, node: &str, reason: &str) {
         for pod in self.binder.pods_bound_for(node) {
-            self.abort_binding(pod, reason.into());
+            // The pod is not to blame, and the rest of its group may be bound already.
+            if self.abort_binding(pod, reason.into()) {
+                self.queue.take_out(pod);
+                self.queue.put_back(pod);
+            }
         }
     }
 
@@ -163,6 +167,9 @@ impl Scheduler {
             preemption
                 .victims
                 .retain(|victim| !self.abort_binding(*victim, "preempted while it waited to be bound".into()));
+            if preemption.victims.iter().any(|victim| !self.env.cache.is_leaving(self.cluster().pod_at(*victim))) {
+                self.note_evictions_for(preemption.preemptor);
+            }
             for victim in &preemption.victims {
                 self.env.cache.mark_preempted(*victim, self.env.clock.now());
             }
@@ -170,6 +177,15 @@ impl Scheduler {
         }
         if !evictions.is_empty() {
             self.actions.push(Action::Evict { evictions });
+        }
+    }
+
+    /// Where priority is not the only right to evict, pods could take each other's room in a circle. So a pod that has
+    /// to evict a second time keeps its room.
+    fn note_evictions_for(&mut self, preemptor: PodId) {
+        let has_other_rights = self.env.profile_of(preemptor).is_some_and(|profile| profile.evicts_any_priority());
+        if self.queue.note_evictions_for(preemptor) && has_other_rights {
+            self.env.holds.make_firm(preemptor);
         }
     }
 

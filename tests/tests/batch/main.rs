@@ -8,9 +8,10 @@ mod model;
 mod simulation;
 mod small_clusters;
 
+use std::fs;
 use std::ops::Range;
 
-use berth_tests::{Value, config, dist, json, precompile};
+use berth_tests::{Value, config, dist, json, precompile, repository};
 
 /// The simulation's limits, in seconds. They are short, so that they are often reached.
 const MAX_SAVING: i64 = 600;
@@ -21,6 +22,14 @@ fn seeds(variable: &str, count: u64) -> Range<u64> {
     let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let first = number("BERTH_SEED").unwrap_or(0);
     first..first + number(variable).unwrap_or(count)
+}
+
+/// Leaves all that is known of a fault in a file, and gives its first line.
+fn report(name: &str, fault: &str) -> String {
+    let directory = repository("dist/batch-traces");
+    fs::create_dir_all(&directory).unwrap();
+    fs::write(directory.join(name), fault).unwrap();
+    format!("{name}: {}", fault.lines().next().unwrap())
 }
 
 /// Every shipped plugin, compiled.

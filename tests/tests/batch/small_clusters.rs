@@ -61,7 +61,7 @@ fn allocation_of(pod: &Pod, node: usize, cluster: &Cluster) -> Value {
     status
 }
 
-fn objects_of(cluster: &Cluster) -> Vec<Value> {
+fn list_of(cluster: &Cluster) -> Value {
     let mut objects = manifests::infrastructure(cluster);
     let gangs = cluster.workloads.iter().enumerate().filter(|(_, workload)| workload.is_gang());
     objects.extend(gangs.map(|(position, gang)| manifests::pod_group(position, gang)));
@@ -73,26 +73,28 @@ fn objects_of(cluster: &Cluster) -> Vec<Value> {
         objects.extend(claim);
         objects.push(manifests::pod(pod, cluster));
     }
-    objects
+    json!({"apiVersion": "v1", "kind": "List", "items": objects})
 }
 
+#[derive(Debug)]
 struct Decision {
     /// With their nodes, and what they hold there.
     placed: Vec<Pod>,
     victims: Vec<usize>,
+    messages: Vec<String>,
 }
 
 fn decide(cluster: &Cluster, directory: &TempDir) -> Decision {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects_of(cluster)});
-    fs::write(directory.path().join("in.json"), list.to_string()).unwrap();
+    fs::write(directory.path().join("in.json"), list_of(cluster).to_string()).unwrap();
     let mut command = Command::new(dist("bin/scheduler-shim"));
     command.current_dir(directory).args("simulate -o json --config config.json in.json --cache-dir".split(' '));
     let answer: Value = serde_json::from_str(&run(command.arg(repository("dist/test-cache")))).unwrap();
 
-    let mut decision = Decision { placed: Vec::new(), victims: Vec::new() };
+    let mut decision = Decision { placed: Vec::new(), victims: Vec::new(), messages: Vec::new() };
     for outcome in answer["pods"].as_array().unwrap() {
         let items = |field: &str| outcome[field].as_array().into_iter().flatten();
         decision.victims.extend(items("victims").map(|it| number_in(it.as_str().unwrap().split_once('/').unwrap().1)));
+        decision.messages.extend(outcome["message"].as_str().map(String::from));
         let mut pod = cluster.pod(number_in(outcome["name"].as_str().unwrap())).clone();
         pod.node = outcome["node"].as_str().map(number_in);
         for device in items("devices") {
@@ -113,8 +115,7 @@ fn check_placed(decision: &Decision, applicant: &Applicant, before: &Cluster) ->
         cluster = cluster.with_placed(pod.id, pod.node.unwrap(), pod.holds);
     }
     let workload = &before.workloads[applicant.workload];
-    let used = before.without(&decision.victims).against_min(workload.team);
-    let is_owed = before.quotas[workload.team].is_some_and(|quota| quota.owes(used, total(decision.placed.iter())));
+    let is_owed = can_be_placed(applicant, Means::OwedIdleRoom, &before.without(&decision.victims));
     rules::check_victims(workload, is_owed, &decision.victims, before)?;
     rules::check_none_in_vain(applicant, &decision.victims, before)
 }
@@ -126,26 +127,24 @@ struct Counts {
     reclaiming: usize,
     gangs_placed: usize,
     gangs_missed: usize,
+    pods_placed: usize,
     pods_missed: usize,
 }
 
-fn judge(seed: u64, directory: &TempDir, counts: &mut Counts) -> Verdict {
-    let (cluster, applicant) = generate(&mut Rng::with_seed(seed));
+fn judge(decision: &Decision, applicant: &Applicant, cluster: &Cluster, counts: &mut Counts) -> Verdict {
     let workload = &cluster.workloads[applicant.workload];
-    let decision = decide(&cluster, directory);
     counts.clusters += 1;
     if !decision.placed.is_empty() || !decision.victims.is_empty() {
         let is_reclaimed = |victim: &usize| cluster.workload_of(cluster.pod(*victim)).priority >= workload.priority;
         counts.evicting += usize::from(!decision.victims.is_empty());
         counts.reclaiming += usize::from(decision.victims.iter().any(is_reclaimed));
-        counts.gangs_placed += usize::from(workload.is_gang());
-        return check_placed(&decision, &applicant, &cluster);
+        *(if workload.is_gang() { &mut counts.gangs_placed } else { &mut counts.pods_placed }) += 1;
+        return check_placed(decision, applicant, cluster);
     }
-    if can_be_placed(&applicant, Means::Guarantee, &cluster) {
+    if can_be_placed(applicant, Means::Guarantee, cluster) {
         return Err("the guarantee is broken".into());
     }
-    if can_be_placed(&applicant, Means::Priority, &cluster) {
-        println!("seed {seed}: it could have been placed");
+    if can_be_placed(applicant, Means::Priority, cluster) {
         *(if workload.is_gang() { &mut counts.gangs_missed } else { &mut counts.pods_missed }) += 1;
     }
     Ok(())
@@ -158,15 +157,17 @@ fn no_guarantee_is_broken_no_max_passed_and_no_eviction_in_vain() {
     let mut counts = Counts::default();
     let mut faults = Vec::new();
     for seed in crate::seeds("BERTH_CLUSTERS", 300) {
-        if let Err(fault) = judge(seed, &directory, &mut counts) {
-            faults.push(format!("seed {seed}: {fault}"));
+        let (cluster, applicant) = generate(&mut Rng::with_seed(seed));
+        let decision = decide(&cluster, &directory);
+        if let Err(fault) = judge(&decision, &applicant, &cluster, &mut counts) {
+            let fault = format!("{fault}\n{decision:?}\n{}\n{}", cluster.describe(), list_of(&cluster));
+            faults.push(crate::report(&format!("cluster-{seed}"), &fault));
         }
     }
     println!("{counts:?}");
-    if !faults.is_empty() {
-        panic!("{faults:#?}\nThe last cluster is in {}", directory.keep().display());
-    }
-    assert!((counts.gangs_missed + counts.pods_missed) * 99 <= counts.gangs_placed, "{counts:?}");
+    assert!(faults.is_empty(), "{faults:#?}");
+    assert!(counts.gangs_missed * 99 <= counts.gangs_placed, "{counts:?}");
+    assert!(counts.pods_missed * 99 <= counts.pods_placed, "{counts:?}");
     assert!(
         counts.reclaiming * 100 > counts.clusters && counts.evicting * 10 > counts.clusters,
         "too easy: {counts:?}"

@@ -190,6 +190,12 @@ impl Cluster {
         if wishes.is_empty() { vec![cpus] } else { wishes.iter().map(with_devices).collect() }
     }
 
+    /// A line for each thing.
+    pub fn describe(&self) -> String {
+        let pods = self.pods.iter().map(|pod| format!("{pod:?} of {:?}", self.workload_of(pod)));
+        Vec::from_iter([format!("{:?}", self.nodes), format!("{:?}", self.quotas)].into_iter().chain(pods)).join("\n")
+    }
+
     pub fn with_placed(&self, id: usize, node: usize, holds: Amounts) -> Self {
         let mut cluster = self.clone();
         let pod = cluster.pods.iter_mut().find(|pod| pod.id == id).unwrap();

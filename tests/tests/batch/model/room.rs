@@ -26,6 +26,8 @@ impl Applicant {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Means {
     IdleRoom,
+    /// Idle room, in which the pods could stay within their team's `min`, if they had the choice.
+    OwedIdleRoom,
     /// Evicting pods of lower priority, of which other teams lose only what they have borrowed.
     Priority,
     /// Also taking back what is borrowed, for pods that stay within their team's `min`.
@@ -62,7 +64,8 @@ impl Search<'_> {
         if needed == 0 {
             let is_owed =
                 self.quota().is_some_and(|quota| quota.owes(self.before.against_min(self.workload().team), taken));
-            return (is_owed || self.means != Means::Guarantee) && self.clear_deficits(cluster, taken);
+            return (is_owed || !matches!(self.means, Means::OwedIdleRoom | Means::Guarantee))
+                && self.clear_deficits(cluster, taken);
         }
         let Some((&id, rest)) = pods.split_first().filter(|_| pods.len() >= needed) else { return false };
         let pod = cluster.pod(id);
@@ -83,12 +86,14 @@ impl Search<'_> {
                 && self.quota().is_none_or(|it| stays_within(it.max, used, holds))
         };
         let mut options = cluster.options(pod, node);
-        if let Some(first) = options.iter().position(|holds| is_idle([0, holds[1], holds[2]])) {
+        let first_idle = options.iter().position(|holds| is_idle([0, holds[1], holds[2]]));
+        if let Some(first) = first_idle.filter(|_| self.means != Means::OwedIdleRoom) {
             options.truncate(first + 1);
         }
         let own = total(cluster.placed().filter(|it| it.node == Some(node) && it.workload == pod.workload));
         let could_fit = |holds: Amounts| stays_within(cluster.nodes[node].capacity.map(Some), own, holds);
-        options.retain(|holds| if self.means == Means::IdleRoom { is_idle(*holds) } else { could_fit(*holds) });
+        let needs_idle_room = matches!(self.means, Means::IdleRoom | Means::OwedIdleRoom);
+        options.retain(|holds| if needs_idle_room { is_idle(*holds) } else { could_fit(*holds) });
         options
     }
 

@@ -12,7 +12,7 @@
 //! | `referee` | The rules that hold at each step, and in the end |
 //! | `run` | The faults, and the passing of time |
 //!
-//! `BERTH_SEED=N BERTH_SEEDS=1` replays one seed, and prints what happened.
+//! `BERTH_SEED=N BERTH_SEEDS=1` replays one seed. What happened in a run that fails is left in `dist/batch-traces`.
 
 mod leader;
 mod referee;
@@ -42,12 +42,11 @@ fn the_rules_hold_at_each_step_and_the_cluster_settles() {
     let loaded = loader.load(Config::load(Some(&file), &[]).unwrap()).unwrap();
 
     let seeds = crate::seeds("BERTH_SEEDS", 100);
-    let is_replay = seeds.clone().count() == 1;
     let mut counts = Counts::default();
     let mut faults = Vec::new();
     for seed in seeds {
-        if let Err(fault) = Run::new(seed, &loaded, &mut counts, is_replay).play() {
-            faults.push(format!("seed {seed}: {fault}"));
+        if let Err(fault) = Run::new(seed, &loaded, &mut counts).play() {
+            faults.push(crate::report(&format!("simulation-{seed}"), &fault));
         }
         if faults.len() == ENOUGH_FAULTS {
             break;

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_scheduler::{Eviction, Scheduler};
+use berth_scheduler::{Action, Eviction, Scheduler};
 use berth_sdk::PodState;
 use berth_tests::devices;
 
@@ -16,6 +16,9 @@ use crate::model::*;
 
 /// Beyond its limit, a gang may wait for victims that turn out to be stuck, or for a volume.
 const MAX_PARTIAL: i64 = (RELEASE_AFTER + 600) * 1000;
+
+const MAX_BACKOFF: i64 = 10_000;
+const GATE_PAUSE: i64 = 1000;
 
 /// How often each rule had something to say.
 #[derive(Debug, Default)]
@@ -75,11 +78,15 @@ pub struct Referee<'a> {
     counts: &'a mut Counts,
     /// Since when each gang that is partly bound has had a pending member, under this leader.
     partial_since: BTreeMap<usize, i64>,
+    /// The gangs that have run out of time, and are still partly bound. They go before nobody.
+    released: BTreeSet<usize>,
+    /// Until when each pod rests that was last tried before its gang needed it, or before its claim was known.
+    resting: BTreeMap<usize, i64>,
 }
 
 impl<'a> Referee<'a> {
     pub fn new(counts: &'a mut Counts) -> Self {
-        Self { counts, partial_since: BTreeMap::new() }
+        Self { counts, partial_since: BTreeMap::new(), released: BTreeSet::new(), resting: BTreeMap::new() }
     }
 
     pub fn note_new_leader(&mut self) {
@@ -92,6 +99,7 @@ impl<'a> Referee<'a> {
             return Err(format!("a device is given twice: {devices:?}"));
         }
         let cluster = &world.cluster;
+        self.released.retain(|gang| cluster.is_partial(*gang));
         let waiting = cluster.pods.iter().filter(|pod| pod.node.is_none() && cluster.is_partial(pod.workload));
         let gangs = waiting.map(|pod| pod.workload).filter(|gang| !world.protected.contains(gang));
         self.partial_since = gangs.map(|gang| (gang, *self.partial_since.get(&gang).unwrap_or(&world.now))).collect();
@@ -102,7 +110,8 @@ impl<'a> Referee<'a> {
     }
 
     /// After a step that began with this knowledge: the pods that it has placed leave room for the partly bound gangs.
-    pub fn check_order(&mut self, known: &Knowledge, scheduler: &Scheduler, before: &Cluster) -> Verdict {
+    pub fn check_order(&mut self, known: &Knowledge, scheduler: &Scheduler, world: &World) -> Verdict {
+        let before = &world.cluster;
         self.counts.steps += 1;
         let placed = assumed(scheduler);
         let Some(first) = placed.first().map(|(id, _)| before.pod(*id)) else { return Ok(()) };
@@ -121,7 +130,12 @@ impl<'a> Referee<'a> {
                 let outranks = before.workload_of(pod).priority > priority;
                 pod.workload != member.workload && (outranks || before.is_partial(pod.workload))
             };
-            if pending().any(has_rival) || known.has_nominee_outside(member.workload, before) {
+            let rests = self.resting.get(&member.id).is_some_and(|until| world.now <= *until);
+            if rests
+                || self.released.contains(&member.workload)
+                || pending().any(has_rival)
+                || known.has_nominee_outside(member.workload, before)
+            {
                 continue;
             }
             self.counts.placements_beside_partial_gangs += 1;
@@ -131,6 +145,24 @@ impl<'a> Referee<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn note(&mut self, action: &Action, world: &World) {
+        let find = |name: &str| world.find(number_in(name));
+        match action {
+            Action::Evict { evictions } => {
+                let releases = evictions.iter().filter(|eviction| eviction.node.is_none());
+                self.released.extend(releases.filter_map(|eviction| Some(find(&eviction.victim.name)?.workload)));
+            }
+            Action::Gated { pod, .. } => drop(self.resting.insert(number_in(&pod.name), world.now + GATE_PAUSE)),
+            Action::Failed { pod, .. } => {
+                let seems_spare =
+                    |pod: &&Pod| world.cluster.missing_in(pod.workload) == 0 || !world.store.is_delivered();
+                let spare = find(&pod.name).filter(seems_spare);
+                self.resting.extend(spare.map(|pod| (pod.id, world.now + MAX_BACKOFF)));
+            }
+            _ => {}
+        }
     }
 
     pub fn check_evictions(&mut self, evictions: &[Eviction], known: &Knowledge, cluster: &Cluster) -> Verdict {
@@ -168,8 +200,9 @@ impl<'a> Referee<'a> {
     /// Nothing has happened for a long time.
     pub fn check_settled(&mut self, scheduler: &Scheduler, world: &World) -> Verdict {
         let cluster = &world.cluster;
-        if scheduler.cluster().nominated_pods().len() > 0 || !assumed(scheduler).is_empty() || has_loose_devices(world)
-        {
+        let holds_room = scheduler.cluster().nominated_pods().len() > 0 || !assumed(scheduler).is_empty();
+        let has_nodes = world.store.all("Node").next().is_some();
+        if has_nodes && (holds_room || has_loose_devices(world)) {
             return Err("room or devices are still held for a pending pod".into());
         }
         for pod in cluster.pods.iter().filter(|pod| pod.node.is_none()) {

@@ -28,27 +28,24 @@ pub struct Run<'a> {
     /// The seed chooses how hard the run is: in percent, how many requests go wrong, and how often the watches lag.
     bad_luck: u8,
     lag: u8,
-    is_replay: bool,
+    /// What has happened, for the report of a failure.
+    trace: Vec<String>,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(seed: u64, loaded: &'a Loaded, counts: &'a mut Counts, is_replay: bool) -> Self {
+    pub fn new(seed: u64, loaded: &'a Loaded, counts: &'a mut Counts) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut world = World::new(rng.fork());
         let leader = Leader::new(loaded, &mut world);
         let bad_luck = rng.choice([0, 5, 20]).unwrap();
         let lag = rng.choice([0, 0, 30, 70]).unwrap();
-        Self { rng, loaded, world, leader, referee: Referee::new(counts), bad_luck, lag, is_replay }
+        Self { rng, loaded, world, leader, referee: Referee::new(counts), bad_luck, lag, trace: Vec::new() }
     }
 
+    /// An error has the broken rule in its first line, and then how it came to that.
     pub fn play(mut self) -> Verdict {
-        let verdict = self.storm().and_then(|()| self.calm());
-        if self.is_replay {
-            let cluster = &self.world.cluster;
-            println!("{:?}\n{:?}", cluster.nodes, cluster.quotas);
-            cluster.pods.iter().for_each(|pod| println!("{pod:?} of {:?}", cluster.workload_of(pod)));
-        }
-        verdict
+        let Err(fault) = self.storm().and_then(|()| self.calm()) else { return Ok(()) };
+        Err(format!("{fault}\n{}\n{}", self.trace.join("\n"), self.world.cluster.describe()))
     }
 
     fn storm(&mut self) -> Verdict {
@@ -88,18 +85,12 @@ impl<'a> Run<'a> {
         self.referee.check_settled(&self.leader.scheduler, &self.world)
     }
 
-    fn note(&self, what: std::fmt::Arguments) {
-        if self.is_replay {
-            println!("{:>9.3} {what}", (self.world.now % 100_000_000) as f64 / 1000.0);
-        }
-    }
-
     fn disturb(&mut self) {
         let cluster = &self.world.cluster;
         let node = self.rng.usize(..cluster.nodes.len());
         let running = self.rng.choice(Vec::from_iter(cluster.running().cloned()));
         let event = self.rng.u8(..24);
-        self.note(format_args!("event {event}, with node {node} or {running:?}"));
+        self.trace.push(format!("{} event {event}, with node {node} or {running:?}", clock(&self.world)));
         match (event, running) {
             (0..=12, _) if cluster.pods.len() < MAX_PODS => self.world.add_workload(),
             (13..=15, Some(pod)) => self.world.finish(pod.id, "Failed"),
@@ -186,23 +177,24 @@ impl<'a> Run<'a> {
         let has_worked = self.leader.scheduler.step(MAX_IN_FLIGHT);
         self.collect(known.as_ref())?;
         if let Some(known) = known.filter(|_| has_worked) {
-            self.referee.check_order(&known, &self.leader.scheduler, &self.world.cluster)?;
+            self.referee.check_order(&known, &self.leader.scheduler, &self.world)?;
         }
         Ok(has_worked || self.leader.has_requests())
     }
 
     fn collect(&mut self, known: Option<&Knowledge>) -> Verdict {
-        let Self { leader, referee, world, is_replay, .. } = self;
+        let Self { leader, referee, world, trace, .. } = self;
         leader.collect(|action| {
-            if let Some(text) = describe(action).filter(|_| *is_replay) {
-                println!("{:>9.3}   {text}", (world.now % 100_000_000) as f64 / 1000.0);
-            }
-            match (action, known) {
-                (Action::Evict { evictions }, Some(known)) => referee.check_evictions(evictions, known, &world.cluster),
-                _ => Ok(()),
-            }
+            trace.extend(describe(action).map(|text| format!("{}   {text}", clock(world))));
+            referee.note(action, world);
+            let Action::Evict { evictions } = action else { return Ok(()) };
+            known.map_or(Ok(()), |known| referee.check_evictions(evictions, known, &world.cluster))
         })
     }
+}
+
+fn clock(world: &World) -> String {
+    format!("{:>9.3}", (world.now % 100_000_000) as f64 / 1000.0)
 }
 
 fn describe(action: &Action) -> Option<String> {

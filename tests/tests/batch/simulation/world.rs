@@ -209,7 +209,13 @@ impl World {
         let Some(pod) = self.find(id).filter(|pod| !pod.is_leaving).cloned() else { return };
         self.store.edit(&self.key_of("Pod", &pod), |manifest| manifest["status"]["phase"] = phase.into());
         if phase == "Succeeded" {
-            self.cluster.workloads[pod.workload].succeeded += 1;
+            let workload = &mut self.cluster.workloads[pod.workload];
+            workload.succeeded += 1;
+            self.store.put(json!({
+                "apiVersion": "batch/v1", "kind": "Job",
+                "metadata": {"name": workload_name(pod.workload), "namespace": namespace(workload.team)},
+                "status": {"succeeded": workload.succeeded},
+            }));
         } else {
             self.plan_soon(Chore::Replace { workload: pod.workload, rank: pod.rank });
         }
@@ -278,6 +284,10 @@ impl World {
     pub fn delete_node(&mut self, node: usize) {
         for id in Vec::from_iter(self.cluster.pods.iter().filter(|pod| pod.node == Some(node)).map(|pod| pod.id)) {
             self.remove(id);
+        }
+        let finished = self.store.all("Pod").filter(|pod| pod["spec"]["nodeName"] == node_name(node));
+        for key in Vec::from_iter(finished.map(Key::of)) {
+            self.store.delete(&key);
         }
         self.cluster.nodes[node].is_open = false;
         self.store.delete(&Key::new("Node", "", &node_name(node)));

@@ -6,7 +6,7 @@
 use berth_sdk::{Cycle, Object};
 use serde::{Deserialize, Serialize};
 
-use crate::volumes::objects::{CLAIMS, Fields, VOLUMES, text};
+use crate::volumes::objects::{CLAIMS, Fields, SELECTED_NODE, VOLUMES, text};
 
 /// That a volume has a claim, or that a claim has a selected node.
 #[derive(Clone)]
@@ -55,7 +55,9 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
 
 /// The node for which another pod is about to have the claim provisioned, if the volume can serve further nodes too.
 pub fn node_of_shareable(cycle: &Cycle, claim: Object) -> Option<String> {
-    value(cycle, claim).filter(|_| claim.access_modes().any(|mode| mode == "ReadWriteMany"))
+    // An earlier attempt of the pod's group may have begun the provisioning.
+    let begun = || claim.annotation(SELECTED_NODE).filter(|_| cycle.is_in_group()).map(String::from);
+    value(cycle, claim).or_else(begun).filter(|_| claim.access_modes().any(|mode| mode == "ReadWriteMany"))
 }
 
 /// Withdraws the pod from every entry. This needs no cycle state, which a trap would have lost.

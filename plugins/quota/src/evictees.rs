@@ -1,0 +1,40 @@
+//! The workloads that have been preempted.
+//!
+//! One that has borrowed, and lost its room, must not come back in the room that its team's `min` protects. It would lose
+//! that too, and the pods that it had displaced would reclaim theirs: teams would evict each other in a circle.
+
+use berth_sdk::{Cycle, Pod};
+use rustc_hash::FxHashMap;
+
+use crate::gangs;
+
+/// In milliseconds.
+const MEMORY: i64 = 24 * 3600 * 1000;
+const MAX_WORKLOADS: usize = 10_000;
+
+#[derive(Default)]
+pub struct Evictees {
+    /// When each workload was last seen to be preempted.
+    seen_at: FxHashMap<String, i64>,
+}
+
+/// What a pod has in common with its replacement.
+fn workload_of(pod: Pod) -> Option<String> {
+    let name = gangs::name_of(pod).or(pod.owner().map(|owner| owner.name()))?;
+    Some(format!("{}/{name}", pod.namespace()))
+}
+
+impl Evictees {
+    pub fn refresh(&mut self, cycle: &Cycle) {
+        let now = cycle.now();
+        self.seen_at.extend(cycle.cluster().preempted_pods().filter_map(workload_of).map(|workload| (workload, now)));
+        if self.seen_at.len() > MAX_WORKLOADS {
+            self.seen_at.retain(|_, seen_at| *seen_at == now);
+        }
+    }
+
+    pub fn has(&self, pod: Pod, now: i64) -> bool {
+        let seen_at = workload_of(pod).and_then(|workload| self.seen_at.get(&workload));
+        seen_at.is_some_and(|seen_at| now - seen_at < MEMORY)
+    }
+}
