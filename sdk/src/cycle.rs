@@ -215,7 +215,8 @@ impl<'a> Cycle<'a> {
 
     /// From a PreFilter that rejects the pod with a [condition reason](Self::set_condition_reason): it may pass once some
     /// of these pods have left, on whichever nodes. Of those that the pod may preempt, Berth evicts as few as will do, and
-    /// only if the pod then fits a node. Pods past a quarter of the call's output are dropped.
+    /// only if the pod then fits a node. For a group's total no rejection is needed: they are then tried if nothing else
+    /// makes room. Pods past a quarter of the call's output are dropped.
     pub fn name_blockers<'p>(&self, pods: impl IntoIterator<Item = Pod<'p>>) {
         for pod in pods.into_iter().take_while(|_| self.has_spare_room()) {
             self.put(Tag::Blocker, &[pod.uid()]);

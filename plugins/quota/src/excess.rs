@@ -6,7 +6,7 @@ use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
 use crate::claims::Alternative;
 use crate::demand::{Demand, fewest_devices};
 use crate::elastic_quota::ElasticQuota;
-use crate::usage::Usage;
+use crate::usage::{Usage, is_nominated};
 
 /// By how much a demand would take its team past `max`.
 pub struct Excess {
@@ -64,7 +64,7 @@ impl Excess {
         let pod = cycle.pod();
         let mut pods = if pod.may_preempt() { usage.pods_below(pod) } else { Vec::new() };
         // A pod that can only wait for others to stop has no reason to preempt them.
-        if pods.is_empty() && !cycle.cluster().nominated_pods().any(|other| other.uid() == pod.uid()) {
+        if pods.is_empty() && !is_nominated(pod, cycle) {
             return pods;
         }
         pods.retain(|other| !usage.is_leaving(*other));
@@ -97,4 +97,20 @@ pub fn device_limits<'d>(
         limits.push((&**class, most.try_into().unwrap_or(u32::MAX)));
     }
     limits
+}
+
+/// The team's pods of lower priority whose leaving would raise one of these limits, the lowest priority first.
+pub fn holders_of_limited<'a>(limits: &[(&str, u32)], usage: &Usage<'_, 'a>) -> Vec<Pod<'a>> {
+    let pod = usage.cycle().pod();
+    if limits.is_empty() || !pod.may_preempt() {
+        return Vec::new();
+    }
+    let mut limited = Amounts::default();
+    for (class, _) in limits {
+        limited.add_devices(class, 1);
+    }
+    let mut pods = usage.pods_below(pod);
+    pods.retain(|other| usage.held_by(&[*other]).overlaps(&limited));
+    pods.sort_by_key(Pod::priority);
+    pods
 }

@@ -12,14 +12,14 @@ use crate::demand::Demand;
 use crate::device_names::{DEVICE_CLASSES, under_both_names};
 use crate::elastic_quota::{ELASTIC_QUOTAS, ElasticQuota};
 use crate::evictees::Evictees;
-use crate::excess::{Excess, device_limits};
+use crate::excess::{Excess, device_limits, holders_of_limited};
 use crate::gangs;
 use crate::guarantee::Guarantee;
 use crate::ledger::Ledger;
 use crate::quotas::Quotas;
 use crate::stakes::Team;
 use crate::standing;
-use crate::usage::Usage;
+use crate::usage::{Usage, is_nominated};
 use crate::victims::{Eviction, SYSTEM_CRITICAL};
 use crate::warnings::Warnings;
 
@@ -55,19 +55,6 @@ struct Preemptor {
 fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
     cycle.set_condition_reason(reason);
     Status::unresolvable(message)
-}
-
-/// What a pod within its team's `min` may do. It evicts only for alternatives with which it stays there.
-fn claim_guarantee(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
-    let is_owed = Guarantee::of(demand, quota, used, None, cycle.cluster()).is_some();
-    if is_owed {
-        cycle.use_saved_room();
-    }
-    if cycle.is_group_owed_room().unwrap_or(is_owed) {
-        for (class, most) in device_limits(demand, &quota.min, used, cycle.cluster()) {
-            cycle.limit_devices_if_preempting(class, most);
-        }
-    }
 }
 
 /// Offers the team's pods that are leaving anyway, and says why the others go.
@@ -108,12 +95,34 @@ impl Quota {
         }
     }
 
+    /// What a pod within its team's `min` may do. It evicts only for alternatives with which it stays there.
+    fn claim_guarantee(&self, demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
+        let is_owed = Guarantee::of(demand, quota, used, None, cycle.cluster()).is_some();
+        if is_owed {
+            cycle.use_saved_room();
+        }
+        if demand.open.is_empty() || !cycle.is_group_owed_room().unwrap_or(is_owed) {
+            return;
+        }
+        // With another alternative it could be evicted again, and would then evict again.
+        let pod = cycle.pod();
+        let must_stay_owed = is_nominated(pod, cycle) && self.evictees.borrow().has(pod, cycle.now());
+        for (class, most) in device_limits(demand, &quota.min, used, cycle.cluster()) {
+            if must_stay_owed {
+                cycle.limit_devices(class, most);
+            } else {
+                cycle.limit_devices_if_preempting(class, most);
+            }
+        }
+    }
+
     /// Whether the pod's workload passes its team's `min` even with every pod of lower priority gone.
     fn would_borrow(&self, usage: &Usage) -> bool {
         let cycle = usage.cycle();
         let pod = cycle.pod();
         let Some(quota) = self.valid_quota(pod.namespace(), cycle) else { return false };
-        let pending = gangs::pending_with(pod, usage);
+        let mut pending = gangs::members_with(pod, cycle.cluster());
+        pending.retain(|member| !member.state().is_placed());
         let mut lower = usage.pods_below(pod);
         lower.retain(|other| !usage.is_leaving(*other));
         let mut used = usage.against_min(pod.namespace(), &pending);
@@ -169,10 +178,14 @@ impl Plugin for Quota {
             state.full_quota = Some(quota);
             return refusal(cycle, "QuotaExceeded", excess.into_message());
         }
-        for (class, most) in device_limits(&demand, &quota.max, &used, cluster) {
+        let limits = device_limits(&demand, &quota.max, &used, cluster);
+        if pods.len() > 1 {
+            cycle.name_blockers(holders_of_limited(&limits, &usage));
+        }
+        for (class, most) in limits {
             cycle.limit_devices(class, most);
         }
-        claim_guarantee(&demand, &quota, &usage.against_min(namespace, &pods), cycle);
+        self.claim_guarantee(&demand, &quota, &usage.against_min(namespace, &pods), cycle);
         Status::SKIP
     }
 

@@ -30,7 +30,11 @@ impl Team {
     }
 
     fn used_by_gang<'a>(&self, name: &str, member: Pod<'a>, usage: &Usage<'_, 'a>) -> Amounts {
-        let count = || usage.held_by(&gangs::running_members(member, name, usage));
+        let count = || {
+            let mut running = gangs::members_with(member, usage.cycle().cluster());
+            running.retain(|member| member.state().is_placed() && !usage.is_leaving(*member));
+            usage.held_by(&running)
+        };
         self.gangs.borrow_mut().entry(name.into()).or_insert_with(count).clone()
     }
 }

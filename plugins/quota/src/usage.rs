@@ -11,6 +11,11 @@ use crate::device_names::under_both_names;
 use crate::gangs;
 use crate::ledger::Ledger;
 
+/// Whether room is held for the pod, because it has preempted.
+pub fn is_nominated(pod: Pod, cycle: &Cycle) -> bool {
+    cycle.cluster().nominated_pods().any(|other| other.uid() == pod.uid())
+}
+
 /// An up-to-date ledger, as one call sees it.
 pub struct Usage<'u, 'a> {
     ledger: &'u Ledger,

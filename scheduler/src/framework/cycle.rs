@@ -101,7 +101,7 @@ pub(crate) struct Wishes {
     /// What the last PreFilter gave in place of `Unschedulable`.
     pub condition_reason: Option<String>,
     pub uses_saved_room: bool,
-    /// The pods whose leaving may end the last PreFilter's rejection.
+    /// The pods whose leaving may end a PreFilter's rejection, or raise its limits.
     pub blockers: Vec<PodId>,
     /// These hold only once the pod preempts.
     pub preemption_limits: Vec<DeviceLimit>,
@@ -163,7 +163,7 @@ impl Cycle {
     }
 
     pub fn ticket(&self) -> Ticket {
-        Ticket { pod: self.pod, cycle: self.id }
+        Ticket { pod: self.pod, cycle: self.id % IDS_PER_SCHEDULER }
     }
 
     pub fn profile(&self) -> &Rc<Profile> {

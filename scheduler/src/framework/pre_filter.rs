@@ -114,9 +114,9 @@ pub(crate) fn apply_pre_filter(
 
 fn run_pre_filters(framework: &mut Framework, limit: &mut Limit) -> Result<(), Status> {
     let mut outcome = Ok(());
+    framework.wishes_mut().blockers.clear();
     for enabled in framework.profile().at(Hook::PreFilter) {
         framework.wishes_mut().condition_reason = None;
-        framework.wishes_mut().blockers.clear();
         let answer = framework.call(enabled.plugin, Hook::PreFilter, &[]);
         framework.wishes_mut().condition_reason.take_if(|_| answer.is_ok());
         let named_nodes = std::mem::take(&mut framework.wishes_mut().named_nodes);

@@ -15,7 +15,7 @@ use crate::clock::Millis;
 use crate::framework::binding::PermitWait;
 use crate::framework::{self, Cycle, Environment, Status};
 use crate::pod_group::PodGroup;
-use crate::preemption::evictable_blockers;
+use crate::preemption::{Blocker, evictable_blockers};
 use crate::queue::{Queue, Timing};
 use crate::reuse::Memos;
 
@@ -90,7 +90,7 @@ impl GroupAttempt {
         }
         let refusal = framework::run(opening, env, |framework| check_total(framework, &self.applicant))?;
         self.applicant.is_owed_room = opening.uses_saved_room();
-        let may_evict = refusal.is_some() && self.timing == Timing::Due;
+        let may_evict = self.timing == Timing::Due;
         let blockers = if may_evict { framework::run(opening, env, evictable_blockers)? } else { Vec::new() };
         // The members may use the instances of the opening cycle.
         opening.share_instances();
@@ -106,10 +106,10 @@ impl GroupAttempt {
         if let Some(resource) = scarce_resource(&self.applicant, &mut placer)? {
             return Ok(Decision::Setback(Setback::Scarce(resource)));
         }
-        self.place(&mut placer)
+        self.place(&blockers, &mut placer)
     }
 
-    fn place(&self, placer: &mut Placer) -> Result<Decision, Status> {
+    fn place(&self, blockers: &[Blocker], placer: &mut Placer) -> Result<Decision, Status> {
         let shortfall = match Planner::new(placer, &self.applicant).find_room()? {
             Room::Found(placements) => return self.permit(placements, placer),
             Room::Lacking(shortfall) => shortfall,
@@ -119,7 +119,7 @@ impl GroupAttempt {
             _ if shortfall.as_ref().is_some_and(|it| it.obstacle.gives_way()) => Wait::AsBefore,
             _ if !is_about_room => Wait::WithNothing,
             Timing::Early => Wait::AsBefore,
-            Timing::Due => RoomMaker::new(&self.applicant, placer).arrange_room()?,
+            Timing::Due => RoomMaker::new(&self.applicant, placer).arrange_room(blockers)?,
         };
         Ok(Decision::Setback(Setback::NoRoom { shortfall, wait }))
     }

@@ -26,7 +26,7 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
     }
 
     /// For a group for which no domain has room.
-    pub fn arrange_room(mut self) -> Result<Wait, Status> {
+    pub fn arrange_room(mut self, blockers: &[Blocker]) -> Result<Wait, Status> {
         if let Some(wait) = self.await_victims()? {
             return Ok(wait);
         }
@@ -34,7 +34,10 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
             self.planner().reprieve(&mut plan)?;
             return Ok(Wait::ForVictims(Box::new(plan)));
         }
-        self.save_room()
+        match self.plan_with_blockers_gone(blockers)? {
+            Some(plan) => Ok(Wait::ForVictims(Box::new(plan))),
+            None => self.save_room(),
+        }
     }
 
     /// For a group whose total a plugin has refused.
@@ -42,12 +45,17 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         if let Some(wait) = self.await_victims()? {
             return Ok(wait);
         }
+        let plan = self.plan_with_blockers_gone(blockers)?;
+        Ok(plan.map_or(Wait::WithNothing, |plan| Wait::ForVictims(Box::new(plan))))
+    }
+
+    fn plan_with_blockers_gone(&mut self, blockers: &[Blocker]) -> Result<Option<Plan>, Status> {
         let mut aside = Vec::new();
         let plan = self.plan_without(blockers, &mut aside);
         self.placer.put_back(aside);
-        let Some(mut plan) = plan? else { return Ok(Wait::WithNothing) };
+        let Some(mut plan) = plan? else { return Ok(None) };
         self.planner().reprieve(&mut plan)?;
-        Ok(Wait::ForVictims(Box::new(plan)))
+        Ok(Some(plan))
     }
 
     fn planner(&mut self) -> Planner<'_, 'a> {

@@ -68,12 +68,13 @@ fn a_broken_gang_is_evicted_whole_before_a_pod_of_higher_priority(site: &Site) {
     assert!(event["message"].as_str().unwrap().ends_with("its group falls below its minimum"), "{event}");
 }
 
-/// The first victim never leaves, and its node gets this spec.
+/// The first victim never leaves. It gets this grace period, and its node this spec.
 fn a_gang_gives_up_on_a_victim(site: &Site, grace: u32, spec: Value) {
     let nodes = site.add_nodes(3, 1);
-    let residents = site.add_residents(with_grace(grace, singles(3)));
+    let residents = site.add_residents(with_grace(600, singles(3)));
     let job = site.create(high(gang("job", &[1, 1])));
     let first = site.wait_evicted(&residents, 2)[0];
+    site.api.call("DELETE", &format!("{}?gracePeriodSeconds={grace}", Api::path(&residents[first])), None);
     site.api.patch(&nodes[first], "", &json!({"spec": spec}));
     site.wait_evicted(&residents, 3);
     for (_, resident) in residents.iter().enumerate().filter(|(position, _)| *position != first) {

@@ -15,7 +15,7 @@ const GPUS: &str = "deviceclass.resource.kubernetes.io/gpu";
 #[test]
 fn a_team_gets_its_min_and_never_passes_its_max() {
     let plane = start_plane();
-    plane.start_controllers("resourceclaim");
+    plane.start_controllers("resourceclaim-controller");
     plane.api.create_all(&[devices::gpu_class(), devices::class("rare", "false")]);
     let _berth = start_berth(&plane, json!({}));
     // Only one gang at a time saves room behind pods that have no deadline.

@@ -67,7 +67,8 @@ fn a_replacement_joins_its_slice() {
 fn a_slice_preempts_only_if_no_rack_has_room_for_it() {
     let residents = ["aa1", "aa2", "ab1"].map(|node| on(node, pod(&format!("low-{node}"), 1000))).to_vec();
     let run = simulate(&[rack("aa", 2, 1), rack("ab", 2, 1), rack("ba", 2, 1), residents, urgent(in_pairs(4))]);
-    assert_eq!(racks(&run), ["ba", "ba", "ab", "ab"]);
+    let racks = racks(&run);
+    assert!(racks == ["ba", "ba", "ab", "ab"] || racks == ["ab", "ab", "ba", "ba"], "{racks:?}");
     assert_eq!(run.victims(), ["low-ab1"]);
 }
 

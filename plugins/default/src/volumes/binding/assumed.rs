@@ -57,7 +57,11 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
 pub fn node_of_shareable(cycle: &Cycle, claim: Object) -> Option<String> {
     // An earlier attempt of the pod's group may have begun the provisioning.
     let begun = || claim.annotation(SELECTED_NODE).filter(|_| cycle.is_in_group()).map(String::from);
-    value(cycle, claim).or_else(begun).filter(|_| claim.access_modes().any(|mode| mode == "ReadWriteMany"))
+    value(cycle, claim).or_else(begun).filter(|_| is_shareable(claim))
+}
+
+pub fn is_shareable(claim: Object) -> bool {
+    claim.access_modes().any(|mode| mode == "ReadWriteMany")
 }
 
 /// Withdraws the pod from every entry. This needs no cycle state, which a trap would have lost.

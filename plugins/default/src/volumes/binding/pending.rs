@@ -62,7 +62,7 @@ fn bind_volume(volume: Object, claim: Object) -> Option<(Assumption, Json)> {
     Some((Assumption::new(volume, assumed::claim_id(claim)), write))
 }
 
-/// `is_repeat` if another pod is making the same write.
+/// `is_repeat` if other pods may be making the same write.
 fn select_node(claim: Object, node: &str, is_repeat: bool) -> Option<(Assumption, Json)> {
     (claim.annotation(SELECTED_NODE) != Some(node)).then(|| {
         let path = format!("/api/v1/namespaces/{}/persistentvolumeclaims/{}", claim.namespace(), claim.name());
@@ -86,7 +86,8 @@ impl Pending {
     pub fn new(cycle: &Cycle, claim: &str, volume: Option<&str>, node: &str) -> Result<Self, String> {
         let object = find_claim(cycle, claim)?;
         let shared_node = assumed::node_of_shareable(cycle, object);
-        let is_repeat = shared_node.is_some();
+        // The first member's write may be overtaken by a later member's.
+        let is_repeat = shared_node.is_some() || (cycle.is_in_group() && assumed::is_shareable(object));
         let selected_node = shared_node.unwrap_or_else(|| node.into());
         let write = match volume {
             Some(volume) => bind_volume(find_volume(cycle, volume)?, object),
