@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use std::collections::BTreeMap;
+
 use berth_sdk::{Cluster, Group, Kind, Pod, Quorum, Value};
 
 const LABEL: &str = "scheduling.x-k8s.io/pod-group";
@@ -102,17 +104,26 @@ impl<'a> PodGroup<'a> {
 
     /// In the units of a pod's requests.
     pub fn min_resources(&self) -> Result<Vec<(String, i64)>, String> {
-        let written = self.spec.get("minResources").fields();
+        let written = self.spec.get("minResources");
+        if written.is_list() || written.as_str().is_some() || written.as_f64().is_some() {
+            return Err("is invalid: spec.minResources is not a mapping of resources".into());
+        }
+        let written = written.fields();
         if written.len() > Group::MAX_TOTALS {
             return Err(format!("is invalid: spec.minResources names more than {} resources", Group::MAX_TOTALS));
         }
         let amount_of = |(resource, amount): (&str, Value)| {
             let amount = amount
                 .as_quantity()
-                .ok_or_else(|| format!("is invalid: spec.minResources.{resource} is not a quantity"))?;
+                .filter(|amount| amount.millis() >= 0)
+                .ok_or_else(|| format!("is invalid: spec.minResources.{resource} is not a quantity of 0 or more"))?;
+            let resource = resource.strip_prefix("requests.").or(resource.strip_prefix("count/")).unwrap_or(resource);
             Ok((resource.into(), if resource == "cpu" { amount.millis() } else { amount.units() }))
         };
-        written.map(amount_of).collect()
+        // Operators write a ResourceQuota's names, and often one resource under two of them.
+        let requests = written.filter(|(resource, _)| !resource.starts_with("limits."));
+        let totals: BTreeMap<String, i64> = requests.map(amount_of).collect::<Result<_, String>>()?;
+        Ok(totals.into_iter().collect())
     }
 
     /// The node label whose value all members must share.
@@ -156,7 +167,7 @@ impl<'a> PodGroup<'a> {
         let least = if written.is_null() { Some(1) } else { written.as_i64().and_then(|it| usize::try_from(it).ok()) };
         least.filter(|least| *least <= Group::MAX_MEMBERS).ok_or_else(|| {
             let path = if self.policy.is_some() { "gang" } else { "spec" };
-            format!("is invalid: {path}.{} must be a whole number, at most {}", self.min_field(), Group::MAX_MEMBERS)
+            format!("is invalid: {path}.{} must be a whole number from 0 to {}", self.min_field(), Group::MAX_MEMBERS)
         })
     }
 }

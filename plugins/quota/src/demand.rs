@@ -21,6 +21,15 @@ pub fn fewest_devices(cluster: Cluster, class: &str) -> i64 {
     cluster.nodes().map(|node| devices_on(node, class)).filter(|count| *count > 0).min().unwrap_or(0)
 }
 
+/// Whether some node has the devices, taken or not.
+pub fn is_on_a_node(alternative: &Alternative, cluster: Cluster) -> bool {
+    cluster.nodes().any(|node| is_on(alternative, node))
+}
+
+pub fn is_on(Alternative { class, count }: &Alternative, node: Node) -> bool {
+    devices_on(node, class) >= count.unwrap_or(1)
+}
+
 #[derive(Clone, Default)]
 pub struct Demand {
     /// What the pods take wherever they go.

@@ -1,8 +1,9 @@
 //! Reading a namespace's ElasticQuota.
 
-use berth_sdk::{Kind, Object, Value};
+use berth_sdk::{Cluster, Kind, Object, Value};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
+use crate::device_names::under_both_names;
 
 pub const ELASTIC_QUOTAS: Kind = Kind::new("scheduling.x-k8s.io/v1alpha1", "ElasticQuota", "elasticquotas");
 /// How a ResourceQuota names the devices of a class.
@@ -63,6 +64,12 @@ impl ElasticQuota {
     /// Whether `min` names any of what is requested.
     pub fn promises_any_of(&self, request: &Amounts) -> bool {
         request.used().any(|(resource, _)| self.min.named(resource).is_some())
+    }
+
+    /// The devices and extended resources in the request that `min` has under none of their names.
+    pub fn unpromised(&self, request: &Amounts, cluster: Cluster) -> Amounts {
+        let promised = under_both_names(self.min.iter().map(|(resource, _)| (resource, 1)).collect(), cluster);
+        request.used().filter(|(resource, _)| resource.contains('/') && promised.get(resource) == 0).collect()
     }
 
     pub fn is_within_min(&self, used: &Amounts, request: &Amounts) -> bool {

@@ -4,7 +4,7 @@ use berth_sdk::{Cluster, Pod};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
 use crate::claims::Alternative;
-use crate::demand::{Demand, fewest_devices};
+use crate::demand::{Demand, fewest_devices, is_on_a_node};
 use crate::elastic_quota::ElasticQuota;
 use crate::usage::{Usage, is_nominated};
 
@@ -17,8 +17,11 @@ pub struct Excess {
 /// The least that the demand can do with: for each open request, the first alternative that stays within `max`.
 fn least_of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Amounts {
     let all = |class: &str| fewest_devices(cluster, class);
-    let amounts_of =
-        |alternatives: &Vec<Alternative>| Vec::from_iter(alternatives.iter().map(|it| it.amounts(all, cluster)));
+    let amounts_of = |alternatives: &Vec<Alternative>| {
+        let offered = Vec::from_iter(alternatives.iter().filter(|it| is_on_a_node(it, cluster)));
+        let possible = if offered.is_empty() { alternatives.iter().collect() } else { offered };
+        Vec::from_iter(possible.into_iter().map(|it| it.amounts(all, cluster)))
+    };
     let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
     let mut total = demand.certain.clone();
     // The requests with the least choice go first.

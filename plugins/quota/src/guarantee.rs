@@ -4,7 +4,7 @@ use berth_sdk::{Cluster, Node};
 
 use crate::amounts::Amounts;
 use crate::claims::Alternative;
-use crate::demand::{Demand, devices_on, fewest_devices};
+use crate::demand::{Demand, devices_on, fewest_devices, is_on, is_on_a_node};
 use crate::elastic_quota::ElasticQuota;
 
 /// A demand that is for something which `min` promises, and that can stay within every such promise.
@@ -24,9 +24,7 @@ impl Guarantee {
         cluster: Cluster,
     ) -> Option<Self> {
         let all = |class: &str| node.map_or_else(|| fewest_devices(cluster, class), |node| devices_on(node, class));
-        let has = |node: Node, it: &Alternative| devices_on(node, &it.class) >= it.count.unwrap_or(1);
-        let is_there =
-            |it: &&Alternative| node.map_or_else(|| cluster.nodes().any(|node| has(node, it)), |node| has(node, it));
+        let is_there = |it: &&Alternative| node.map_or_else(|| is_on_a_node(it, cluster), |node| is_on(it, node));
         let is_owed = |request: &Amounts| quota.promises_any_of(request) && quota.is_within_min(used, request);
         let is_allowed = |request: &Amounts| quota.is_within_max(used, request);
 

@@ -20,7 +20,7 @@ use crate::quotas::Quotas;
 use crate::stakes::Team;
 use crate::standing;
 use crate::usage::{Usage, is_nominated};
-use crate::victims::{Eviction, SYSTEM_CRITICAL};
+use crate::victims::{Eviction, Right, SYSTEM_CRITICAL};
 use crate::warnings::Warnings;
 
 #[derive(Default)]
@@ -45,6 +45,7 @@ struct Preemptor {
     demand: Demand,
     /// The most that it could take.
     request: Amounts,
+    unpromised: Amounts,
     /// `None` if it has no quota, or its group as a whole is not within that quota's `min`.
     quota: Option<Rc<ElasticQuota>>,
     used: Amounts,
@@ -86,10 +87,13 @@ impl Quota {
         let ledger = self.current_ledger(cycle);
         let usage = Usage::new(&ledger, cycle);
         let demand = usage.demand_of(&[pod]);
+        let request = demand.most(cycle.cluster());
+        let quota = self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false));
         Preemptor {
-            request: demand.most(cycle.cluster()),
+            unpromised: quota.as_ref().map(|quota| quota.unpromised(&request, cycle.cluster())).unwrap_or_default(),
+            request,
             demand,
-            quota: self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false)),
+            quota,
             used: usage.against_min(pod.namespace(), &[pod]),
             spares_own_min: self.evictees.borrow().has(pod, cycle.now()) && self.would_borrow(&usage),
         }
@@ -196,7 +200,7 @@ impl Plugin for Quota {
         let preemptor = Rc::clone(state.preemptor.get_or_insert_with(|| Rc::new(self.preemptor(cycle))));
         let ledger = self.ledger.borrow();
         let usage = Usage::new(&ledger, cycle);
-        let Preemptor { demand, request, quota, used, spares_own_min } = &*preemptor;
+        let Preemptor { demand, request, unpromised, quota, used, spares_own_min } = &*preemptor;
         let guarantee =
             quota.as_ref().and_then(|quota| Guarantee::of(demand, quota, used, Some(node), cycle.cluster()));
         let guarantee = guarantee.filter(|_| state.full_quota.is_none());
@@ -207,7 +211,7 @@ impl Plugin for Quota {
             state.teams.entry(namespace.into()).or_insert_with(look_up).clone()
         };
         let request = guarantee.as_ref().map_or(request, |guarantee| &guarantee.request);
-        let guarantee = guarantee.as_ref().and(quota.as_ref()).map(|quota| quota.title.as_str());
+        let guarantee = guarantee.as_ref().and(quota.as_ref()).map(|quota| Right { title: &quota.title, unpromised });
         if guarantee.is_some() || !victims.is_empty() {
             Eviction { usage: &usage, node, request, guarantee, spares_own_min }.edit(victims, team_of);
         }

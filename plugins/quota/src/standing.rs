@@ -17,12 +17,12 @@ pub fn within_min(quota: &ElasticQuota, used: &Amounts) -> i64 {
     of_min.max().unwrap_or(0) - WHOLE - 1
 }
 
-/// By the largest part of the cluster that is borrowed of any resource.
+/// Above 0, by the largest part of the cluster that is borrowed of any resource.
 pub fn borrowing(quota: &ElasticQuota, used: &Amounts, usage: &Usage) -> i64 {
     let borrowed = used.used().map(|(resource, amount)| (resource, amount - quota.min.get(resource)));
     let borrowed = borrowed.filter(|(resource, amount)| *amount > 0 && *resource != "pods");
     let parts = borrowed.map(|(resource, amount)| (amount, usage.capacity(resource)));
     // The cluster has its devices under only one of their two names.
     let parts = parts.filter(|(_, capacity)| *capacity > 0);
-    parts.map(|(amount, capacity)| millionths(amount, capacity)).max().unwrap_or(0)
+    parts.map(|(amount, capacity)| millionths(amount, capacity)).max().unwrap_or(0) + 1
 }

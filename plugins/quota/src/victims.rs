@@ -13,12 +13,21 @@ use crate::usage::Usage;
 /// Pods of this priority keep the cluster itself running, so no team's `min` stands in their way or takes their room.
 pub const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
+/// What a guarantee entitles its pod to.
+#[derive(Clone, Copy)]
+pub struct Right<'e> {
+    /// The title of the quota.
+    pub title: &'e str,
+    /// The devices and extended resources that the pod may take, and that `min` does not name. None is reclaimed.
+    pub unpromised: &'e Amounts,
+}
+
 pub struct Eviction<'e, 'a> {
     pub usage: &'e Usage<'e, 'a>,
     pub node: Node<'a>,
     pub request: &'e Amounts,
-    /// The preemptor may take back what others have borrowed, for the quota with this title.
-    pub guarantee: Option<&'e str>,
+    /// The preemptor may take back what others have borrowed.
+    pub guarantee: Option<Right<'e>>,
     /// The preemptor's own team is treated like the others.
     pub spares_own_min: bool,
 }
@@ -63,6 +72,11 @@ impl<'a> Eviction<'_, 'a> {
         mut team_of: impl FnMut(&str) -> Option<Rc<Team>>,
     ) -> Vec<Candidate<'a>> {
         let own_namespace = self.usage.cycle().pod().namespace();
+        let unpromised = self.guarantee.map(|right| self.lacking_of(right.unpromised));
+        let may_reclaim = |pod: Pod<'a>| {
+            let holds_none = |it: &Amounts| it.used().next().is_none() || !self.usage.held_by(&[pod]).overlaps(it);
+            pod.priority() < SYSTEM_CRITICAL && unpromised.as_ref().is_some_and(holds_none)
+        };
         let mut candidates = Vec::new();
         for pod in self.node.pods() {
             let offered =
@@ -70,7 +84,7 @@ impl<'a> Eviction<'_, 'a> {
             let is_leaving = self.usage.is_leaving(pod);
             let is_weighed = self.spares_own_min || pod.namespace() != own_namespace;
             let team = (!is_leaving && is_weighed).then(|| team_of(pod.namespace())).flatten();
-            let reclaimed = ((is_leaving || team.is_some()) && self.may_reclaim(pod)).then(|| Victim::new(pod));
+            let reclaimed = ((is_leaving || team.is_some()) && may_reclaim(pod)).then(|| Victim::new(pod));
             let Some(victim) = offered.or(reclaimed) else { continue };
             match team {
                 Some(team) => candidates.push(Candidate::new(victim, team, self.usage)),
@@ -80,16 +94,12 @@ impl<'a> Eviction<'_, 'a> {
         candidates
     }
 
-    fn may_reclaim(&self, pod: Pod) -> bool {
-        self.guarantee.is_some() && pod.priority() < SYSTEM_CRITICAL
-    }
-
     fn explained(&self, candidate: &Candidate<'a>) -> Victim<'a> {
         let cycle = self.usage.cycle();
         let pod = candidate.victim().pod();
         let mut reason =
             format!("team {} had borrowed beyond the min of {}", pod.namespace(), candidate.team().quota().title);
-        if let Some(title) = self.guarantee {
+        if let Some(Right { title, .. }) = self.guarantee {
             reason += &format!(", and team {} takes back the min of {title}", cycle.pod().namespace());
         }
         cycle.explain_eviction(self.node, pod, &reason);
@@ -99,9 +109,14 @@ impl<'a> Eviction<'_, 'a> {
     /// How much more of each resource the preemptor needs than is free. If that is nothing, the room is held for
     /// another pod, and all of the request counts.
     fn lacking(&self) -> Amounts {
+        let lacking = self.lacking_of(self.request);
+        if lacking.used().next().is_some() { lacking } else { self.request.clone() }
+    }
+
+    fn lacking_of(&self, request: &Amounts) -> Amounts {
         let node = self.node;
         let mut lacking = Amounts::default();
-        for (resource, amount) in self.request.used() {
+        for (resource, amount) in request.used() {
             let free = match resource.strip_prefix(DEVICE_PREFIX) {
                 Some(class) => free_devices(node, class),
                 None => node.allocatable().get(resource).saturating_sub(node.requested().get(resource)),
@@ -110,6 +125,6 @@ impl<'a> Eviction<'_, 'a> {
                 lacking.add_one(resource, amount.saturating_sub(free));
             }
         }
-        if lacking.used().next().is_some() { lacking } else { self.request.clone() }
+        lacking
     }
 }

@@ -80,6 +80,7 @@ impl TrialAllocations {
 #[derive(Default, PartialEq)]
 pub struct ClaimsOutline {
     pub devices: usize,
+    /// What the pod gets depends on its node.
     pub has_alternatives: bool,
     specs: Vec<u8>,
 }
@@ -92,7 +93,7 @@ impl ClaimsOutline {
         let claims = Vec::from_iter(PodClaims::keys_of(pod).iter().filter_map(|key| inventory.claim(key)));
         let specs: Vec<&ClaimSpec> = claims.iter().map(|claim| claim.spec()).collect();
         let requests = specs.iter().flat_map(|spec| &spec.requests);
-        let has_alternatives = requests.clone().any(|request| request.first_available.len() > 1);
+        let has_alternatives = requests.clone().any(Request::is_open);
         let wishes = requests.filter_map(Request::first_choice);
         let reaches = Vec::from_iter(claims.iter().map(|claim| claim.allocation().map(|it| &it.node_selector)));
         Self {

@@ -67,7 +67,8 @@ impl Backtracking {
         placer: &mut Placer,
     ) -> Result<Option<Miss>, Status> {
         let Some(miss) = fill(trial, members, placer)? else { return Ok(None) };
-        let is_about_room = miss.obstacle.condition_reason.is_none();
+        // Where members get different devices on different nodes, so may a quota have room for the rest.
+        let is_about_room = miss.obstacle.condition_reason.is_none() || members.have_alternatives();
         let bounds = if trial.room.is_some() { Bounds::Capacity } else { bounds };
         let is_hopeless = !is_about_room || bounds.of(&trial.scope.domain) < trial.goal || miss.placed == 0;
         if !is_hopeless && members.may_need_backtracking() {

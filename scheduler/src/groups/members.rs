@@ -146,6 +146,10 @@ impl Members {
             || self.all.iter().any(|member| member.shape != self.all[0].shape)
     }
 
+    pub fn have_alternatives(&self) -> bool {
+        self.have_alternatives
+    }
+
     pub fn are_independent(&self) -> bool {
         self.are_independent
     }

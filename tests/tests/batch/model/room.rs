@@ -132,7 +132,12 @@ impl Search<'_> {
         let at_stake = if theirs.is_gang() { total(cluster.running_in(victim.workload)) } else { victim.holds };
         let keeps_min = resources_in(at_stake).all(|it| quota.min[it].is_none_or(|min| used[it] - at_stake[it] >= min));
         let has_borrowed = quota.min[resource].is_some_and(|min| used[resource] > min);
-        if self.means == Means::Guarantee { keeps_min || has_borrowed } else { keeps_min && is_outranked }
+        // A guarantee does not take devices that it does not promise.
+        let is_unpromised = |class: usize| self.quota().is_some_and(|ours| ours.min[class].is_none());
+        let has_unpromised =
+            self.workload().wishes.iter().any(|it| victim.holds[it.class] > 0 && is_unpromised(it.class));
+        let may_reclaim = self.means == Means::Guarantee && !has_unpromised;
+        if may_reclaim { keeps_min || has_borrowed } else { keeps_min && is_outranked }
     }
 }
 

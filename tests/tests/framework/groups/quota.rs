@@ -177,3 +177,46 @@ fn pods_that_share_a_borrowed_claim_give_it_back_together() {
     let run = simulate(1, &[cluster, borrower, claimant]);
     assert_eq!((run.node("claimant"), run.victims()), ("n1", vec!["x", "y"]));
 }
+
+#[test]
+fn a_min_of_cpus_takes_back_no_devices() {
+    let mut held = set(devices::claim("held", 1), "status", devices::allocated("n1", "gpu-0"));
+    held["status"]["reservedFor"] = json!([{"resource": "pods", "name": "holder", "uid": "holder"}]);
+    let holder = on("n1", set(devices::pod_with("holder", &["held"]), "metadata.uid", "holder"));
+    let claimant = of_team("b", vec![devices::claim("own", 1), devices::pod_with("claimant", &["own"])]);
+    let cluster =
+        vec![devices::gpu_class(), devices::slice("n1", devices::gpus(1)), quota("a", 0, 9), quota("b", 4, 9)];
+    let run = simulate(1, &[cluster, of_team("a", vec![held, holder]), claimant]);
+    assert_eq!([run.placed("b"), run.victims().len()], [0, 0]);
+}
+
+#[test]
+fn a_team_that_would_borrow_goes_after_a_namespace_without_a_quota() {
+    let pods = [of_team("a", vec![pod("older", 4000)]), of_team("free", vec![pod("younger", 4000)])].concat();
+    let run = simulate(1, &[vec![quota("a", 1, 9)], pods]);
+    assert_eq!([run.placed("a"), run.placed("free")], [0, 1]);
+}
+
+#[test]
+fn a_gang_that_asks_for_all_devices_takes_the_nodes_that_max_allows() {
+    let mut claim = devices::claim("all", 1);
+    *devices::request_of(&mut claim) = json!({"deviceClassName": "gpu", "allocationMode": "All"});
+    let slices = [("n1", 4), ("n2", 2), ("n3", 2)].map(|(node, count)| devices::slice(node, devices::gpus(count)));
+    let quota = set(quota("default", 0, 8), "spec.max", json!({"deviceclass.resource.kubernetes.io/gpu": "4"}));
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "all"}]);
+    let job = each_pod(gang("job", &[1, 1]), |pod| set(pod, "spec.resourceClaims", claims.clone()));
+    let run = simulate(3, &[vec![devices::gpu_class(), devices::template(&claim), quota], slices.to_vec(), job]);
+    assert_eq!(run.placed("default"), 2);
+}
+
+#[test]
+fn min_resources_may_have_the_names_of_a_resource_quota() {
+    let totals = json!({"cpu": "3", "requests.cpu": "3", "limits.cpu": "99", "count/pods": "2"});
+    let mut job = gang("job", &[1, 1]);
+    job[0]["spec"]["minResources"] = totals;
+    assert_eq!(simulate(1, std::slice::from_ref(&job)).placed("default"), 2);
+    for (totals, problem) in [(json!(["cpu"]), "is not a mapping"), (json!({"cpu": "-1"}), "of 0 or more")] {
+        job[0]["spec"]["minResources"] = totals;
+        simulate(1, std::slice::from_ref(&job)).assert_refused("job-0", problem);
+    }
+}
