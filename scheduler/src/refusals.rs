@@ -30,6 +30,11 @@ impl Refusals {
         self.bindings.contains_key(&pod)
     }
 
+    /// How often the pod's binding has failed, on any node.
+    pub fn total_binding_count(&self, pod: PodId) -> u32 {
+        self.bindings.get(&pod).map_or(0, |by_node| by_node.values().sum())
+    }
+
     /// How often the pod's binding to the node has failed.
     pub fn binding_count(&self, pod: PodId, node: &str) -> u32 {
         self.bindings.get(&pod).and_then(|by_node| by_node.get(node)).copied().unwrap_or(0)

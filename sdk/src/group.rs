@@ -101,7 +101,7 @@ impl<'a> Group<'a> {
         self
     }
 
-    /// For how long at a stretch the group may save room; by default an hour. Then the room is given back, and no group
+    /// For how long at a stretch the group may save room; by default an hour, or up to four if deadlines end the wait. Then the room is given back, and no group
     /// waits again for the pods that have run all that time, unless their deadlines are near.
     pub fn with_saving_limit(mut self, limit: Duration) -> Self {
         self.times.saving_limit = Some(millis(limit));

@@ -1,6 +1,6 @@
 //! What each namespace's placed pods use. It is a cache, in which only the nodes that have changed are counted again.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use berth_sdk::{Cluster, Cycle, Node};
@@ -39,7 +39,8 @@ struct SharedClaim {
 struct Account {
     used: Amounts,
     claims: FxHashMap<Rc<str>, SharedClaim>,
-    terminating: BTreeSet<Rc<str>>,
+    /// On how many nodes each name is counted: two, while a new pod of that name is seen before the old has gone.
+    terminating: BTreeMap<Rc<str>, usize>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -94,7 +95,9 @@ impl Ledger {
         for tenant in &counted.tenants {
             let account = self.accounts.entry(Rc::clone(&tenant.namespace)).or_default();
             account.used.add(&tenant.requests);
-            account.terminating.extend(tenant.terminating.iter().cloned());
+            for name in &tenant.terminating {
+                *account.terminating.entry(Rc::clone(name)).or_default() += 1;
+            }
             for name in &tenant.claims {
                 account.claims.entry(Rc::clone(name)).or_default().users += 1;
                 self.unsettled.insert(ClaimKey { namespace: Rc::clone(&tenant.namespace), name: Rc::clone(name) });
@@ -109,7 +112,9 @@ impl Ledger {
             let Some(account) = self.accounts.get_mut(&tenant.namespace) else { continue };
             account.used.subtract(&tenant.requests);
             for name in &tenant.terminating {
-                account.terminating.remove(name);
+                if account.terminating.remove(name).is_some_and(|count| count > 1) {
+                    account.terminating.insert(Rc::clone(name), 1);
+                }
             }
             for name in &tenant.claims {
                 let Some(claim) = account.claims.get_mut(name) else { continue };
@@ -150,7 +155,7 @@ impl Ledger {
 
     /// The names of the namespace's placed pods that are terminating.
     pub fn terminating_in(&self, namespace: &str) -> impl Iterator<Item = &str> {
-        self.accounts.get(namespace).into_iter().flat_map(|account| &account.terminating).map(|name| &**name)
+        self.accounts.get(namespace).into_iter().flat_map(|account| account.terminating.keys()).map(|name| &**name)
     }
 
     /// Whether the namespace has pods below this priority on the node.

@@ -2,6 +2,7 @@
 
 use std::cell::{Ref, RefCell};
 use std::rc::Rc;
+use std::time::Duration;
 
 use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, Share, Status, Victim, plugin};
 use rustc_hash::FxHashMap;
@@ -51,6 +52,8 @@ struct Preemptor {
     used: Amounts,
     /// It may evict of its own team's pods only what the team has borrowed.
     spares_own_min: bool,
+    /// It is kept from some alternatives while it is nominated, and must try them before it evicts again.
+    is_restricted: bool,
 }
 
 fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
@@ -91,6 +94,7 @@ impl Quota {
         let quota = self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false));
         Preemptor {
             unpromised: quota.as_ref().map(|quota| quota.unpromised(&request, cycle.cluster())).unwrap_or_default(),
+            is_restricted: !demand.open.is_empty() && quota.is_some() && self.must_stay_owed(cycle),
             request,
             demand,
             quota,
@@ -108,16 +112,26 @@ impl Quota {
         if demand.open.is_empty() || !cycle.is_group_owed_room().unwrap_or(is_owed) {
             return;
         }
-        // With another alternative it could be evicted again, and would then evict again.
-        let pod = cycle.pod();
-        let must_stay_owed = is_nominated(pod, cycle) && self.evictees.borrow().has(pod, cycle.now());
-        for (class, most) in device_limits(demand, &quota.min, used, cycle.cluster()) {
+        let mut bounds = quota.min.clone();
+        if !quota.promises_any_of(&demand.certain) {
+            // Only a promised alternative makes the pod owed.
+            let unpromised = quota.unpromised(&demand.most(cycle.cluster()), cycle.cluster());
+            bounds.add(&unpromised.iter().map(|(resource, _)| (resource, 0)).collect());
+        }
+        let must_stay_owed = self.must_stay_owed(cycle);
+        for (class, most) in device_limits(demand, &bounds, used, cycle.cluster()) {
             if must_stay_owed {
                 cycle.limit_devices(class, most);
+                cycle.retry_after(Duration::from_secs(1));
             } else {
                 cycle.limit_devices_if_preempting(class, most);
             }
         }
+    }
+
+    /// Whether the pod has preempted, after its workload was preempted. With an alternative past `min`, that would repeat.
+    fn must_stay_owed(&self, cycle: &Cycle) -> bool {
+        is_nominated(cycle.pod(), cycle) && self.evictees.borrow().has(cycle.pod(), cycle.now())
     }
 
     /// Whether the pod's workload passes its team's `min` even with every pod of lower priority gone.
@@ -200,10 +214,13 @@ impl Plugin for Quota {
         let preemptor = Rc::clone(state.preemptor.get_or_insert_with(|| Rc::new(self.preemptor(cycle))));
         let ledger = self.ledger.borrow();
         let usage = Usage::new(&ledger, cycle);
-        let Preemptor { demand, request, unpromised, quota, used, spares_own_min } = &*preemptor;
+        let Preemptor { demand, request, unpromised, quota, used, spares_own_min, is_restricted } = &*preemptor;
         let guarantee =
             quota.as_ref().and_then(|quota| Guarantee::of(demand, quota, used, Some(node), cycle.cluster()));
         let guarantee = guarantee.filter(|_| state.full_quota.is_none());
+        if *is_restricted && guarantee.is_some() {
+            return victims.clear();
+        }
         let spares_own_min = *spares_own_min && guarantee.is_none();
         let team_of = |namespace: &str| {
             let look_up =

@@ -85,6 +85,14 @@ impl<'a> Candidate<'a> {
         &self.frees
     }
 
+    /// Whether the pod is a gang's member that holds nothing but its team's `min`. It should go only with the others.
+    pub fn is_innocent_member(&self) -> bool {
+        let min = &self.team.quota.min;
+        let is_borrowed = |resource: &str| min.named(resource).is_some_and(|min| self.team.used.get(resource) > min);
+        let is_member = matches!(self.tie, Some(Tie::Gang { .. }));
+        is_member && self.team.quota.promises_any_of(&self.frees) && !self.frees.used().any(|(it, _)| is_borrowed(it))
+    }
+
     /// Whether it makes no difference to any team which of the two goes.
     pub fn is_like(&self, other: &Self) -> bool {
         let frees_the_same = self.frees.covers(&other.frees) && other.frees.covers(&self.frees);

@@ -103,7 +103,9 @@ impl<'a> Eviction<'_, 'a> {
             reason += &format!(", and team {} takes back the min of {title}", cycle.pod().namespace());
         }
         cycle.explain_eviction(self.node, pod, &reason);
-        candidate.victim()
+        let mut victim = candidate.victim();
+        victim.set_reluctance(victim.reluctance().saturating_add(candidate.is_innocent_member().into()));
+        victim
     }
 
     /// How much more of each resource the preemptor needs than is free. If that is nothing, the room is held for

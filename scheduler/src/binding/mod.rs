@@ -31,6 +31,10 @@ use crate::events::EventSet;
 use crate::failure::Failure;
 use crate::framework::{self, Cycle, Environment, Nomination, Profile, binding as hooks};
 
+/// A member keeps its room through so many refused bindings, since the others may be bound by then. Not for ever, since
+/// the whole group may be refused every time.
+const REFUSALS_WITH_ROOM: u32 = 4;
+
 /// Every way out of a binding cycle but a binding passes through Unreserve.
 #[derive(Default)]
 pub(crate) struct Binder {
@@ -61,6 +65,8 @@ pub(crate) struct Unreserved {
     pub failure: Failure,
     /// What giving up the room amounts to.
     pub events: EventSet,
+    /// The pod is to be tried again with no backoff.
+    pub is_urgent: bool,
 }
 
 impl Binder {
@@ -141,13 +147,14 @@ impl Binder {
         Some(match outcome {
             Ok(()) => post_bind(binding, env),
             Err(mut failure) => {
-                let is_first_refusal = !env.refusals.has_refused_binding(ticket.pod);
                 env.refusals.record_binding(ticket.pod, &binding.node);
-                // The others may be bound by now. Only once, since the whole group may be refused every time.
-                if is_first_refusal && binding.group.as_ref().is_some_and(|group| group.has_several()) {
+                let refusals = env.refusals.total_binding_count(ticket.pod);
+                let has_siblings = binding.group.as_ref().is_some_and(|it| it.has_several() || it.completes());
+                if has_siblings && refusals <= REFUSALS_WITH_ROOM {
                     failure.nomination = Some(same_room(&binding));
                 }
-                self.unreserve(binding, failure, env)
+                let is_urgent = has_siblings && refusals == 1;
+                Ended::Unreserved(Box::new(Unreserved { is_urgent, ..self.give_up(binding, failure, env) }))
             }
         })
     }
@@ -192,7 +199,11 @@ impl Binder {
         }
     }
 
-    fn unreserve(&mut self, mut binding: Binding, mut failure: Failure, env: &mut Environment) -> Ended {
+    fn unreserve(&mut self, binding: Binding, failure: Failure, env: &mut Environment) -> Ended {
+        Ended::Unreserved(Box::new(self.give_up(binding, failure, env)))
+    }
+
+    fn give_up(&mut self, mut binding: Binding, mut failure: Failure, env: &mut Environment) -> Unreserved {
         let pod = binding.cycle.pod();
         if binding.group.as_ref().is_some_and(|group| group.completes()) {
             failure.nomination = Some(same_room(&binding));
@@ -207,7 +218,7 @@ impl Binder {
         });
         let events = env.cache.forget(pod);
         let failure = Failure { missed_events: binding.events, ..failure };
-        Ended::Unreserved(Box::new(Unreserved { cycle: binding.cycle, started: binding.started, failure, events }))
+        Unreserved { cycle: binding.cycle, started: binding.started, failure, events, is_urgent: false }
     }
 
     #[cfg(test)]

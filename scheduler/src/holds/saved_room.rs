@@ -19,10 +19,15 @@ pub(crate) fn latest_end(pod: Pod, now: Millis) -> Millis {
     pod.active_deadline_seconds().map_or(NEVER, |seconds| start.saturating_add(seconds * 1000))
 }
 
+const LIMITS_IN_SIGHT: Millis = 4;
+/// For a pod that has passed its deadline.
+const TIME_TO_STOP: Millis = 60_000;
+
 pub(crate) struct SavedRoom {
     group: String,
     seniority: Seniority,
     since: Millis,
+    planned_at: Millis,
     limit: Millis,
     /// The group is partly placed, so even a pod that is owed room must leave this room alone.
     is_strict: bool,
@@ -40,6 +45,7 @@ impl SavedRoom {
             group: group.name.clone(),
             seniority,
             since: now,
+            planned_at: now,
             limit: group.saving_limit,
             is_strict: group.completion_limit.is_some(),
             awaited,
@@ -58,8 +64,16 @@ impl SavedRoom {
         self.since
     }
 
+    pub fn limit(&self) -> Millis {
+        self.limit
+    }
+
+    /// A wait whose end is in sight is seen through, since pods that end in time use the room meanwhile.
     pub fn expires_at(&self) -> Millis {
-        self.since.saturating_add(self.limit)
+        // An earlier plan may have had its end in sight, and so have passed the limit.
+        let at_limit = self.since.saturating_add(self.limit).max(self.planned_at + 1);
+        let horizon = self.since.saturating_add(self.limit.saturating_mul(LIMITS_IN_SIGHT));
+        if self.until <= horizon { at_limit.max(self.until.saturating_add(TIME_TO_STOP)) } else { at_limit }
     }
 
     pub fn seniority(&self) -> Seniority {

@@ -70,7 +70,7 @@ impl SavedRooms {
     pub fn expire(&mut self, now: Millis, is_running_since: impl Fn(PodId, Millis) -> bool) -> bool {
         let count = self.rooms.len();
         for saved in self.rooms.extract_if(.., |saved| saved.expires_at() <= now) {
-            let pause = (saved.expires_at() - saved.since()) / PAUSES_PER_LIMIT;
+            let pause = saved.limit() / PAUSES_PER_LIMIT;
             self.paused_until = self.paused_until.max(now + pause);
             self.outlasters.extend(saved.awaited().iter().filter(|pod| is_running_since(**pod, saved.since())));
         }

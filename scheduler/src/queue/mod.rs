@@ -123,6 +123,11 @@ impl Queue {
         self.add_to_backoff(pod, AT_ONCE);
     }
 
+    /// Ends the backoff of a pod that has just failed.
+    pub fn retry_at_once(&mut self, pod: PodId, now: Millis) {
+        self.places.activate_by(pod, now);
+    }
+
     /// Takes the pod out of its place, and tells whether it was active, and so past PreEnqueue.
     pub fn take_out(&mut self, pod: PodId) -> bool {
         let was_active = self.places.is_active(pod);
@@ -138,8 +143,10 @@ impl Queue {
     }
 
     /// Retries a queued pod after the longest backoff, even if nothing happens.
+    /// One that its group waits for is retried at once.
     pub fn activate_after_backoff(&mut self, pod: PodId, now: Millis) {
-        self.places.activate_by(pod, now + self.backoff.longest());
+        let is_awaited = self.pods.get(&pod).is_some_and(|info| info.awaited_since.is_some());
+        self.places.activate_by(pod, if is_awaited { now } else { now + self.backoff.longest() });
     }
 
     /// Moves to backoff the unschedulable pods that name one of these changed claims, or wait for these events.

@@ -87,8 +87,7 @@ impl Scheduler {
         for pod in self.binder.pods_bound_for(node) {
             // The pod is not to blame, and the rest of its group may be bound already.
             if self.abort_binding(pod, reason.into()) {
-                self.queue.take_out(pod);
-                self.queue.put_back(pod);
+                self.queue.retry_at_once(pod, self.env.now());
             }
         }
     }
@@ -111,12 +110,16 @@ impl Scheduler {
                 self.actions.push(Action::Scheduled { pod: self.env.cache.pod_ref(pod), node });
             }
             Some(Ended::Unreserved(unreserved)) => {
-                let Unreserved { cycle, started, mut failure, events } = *unreserved;
+                let Unreserved { cycle, started, mut failure, events, is_urgent } = *unreserved;
                 failure.missed_events |= self.new_events;
                 // The room that the pod gives up may help other pods, but is no reason to retry this pod.
                 self.new_events |= events;
                 self.deliver_events();
+                let pod = cycle.pod();
                 self.fail(cycle, started, failure);
+                if is_urgent {
+                    self.queue.retry_at_once(pod, self.env.now());
+                }
             }
         }
     }

@@ -25,8 +25,9 @@ const DEFAULT_SAVING_LIMIT: u32 = 3600;
 enum RunTimes {
     /// Each pod has a deadline, and runs until then.
     Stated,
-    /// No pod has a deadline, and nothing tells apart the tenth of the small pods that never end.
-    Hidden,
+    /// No pod has a deadline, and nothing tells apart the tenth of the small pods that never end, of those that arrive
+    /// by this second.
+    Hidden { endless_until: i64 },
 }
 
 /// Three teams' small pods and gangs. With stated run times, they ask for 105% of the GPUs' time.
@@ -54,8 +55,10 @@ fn mixed_workload(seed: u64, run_times: RunTimes) -> Result<Vec<Value>> {
             pod["metadata"]["labels"]["turn"] = turn.to_string().into();
             match run_times {
                 RunTimes::Stated => pod["spec"]["activeDeadlineSeconds"] = seconds.into(),
-                RunTimes::Hidden if !is_gang && turn % 10 == 9 => {}
-                RunTimes::Hidden => pod["metadata"]["annotations"]["berth/run-seconds"] = seconds.to_string().into(),
+                RunTimes::Hidden { endless_until } if !is_gang && turn % 10 == 9 && arrival <= endless_until => {}
+                RunTimes::Hidden { .. } => {
+                    pod["metadata"]["annotations"]["berth/run-seconds"] = seconds.to_string().into()
+                }
             }
         }
         objects.extend(job);
@@ -65,8 +68,9 @@ fn mixed_workload(seed: u64, run_times: RunTimes) -> Result<Vec<Value>> {
 
 #[derive(Default)]
 struct Replayed {
-    /// A gang that never starts has waited until the last pod that ends has done so.
+    /// A gang that never starts has waited until the last arrival.
     longest_gang_wait: f64,
+    mean_gang_wait: f64,
     gangs: f64,
     gangs_started: f64,
     /// In percent.
@@ -83,7 +87,6 @@ fn gpu_use(timeline: &[Value]) -> f64 {
 fn replay(bench: &Bench, objects: &[Value], config: &Value) -> Result<Replayed> {
     let run = Simulation::of_objects(bench, objects, Some(config), &["--replay"])?;
     let timeline = run.report["timeline"].as_array().context("there is no timeline")?;
-    let end = timeline.last().and_then(|sample| sample["seconds"].as_f64()).unwrap_or(0.0);
     let mut replayed = Replayed { gpu_use: gpu_use(timeline), ..Replayed::default() };
     for group in objects.iter().filter(|object| object["kind"] == "PodGroup") {
         let text = |field: &str| group["metadata"][field].as_str().unwrap_or_default();
@@ -92,8 +95,11 @@ fn replay(bench: &Bench, objects: &[Value], config: &Value) -> Result<Replayed> 
         let wait = run.pods().find(|pod| pod["name"] == first).and_then(|pod| pod["waitSeconds"].as_f64());
         replayed.gangs += 1.0;
         replayed.gangs_started += f64::from(wait.is_some());
-        replayed.longest_gang_wait = replayed.longest_gang_wait.max(wait.unwrap_or(end - arrival as f64));
+        let wait = wait.unwrap_or((SECONDS - arrival) as f64);
+        replayed.longest_gang_wait = replayed.longest_gang_wait.max(wait);
+        replayed.mean_gang_wait += wait;
     }
+    replayed.mean_gang_wait /= replayed.gangs;
     Ok(replayed)
 }
 
@@ -104,13 +110,14 @@ fn replay_all(bench: &Bench, name: &str, workloads: &[Vec<Value>], config: &Valu
     for objects in workloads {
         let one = replay(bench, objects, config)?;
         mean.longest_gang_wait += one.longest_gang_wait / count;
+        mean.mean_gang_wait += one.mean_gang_wait / count;
         mean.gangs += one.gangs / count;
         mean.gangs_started += one.gangs_started / count;
         mean.gpu_use += one.gpu_use / count;
     }
-    let Replayed { longest_gang_wait, gangs, gangs_started, gpu_use } = mean;
+    let Replayed { longest_gang_wait, mean_gang_wait, gangs, gangs_started, gpu_use } = mean;
     println!(
-        "replay/{name}: {gangs_started:.1} of {gangs:.1} gangs start, longest wait {longest_gang_wait:.0} s, GPU use {gpu_use:.1}%"
+        "replay/{name}: {gangs_started:.1} of {gangs:.1} gangs start, wait {mean_gang_wait:.0} s, at most {longest_gang_wait:.0} s, GPU use {gpu_use:.1}%"
     );
     Ok(mean)
 }
@@ -132,21 +139,19 @@ fn measure_stated(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// `scoring` is the strategy of NodeResourcesFit.
-fn measure_hidden(bench: &mut Bench, scoring: &str) -> Result<()> {
-    let workloads: Vec<_> = (1..=SEEDS).map(|seed| mixed_workload(seed, RunTimes::Hidden)).collect::<Result<_>>()?;
+fn measure_hidden(bench: &mut Bench, name: &str, endless_until: i64) -> Result<()> {
+    let workload = |seed| mixed_workload(seed, RunTimes::Hidden { endless_until });
+    let workloads: Vec<_> = (1..=SEEDS).map(workload).collect::<Result<_>>()?;
     let mut results = BTreeMap::new();
     for limit in SAVING_LIMITS {
         let mut args = gang_args();
         args["guestConfig"]["maxSavingSeconds"] = limit.into();
-        let mut config = Simulation::config(bench, &[("gang", args)])?;
-        let fit = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": scoring}}});
-        config["profiles"][0]["pluginConfig"].as_array_mut().context("there is no pluginConfig")?.push(fit);
-        results.insert(limit, replay_all(bench, &format!("hidden, {scoring}, saving {limit} s"), &workloads, &config)?);
+        let config = Simulation::config(bench, &[("gang", args)])?;
+        results.insert(limit, replay_all(bench, &format!("{name}, saving {limit} s"), &workloads, &config)?);
     }
     let [ours, none] = [DEFAULT_SAVING_LIMIT, 0].map(|limit| &results[&limit]);
     let [our_wait, their_wait] = [ours, none].map(|it| it.longest_gang_wait * 1e9);
-    let title = |what: &str| format!("Hidden run times, {scoring}: {what} saving no room");
+    let title = |what: &str| format!("Hidden run times, {name}: {what} saving no room");
     bench.report.ratio(&title("longest wait of a gang /"), our_wait, their_wait, Some(AtMost(0.5)));
     bench.report.points(&title("GPU use -"), ours.gpu_use, none.gpu_use, AtLeast(-5.0));
     Ok(())
@@ -154,6 +159,7 @@ fn measure_hidden(bench: &mut Bench, scoring: &str) -> Result<()> {
 
 pub fn measure(bench: &mut Bench) -> Result<()> {
     measure_stated(bench)?;
-    measure_hidden(bench, "LeastAllocated")?;
-    measure_hidden(bench, "MostAllocated")
+    // Those of all eight hours fill nearly the whole cluster in the end.
+    measure_hidden(bench, "endless pods all day", SECONDS)?;
+    measure_hidden(bench, "endless pods in the first hour", 3600)
 }

@@ -45,9 +45,11 @@ struct Search<'a> {
 }
 
 /// Too much of a resource is used: on a node, or with `None` by the applicant's team.
+#[derive(Clone, Copy)]
 struct Deficit {
     node: Option<usize>,
     resource: usize,
+    amount: i64,
 }
 
 impl Search<'_> {
@@ -99,30 +101,32 @@ impl Search<'_> {
 
     fn first_deficit(&self, cluster: &Cluster, taken: Amounts) -> Option<Deficit> {
         let used = cluster.against_max(self.workload().team);
-        let is_past_max =
-            |resource: &usize| self.quota().and_then(|it| it.max[*resource]).is_some_and(|max| used[*resource] > max);
-        let of_team = resources_in(taken).find(is_past_max).map(|resource| Deficit { node: None, resource });
+        let past_max = |resource: usize| {
+            let amount = used[resource] - self.quota()?.max[resource]?;
+            (amount > 0).then_some(Deficit { node: None, resource, amount })
+        };
+        let of_team = resources_in(taken).find_map(past_max);
         let of_node = |node| {
             let resource = cluster.free_on(node).iter().position(|free| *free < 0)?;
-            Some(Deficit { node: Some(node), resource })
+            Some(Deficit { node: Some(node), resource, amount: -cluster.free_on(node)[resource] })
         };
         of_team.or_else(|| (0..cluster.nodes.len()).find_map(of_node))
     }
 
     fn clear_deficits(&self, cluster: &Cluster, taken: Amounts) -> bool {
-        let Some(Deficit { node, resource }) = self.first_deficit(cluster, taken) else { return true };
+        let Some(deficit @ Deficit { node, resource, .. }) = self.first_deficit(cluster, taken) else { return true };
         let is_in_the_way = |pod: &&Pod| match node {
             Some(_) => pod.node == node,
             None => cluster.workload_of(pod).team == self.workload().team,
         };
         let helpful = cluster.running().filter(is_in_the_way).filter(|pod| pod.holds[resource] > 0);
         helpful.filter(|pod| pod.workload != self.applicant.workload).any(|victim| {
-            self.may_evict(victim, resource, cluster) && self.clear_deficits(&evicting(victim, cluster), taken)
+            self.may_evict(victim, deficit, cluster) && self.clear_deficits(&evicting(victim, cluster), taken)
         })
     }
 
-    /// A gang counts as one pod against its team's `min`.
-    fn may_evict(&self, victim: &Pod, resource: usize, cluster: &Cluster) -> bool {
+    /// A gang counts as one pod against its team's `min`. A pod that straddles `min` must go only for what is borrowed.
+    fn may_evict(&self, victim: &Pod, Deficit { resource, amount, .. }: Deficit, cluster: &Cluster) -> bool {
         let theirs = cluster.workload_of(victim);
         let is_outranked = theirs.priority < self.workload().priority;
         let Some(quota) = cluster.quotas[theirs.team].filter(|_| theirs.team != self.workload().team) else {
@@ -137,8 +141,20 @@ impl Search<'_> {
         let has_unpromised =
             self.workload().wishes.iter().any(|it| victim.holds[it.class] > 0 && is_unpromised(it.class));
         let may_reclaim = self.means == Means::Guarantee && !has_unpromised;
-        if may_reclaim { keeps_min || has_borrowed } else { keeps_min && is_outranked }
+        if may_reclaim {
+            keeps_min || (has_borrowed && borrowed(resource, cluster) >= amount)
+        } else {
+            keeps_min && is_outranked
+        }
     }
+}
+
+/// What all teams together use beyond their `min`s.
+fn borrowed(resource: usize, cluster: &Cluster) -> i64 {
+    let of_team = |(team, quota): (usize, &Option<Quota>)| {
+        Some(cluster.against_min(team)[resource] - quota.as_ref()?.min[resource]?)
+    };
+    cluster.quotas.iter().enumerate().filter_map(of_team).filter(|amount| *amount > 0).sum()
 }
 
 /// The cluster without the victim, and without its gang if that falls below its minimum.

@@ -10,7 +10,7 @@ use berth_tests::devices;
 
 use super::world::World;
 use crate::RELEASE_AFTER;
-use crate::manifests::number_in;
+use crate::manifests::{node_name, number_in};
 use crate::model::rules::{self, Verdict};
 use crate::model::*;
 
@@ -56,17 +56,19 @@ fn allocated_devices(world: &World) -> Vec<String> {
     world.store.all("ResourceClaim").flat_map(devices::devices_of).collect()
 }
 
-/// Whether a claim has devices that no placed pod holds.
-fn has_loose_devices(world: &World) -> bool {
-    let held = total(world.cluster.placed());
-    allocated_devices(world).len() as i64 > held[1] + held[2]
+/// Whether a claim has devices on the node that no placed pod holds.
+fn has_loose_devices(node: usize, world: &World) -> bool {
+    let held = total(world.cluster.placed().filter(|pod| pod.node == Some(node)));
+    let pool = format!("{}/", node_name(node));
+    allocated_devices(world).iter().filter(|device| device.starts_with(&pool)).count() as i64 > held[1] + held[2]
 }
 
 impl Knowledge {
     /// `None` if something is on its way. The caller has seen to the watches and the requests.
     pub fn of(scheduler: &Scheduler, world: &World) -> Option<Self> {
         let nominated = scheduler.cluster().nominated_pods().map(|pod| number_in(pod.name())).collect();
-        (assumed(scheduler).is_empty() && !has_loose_devices(world)).then_some(Self { nominated })
+        let has_loose_devices = (0..world.cluster.nodes.len()).any(|node| has_loose_devices(node, world));
+        (assumed(scheduler).is_empty() && !has_loose_devices).then_some(Self { nominated })
     }
 
     fn has_nominee_outside(&self, workload: usize, cluster: &Cluster) -> bool {
@@ -201,8 +203,8 @@ impl<'a> Referee<'a> {
     pub fn check_settled(&mut self, scheduler: &Scheduler, world: &World) -> Verdict {
         let cluster = &world.cluster;
         let holds_room = scheduler.cluster().nominated_pods().len() > 0 || !assumed(scheduler).is_empty();
-        let has_nodes = world.store.all("Node").next().is_some();
-        if has_nodes && (holds_room || has_loose_devices(world)) {
+        let mut open_nodes = (0..cluster.nodes.len()).filter(|node| cluster.nodes[*node].is_open);
+        if open_nodes.any(|node| holds_room || has_loose_devices(node, world)) {
             return Err("room or devices are still held for a pending pod".into());
         }
         for pod in cluster.pods.iter().filter(|pod| pod.node.is_none()) {
