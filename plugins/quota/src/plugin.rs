@@ -4,7 +4,7 @@ use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, Share, Status, Victim, plugin};
+use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, PodState, Share, Status, Victim, plugin};
 use rustc_hash::FxHashMap;
 
 use crate::amounts::Amounts;
@@ -113,7 +113,7 @@ impl Quota {
             return;
         }
         let mut bounds = quota.min.clone();
-        if !quota.promises_any_of(&demand.certain) {
+        if is_owed && !quota.promises_any_of(&demand.certain) {
             // Only a promised alternative makes the pod owed.
             let unpromised = quota.unpromised(&demand.most(cycle.cluster()), cycle.cluster());
             bounds.add(&unpromised.iter().map(|(resource, _)| (resource, 0)).collect());
@@ -131,7 +131,10 @@ impl Quota {
 
     /// Whether the pod has preempted, after its workload was preempted. With an alternative past `min`, that would repeat.
     fn must_stay_owed(&self, cycle: &Cycle) -> bool {
-        is_nominated(cycle.pod(), cycle) && self.evictees.borrow().has(cycle.pod(), cycle.now())
+        let pod = cycle.pod();
+        // A gang that is partly bound takes what it can get.
+        let is_awaited = || gangs::members_with(pod, cycle.cluster()).iter().any(|it| it.state() == PodState::Bound);
+        is_nominated(pod, cycle) && self.evictees.borrow().has(pod, cycle.now()) && !is_awaited()
     }
 
     /// Whether the pod's workload passes its team's `min` even with every pod of lower priority gone.
@@ -139,7 +142,8 @@ impl Quota {
         let cycle = usage.cycle();
         let pod = cycle.pod();
         let Some(quota) = self.valid_quota(pod.namespace(), cycle) else { return false };
-        let mut pending = gangs::members_with(pod, cycle.cluster());
+        let mut pending =
+            if cycle.is_in_group() { gangs::members_with(pod, cycle.cluster()) } else { cycle.pods_to_place() };
         pending.retain(|member| !member.state().is_placed());
         let mut lower = usage.pods_below(pod);
         lower.retain(|other| !usage.is_leaving(*other));

@@ -153,7 +153,9 @@ impl Binder {
                 if has_siblings && refusals <= REFUSALS_WITH_ROOM {
                     failure.nomination = Some(same_room(&binding));
                 }
-                let is_urgent = has_siblings && refusals == 1;
+                // Claims must first be given back.
+                let has_claims = env.cluster().pod_at(ticket.pod).has_resource_claims();
+                let is_urgent = has_siblings && refusals == 1 && !has_claims;
                 Ended::Unreserved(Box::new(Unreserved { is_urgent, ..self.give_up(binding, failure, env) }))
             }
         })

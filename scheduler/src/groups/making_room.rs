@@ -119,6 +119,9 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         let Some(plan) = self.planner().make_room(Departure::Completion)? else { return Ok(Wait::WithNothing) };
         let env = self.placer.env();
         let mut room = SavedRoom::new(group, seniority, plan.leavers.pods, plan.price.latest_end(), env.now());
+        if group.completion_limit.is_some() {
+            room.set_waiting_members(group.placed_members(&env.cache).iter().map(|member| member.id()));
+        }
         for assignment in &plan.assignments {
             room.add(assignment.member, &assignment.node);
         }

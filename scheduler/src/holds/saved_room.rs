@@ -29,8 +29,8 @@ pub(crate) struct SavedRoom {
     since: Millis,
     planned_at: Millis,
     limit: Millis,
-    /// The group is partly placed, so even a pod that is owed room must leave this room alone.
-    is_strict: bool,
+    /// The placed members that wait for the rest. While there are any, even a pod that is owed room leaves this alone.
+    waiting_members: FxHashSet<PodId>,
     /// The pods in the way.
     awaited: Vec<PodId>,
     /// When the last of them must have ended.
@@ -47,7 +47,7 @@ impl SavedRoom {
             since: now,
             planned_at: now,
             limit: group.saving_limit,
-            is_strict: group.completion_limit.is_some(),
+            waiting_members: FxHashSet::default(),
             awaited,
             until,
             members: FxHashSet::default(),
@@ -89,6 +89,14 @@ impl SavedRoom {
         self.by_node.entry(node.into()).or_default().push(member);
     }
 
+    pub fn set_waiting_members(&mut self, members: impl Iterator<Item = PodId>) {
+        self.waiting_members = members.collect();
+    }
+
+    pub fn forget_waiting_member(&mut self, pod: PodId) {
+        self.waiting_members.remove(&pod);
+    }
+
     pub fn group(&self) -> &str {
         &self.group
     }
@@ -117,7 +125,7 @@ impl SavedRoom {
     /// Whether the pod may use the room meanwhile, because it outranks the group, is owed room or is gone in time.
     pub fn admits(&self, pod: Pod, is_owed_room: bool, now: Millis) -> bool {
         let ends_in_time = self.has_known_end() && latest_end(pod, now) <= self.until;
-        ends_in_time || (is_owed_room && !self.is_strict) || pod.priority() > self.seniority.priority.0
+        ends_in_time || (is_owed_room && self.waiting_members.is_empty()) || pod.priority() > self.seniority.priority.0
     }
 
     pub fn holds_as_much_as(&self, earlier: &Self) -> bool {

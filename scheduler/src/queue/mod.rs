@@ -143,10 +143,8 @@ impl Queue {
     }
 
     /// Retries a queued pod after the longest backoff, even if nothing happens.
-    /// One that its group waits for is retried at once.
     pub fn activate_after_backoff(&mut self, pod: PodId, now: Millis) {
-        let is_awaited = self.pods.get(&pod).is_some_and(|info| info.awaited_since.is_some());
-        self.places.activate_by(pod, if is_awaited { now } else { now + self.backoff.longest() });
+        self.places.activate_by(pod, now + self.backoff.longest());
     }
 
     /// Moves to backoff the unschedulable pods that name one of these changed claims, or wait for these events.
@@ -181,6 +179,10 @@ impl Queue {
             }
         }
         since
+    }
+
+    pub fn is_awaited(&self, pod: PodId) -> bool {
+        self.pods.get(&pod).is_some_and(|info| info.awaited_since.is_some())
     }
 
     /// Whether the pod's last attempt ended in an error, at this time or later.

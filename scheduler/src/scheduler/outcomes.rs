@@ -45,12 +45,19 @@ impl Scheduler {
 
     /// Takes an `Evict` action's failure, and lets the preemptor try again with other victims.
     pub fn eviction_failed(&mut self, victim_uid: &str, preemptor_uid: &str) {
-        if let Some(victim) = self.pod_by_uid(victim_uid) {
+        let victim = self.pod_by_uid(victim_uid);
+        let is_news = victim.is_some_and(|victim| self.env.refusals.respite_of(victim, self.env.now()).is_none());
+        if let Some(victim) = victim {
             self.env.cache.unmark_preempted(victim);
             self.env.refusals.record_eviction(victim, self.env.clock.now());
         }
         if let Some(preemptor) = self.pod_by_uid(preemptor_uid) {
-            self.queue.activate_after_backoff(preemptor, self.env.now());
+            // A group that is partly placed must not lose its turn.
+            if is_news && self.queue.is_awaited(preemptor) {
+                self.queue.retry_at_once(preemptor, self.env.now());
+            } else {
+                self.queue.activate_after_backoff(preemptor, self.env.now());
+            }
         }
     }
 
