@@ -190,7 +190,7 @@ impl<'a> DynamicResources<'a> {
         refusal("deallocation of ResourceClaim completed")
     }
 
-    /// For a member of a group that has no room: an allocation from an earlier attempt would tie it to some nodes.
+    /// For a pod that waits without PostFilter: an allocation from an earlier attempt would tie it to some nodes.
     pub fn free_unused_claims(&mut self) {
         self.prepare_claims();
         let ClaimsState::Found(claims) = self.cycle.claims() else { return };

@@ -1,5 +1,6 @@
 //! A group as one attempt sees it.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
@@ -20,8 +21,8 @@ pub(super) struct Applicant {
     pub stages: Vec<Stage>,
     /// `None` if the group saves no room.
     pub seniority: Option<Seniority>,
-    /// Known once the members' total has been checked.
-    pub is_owed_room: bool,
+    /// Known once the members' total has passed, which may be only with blockers set aside.
+    pub is_owed_room: Cell<bool>,
 }
 
 impl Applicant {
@@ -30,7 +31,7 @@ impl Applicant {
         let seniority = seniority_of(&group, pods, env, queue);
         let members = Members::new(pods, &group.unconfined, &env.cache);
         let stages = stages_of(&group, &members);
-        Self { group: Rc::new(group), members, stages, seniority, is_owed_room: false }
+        Self { group: Rc::new(group), members, stages, seniority, is_owed_room: Cell::new(false) }
     }
 
     /// The fewest members that will do. There must be that many.
@@ -44,7 +45,7 @@ impl Applicant {
             group: Rc::clone(&self.group),
             domain: Rc::clone(domain),
             seniority: self.seniority,
-            is_owed_room: self.is_owed_room,
+            is_owed_room: self.is_owed_room.get(),
             starts_later: false,
             is_preempting: false,
             own_domains: None,

@@ -89,7 +89,7 @@ impl GroupAttempt {
             return Ok(Decision::Setback(Setback::TooFewMembers { ready: self.applicant.members.len() }));
         }
         let refusal = framework::run(opening, env, |framework| check_total(framework, &self.applicant))?;
-        self.applicant.is_owed_room = opening.uses_saved_room();
+        self.applicant.is_owed_room.set(opening.uses_saved_room());
         let may_evict = self.timing == Timing::Due;
         let blockers = if may_evict { framework::run(opening, env, evictable_blockers)? } else { Vec::new() };
         // The members may use the instances of the opening cycle.

@@ -4,7 +4,7 @@ use berth_abi::NodeId;
 
 use super::applicant::Applicant;
 use super::placer::Placer;
-use super::planning::{Plan, Planner};
+use super::planning::{Plan, Planner, Total};
 use super::setback::Wait;
 use crate::cache::SetAside;
 use crate::framework::Status;
@@ -50,10 +50,14 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
     }
 
     fn plan_with_blockers_gone(&mut self, blockers: &[Blocker]) -> Result<Option<Plan>, Status> {
+        let was_owed_room = self.applicant.is_owed_room.get();
         let mut aside = Vec::new();
         let plan = self.plan_without(blockers, &mut aside);
         self.placer.put_back(aside);
-        let Some(mut plan) = plan? else { return Ok(None) };
+        let Some(mut plan) = plan? else {
+            self.applicant.is_owed_room.set(was_owed_room);
+            return Ok(None);
+        };
         self.planner().reprieve(&mut plan)?;
         Ok(Some(plan))
     }
@@ -74,7 +78,8 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
             }
             aside.extend(self.placer.set_aside(&leavers.pods));
             evicted.extend(&leavers);
-            if self.planner().passes_total()? {
+            if let Total::Passed { is_owed_room } = self.planner().judge_total()? {
+                self.applicant.is_owed_room.set(is_owed_room);
                 if let Some(mut plan) = self.planner().make_room(Departure::Eviction)? {
                     plan.leavers.extend(&evicted);
                     return Ok(Some(plan));

@@ -68,6 +68,11 @@ pub(super) struct Planner<'p, 'a> {
     closest: Option<Shortfall>,
 }
 
+pub(super) enum Total {
+    Refused,
+    Passed { is_owed_room: bool },
+}
+
 /// What the search for room that is free now ends with.
 pub(super) enum Room {
     Found(Vec<Placement>),
@@ -81,12 +86,15 @@ impl<'p, 'a> Planner<'p, 'a> {
         Self { placer, applicant, bounds: Bounds::Room, is_preempting: false, backtracking, closest: None }
     }
 
-    /// Whether the plugins accept the group's total, in the cluster as it now stands.
-    pub fn passes_total(&mut self) -> Result<bool, Status> {
+    /// What the plugins say of the group's total, in the cluster as it now stands.
+    pub fn judge_total(&mut self) -> Result<Total, Status> {
         let mut cycle = self.placer.begin_opening(self.applicant.fewest()[0])?;
-        let refusal = self.placer.run(&mut cycle, |framework| check_total(framework, self.applicant));
+        let total = self.placer.run(&mut cycle, |framework| match check_total(framework, self.applicant)? {
+            Some(_) => Ok(Total::Refused),
+            None => Ok(Total::Passed { is_owed_room: framework.cycle().uses_saved_room() }),
+        });
         self.placer.abandon(cycle);
-        Ok(refusal?.is_none())
+        total
     }
 
     /// Takes the first domain that has room for every member, or else the first that has room for enough.
@@ -202,7 +210,9 @@ impl<'p, 'a> Planner<'p, 'a> {
     /// For a cluster in which pods have been set aside, and no more may leave.
     fn plan_as_it_stands(&mut self, domain: &Rc<Domain>) -> Result<Option<Plan>, Status> {
         self.bounds = Bounds::Capacity;
-        if !self.passes_total()? {
+        let Total::Passed { is_owed_room } = self.judge_total()? else { return Ok(None) };
+        // The right to the other victims may rest on one that is spared.
+        if self.is_preempting && self.applicant.is_owed_room.get() && !is_owed_room {
             return Ok(None);
         }
         let Some(placements) = self.try_domain(domain, self.applicant.group.needed, None)? else { return Ok(None) };

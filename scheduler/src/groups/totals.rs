@@ -66,7 +66,7 @@ pub(super) fn scarce_resource(applicant: &Applicant, placer: &mut Placer) -> Res
     for Amount { resource, amount } in applicant.group.totals.iter().filter(is_further) {
         let member = applicant.fewest()[0];
         let promised = as_member(applicant, member, placer, |framework| {
-            let held = HeldRoom { uses_saved_room: applicant.is_owed_room, ..framework.held_room() };
+            let held = HeldRoom { uses_saved_room: applicant.is_owed_room.get(), ..framework.held_room() };
             Ok(promised_amount(held, resource))
         })?;
         let wanted = amount.saturating_add(promised);

@@ -93,8 +93,9 @@ impl SavedRoom {
         self.waiting_members = members.collect();
     }
 
-    pub fn forget_waiting_member(&mut self, pod: PodId) {
-        self.waiting_members.remove(&pod);
+    /// Tells whether the pod was the last, so that the group no longer goes before its seniors.
+    pub fn forget_waiting_member(&mut self, pod: PodId) -> bool {
+        self.waiting_members.remove(&pod) && self.waiting_members.is_empty()
     }
 
     pub fn group(&self) -> &str {

@@ -50,9 +50,7 @@ impl SavedRooms {
 
     pub fn forget_pod(&mut self, pod: PodId) {
         self.outlasters.remove(&pod);
-        for saved in &mut self.rooms {
-            saved.forget_waiting_member(pod);
-        }
+        self.rooms.retain_mut(|saved| !saved.forget_waiting_member(pod));
     }
 
     /// Since when the room has been idle for its group, or for a junior from which the group takes it over.

@@ -166,6 +166,15 @@ impl Scheduler {
         self.conclude(ended);
     }
 
+    /// For a pod that gets no PostFilter. An earlier leader may have allocated its claims.
+    fn free_unused_claims(&mut self, cycle: &mut Cycle) {
+        framework::run(cycle, &mut self.env, |framework| {
+            if let Some(mut devices) = framework.dynamic_resources() {
+                devices.free_unused_claims();
+            }
+        });
+    }
+
     fn post_filter(&mut self, cycle: &mut Cycle, mut no_fit: NoFit) -> Failure {
         let mut message = no_fit.diagnosis.message(self.env.cache.selected_count());
         let condition_reason = no_fit.diagnosis.condition_reason().map(String::from);
@@ -178,6 +187,8 @@ impl Scheduler {
                 message = format!("{message} {}", result.message.trim_end());
             }
             nomination = result.nomination;
+        } else if !no_fit.diagnosis.gives_way() {
+            self.free_unused_claims(cycle);
         }
         let rejection = self.queue.rejection_of(cycle, &no_fit, &self.env);
         Failure { condition_reason, nomination, ..Failure::rejected(message, rejection) }
@@ -257,11 +268,7 @@ impl Scheduler {
                 continue;
             }
             self.report_stopped(&mut cycle, waiting.status());
-            framework::run(&mut cycle, &mut self.env, |framework| {
-                if let Some(mut devices) = framework.dynamic_resources() {
-                    devices.free_unused_claims();
-                }
-            });
+            self.free_unused_claims(&mut cycle);
             self.queue.count_attempt(member);
             self.fail(cycle, opening.started, waiting.take_failure_of(member));
         }
