@@ -23,9 +23,32 @@ impl Guarantee {
         node: Option<Node>,
         cluster: Cluster,
     ) -> Option<Self> {
+        Self::find(demand, quota, used, node, cluster, |request| quota.promises_any_of(request))
+    }
+
+    /// For a member of a group that is owed room as a whole. The member itself need not ask for anything promised.
+    pub fn of_member(
+        demand: &Demand,
+        quota: &ElasticQuota,
+        used: &Amounts,
+        node: Node,
+        cluster: Cluster,
+    ) -> Option<Self> {
+        Self::of(demand, quota, used, Some(node), cluster)
+            .or_else(|| Self::find(demand, quota, used, Some(node), cluster, |_| true))
+    }
+
+    fn find(
+        demand: &Demand,
+        quota: &ElasticQuota,
+        used: &Amounts,
+        node: Option<Node>,
+        cluster: Cluster,
+        is_promised: impl Fn(&Amounts) -> bool,
+    ) -> Option<Self> {
         let all = |class: &str| node.map_or_else(|| fewest_devices(cluster, class), |node| devices_on(node, class));
         let is_there = |it: &&Alternative| node.map_or_else(|| is_on_a_node(it, cluster), |node| is_on(it, node));
-        let is_owed = |request: &Amounts| quota.promises_any_of(request) && quota.is_within_min(used, request);
+        let is_owed = |request: &Amounts| is_promised(request) && quota.is_within_min(used, request);
         let is_allowed = |request: &Amounts| quota.is_within_max(used, request);
 
         let mut request = demand.certain.clone();

@@ -106,7 +106,8 @@ impl Quota {
     /// What a pod within its team's `min` may do. It evicts only for alternatives with which it stays there.
     fn claim_guarantee(&self, demand: &Demand, quota: &ElasticQuota, used: &Amounts, cycle: &Cycle) {
         let is_owed = Guarantee::of(demand, quota, used, None, cycle.cluster()).is_some();
-        if is_owed {
+        let is_owed_member = cycle.is_group_owed_room() == Some(true) && quota.is_within_min(used, &demand.certain);
+        if is_owed || is_owed_member {
             cycle.use_saved_room();
         }
         if demand.open.is_empty() || !cycle.is_group_owed_room().unwrap_or(is_owed) {
@@ -219,8 +220,13 @@ impl Plugin for Quota {
         let ledger = self.ledger.borrow();
         let usage = Usage::new(&ledger, cycle);
         let Preemptor { demand, request, unpromised, quota, used, spares_own_min, is_restricted } = &*preemptor;
-        let guarantee =
-            quota.as_ref().and_then(|quota| Guarantee::of(demand, quota, used, Some(node), cycle.cluster()));
+        let guarantee = quota.as_ref().and_then(|quota| {
+            if cycle.is_in_group() {
+                Guarantee::of_member(demand, quota, used, node, cycle.cluster())
+            } else {
+                Guarantee::of(demand, quota, used, Some(node), cycle.cluster())
+            }
+        });
         let guarantee = guarantee.filter(|_| state.full_quota.is_none());
         if *is_restricted && guarantee.is_some() {
             return victims.clear();

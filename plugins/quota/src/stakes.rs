@@ -136,12 +136,16 @@ impl<'a> Remainders<'a> {
         is_borrowed && promised.all(|it| stays_above(it) || is_below_anyway(it))
     }
 
-    /// Whether the candidate's team is above its `min` in something that the candidate holds and the preemptor lacks.
+    /// Whether the candidate's team is above its `min` in something that the candidate holds and the preemptor lacks. If
+    /// its `min` does not name that, any other resource of the candidate's will do.
     pub fn holds_borrowed(&self, candidate: &Candidate<'a>, lacking: &Amounts) -> bool {
         let used = self.used_by_team_of(candidate);
         let is_borrowed =
             |resource| candidate.team.quota.min.named(resource).is_some_and(|min| used.get(resource) > min);
-        lacking.used().any(|(resource, _)| candidate.at_stake.get(resource) > 0 && is_borrowed(resource))
+        let holds_any_borrowed = candidate.at_stake.used().any(|(resource, _)| is_borrowed(resource));
+        let is_unpromised = |resource| candidate.team.quota.min.named(resource).is_none();
+        let mut held = lacking.used().map(|(resource, _)| resource).filter(|it| candidate.at_stake.get(it) > 0);
+        held.any(|resource| is_borrowed(resource) || (is_unpromised(resource) && holds_any_borrowed))
     }
 
     /// Whether a guarantee may take the candidate, if need be.

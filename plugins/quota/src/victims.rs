@@ -52,7 +52,9 @@ impl<'a> Eviction<'_, 'a> {
             let age = Reverse(pod.started_at().or(pod.placed_at()));
             (!candidate.frees().overlaps(&lacking), Reverse(kinds.count()), pod.priority(), age)
         });
-        let freed_anyway = self.usage.freed_by_each(victims.iter().map(Victim::pod));
+        // A pod that is terminating may be stuck.
+        let others = victims.iter().map(Victim::pod).filter(|pod| !pod.is_terminating());
+        let freed_anyway = self.usage.freed_by_each(others);
         let selection = Selection::of(&candidates, &lacking, &freed_anyway, self.guarantee.is_some());
         for candidate in selection.spared {
             victims.push(self.explained(candidate));

@@ -99,7 +99,8 @@ impl Backtracking {
             }
             self.steps_left = self.steps_left.saturating_sub(step_cost);
             if let Some(&next) = members.get(depth).filter(|_| trial.placements.len() < trial.goal) {
-                let is_twin = next.shape == members[depth - 1].shape && all.are_independent();
+                let is_twin =
+                    next.shape == members[depth - 1].shape && all.are_independent() && !all.have_alternatives();
                 let exhausted = if is_twin { level.exhausted.clone() } else { Vec::new() };
                 levels.push(open_level(all, next, exhausted, trial, placer)?);
             }

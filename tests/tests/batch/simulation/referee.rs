@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use berth_scheduler::{Action, Eviction, Scheduler};
+use berth_scheduler::{Action, Eviction, FailureKind, Scheduler};
 use berth_sdk::PodState;
 use berth_tests::devices;
 
@@ -149,7 +149,7 @@ impl<'a> Referee<'a> {
         Ok(())
     }
 
-    pub fn note(&mut self, action: &Action, world: &World) {
+    pub fn note(&mut self, action: &Action, is_informed: bool, world: &World) {
         let find = |name: &str| world.find(number_in(name));
         match action {
             Action::Evict { evictions } => {
@@ -157,9 +157,8 @@ impl<'a> Referee<'a> {
                 self.released.extend(releases.filter_map(|eviction| Some(find(&eviction.victim.name)?.workload)));
             }
             Action::Gated { pod, .. } => drop(self.resting.insert(number_in(&pod.name), world.now + GATE_PAUSE)),
-            Action::Failed { pod, .. } => {
-                let seems_spare =
-                    |pod: &&Pod| world.cluster.missing_in(pod.workload) == 0 || !world.store.is_delivered();
+            Action::Failed { pod, kind, .. } if *kind != FailureKind::Error => {
+                let seems_spare = |pod: &&Pod| world.cluster.missing_in(pod.workload) == 0 || !is_informed;
                 let spare = find(&pod.name).filter(seems_spare);
                 self.resting.extend(spare.map(|pod| (pod.id, world.now + MAX_BACKOFF)));
             }
@@ -193,7 +192,8 @@ impl<'a> Referee<'a> {
         let has_partial_gang =
             (0..cluster.workloads.len()).any(|gang| gang != preemptor.workload && cluster.is_partial(gang));
         self.counts.judged_reclaims += usize::from(is_reclaim);
-        if is_reclaim && !has_partial_gang && can_be_placed(&applicant, Means::IdleRoom, cluster) {
+        let fits = |means| can_be_placed(&applicant, means, cluster);
+        if is_reclaim && !has_partial_gang && fits(Means::IdleRoom) && fits(Means::OwedIdleRoom) {
             return Err(format!("{victims:?} are evicted for {preemptor:?}, beside idle room"));
         }
         Ok(())

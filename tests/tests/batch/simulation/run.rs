@@ -186,7 +186,7 @@ impl<'a> Run<'a> {
         let Self { leader, referee, world, trace, .. } = self;
         leader.collect(|action| {
             trace.extend(describe(action).map(|text| format!("{}   {text}", clock(world))));
-            referee.note(action, world);
+            referee.note(action, known.is_some(), world);
             let Action::Evict { evictions } = action else { return Ok(()) };
             known.map_or(Ok(()), |known| referee.check_evictions(evictions, known, &world.cluster))
         })

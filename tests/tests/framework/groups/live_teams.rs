@@ -88,12 +88,12 @@ fn a_second_choice_counts_and_starts_no_feud(site: &Site) {
     site.create(vec![set(quota(site.name, 0, 0), "spec", spec("2")), set(quota(&other, 0, 0), "spec", spec("9"))]);
     let bound = |pods: &[Value]| pods.iter().filter(|pod| site.is_bound(pod)).count();
     let waiting =
-        |pods: &[Value]| pods.iter().filter(|pod| site.api.get(pod).to_string().contains("cannot allocate")).count();
+        |pods: &[Value], why: &str| pods.iter().filter(|pod| site.api.get(pod).to_string().contains(why)).count();
 
     let ours = with_second_choice(site, site.name, 6);
-    wait_until("the team to reach its max", || (bound(&ours), waiting(&ours)) == (2, 4));
+    wait_until("the team to reach its max", || (bound(&ours), waiting(&ours, "QuotaExceeded")) == (2, 4));
     let theirs = with_second_choice(site, &other, 6);
-    wait_until("the devices to run out", || (bound(&theirs), waiting(&theirs)) == (2, 4));
+    wait_until("the devices to run out", || (bound(&theirs), waiting(&theirs, "cannot allocate")) == (2, 4));
     assert_eq!(site.evicted(&[ours, theirs].concat()), [0; 0]);
 }
 

@@ -187,14 +187,14 @@ fn a_min_of_cpus_takes_back_no_devices() {
     let cluster =
         vec![devices::gpu_class(), devices::slice("n1", devices::gpus(1)), quota("a", 0, 9), quota("b", 4, 9)];
     let run = simulate(1, &[cluster, of_team("a", vec![held, holder]), claimant]);
-    assert_eq!([run.placed("b"), run.victims().len()], [0, 0]);
+    assert_eq!([run.placed("claimant"), run.victims().len()], [0, 0]);
 }
 
 #[test]
 fn a_team_that_would_borrow_goes_after_a_namespace_without_a_quota() {
     let pods = [of_team("a", vec![pod("older", 4000)]), of_team("free", vec![pod("younger", 4000)])].concat();
     let run = simulate(1, &[vec![quota("a", 1, 9)], pods]);
-    assert_eq!([run.placed("a"), run.placed("free")], [0, 1]);
+    assert_eq!([run.placed("older"), run.placed("younger")], [0, 1]);
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn a_gang_that_asks_for_all_devices_takes_the_nodes_that_max_allows() {
     let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "all"}]);
     let job = each_pod(gang("job", &[1, 1]), |pod| set(pod, "spec.resourceClaims", claims.clone()));
     let run = simulate(3, &[vec![devices::gpu_class(), devices::template(&claim), quota], slices.to_vec(), job]);
-    assert_eq!(run.placed("default"), 2);
+    assert_eq!(run.placed("job"), 2);
 }
 
 #[test]
@@ -214,9 +214,19 @@ fn min_resources_may_have_the_names_of_a_resource_quota() {
     let totals = json!({"cpu": "3", "requests.cpu": "3", "limits.cpu": "99", "count/pods": "2"});
     let mut job = gang("job", &[1, 1]);
     job[0]["spec"]["minResources"] = totals;
-    assert_eq!(simulate(1, std::slice::from_ref(&job)).placed("default"), 2);
+    assert_eq!(simulate(1, std::slice::from_ref(&job)).placed("job"), 2);
     for (totals, problem) in [(json!(["cpu"]), "is not a mapping"), (json!({"cpu": "-1"}), "of 0 or more")] {
         job[0]["spec"]["minResources"] = totals;
         simulate(1, std::slice::from_ref(&job)).assert_refused("job-0", problem);
     }
+}
+
+#[test]
+fn a_launcher_takes_back_room_for_a_gang_that_is_owed_its_devices() {
+    let gpus = set(quota("default", 0, 0), "spec", json!({"min": {"deviceclass.resource.kubernetes.io/gpu": "1"}}));
+    let cluster = vec![devices::gpu_class(), devices::slice("n1", devices::gpus(1)), gpus, quota("a", 0, 9)];
+    let mut job = gang("job", &[2, 2]);
+    job[2]["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimName": "own"}]);
+    let run = simulate(1, &[cluster, vec![devices::claim("own", 1)], running(4, team_pods("a", 4)), job]);
+    assert_eq!([run.placed("job"), run.victims().len()], [2, 4]);
 }

@@ -67,10 +67,11 @@ fn select_node(claim: Object, node: &str, is_repeat: bool) -> Option<(Assumption
     (claim.annotation(SELECTED_NODE) != Some(node)).then(|| {
         let path = format!("/api/v1/namespaces/{}/persistentvolumeclaims/{}", claim.namespace(), claim.name());
         let metadata = json!({"resourceVersion": version(claim), "annotations": {SELECTED_NODE: node}});
-        (
-            Assumption::new(claim, node.into()),
-            json!({"path": path, "patch": {"metadata": metadata}, "isRepeat": is_repeat}),
-        )
+        let mut write = json!({"path": path, "patch": {"metadata": metadata}});
+        if is_repeat {
+            write["isRepeat"] = true.into();
+        }
+        (Assumption::new(claim, node.into()), write)
     })
 }
 
