@@ -142,7 +142,7 @@ impl<'a> Remainders<'a> {
         let used = self.used_by_team_of(candidate);
         let is_borrowed =
             |resource| candidate.team.quota.min.named(resource).is_some_and(|min| used.get(resource) > min);
-        let holds_any_borrowed = candidate.at_stake.used().any(|(resource, _)| is_borrowed(resource));
+        let holds_any_borrowed = candidate.frees.used().any(|(resource, _)| is_borrowed(resource));
         let is_unpromised = |resource| candidate.team.quota.min.named(resource).is_none();
         let mut held = lacking.used().map(|(resource, _)| resource).filter(|it| candidate.at_stake.get(it) > 0);
         held.any(|resource| is_borrowed(resource) || (is_unpromised(resource) && holds_any_borrowed))
