@@ -159,7 +159,6 @@ impl<'p, 'a> Planner<'p, 'a> {
 
     /// Spares each victim without which the group still fits. A later member's victims may have freed enough for all.
     pub fn reprieve(mut self, plan: &mut Plan) -> Result<(), Status> {
-        self.is_preempting = true;
         let cache = &self.placer.env().cache;
         let worth = |victim: &PodId| {
             let victim = cache.cluster().pod_at(*victim);
@@ -177,8 +176,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             let mut domains = self.domains_opened_by(&others, &plan.domain);
             domains.truncate(trials_left);
             trials_left -= domains.len();
+            let needs_guarantee = self.applicant.is_owed_room.get() && !self.outranks_all(&others);
             let aside = self.placer.set_aside(&others);
-            let cheaper = self.first_plan_in(&domains);
+            let cheaper = self.plan_by_right(&domains, needs_guarantee);
             self.placer.put_back(aside);
             if let Some(Plan { domain, assignments, .. }) = cheaper? {
                 (plan.domain, plan.assignments) = (domain, assignments);
@@ -198,6 +198,21 @@ impl<'p, 'a> Planner<'p, 'a> {
         std::iter::once(planned).chain(self.applicant.group.domains.iter().filter(is_opened)).cloned().collect()
     }
 
+    fn outranks_all(&self, victims: &[PodId]) -> bool {
+        let priority_of = |pod: PodId| self.placer.env().cluster().pod_at(pod).priority();
+        let priority = priority_of(self.applicant.fewest()[0]);
+        victims.iter().all(|victim| priority_of(*victim) < priority)
+    }
+
+    /// The group may be owed room only with a victim gone that is now spared.
+    fn plan_by_right(&mut self, domains: &[Rc<Domain>], needs_guarantee: bool) -> Result<Option<Plan>, Status> {
+        self.is_preempting = needs_guarantee;
+        if needs_guarantee && !matches!(self.judge_total()?, Total::Passed { is_owed_room: true }) {
+            return Ok(None);
+        }
+        self.first_plan_in(domains)
+    }
+
     fn first_plan_in(&mut self, domains: &[Rc<Domain>]) -> Result<Option<Plan>, Status> {
         for domain in domains {
             if let Some(plan) = self.plan_as_it_stands(domain)? {
@@ -210,9 +225,7 @@ impl<'p, 'a> Planner<'p, 'a> {
     /// For a cluster in which pods have been set aside, and no more may leave.
     fn plan_as_it_stands(&mut self, domain: &Rc<Domain>) -> Result<Option<Plan>, Status> {
         self.bounds = Bounds::Capacity;
-        let Total::Passed { is_owed_room } = self.judge_total()? else { return Ok(None) };
-        // The right to the other victims may rest on one that is spared.
-        if self.is_preempting && self.applicant.is_owed_room.get() && !is_owed_room {
+        if let Total::Refused = self.judge_total()? {
             return Ok(None);
         }
         let Some(placements) = self.try_domain(domain, self.applicant.group.needed, None)? else { return Ok(None) };
