@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use berth_abi::{Cluster, Hook, NodeId, Pod, PodId};
-use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::broken_quorum::{BrokenQuorum, broken_by};
 use super::budgets::Budgets;
@@ -146,9 +146,9 @@ fn select_victims(
     if victims.is_empty() {
         return Ok(NodeOutcome::NotHelpful);
     }
-    let broken = broken_by(&victims, run.framework().pod(), run.framework().env());
+    let mut broken = broken_by(&victims, run.framework().pod(), run.framework().env());
     if !broken.is_empty() {
-        victims = add_peers(run, node, victims, &broken, &nominated)?;
+        victims = add_peers(run, node, victims, &mut broken, &nominated)?;
         if let Some(budgets) = budgets {
             mark_budget_violations(&mut victims, budgets, run.framework().cluster());
         }
@@ -164,35 +164,56 @@ fn reprieve(
 ) -> Result<Vec<PotentialVictim>, Status> {
     let mut victims = Vec::new();
     for victim in removed {
-        run.add_pods(&[victim.pod])?;
-        let still_fits = run.rejection()?.is_none() && run.rejection_beside(nominated)?.is_none();
-        if !still_fits {
-            run.remove_pods(&[victim.pod])?;
+        if !put_back(run, &[victim.pod], nominated)? {
             victims.push(victim);
         }
     }
     Ok(victims)
 }
 
-/// Adds the rest of the broken quorums to the victims. Their room on this node may spare another victim.
+/// Puts these removed pods back together if the preemptor then still fits, and tells whether it did.
+fn put_back(run: &mut DryRun, pods: &[PodId], nominated: &[PodId]) -> Result<bool, Status> {
+    run.add_pods(pods)?;
+    let still_fits = run.rejection()?.is_none() && run.rejection_beside(nominated)?.is_none();
+    if !still_fits {
+        run.remove_pods(pods)?;
+    }
+    Ok(still_fits)
+}
+
+/// Adds the rest of the broken quorums to the victims. Their room on this node may spare another victim, or a whole quorum.
 fn add_peers(
     run: &mut DryRun,
     node: NodeId,
     victims: Vec<PotentialVictim>,
-    broken: &[BrokenQuorum],
+    broken: &mut Vec<BrokenQuorum>,
     nominated: &[PodId],
 ) -> Result<Vec<PotentialVictim>, Status> {
-    let cluster = run.framework().cluster();
-    let peers = Vec::from_iter(broken.iter().flat_map(|quorum| &quorum.peers).copied().unique());
-    let is_new = |peer: &PodId| cluster.pod_at(*peer).state().is_placed() && victims.iter().all(|it| it.pod != *peer);
-    let further = Vec::from_iter(peers.iter().copied().filter(is_new));
-    let is_neighbour = |peer: &PodId| cluster.pod_at(*peer).node().is_some_and(|theirs| theirs.id() == node);
-    let neighbours = Vec::from_iter(further.iter().copied().filter(is_neighbour));
+    let neighbours = FxHashSet::from_iter(run.framework().cluster().node_at(node).pods().map(|pod| pod.id()));
+    let mut removed = FxHashSet::from_iter(victims.iter().map(|victim| victim.pod));
+    let peers = broken.iter().flat_map(|quorum| &quorum.peers).copied();
+    run.remove_pods(&Vec::from_iter(peers.filter(|peer| neighbours.contains(peer) && removed.insert(*peer))))?;
 
-    run.remove_pods(&neighbours)?;
-    let (mut all, others): (Vec<_>, Vec<_>) = victims.into_iter().partition(|victim| peers.contains(&victim.pod));
-    all.extend(reprieve(run, others, nominated)?);
-    all.extend(further.into_iter().map(PotentialVictim::new));
+    let mut tried = FxHashSet::default();
+    for victim in &victims {
+        let quorum = broken.iter().position(|quorum| quorum.peers.contains(&victim.pod));
+        let mut unit = quorum.map_or(vec![victim.pod], |position| broken[position].peers.clone());
+        unit.retain(|pod| removed.contains(pod) && tried.insert(*pod));
+        if unit.is_empty() || unit.len() == removed.len() || !put_back(run, &unit, nominated)? {
+            continue;
+        }
+        removed.retain(|pod| !unit.contains(pod));
+        if let Some(position) = quorum {
+            broken.remove(position);
+        }
+    }
+
+    let cluster = run.framework().cluster();
+    let mut all = Vec::from_iter(victims.into_iter().filter(|victim| removed.contains(&victim.pod)));
+    let mut listed = FxHashSet::from_iter(all.iter().map(|victim| victim.pod));
+    let peers = broken.iter().flat_map(|quorum| &quorum.peers).copied();
+    let further = peers.filter(|peer| cluster.pod_at(*peer).state().is_placed() && listed.insert(*peer));
+    all.extend(further.map(PotentialVictim::new));
     Ok(all)
 }
 
