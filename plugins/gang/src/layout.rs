@@ -111,6 +111,11 @@ impl<'a> Designer<'_, 'a> {
         let mut layers = Vec::new();
         for Layer { topology, size } in role.annotations.layers()? {
             let level = level_of(&topology, self.configured)?;
+            if layers.last().is_some_and(|wider: &Slicing| wider.level.len() >= level.len()) {
+                return Err(format!(
+                    "has a layer of slices at {topology:?}, which is no narrower than the one before it"
+                ));
+            }
             layers.push(Slicing { domains: self.domains_of_slice(&unplaced, &level)?, level, size });
         }
         let ranks = if layers.is_empty() { None } else { Ranks::of(&role.members) };

@@ -92,6 +92,7 @@ fn an_annotation_that_is_not_understood_holds_the_gang_with_the_reason() {
         (json!({SLICE_LEVEL: "row", SLICE_SIZE: "2"}), "\"row\", which is not among"),
         (json!({LAYERS: "rack"}), "is not valid"),
         (json!({LAYERS: r#"[{"topology": "block", "size": 3}, {"topology": "rack", "size": 2}]"#}), "does not divide"),
+        (json!({LAYERS: r#"[{"topology": "rack", "size": 2}, {"topology": "block", "size": 1}]"#}), "no narrower"),
     ] {
         simulate(&[rack("aa", 2, 4), annotated(annotations, gang("job", &[1, 1]))]).assert_refused("job-0", reason);
     }
