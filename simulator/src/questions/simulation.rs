@@ -149,7 +149,8 @@ impl<'a> Simulation<'a> {
     fn evict(&mut self, evictions: &[Eviction]) -> Result<(), Error> {
         for Eviction { victim, preemptor, node, reason } in evictions {
             if let Some(outcome) = self.outcomes.get_mut(&preemptor.uid) {
-                outcome.victims.push(victim.to_string());
+                let evicted = if node.is_some() { &mut outcome.victims } else { &mut outcome.released };
+                evicted.push(victim.to_string());
             }
             if let Some(outcome) = self.outcomes.get_mut(&victim.uid) {
                 let preempted = node.as_ref().map(|_| format!("preempted by {preemptor}"));

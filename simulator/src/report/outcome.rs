@@ -26,6 +26,9 @@ pub struct Outcome {
     pub common_reason: Option<&'static str>,
     /// The pods that this pod preempted, as `namespace/name`.
     pub victims: Vec<String>,
+    /// The bound members of the pod's group that were released, since the group could not be completed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub released: Vec<String>,
     /// The devices of the pod's resource claims.
     pub devices: Vec<AllocatedDevice>,
     /// Each node's verdict in the pod's last attempt, if the simulation explains.

@@ -150,6 +150,9 @@ fn outcome_row(pod: &Outcome) -> Vec<String> {
     if !pod.victims.is_empty() {
         notes.push(format!("preempts {}", pod.victims.join(", ")));
     }
+    if !pod.released.is_empty() {
+        notes.push(format!("its group gives up {}", pod.released.join(", ")));
+    }
     if !pod.devices.is_empty() {
         let names = Vec::from_iter(pod.devices.iter().map(|device| device.device.as_str()));
         notes.push(format!("gets {}", names.join(", ")));

@@ -175,7 +175,15 @@ impl Simulation {
 
     /// The names of all the pods that were preempted, sorted.
     pub fn victims(&self) -> Vec<&str> {
-        let victims = self.pods.iter().flat_map(|pod| pod["victims"].as_array().unwrap());
+        self.listed_under("victims")
+    }
+
+    pub fn released(&self) -> Vec<&str> {
+        self.listed_under("released")
+    }
+
+    fn listed_under(&self, field: &str) -> Vec<&str> {
+        let victims = self.pods.iter().filter_map(|pod| pod[field].as_array()).flatten();
         let mut names = Vec::from_iter(victims.map(|victim| victim.as_str().unwrap().split_once('/').unwrap().1));
         names.sort_unstable();
         names

@@ -97,5 +97,6 @@ fn a_gang_that_stays_partly_bound_is_released_after_five_minutes() {
         job[position] = on(node, job[position].take());
     }
     let run = Simulation::replay(&gang_config(), &cluster(2, 1, job.into_iter().chain([pod("other", 1000)])));
-    assert_eq!((run.wait("other"), run.victims()), (300.0, vec!["job-0", "job-1"]));
+    assert_eq!((run.wait("other"), run.released()), (300.0, vec!["job-0", "job-1"]));
+    assert!(run.victims().is_empty());
 }
