@@ -1,7 +1,4 @@
 //! The workloads that have been preempted.
-//!
-//! One that has borrowed, and lost its room, must not come back in the room that its team's `min` protects. It would lose
-//! that too, and the pods that it had displaced would reclaim theirs: teams would evict each other in a circle.
 
 use berth_sdk::{Cycle, Pod};
 use rustc_hash::FxHashMap;

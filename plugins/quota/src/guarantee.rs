@@ -10,11 +10,15 @@ use crate::elastic_quota::ElasticQuota;
 /// A demand that is for something which `min` promises, and that can stay within every such promise.
 #[derive(Clone)]
 pub struct Guarantee {
-    /// What the demand comes to then.
-    pub request: Amounts,
+    request: Amounts,
 }
 
 impl Guarantee {
+    /// What the demand comes to, with the alternatives that stay within `min`.
+    pub fn request(&self) -> &Amounts {
+        &self.request
+    }
+
     /// On one node, or with `None` on any.
     pub fn of(
         demand: &Demand,

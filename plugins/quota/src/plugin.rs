@@ -4,7 +4,7 @@ use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, PodState, Share, Status, Victim, plugin};
+use berth_sdk::{Ability, Cycle, Events, Kind, Node, Plugin, Share, Status, Victim, plugin};
 use rustc_hash::FxHashMap;
 
 use crate::amounts::Amounts;
@@ -14,20 +14,21 @@ use crate::device_names::{DEVICE_CLASSES, under_both_names};
 use crate::elastic_quota::{ELASTIC_QUOTAS, ElasticQuota};
 use crate::evictees::Evictees;
 use crate::excess::{Excess, device_limits, holders_of_limited};
-use crate::gangs;
 use crate::guarantee::Guarantee;
 use crate::ledger::Ledger;
+use crate::preemptor::Preemptor;
 use crate::quotas::Quotas;
+use crate::restraint::{Restraint, must_stay_owed};
 use crate::stakes::Team;
 use crate::standing;
-use crate::usage::{Usage, is_nominated};
-use crate::victims::{Eviction, Right, SYSTEM_CRITICAL};
+use crate::usage::Usage;
+use crate::victims::SYSTEM_CRITICAL;
 use crate::warnings::Warnings;
 
 #[derive(Default)]
 pub struct Quota {
     ledger: RefCell<Ledger>,
-    quotas: RefCell<Quotas>,
+    quotas: Quotas,
     evictees: RefCell<Evictees>,
     warnings: RefCell<Warnings>,
 }
@@ -40,20 +41,6 @@ pub struct State {
     preemptor: Option<Rc<Preemptor>>,
     /// What this cycle has looked up: `None` for a namespace with no quota, or a malformed one.
     teams: FxHashMap<Box<str>, Option<Rc<Team>>>,
-}
-
-struct Preemptor {
-    demand: Demand,
-    /// The most that it could take.
-    request: Amounts,
-    unpromised: Amounts,
-    /// `None` if it has no quota, or its group as a whole is not within that quota's `min`.
-    quota: Option<Rc<ElasticQuota>>,
-    used: Amounts,
-    /// It may evict of its own team's pods only what the team has borrowed.
-    spares_own_min: bool,
-    /// It is kept from some alternatives while it is nominated, and must try them before it evicts again.
-    is_restricted: bool,
 }
 
 fn refusal(cycle: &Cycle, reason: &str, message: String) -> Status {
@@ -81,26 +68,16 @@ impl Quota {
         self.ledger.borrow()
     }
 
-    fn valid_quota(&self, namespace: &str, cycle: &Cycle) -> Option<Rc<ElasticQuota>> {
-        self.quotas.borrow_mut().of(namespace, cycle.cluster())?.ok()
+    fn is_restrained(&self, cycle: &Cycle) -> bool {
+        self.evictees.borrow().has(cycle.pod(), cycle.now())
     }
 
-    fn preemptor(&self, cycle: &Cycle) -> Preemptor {
-        let pod = cycle.pod();
+    fn preemptor(&self, state: &State, cycle: &Cycle) -> Preemptor {
         let ledger = self.current_ledger(cycle);
         let usage = Usage::new(&ledger, cycle);
-        let demand = usage.demand_of(&[pod]);
-        let request = demand.most(cycle.cluster());
-        let quota = self.valid_quota(pod.namespace(), cycle).filter(|_| cycle.is_group_owed_room() != Some(false));
-        Preemptor {
-            unpromised: quota.as_ref().map(|quota| quota.unpromised(&request, cycle.cluster())).unwrap_or_default(),
-            is_restricted: !demand.open.is_empty() && quota.is_some() && self.must_stay_owed(cycle),
-            request,
-            demand,
-            quota,
-            used: usage.against_min(pod.namespace(), &[pod]),
-            spares_own_min: self.evictees.borrow().has(pod, cycle.now()) && self.would_borrow(&usage),
-        }
+        let quota = self.quotas.valid(cycle.pod().namespace(), cycle.cluster());
+        let restraint = self.is_restrained(cycle).then(|| Restraint::new(quota.as_deref(), &usage, &self.quotas));
+        Preemptor::new(quota.filter(|_| state.full_quota.is_none()), restraint, &usage)
     }
 
     /// What a pod within its team's `min` may do. It evicts only for alternatives with which it stays there.
@@ -119,7 +96,7 @@ impl Quota {
             let unpromised = quota.unpromised(&demand.most(cycle.cluster()), cycle.cluster());
             bounds.add(&unpromised.iter().map(|(resource, _)| (resource, 0)).collect());
         }
-        let must_stay_owed = self.must_stay_owed(cycle);
+        let must_stay_owed = self.is_restrained(cycle) && must_stay_owed(cycle);
         for (class, most) in device_limits(demand, &bounds, used, cycle.cluster()) {
             if must_stay_owed {
                 cycle.limit_devices(class, most);
@@ -128,29 +105,6 @@ impl Quota {
                 cycle.limit_devices_if_preempting(class, most);
             }
         }
-    }
-
-    /// Whether the pod has preempted, after its workload was preempted. With an alternative past `min`, that would repeat.
-    fn must_stay_owed(&self, cycle: &Cycle) -> bool {
-        let pod = cycle.pod();
-        // A gang that is partly bound takes what it can get.
-        let is_awaited = || gangs::members_with(pod, cycle.cluster()).iter().any(|it| it.state() == PodState::Bound);
-        is_nominated(pod, cycle) && self.evictees.borrow().has(pod, cycle.now()) && !is_awaited()
-    }
-
-    /// Whether the pod's workload passes its team's `min` even with every pod of lower priority gone.
-    fn would_borrow(&self, usage: &Usage) -> bool {
-        let cycle = usage.cycle();
-        let pod = cycle.pod();
-        let Some(quota) = self.valid_quota(pod.namespace(), cycle) else { return false };
-        let mut pending =
-            if cycle.is_in_group() { gangs::members_with(pod, cycle.cluster()) } else { cycle.pods_to_place() };
-        pending.retain(|member| !member.state().is_placed());
-        let mut lower = usage.pods_below(pod);
-        lower.retain(|other| !usage.is_leaving(*other));
-        let mut used = usage.against_min(pod.namespace(), &pending);
-        used.subtract(&usage.freed_by(&lower));
-        Guarantee::of(&usage.demand_of(&pending), &quota, &used, None, cycle.cluster()).is_none()
     }
 }
 
@@ -168,7 +122,7 @@ impl Plugin for Quota {
 
     fn queue_share(&self, cycle: &Cycle) -> Option<Share> {
         let pod = cycle.pod();
-        let quota = self.valid_quota(pod.namespace(), cycle)?;
+        let quota = self.quotas.valid(pod.namespace(), cycle.cluster())?;
         let ledger = self.current_ledger(cycle);
         let usage = Usage::new(&ledger, cycle);
         let used = usage.against_min(pod.namespace(), &[pod]);
@@ -183,7 +137,7 @@ impl Plugin for Quota {
         let namespace = cycle.pod().namespace();
         let cluster = cycle.cluster();
         self.evictees.borrow_mut().refresh(cycle);
-        let quota = match self.quotas.borrow_mut().of(namespace, cluster) {
+        let quota = match self.quotas.of(namespace, cluster) {
             Some(Ok(quota)) => quota,
             Some(Err(problem)) => return refusal(cycle, "QuotaInvalid", problem),
             None => return Status::SKIP,
@@ -208,7 +162,7 @@ impl Plugin for Quota {
         for (class, most) in limits {
             cycle.limit_devices(class, most);
         }
-        self.claim_guarantee(&demand, &quota, &usage.against_min(namespace, &pods), cycle);
+        self.claim_guarantee(&demand, &quota, &usage.without_leaving(used, namespace), cycle);
         Status::SKIP
     }
 
@@ -216,32 +170,17 @@ impl Plugin for Quota {
         if cycle.pod().priority() >= SYSTEM_CRITICAL {
             return;
         }
-        let preemptor = Rc::clone(state.preemptor.get_or_insert_with(|| Rc::new(self.preemptor(cycle))));
+        let preemptor = state.preemptor.clone().unwrap_or_else(|| Rc::new(self.preemptor(state, cycle)));
+        state.preemptor = Some(Rc::clone(&preemptor));
         let ledger = self.ledger.borrow();
         let usage = Usage::new(&ledger, cycle);
-        let Preemptor { demand, request, unpromised, quota, used, spares_own_min, is_restricted } = &*preemptor;
-        let guarantee = quota.as_ref().and_then(|quota| {
-            if cycle.is_in_group() {
-                Guarantee::of_member(demand, quota, used, node, cycle.cluster())
-            } else {
-                Guarantee::of(demand, quota, used, Some(node), cycle.cluster())
-            }
-        });
-        let guarantee = guarantee.filter(|_| state.full_quota.is_none());
-        if *is_restricted && guarantee.is_some() {
-            return victims.clear();
-        }
-        let spares_own_min = *spares_own_min && guarantee.is_none();
-        let team_of = |namespace: &str| {
-            let look_up =
-                || Some(Rc::new(Team::new(self.valid_quota(namespace, cycle)?, usage.against_min(namespace, &[]))));
-            state.teams.entry(namespace.into()).or_insert_with(look_up).clone()
+        let look_up = |namespace: &str| {
+            let quota = self.quotas.valid(namespace, cycle.cluster())?;
+            Some(Rc::new(Team::new(quota, usage.certainly_against_min(namespace))))
         };
-        let request = guarantee.as_ref().map_or(request, |guarantee| &guarantee.request);
-        let guarantee = guarantee.as_ref().and(quota.as_ref()).map(|quota| Right { title: &quota.title, unpromised });
-        if guarantee.is_some() || !victims.is_empty() {
-            Eviction { usage: &usage, node, request, guarantee, spares_own_min }.edit(victims, team_of);
-        }
+        let team_of =
+            |namespace: &str| state.teams.entry(namespace.into()).or_insert_with(|| look_up(namespace)).clone();
+        preemptor.edit(victims, node, &usage, team_of);
         if let Some(quota) = &state.full_quota {
             offer_own_pods(quota, &usage, node, victims);
         }

@@ -1,5 +1,6 @@
 //! Each namespace's quota. It is a cache, in which an object is read once.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use berth_sdk::Cluster;
@@ -16,11 +17,11 @@ struct Read {
 }
 
 #[derive(Default)]
-pub struct Quotas(FxHashMap<Box<str>, Read>);
+pub struct Quotas(RefCell<FxHashMap<Box<str>, Read>>);
 
 impl Quotas {
     /// `None` if the namespace has no quota. An error is a sentence for the namespace's pods.
-    pub fn of(&mut self, namespace: &str, cluster: Cluster) -> Option<Result<Rc<ElasticQuota>, String>> {
+    pub fn of(&self, namespace: &str, cluster: Cluster) -> Option<Result<Rc<ElasticQuota>, String>> {
         let mut objects = cluster.objects(ELASTIC_QUOTAS).in_namespace(namespace);
         let object = objects.next()?;
         if objects.len() > 0 {
@@ -29,14 +30,25 @@ impl Quotas {
                 objects.len() + 1
             )));
         }
-        if let Some(known) = self.0.get(namespace).filter(|known| known.revision == object.revision()) {
+        let mut cache = self.0.borrow_mut();
+        if let Some(known) = cache.get(namespace).filter(|known| known.revision == object.revision()) {
             return Some(known.quota.clone());
         }
-        if self.0.len() >= MAX_KEPT {
-            self.0.clear();
+        if cache.len() >= MAX_KEPT {
+            cache.clear();
         }
         let quota = ElasticQuota::read(object).map(Rc::new);
-        self.0.insert(namespace.into(), Read { revision: object.revision(), quota: quota.clone() });
+        cache.insert(namespace.into(), Read { revision: object.revision(), quota: quota.clone() });
         Some(quota)
+    }
+
+    pub fn valid(&self, namespace: &str, cluster: Cluster) -> Option<Rc<ElasticQuota>> {
+        self.of(namespace, cluster)?.ok()
+    }
+
+    /// Each with its namespace.
+    pub fn all_valid<'a>(&self, cluster: Cluster<'a>) -> impl Iterator<Item = (&'a str, Rc<ElasticQuota>)> {
+        let namespaces = cluster.objects(ELASTIC_QUOTAS).iter().map(|object| object.namespace());
+        namespaces.filter_map(move |namespace| Some((namespace, self.valid(namespace, cluster)?)))
     }
 }

@@ -17,8 +17,14 @@ pub struct Selection<'c, 'a> {
 }
 
 impl<'c, 'a> Selection<'c, 'a> {
-    /// `candidates` are in the order in which they should go. Other victims free `freed_anyway`.
-    pub fn of(candidates: &'c [Candidate<'a>], lacking: &Amounts, freed_anyway: &Amounts, may_straddle: bool) -> Self {
+    /// `candidates` are in the order in which they should go. Other victims free `freed_anyway`. Straddlers go only for
+    /// what is in `straddle_for`.
+    pub fn of(
+        candidates: &'c [Candidate<'a>],
+        lacking: &Amounts,
+        freed_anyway: &Amounts,
+        straddle_for: &Amounts,
+    ) -> Self {
         let in_order = Self::spare(candidates, lacking);
         if in_order.frees().covers(lacking) {
             return in_order;
@@ -31,14 +37,14 @@ impl<'c, 'a> Selection<'c, 'a> {
         if larger.frees().covers(lacking) {
             return larger;
         }
-        if !may_straddle {
+        if straddle_for.used().next().is_none() {
             return in_order;
         }
-        let straddling = in_order.with_straddlers(candidates, lacking);
+        let straddling = in_order.with_straddlers(candidates, straddle_for);
         if straddling.frees().plus(freed_anyway).covers(lacking) {
             return straddling;
         }
-        let mut search = Search { candidates, lacking, chosen: Vec::new(), steps_left: SEARCH_STEPS };
+        let mut search = Search { candidates, lacking, straddle_for, chosen: Vec::new(), steps_left: SEARCH_STEPS };
         if search.complete(&Remainders::default(), freed_anyway) {
             return Self { spared: Vec::new(), straddlers: search.chosen };
         }
@@ -57,13 +63,13 @@ impl<'c, 'a> Selection<'c, 'a> {
         Self { spared, straddlers: Vec::new() }
     }
 
-    fn with_straddlers(mut self, candidates: &'c [Candidate<'a>], lacking: &Amounts) -> Self {
+    fn with_straddlers(mut self, candidates: &'c [Candidate<'a>], straddle_for: &Amounts) -> Self {
         let mut left = Remainders::default();
         for candidate in &self.spared {
             left.take(candidate);
         }
         for candidate in candidates.iter().filter(|candidate| !is_among(candidate, &self.spared)) {
-            if left.is_tied_to_earlier(candidate) || left.holds_borrowed(candidate, lacking) {
+            if left.is_tied_to_earlier(candidate) || left.holds_borrowed(candidate, straddle_for) {
                 left.take(candidate);
                 self.straddlers.push(candidate);
             }
@@ -85,6 +91,7 @@ fn is_among(candidate: &Candidate, others: &[&Candidate]) -> bool {
 struct Search<'s, 'c, 'a> {
     candidates: &'c [Candidate<'a>],
     lacking: &'s Amounts,
+    straddle_for: &'s Amounts,
     chosen: Vec<&'c Candidate<'a>>,
     steps_left: usize,
 }
@@ -102,7 +109,7 @@ impl<'a> Search<'_, '_, 'a> {
         let mut tried: Vec<&Candidate> = Vec::new();
         for candidate in self.candidates.iter().filter(|candidate| candidate.frees().overlaps(&missing)) {
             let is_new = !is_among(candidate, &self.chosen) && !tried.iter().any(|other| other.is_like(candidate));
-            if self.steps_left == 0 || !is_new || !left.may_lose(candidate, self.lacking) {
+            if self.steps_left == 0 || !is_new || !left.may_lose(candidate, self.lacking, self.straddle_for) {
                 continue;
             }
             self.steps_left -= 1;

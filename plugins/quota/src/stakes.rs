@@ -149,9 +149,9 @@ impl<'a> Remainders<'a> {
     }
 
     /// Whether a guarantee may take the candidate, if need be.
-    pub fn may_lose(&self, candidate: &Candidate<'a>, lacking: &Amounts) -> bool {
+    pub fn may_lose(&self, candidate: &Candidate<'a>, lacking: &Amounts, straddle_for: &Amounts) -> bool {
         self.is_tied_to_earlier(candidate)
-            || self.holds_borrowed(candidate, lacking)
+            || self.holds_borrowed(candidate, straddle_for)
             || self.can_spare(candidate, lacking)
     }
 

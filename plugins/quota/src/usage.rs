@@ -84,25 +84,43 @@ impl<'u, 'a> Usage<'u, 'a> {
 
     /// What counts against `max`: the placed pods until they have gone, and those that have preempted, but for `own`.
     pub fn against_max(&self, namespace: &str, own: &[Pod]) -> Amounts {
-        let cluster = self.cycle.cluster();
-        let mut used = under_both_names(self.ledger.used_by(namespace), cluster);
-        let mut coming = Vec::from_iter(cluster.nominated_pods().filter(|pod| pod.namespace() == namespace));
-        if !coming.is_empty() {
-            // A gang that is tried anew may come out with other members than those that have preempted.
-            let is_tried_together = own.len() > 1 || self.cycle.is_in_group();
-            let gang = own.first().filter(|_| is_tried_together).and_then(|pod| gangs::name_of(*pod));
-            let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
-            let is_own = |pod: Pod| own.contains(pod.uid()) || (gang.is_some() && gangs::name_of(pod) == gang);
-            coming.retain(|pod| !pod.state().is_placed() && !is_own(*pod));
-            used.add(&self.demand_of(&coming).most(cluster));
-        }
-        used
+        let coming = self.demand_of(&self.nominees(namespace, own));
+        self.placed_in(namespace).plus(&coming.most(self.cycle.cluster()))
     }
 
     /// What counts against `min`: the same, without the pods that are leaving.
     pub fn against_min(&self, namespace: &str, own: &[Pod]) -> Amounts {
-        let mut used = self.against_max(namespace, own);
+        self.without_leaving(self.against_max(namespace, own), namespace)
+    }
+
+    /// What counts against `min`, whichever alternatives the pods that have preempted get. Nobody is evicted for more.
+    pub fn certainly_against_min(&self, namespace: &str) -> Amounts {
+        let coming = self.demand_of(&self.nominees(namespace, &[]));
+        self.without_leaving(self.placed_in(namespace).plus(&coming.certain), namespace)
+    }
+
+    pub fn without_leaving(&self, mut used: Amounts, namespace: &str) -> Amounts {
         used.subtract(&self.freed_by(&self.leaving_pods(namespace)));
         used
+    }
+
+    fn placed_in(&self, namespace: &str) -> Amounts {
+        under_both_names(self.ledger.used_by(namespace), self.cycle.cluster())
+    }
+
+    /// The namespace's pending pods that have preempted, but for `own`.
+    fn nominees(&self, namespace: &str, own: &[Pod]) -> Vec<Pod<'a>> {
+        let mut nominees =
+            Vec::from_iter(self.cycle.cluster().nominated_pods().filter(|pod| pod.namespace() == namespace));
+        if nominees.is_empty() {
+            return nominees;
+        }
+        // A gang that is tried anew may come out with other members than those that have preempted.
+        let is_tried_together = own.len() > 1 || self.cycle.is_in_group();
+        let gang = own.first().filter(|_| is_tried_together).and_then(|pod| gangs::name_of(*pod));
+        let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
+        let is_own = |pod: Pod| own.contains(pod.uid()) || (gang.is_some() && gangs::name_of(pod) == gang);
+        nominees.retain(|pod| !pod.state().is_placed() && !is_own(*pod));
+        nominees
     }
 }

@@ -20,6 +20,8 @@ pub struct Right<'e> {
     pub title: &'e str,
     /// The devices and extended resources that the pod may take, and that `min` does not name. None is reclaimed.
     pub unpromised: &'e Amounts,
+    /// A pod that straddles its team's `min` is taken only to make up a lack of at most this.
+    pub straddling_limit: Option<&'e Amounts>,
 }
 
 pub struct Eviction<'e, 'a> {
@@ -55,7 +57,8 @@ impl<'a> Eviction<'_, 'a> {
         // A pod that is terminating may be stuck.
         let others = victims.iter().map(Victim::pod).filter(|pod| !pod.is_terminating());
         let freed_anyway = self.usage.freed_by_each(others);
-        let selection = Selection::of(&candidates, &lacking, &freed_anyway, self.guarantee.is_some());
+        let straddle_for = self.worth_straddling_for(&lacking, &freed_anyway, &candidates);
+        let selection = Selection::of(&candidates, &lacking, &freed_anyway, &straddle_for);
         for candidate in selection.spared {
             victims.push(self.explained(candidate));
         }
@@ -64,6 +67,18 @@ impl<'a> Eviction<'_, 'a> {
             victim.set_reluctance(victim.reluctance().saturating_add(1));
             victims.push(victim);
         }
+    }
+
+    /// The lacking resources for which a pod may be taken that straddles its team's `min`.
+    fn worth_straddling_for(&self, lacking: &Amounts, freed_anyway: &Amounts, candidates: &[Candidate]) -> Amounts {
+        let Some(right) = self.guarantee else { return Amounts::default() };
+        let Some(limit) = right.straddling_limit else { return lacking.clone() };
+        let is_within_limit = |(resource, amount): &(&str, i64)| {
+            let unprotected = candidates.iter().filter(|it| it.team().quota().min.named(resource).is_none());
+            let unprotected: i64 = unprotected.map(|candidate| candidate.frees().get(resource)).sum();
+            amount - freed_anyway.get(resource) - unprotected <= limit.get(resource)
+        };
+        lacking.used().filter(is_within_limit).collect()
     }
 
     /// Takes other teams' pods out of `victims`, and adds those that a guarantee may reclaim. One that is leaving anyway

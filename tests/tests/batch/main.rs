@@ -9,7 +9,6 @@ mod simulation;
 mod small_clusters;
 
 use std::fs;
-use std::ops::Range;
 
 use berth_tests::{Value, config, dist, json, precompile, repository};
 
@@ -17,11 +16,14 @@ use berth_tests::{Value, config, dist, json, precompile, repository};
 const MAX_SAVING: i64 = 600;
 const RELEASE_AFTER: i64 = 120;
 
-/// `count` seeds, unless the variable asks for another number. `BERTH_SEED` is the first.
-fn seeds(variable: &str, count: u64) -> Range<u64> {
+/// `count` seeds and those that have found a fault, unless `BERTH_SEED` gives the first and the variable a number.
+fn seeds(variable: &str, count: u64, hard: &[u64]) -> Vec<u64> {
     let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let first = number("BERTH_SEED").unwrap_or(0);
-    first..first + number(variable).unwrap_or(count)
+    let count = number(variable).unwrap_or(count);
+    match number("BERTH_SEED") {
+        Some(first) => (first..first + count).collect(),
+        None => (0..count).chain(hard.iter().copied()).collect(),
+    }
 }
 
 /// Leaves all that is known of a fault in a file, and gives its first line.

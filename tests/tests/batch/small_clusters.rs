@@ -156,7 +156,7 @@ fn no_guarantee_is_broken_no_max_passed_and_no_eviction_in_vain() {
     fs::write(directory.path().join("config.json"), crate::all_plugins().to_string()).unwrap();
     let mut counts = Counts::default();
     let mut faults = Vec::new();
-    for seed in crate::seeds("BERTH_CLUSTERS", 300) {
+    for seed in crate::seeds("BERTH_CLUSTERS", 300, &[700_417]) {
         let (cluster, applicant) = generate(&mut Rng::with_seed(seed));
         let decision = decide(&cluster, &directory);
         if let Err(fault) = judge(&decision, &applicant, &cluster, &mut counts) {
