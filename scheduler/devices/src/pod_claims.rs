@@ -310,7 +310,9 @@ impl PodClaims {
         let is_unused =
             |it: &&Allocated| !it.is_held && it.claim.reserved_for().iter().all(|other| other.uid == self.consumer.uid);
         let is_in_the_way = |it: &&Allocated| rejected.clone().any(|node| !it.is_available_on(node));
-        let own = self.allocated.iter().filter(is_unused).find(is_in_the_way);
+        // A claim that is reserved for a pending pod is left from an attempt that an earlier leader never finished.
+        let is_abandoned = |it: &&Allocated| !it.claim.reserved_for().is_empty();
+        let own = self.allocated.iter().filter(is_unused).find(|it| is_abandoned(it) || is_in_the_way(it));
         let freed = self.leftover.as_ref().or(own)?;
         let write = ClaimWrite::releasing(freed.key.clone(), Arc::clone(&freed.claim), &self.consumer.uid);
         Some(ClaimWrite { is_ours: self.leftover.is_some(), ..write })
