@@ -97,6 +97,10 @@ impl Scheduler {
                 self.queue.retry_at_once(pod, self.env.now());
             }
         }
+        // The room that such a member kept for its next attempt is no use now.
+        for pod in Vec::from_iter(self.env.holds.nominees_on(node).filter(|pod| self.queue.is_awaited(*pod))) {
+            self.queue.retry_at_once(pod, self.env.now());
+        }
     }
 
     /// Gives up a binding that has not been sent, and tells whether there was one.
