@@ -101,7 +101,9 @@ impl Backtracking {
             if let Some(&next) = members.get(depth).filter(|_| trial.placements.len() < trial.goal) {
                 let is_twin =
                     next.shape == members[depth - 1].shape && all.are_independent() && !all.have_alternatives();
-                let exhausted = if is_twin { level.exhausted.clone() } else { Vec::new() };
+                // With other victims, the same node may lead somewhere.
+                let may_evict = trial.room.as_deref().is_some_and(|room| !room.waits_for_completion());
+                let exhausted = if is_twin && !may_evict { level.exhausted.clone() } else { Vec::new() };
                 levels.push(open_level(all, next, exhausted, trial, placer)?);
             }
         }
