@@ -176,7 +176,8 @@ impl<'p, 'a> Planner<'p, 'a> {
             let mut domains = self.domains_opened_by(&others, &plan.domain);
             domains.truncate(trials_left);
             trials_left -= domains.len();
-            let needs_guarantee = self.applicant.is_owed_room.get() && !self.outranks_all(&others);
+            let has_last_resort = others.iter().any(|victim| plan.leavers.last_resorts.contains(victim));
+            let needs_guarantee = self.applicant.is_owed_room.get() && (has_last_resort || !self.outranks_all(&others));
             let aside = self.placer.set_aside(&others);
             let cheaper = self.plan_by_right(&domains, needs_guarantee);
             self.placer.put_back(aside);

@@ -16,6 +16,8 @@ pub(crate) struct Leavers {
     pub pods: Vec<PodId>,
     pub broken_quorums: Vec<BrokenQuorum>,
     pub reasons: Vec<VictimReason>,
+    /// The pods that a plugin gave up only reluctantly.
+    pub last_resorts: Vec<PodId>,
 }
 
 impl Leavers {
@@ -30,13 +32,15 @@ impl Leavers {
                 quorum.reason.as_ref().map_or(BROKEN.into(), |reason| format!("{reason}, and {BROKEN}").into());
             reasons.extend(quorum.peers.iter().map(|peer| VictimReason { victim: *peer, text: Rc::clone(&text) }));
         }
-        Self { pods: victims.iter().map(|victim| victim.pod).collect(), broken_quorums, reasons }
+        let last_resorts = victims.iter().filter(|victim| victim.reluctance > 0).map(|victim| victim.pod).collect();
+        Self { pods: victims.iter().map(|victim| victim.pod).collect(), broken_quorums, reasons, last_resorts }
     }
 
     pub fn extend(&mut self, more: &Self) {
         self.pods.extend(&more.pods);
         self.broken_quorums.extend_from_slice(&more.broken_quorums);
         self.reasons.extend_from_slice(&more.reasons);
+        self.last_resorts.extend(&more.last_resorts);
     }
 
     /// The pods, in the sets that are spared together: each broken quorum, and each other pod by itself.

@@ -73,9 +73,8 @@ pub fn check_none_in_vain(applicant: &Applicant, victims: &[usize], cluster: &Cl
     for unit in units_of(victims, cluster) {
         let others = Vec::from_iter(victims.iter().copied().filter(|victim| !unit.contains(victim)));
         // The other victims must still be evicted by right.
-        let priority = cluster.workloads[applicant.workload].priority;
-        let outranks_all = others.iter().all(|victim| cluster.workload_of(cluster.pod(*victim)).priority < priority);
-        let means = if outranks_all { Means::IdleRoom } else { Means::OwedIdleRoom };
+        let priority_will_do = check_victims(&cluster.workloads[applicant.workload], false, &others, cluster).is_ok();
+        let means = if priority_will_do { Means::IdleRoom } else { Means::OwedIdleRoom };
         let fits = can_be_placed(applicant, means, &cluster.without(&others));
         require(!fits, || format!("{unit:?} are evicted in vain"))?;
     }
