@@ -41,7 +41,7 @@ fn the_rules_hold_at_each_step_and_the_cluster_settles() {
     let mut loader = Loader::new(Some(&repository("dist/test-cache")));
     let loaded = loader.load(Config::load(Some(&file), &[]).unwrap()).unwrap();
 
-    let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227]);
+    let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077]);
     let mut counts = Counts::default();
     let mut faults = Vec::new();
     for seed in seeds {

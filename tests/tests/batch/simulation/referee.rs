@@ -202,10 +202,13 @@ impl<'a> Referee<'a> {
     /// Nothing has happened for a long time.
     pub fn check_settled(&mut self, scheduler: &Scheduler, world: &World) -> Verdict {
         let cluster = &world.cluster;
-        let holds_room = scheduler.cluster().nominated_pods().len() > 0 || !assumed(scheduler).is_empty();
+        let nominated = Vec::from_iter(scheduler.cluster().nominated_pods().map(|pod| pod.name()));
+        let holds_room = !nominated.is_empty() || !assumed(scheduler).is_empty();
         let mut open_nodes = (0..cluster.nodes.len()).filter(|node| cluster.nodes[*node].is_open);
         if open_nodes.any(|node| holds_room || has_loose_devices(node, world)) {
-            return Err("room or devices are still held for a pending pod".into());
+            let allocated = world.store.all("ResourceClaim").filter(|claim| !devices::devices_of(claim).is_empty());
+            let allocated = Vec::from_iter(allocated.map(|claim| claim["metadata"]["name"].to_string()));
+            return Err(format!("a pending pod still holds room or devices: {nominated:?}, or some of {allocated:?}"));
         }
         for pod in cluster.pods.iter().filter(|pod| pod.node.is_none()) {
             self.counts.pending_in_the_end += 1;

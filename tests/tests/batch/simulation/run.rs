@@ -35,7 +35,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(seed: u64, loaded: &'a Loaded, counts: &'a mut Counts) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut world = World::new(rng.fork());
+        let mut world = World::new(seed, rng.fork());
         let leader = Leader::new(loaded, &mut world);
         let bad_luck = rng.choice([0, 5, 20]).unwrap();
         let lag = rng.choice([0, 0, 30, 70]).unwrap();

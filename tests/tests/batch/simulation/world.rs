@@ -10,7 +10,9 @@ use super::store::{Key, Store};
 use crate::manifests::{self, namespace, node_name, pod_name, workload_name};
 use crate::model::{Amounts, CPU, Cluster, Pod, generate};
 
-const START: i64 = 1_800_000_000_000;
+const FIRST_START: i64 = 1_800_000_000_000;
+/// Runs share the plugins' instances. Each starts this much later than the seed before, by when those have forgotten it.
+const BETWEEN_RUNS: i64 = 200_000_000;
 const GRACE_SECONDS: i64 = 30;
 
 /// How a workload's pods behave, of which the scheduler knows only the owner and any deadline.
@@ -51,7 +53,8 @@ fn timestamp(time: i64) -> String {
 }
 
 impl World {
-    pub fn new(mut rng: Rng) -> Self {
+    pub fn new(seed: u64, mut rng: Rng) -> Self {
+        let start = FIRST_START + (seed % 1_000_000) as i64 * BETWEEN_RUNS;
         let cluster = generate::empty_cluster(&mut rng);
         let mut store = Store::default();
         let class = json!({
@@ -60,7 +63,7 @@ impl World {
         });
         let sample = json!({
             "apiVersion": "metrics.k8s.io/v1beta1", "kind": "NodeMetrics", "metadata": {"name": node_name(0)},
-            "timestamp": timestamp(START), "window": "30s", "usage": {"cpu": "0", "memory": "0"},
+            "timestamp": timestamp(start), "window": "30s", "usage": {"cpu": "0", "memory": "0"},
         });
         let room = cluster.nodes[0].capacity[CPU].to_string();
         let cpus = json!({"name": "cpu", "capacity": room, "allocatable": room, "available": room});
@@ -75,8 +78,8 @@ impl World {
         Self {
             cluster,
             store,
-            now: START,
-            changed_at: START,
+            now: start,
+            changed_at: start,
             protected: BTreeSet::new(),
             rng,
             habits: Vec::new(),
