@@ -88,6 +88,8 @@ pub struct Declaration {
     pub omits_pod_document: bool,
     /// The plugin reads the nodes' devices, and which of them each of the pod's requests accepts.
     pub reads_devices: bool,
+    /// The plugin must know of each binding at once. It says so with its config, and not in its section.
+    pub counts_pods: bool,
 }
 
 /// What a guest declares beside its hooks, events and kinds.
@@ -306,6 +308,7 @@ mod tests {
             evicts_any_priority: true,
             omits_pod_document: true,
             reads_devices: true,
+            counts_pods: false,
         };
         assert_eq!(Declaration::parse(&bytes[..len]), Ok(expected));
     }

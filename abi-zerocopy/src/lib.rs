@@ -32,6 +32,7 @@ pub mod group;
 mod handle;
 mod hook;
 mod id;
+mod interests;
 mod layout;
 mod numbered;
 mod quantity;
@@ -54,6 +55,7 @@ pub use device_request::{DeviceRequest, DeviceSet, HeldClaim};
 pub use document::Value;
 pub use hook::{Code, EnabledBy, Events, Hook, HookSpec, Hooks, InExtender, Kind, NodeResults, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};
+pub use interests::Interests;
 pub use quantity::{InvalidQuantity, Quantity};
 pub use selector::{
     InvalidSelector, LabelSelector, Labels, NodeSelectorTerm, Operator, OwnedNodeSelectorTerm, OwnedRequirement,

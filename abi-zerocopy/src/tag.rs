@@ -84,5 +84,11 @@ numbered! {
         DeviceLimit = 37,
         /// In: a [`HeldClaim`](crate::HeldClaim).
         HeldClaim = 38,
+        /// A declared kind's API version and name. From Configure: the plugin will not read that kind.
+        UnreadKind = 39,
+        /// A declared event's name. From Configure: that event cannot help the pods that the plugin rejects.
+        IgnoredEvent = 40,
+        /// No fields. From Configure: the plugin must know of each binding at once.
+        CountsPods = 41,
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use berth_abi::frame::{self, Call, Header, MAX_OUTPUT, Reply, Tag};
-use berth_abi::{Hook, NodeResults};
+use berth_abi::{Hook, Interests, NodeResults};
 use berth_module::Module;
 use berth_snapshot::{Access, Snapshot};
 
@@ -20,13 +20,14 @@ pub(crate) struct BerthGuest {
     sandbox: Sandbox,
     module: Arc<Module>,
     imports: WasiImports,
+    interests: Interests,
 }
 
 impl BerthGuest {
     pub fn start(mut sandbox: Sandbox, module: Arc<Module>, config: &str, deadline: Instant) -> Result<Self, Fault> {
         let mut imports = WasiImports::new(&module)?;
         sandbox.start(&module, &mut imports, deadline).map_err(|fault| imports.wasi().explain(fault))?;
-        let mut guest = Self { sandbox, module, imports };
+        let mut guest = Self { sandbox, module, imports, interests: Interests::all() };
 
         let mut input = Vec::new();
         frame::put_record(&mut input, Tag::Config, &[config.as_bytes()]);
@@ -35,6 +36,7 @@ impl BerthGuest {
         if reply.status != 0 {
             return Err(Fault::Config(message(&reply.output, Tag::Reason).unwrap_or_default()));
         }
+        guest.interests = Interests::read(&reply.output);
         Ok(guest)
     }
 
@@ -108,6 +110,10 @@ impl Guest for BerthGuest {
         // A guest cannot check ids, so a stale pod's id becomes null here.
         let [pod, other_pod] = [call.pod, call.other_pod].map(|pod| snapshot.cluster().pod_at(pod).id());
         self.exchange(&Call { pod, other_pod, ..*call }, reply, deadline)
+    }
+
+    fn interests(&self) -> Interests {
+        self.interests.clone()
     }
 }
 

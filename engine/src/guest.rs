@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use berth_abi::Interests;
 use berth_abi::frame::{Call, Reply};
 use berth_snapshot::Snapshot;
 
@@ -12,4 +13,9 @@ pub(crate) trait Guest: Send {
     /// `reply` arrives with one result per node, no output and a status of 0. Only for PostFilter
     /// do the results mean anything yet.
     fn call(&mut self, snapshot: &Snapshot, call: &Call, reply: &mut Reply, deadline: Instant) -> Result<(), Fault>;
+
+    /// What the guest has said that it needs with its config.
+    fn interests(&self) -> Interests {
+        Interests::all()
+    }
 }

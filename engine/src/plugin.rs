@@ -38,8 +38,9 @@ impl Plugin {
             Abi::Berth => module.declaration().clone(),
             Abi::Protobuf => protobuf_abi::declaration(&program, &module, &settings)?,
         };
-        let pool = Mutex::new(Pool::new(program, module.clone(), settings.clone())?);
-        Ok(Self { module, settings, declaration, pool })
+        let pool = Pool::new(program, module.clone(), settings.clone())?;
+        let declaration = pool.lease()?.interests()?.narrow(declaration);
+        Ok(Self { module, settings, declaration, pool: Mutex::new(pool) })
     }
 
     /// Serves later cycles compiled, if `cache` now has the artifact. Tells whether the plugin switched.
@@ -71,7 +72,7 @@ impl Plugin {
         self.settings.timeout_for(self.module.abi())
     }
 
-    /// The plugin's hooks, the kinds that it reads, and the cluster events that requeue its pods.
+    /// With its config: the plugin's hooks, the kinds that it reads, and the cluster events that requeue its pods.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration
     }

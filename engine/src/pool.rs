@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use berth_abi::Interests;
 use berth_abi::frame::{Call, Reply};
 use berth_module::{Abi, Module, Tier};
 use berth_snapshot::Snapshot;
@@ -137,6 +138,10 @@ impl Lease {
             self.instance.is_lost.store(true, Ordering::Relaxed);
         }
         outcome
+    }
+
+    pub(crate) fn interests(&self) -> Result<Interests, Fault> {
+        Ok(self.instance.guest.lock().as_ref().map_err(Fault::clone)?.interests())
     }
 
     /// Lets other cycles use the instance while this cycle waits or binds. This cycle's state stays there.

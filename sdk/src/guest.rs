@@ -66,6 +66,7 @@ fn configure<P: Plugin>(slot: &mut Option<Box<dyn Dispatch>>, call: &Call, outpu
     }));
     match Runner::<P>::new(runner::input(call, Tag::Config).unwrap_or_default()) {
         Ok(runner) => {
+            runner.interests().put(output);
             *slot = Some(Box::new(runner));
             Code::Success as i32
         }

@@ -1,7 +1,7 @@
 //! The hooks, each with its contract. Their examples are in `hook_examples/`.
 
 use berth_abi::declaration::Ability;
-use berth_abi::{Code, Device, DeviceRequest, Events, Hooks, Kind, Node, Pod, Reuse};
+use berth_abi::{Code, Device, DeviceRequest, Events, Hooks, Interests, Kind, Node, Pod, Reuse};
 use serde::de::DeserializeOwned;
 
 use crate::cycle::{Cycle, Nodes};
@@ -106,6 +106,13 @@ pub trait Plugin: Sized + 'static {
     ///
     #[doc = include_str!("hook_examples/new.md")]
     fn new(config: Self::Config) -> Result<Self, String>;
+
+    /// What the plugin needs with its config, of all that the constants above declare. It is asked once, after `new`.
+    ///
+    #[doc = include_str!("hook_examples/interests.md")]
+    fn interests(&self) -> Interests {
+        Interests::all()
+    }
 
     /// Whether the pod may enter the queue. It runs before each attempt, with no state.
     ///

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use berth_abi::device_request::{device_indexes, put_devices};
 use berth_abi::frame::{self, Call, Tag};
-use berth_abi::{Cluster, Code, Device, Hook, Node};
+use berth_abi::{Cluster, Code, Device, Hook, Interests, Node};
 use rustc_hash::FxHashMap;
 
 use crate::cycle::{Cycle, Nodes};
@@ -31,6 +31,10 @@ pub struct Runner<P: Plugin> {
 impl<P: Plugin> Runner<P> {
     pub fn new(config: &[u8]) -> Result<Self, String> {
         Ok(Self { plugin: P::new(config::parse(config)?)?, states: FxHashMap::default(), scores: Vec::new() })
+    }
+
+    pub fn interests(&self) -> Interests {
+        self.plugin.interests()
     }
 
     /// Hooks that the plugin lacks are tested with constants, so that their code is left out.

@@ -1,6 +1,6 @@
-//! The hooks that an extender cannot run.
+//! The plugins and hooks that an extender cannot run.
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use berth_abi::{Hook, InExtender};
 use berth_module::Abi;
 
@@ -10,6 +10,12 @@ use crate::plugins::{Guest, Loaded};
 const EVERY_PROTOBUF_HOOK: usize = 13;
 
 pub fn check(loaded: &Loaded) -> anyhow::Result<()> {
+    if let Some(guest) = loaded.guests().find(|guest| guest.plugin.declaration().counts_pods) {
+        let name = guest.name();
+        bail!(
+            "plugin {name} counts a node's pods, and an extender learns of bindings too late for that; use `scheduler-shim run`"
+        );
+    }
     for &hook in Hook::ALL.iter().filter(|hook| hook.spec().in_extender != InExtender::Accepted) {
         for enabled in loaded.guests_at(hook) {
             let name = enabled.guest.name();

@@ -77,4 +77,7 @@ var TagNames = [...]string{
 	TagBlocker:         "Blocker",
 	TagDeviceLimit:     "DeviceLimit",
 	TagHeldClaim:       "HeldClaim",
+	TagUnreadKind:      "UnreadKind",
+	TagIgnoredEvent:    "IgnoredEvent",
+	TagCountsPods:      "CountsPods",
 }

@@ -94,6 +94,9 @@ const (
 	TagBlocker         = 36
 	TagDeviceLimit     = 37
 	TagHeldClaim       = 38
+	TagUnreadKind      = 39
+	TagIgnoredEvent    = 40
+	TagCountsPods      = 41
 )
 
 const (
