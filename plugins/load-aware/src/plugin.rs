@@ -56,17 +56,16 @@ impl Plugin for LoadAware {
         Reuse::PerNode
     }
 
-    /// The pod itself is left out, so that even a large one fits an idle node. Evicting pods would not
-    /// change the sample.
+    /// Evicting pods would not change the sample.
     fn filter(&self, cycle: &Cycle, state: &State, node: Node) -> Status {
-        match self.survey(cycle, state).load(node).map(|load| load.on(node)) {
-            Some(used) if used.cpu > self.config.max_cpu_percent.into() => {
-                Status::unresolvable("node(s) were using too much CPU")
-            }
-            Some(used) if used.memory > self.config.max_memory_percent.into() => {
-                Status::unresolvable("node(s) were using too much memory")
-            }
-            _ => Status::SUCCESS,
+        let Some(load) = self.survey(cycle, state).load(node) else { return Status::SUCCESS };
+        let used = (load + cycle.pod().non_zero_requests().into()).on(node);
+        if used.cpu > self.config.max_cpu_percent.into() {
+            Status::unresolvable("node(s) would use too much CPU")
+        } else if used.memory > self.config.max_memory_percent.into() {
+            Status::unresolvable("node(s) would use too much memory")
+        } else {
+            Status::SUCCESS
         }
     }
 

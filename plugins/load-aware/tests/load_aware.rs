@@ -94,15 +94,25 @@ fn requests_stand_in_for_a_stale_broken_or_absent_sample() {
 fn a_node_over_a_limit_takes_only_daemons() {
     let mut harness = cluster(json!({"maxCpuPercent": 50}));
     harness.apply(&sample("a", 51, 0));
-    harness.apply(&sample("b", 50, 96));
+    harness.apply(&sample("b", 49, 96));
     let attempt = harness.attempt(&pod("web", 1));
-    assert_eq!(attempt.status("a").reason(), "node(s) were using too much CPU");
-    assert_eq!(attempt.status("b").reason(), "node(s) were using too much memory");
+    assert_eq!(attempt.status("a").reason(), "node(s) would use too much CPU");
+    assert_eq!(attempt.status("b").reason(), "node(s) would use too much memory");
 
     let mut daemon = pod("agent", 1);
     daemon["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "1", "controller": true}]);
     assert_eq!(harness.attempt(&daemon).feasible(), ["a", "b"]);
+}
+
+#[test]
+fn the_pod_itself_counts_towards_the_limits() {
+    let mut harness = cluster(json!({}));
+    harness.apply(&sample("a", 80, 0));
+    harness.apply(&sample("b", 0, 80));
+    assert_eq!(harness.attempt(&pod("fits", 10)).feasible(), ["a", "b"]);
+    assert_eq!(harness.attempt(&pod("large", 11)).feasible(), ["b"]);
+    assert!(harness.attempt(&pod("larger", 16)).feasible().is_empty());
 }
 
 #[test]

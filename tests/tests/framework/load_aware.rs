@@ -21,7 +21,7 @@ fn a_changed_sample_arrives_by_polling() {
     let metrics = MetricsServer::start(&plane, vec![sample("a", 9500), sample("b", 9900)]);
     let shim = start(&plane, &load_aware());
     let waiting = api.create(&pod("waiting", 100));
-    api.wait_unschedulable(&waiting, "2 node(s) were using too much CPU");
+    api.wait_unschedulable(&waiting, "2 node(s) would use too much CPU");
     wait_until("the age to be reported", || shim.get("/metrics").1.contains(AGE));
 
     metrics.set(vec![sample("a", 9500), sample("b", 1000)]);
