@@ -1,9 +1,10 @@
 //! What a pod asks of a node and of its GPUs.
 
+use std::rc::Rc;
+
 use berth_sdk::{Cycle, Device, DeviceRequest, DeviceSet, Quantity};
 
-/// GPUs are measured in thousandths, so that devices of different sizes can be added up.
-pub const WHOLE: u32 = 1000;
+use crate::gpu::{Gpu, Kinds, WHOLE, thousandths};
 
 /// A number of devices, and how much of each is taken.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +15,10 @@ pub struct Amounts {
 }
 
 impl Amounts {
+    pub fn whole(count: usize) -> Self {
+        Self { count, capacities: Vec::new() }
+    }
+
     /// The part of the device that the amounts take; `None` if the device lacks something that is needed.
     pub fn part_of(&self, device: &Device) -> Option<u32> {
         let mut largest = 0;
@@ -28,36 +33,37 @@ impl Amounts {
     }
 }
 
-fn thousandths(part: Quantity, total: Quantity) -> f64 {
-    f64::from(WHOLE) * part.millis() as f64 / total.millis().max(1) as f64
-}
-
-/// What is left of the capacity of which least is.
-pub fn free_part(device: &Device) -> u32 {
-    let parts = device.capacities().iter().map(|capacity| thousandths(capacity.left(), capacity.total()) as u32);
-    match device {
-        _ if !device.is_available() => 0,
-        _ if !device.is_allocated() => WHOLE,
-        _ => parts.min().unwrap_or(WHOLE),
-    }
+/// Which GPUs will do.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Accepted {
+    Devices(DeviceSet),
+    /// The units of this extended resource.
+    Advertised(Rc<str>),
 }
 
 /// One request of the pod being placed, or one alternative of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Request {
     pub amounts: Amounts,
-    pub accepted: DeviceSet,
+    pub accepted: Accepted,
 }
 
 impl Request {
     /// `None` for a request for all devices, which leaves nothing to choose.
     pub fn new(request: DeviceRequest) -> Option<Self> {
         let capacities = request.capacities().map(|(name, amount)| (name.into(), amount)).collect();
-        Some(Self { amounts: Amounts { count: request.count()?, capacities }, accepted: request.accepted() })
+        let amounts = Amounts { count: request.count()?, capacities };
+        Some(Self { amounts, accepted: Accepted::Devices(request.accepted()) })
     }
 
-    pub fn part_of(&self, device: &Device) -> Option<u32> {
-        self.amounts.part_of(device).filter(|_| self.accepted.contains(device))
+    pub fn part_of(&self, gpu: &Gpu) -> Option<u32> {
+        match (&self.accepted, gpu) {
+            (Accepted::Devices(accepted), Gpu::Device(device)) if accepted.contains(device) => {
+                self.amounts.part_of(device)
+            }
+            (Accepted::Advertised(wanted), Gpu::Advertised(name)) if wanted == name => Some(WHOLE),
+            _ => None,
+        }
     }
 }
 
@@ -71,7 +77,7 @@ pub struct Demand {
 }
 
 impl Demand {
-    pub fn of(cycle: &Cycle) -> Self {
+    pub fn of(cycle: &Cycle, kinds: &Kinds) -> Self {
         let mut requests: Vec<Vec<Request>> = Vec::new();
         let mut last_parent = None;
         for request in cycle.device_requests() {
@@ -83,6 +89,12 @@ impl Demand {
             last_parent = parent;
         }
         let resources = cycle.pod().requests();
+        for (name, count) in kinds.extended_in(resources) {
+            requests.push(vec![Request {
+                amounts: Amounts::whole(count),
+                accepted: Accepted::Advertised(Rc::clone(name)),
+            }]);
+        }
         Self { cpu_millis: resources.cpu_millis, memory: resources.memory, requests }
     }
 }

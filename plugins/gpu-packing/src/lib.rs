@@ -4,6 +4,7 @@
 //! the node and the devices where it adds least to that. The method builds on FGD (Weng et al., USENIX ATC 2023).
 
 mod demand;
+mod gpu;
 mod memory;
 mod plugin;
 mod room;

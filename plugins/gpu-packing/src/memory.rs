@@ -4,7 +4,8 @@ use berth_sdk::{Cycle, Node};
 use rustc_hash::FxHashMap;
 
 use crate::demand::Demand;
-use crate::room::{Assessment, Cost, gpus};
+use crate::gpu::Kinds;
+use crate::room::{Assessment, Cost};
 use crate::workload::Workload;
 
 /// The workload is counted again after this long at the latest.
@@ -43,10 +44,10 @@ impl Memory {
     }
 
     /// Once a cycle.
-    pub fn refresh(&mut self, cycle: &Cycle, class: &str) {
+    pub fn refresh(&mut self, cycle: &Cycle, kinds: &Kinds) {
         let mut has_changed = false;
         if self.cycles >= self.next_count || cycle.now() - self.counted_at >= RECOUNT_MILLIS {
-            let mut workload = Workload::observe(cycle.cluster(), class);
+            let mut workload = Workload::observe(cycle.cluster(), kinds);
             workload.inherit(&self.workload);
             has_changed = workload != self.workload;
             self.workload = workload;
@@ -54,7 +55,7 @@ impl Memory {
             self.next_count = self.cycles + self.cycles.clamp(1, MAX_CYCLES_PER_COUNT);
         }
         self.cycles += 1;
-        has_changed |= self.workload.learn(cycle, class);
+        has_changed |= self.workload.learn(cycle, kinds);
         if has_changed || self.demands.len() > MAX_DEMANDS || self.costs > MAX_COSTS {
             self.demands.clear();
             self.nodes.clear();
@@ -68,19 +69,19 @@ impl Memory {
         *self.demands.entry(demand.clone()).or_insert(next)
     }
 
-    pub fn cost(&mut self, node: Node, class: &str, id: DemandId, demand: &Demand) -> Cost {
+    pub fn cost(&mut self, node: Node, kinds: &Kinds, id: DemandId, demand: &Demand) -> Cost {
         let slot = &mut self.nodes[node.index()];
         if let Some(outdated) = slot.take_if(|known| known.revision != node.revision()) {
             self.costs -= outdated.costs.len();
         }
         let known = slot.get_or_insert_with(|| KnownNode {
             revision: node.revision(),
-            assessment: Assessment::new(node, &gpus(node, class), &self.workload),
+            assessment: Assessment::new(node, &kinds.gpus_of(node), &self.workload),
             costs: FxHashMap::default(),
         });
         *known.costs.entry(id).or_insert_with(|| {
             self.costs += 1;
-            known.assessment.cost_of(demand, &gpus(node, class), &self.workload)
+            known.assessment.cost_of(demand, &kinds.gpus_of(node), &self.workload)
         })
     }
 }

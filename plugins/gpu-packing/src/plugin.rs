@@ -2,23 +2,17 @@
 
 use std::cell::RefCell;
 
-use berth_sdk::{Cycle, Device, DeviceRequest, Kind, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
-use serde::Deserialize;
+use berth_sdk::{Cycle, Device, DeviceRequest, Interests, Kind, MAX_NODE_SCORE, Node, Nodes, Plugin, Status, plugin};
 
 use crate::demand::{Demand, Request};
+use crate::gpu::Kinds;
 use crate::memory::Memory;
-use crate::room::{Assessment, Cost, Room, gpus};
+use crate::room::{Assessment, Cost, Room};
 use crate::workload::CLAIMS;
 
 pub struct GpuPacking {
-    class: String,
+    kinds: Kinds,
     memory: RefCell<Memory>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Config {
-    device_class: String,
 }
 
 #[derive(Clone, Default)]
@@ -30,25 +24,27 @@ pub struct State {
 impl GpuPacking {
     fn costs(&self, cycle: &Cycle, nodes: Nodes) -> Vec<Cost> {
         let mut memory = self.memory.borrow_mut();
-        memory.refresh(cycle, &self.class);
-        let demand = Demand::of(cycle);
+        memory.refresh(cycle, &self.kinds);
+        let demand = Demand::of(cycle, &self.kinds);
         let id = memory.id_of(&demand);
-        nodes.iter().map(|node| memory.cost(node, &self.class, id, &demand)).collect()
+        nodes.iter().map(|node| memory.cost(node, &self.kinds, id, &demand)).collect()
     }
 }
 
 #[plugin]
 impl Plugin for GpuPacking {
-    type Config = Config;
+    type Config = Kinds;
     type State = State;
     const READS: &'static [Kind<'static>] = &[CLAIMS];
     const READS_POD_DOCUMENT: bool = false;
 
-    fn new(config: Config) -> Result<Self, String> {
-        if config.device_class.is_empty() {
-            return Err("deviceClass: it is empty".into());
-        }
-        Ok(Self { class: config.device_class, memory: RefCell::default() })
+    fn new(kinds: Kinds) -> Result<Self, String> {
+        kinds.check()?;
+        Ok(Self { kinds, memory: RefCell::default() })
+    }
+
+    fn interests(&self) -> Interests {
+        if self.kinds.class().is_some() { Interests::all() } else { Interests::all().without_kind(CLAIMS) }
     }
 
     /// A cost means something only beside the others, so all the work is in the next hook.
@@ -86,14 +82,14 @@ impl Plugin for GpuPacking {
         let mut memory = self.memory.borrow_mut();
         if memory.workload().families.is_empty() {
             // Score does not run if only one node fits.
-            memory.refresh(cycle, &self.class);
+            memory.refresh(cycle, &self.kinds);
         }
-        let gpus = gpus(node, &self.class);
+        let gpus = self.kinds.gpus_of(node);
         let assessment = Assessment::new(node, &gpus, memory.workload());
         let room = state.room.get_or_insert_with(|| assessment.room());
         let taken = assessment.take(room, &request, &gpus, memory.workload()).unwrap_or_default();
         // The other devices follow the chosen ones, in case a constraint rules a chosen one out.
-        let rank = |device: &&Device| taken.iter().position(|position| gpus[*position].index() == device.index());
+        let rank = |device: &&Device| taken.iter().position(|position| gpus[*position].is(device));
         devices.sort_by_key(|device| rank(device).unwrap_or(usize::MAX));
     }
 }

@@ -1,8 +1,9 @@
 //! What is free on one node, and how much of its GPU would go to waste.
 
-use berth_sdk::{Device, Node};
+use berth_sdk::Node;
 
-use crate::demand::{Demand, Request, free_part};
+use crate::demand::{Demand, Request};
+use crate::gpu::Gpu;
 use crate::workload::{Family, Size, Workload};
 
 /// Of placing a pod on a node. The least is best.
@@ -16,7 +17,7 @@ pub struct Cost {
 /// What a family's pods take of each of the node's GPUs; `None` for a GPU that the pods cannot have.
 type Parts = Vec<Option<u32>>;
 
-/// What is free on a node. Lists are in the order of its [`gpus`].
+/// What is free on a node. Lists are in the order of its GPUs.
 #[derive(Clone)]
 pub struct Room {
     size: Size,
@@ -31,13 +32,8 @@ pub struct Assessment {
     waste: i64,
 }
 
-pub fn gpus<'a>(node: Node<'a>, class: &str) -> Vec<&'a Device> {
-    node.devices().filter(|device| device.is_in_class(class)).collect()
-}
-
-fn parts_of(family: &Family, gpus: &[&Device]) -> Parts {
-    let accepts = |gpu: &Device| family.accepted.as_ref().is_none_or(|accepted| accepted.contains(gpu));
-    gpus.iter().map(|gpu| family.wish.amounts.part_of(gpu).filter(|_| accepts(gpu))).collect()
+fn parts_of(family: &Family, gpus: &[Gpu]) -> Parts {
+    gpus.iter().map(|gpu| family.part_of(gpu)).collect()
 }
 
 impl Room {
@@ -79,12 +75,12 @@ impl Room {
 }
 
 impl Assessment {
-    pub fn new(node: Node, gpus: &[&Device], workload: &Workload) -> Self {
+    pub fn new(node: Node, gpus: &[Gpu], workload: &Workload) -> Self {
         let size = Size {
             cpu_millis: node.allocatable().cpu_millis.saturating_sub(node.requested().cpu_millis),
             memory: node.allocatable().memory.saturating_sub(node.requested().memory),
         };
-        let room = Room { size, gpus: gpus.iter().map(|gpu| free_part(gpu)).collect() };
+        let room = Room { size, gpus: gpus.iter().map(Gpu::free_part).collect() };
         let parts = workload.families.iter().map(|family| parts_of(family, gpus)).collect();
         let mut assessment = Self { room, parts, waste: 0 };
         assessment.waste = assessment.waste_of(&assessment.room, workload);
@@ -103,7 +99,7 @@ impl Assessment {
         workload.families.iter().zip(&self.parts).map(|(family, parts)| room.waste_for(family, parts, free)).sum()
     }
 
-    pub fn cost_of(&self, demand: &Demand, gpus: &[&Device], workload: &Workload) -> Cost {
+    pub fn cost_of(&self, demand: &Demand, gpus: &[Gpu], workload: &Workload) -> Cost {
         let mut room = self.room();
         room.size.cpu_millis = room.size.cpu_millis.saturating_sub(demand.cpu_millis);
         room.size.memory = room.size.memory.saturating_sub(demand.memory);
@@ -115,15 +111,9 @@ impl Assessment {
     }
 
     /// Takes the GPUs for a request, each where it adds least waste, and gives their positions. `None` if too few fit.
-    pub fn take(
-        &self,
-        room: &mut Room,
-        request: &Request,
-        gpus: &[&Device],
-        workload: &Workload,
-    ) -> Option<Vec<usize>> {
+    pub fn take(&self, room: &mut Room, request: &Request, gpus: &[Gpu], workload: &Workload) -> Option<Vec<usize>> {
         let fits = |position: usize| {
-            Some((position, request.part_of(gpus[position]).filter(|part| *part <= room.gpus[position])?))
+            Some((position, request.part_of(&gpus[position]).filter(|part| *part <= room.gpus[position])?))
         };
         let mut options: Vec<(usize, u32)> = (0..gpus.len()).filter_map(fits).collect();
         if options.len() < request.amounts.count {

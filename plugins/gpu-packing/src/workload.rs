@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use berth_sdk::{Cluster, Cycle, DeviceSet, Kind, Pod, Value};
 
 use crate::demand::Amounts;
+use crate::gpu::{Gpu, Kinds, WHOLE};
 
 pub const CLAIMS: Kind = Kind::new("resource.k8s.io/v1", "ResourceClaim", "resourceclaims");
 /// In a larger cluster, an even sample stands for the rest.
@@ -14,12 +16,20 @@ const MAX_SAMPLE: usize = 4096;
 const COVERAGE: usize = 95;
 const MAX_SHAPES: usize = 256;
 
-/// What a pod's first request of the class asks for.
+/// What a pod's first request for GPUs asks for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wish {
     pub amounts: Amounts,
-    /// The expressions of the request's selectors, one after another.
-    pub selectors: String,
+    source: Source,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// With the expressions of the request's selectors, one after another.
+    Claim {
+        selectors: String,
+    },
+    ExtendedResource(Rc<str>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,8 +44,8 @@ pub struct Family {
     pub wish: Wish,
     /// With how many pods have each.
     pub sizes: Vec<(Size, i64)>,
-    /// Only the host evaluates selectors, so this is known once a pod with the same ones has been tried.
-    pub accepted: Option<DeviceSet>,
+    /// Only the host evaluates selectors, so this is known once a pod with the same source has been tried.
+    accepted: Option<DeviceSet>,
 }
 
 #[derive(Default, PartialEq)]
@@ -50,7 +60,8 @@ struct Found<'a> {
     wish: Value<'a>,
 }
 
-fn first_request<'a>(pod: Pod<'a>, cluster: Cluster<'a>, class: &str) -> Option<Found<'a>> {
+fn first_request<'a>(pod: Pod<'a>, cluster: Cluster<'a>, kinds: &Kinds) -> Option<Found<'a>> {
+    let class = kinds.class()?;
     for claim in pod.resource_claims().iter().filter_map(|reference| reference.claim_name()) {
         let Some(object) = cluster.objects(CLAIMS).get(pod.namespace(), claim) else { continue };
         for request in object.document().get("spec").get("devices").get("requests").items() {
@@ -70,19 +81,58 @@ impl Wish {
         let capacities = capacities.filter_map(|(name, amount)| Some((name.into(), amount.as_quantity()?))).collect();
         let count = wish.get("count").as_i64().unwrap_or(1).max(1) as usize;
         let selectors = wish.get("selectors").items().filter_map(|it| it.get("cel").get("expression").as_str());
-        Self { amounts: Amounts { count, capacities }, selectors: selectors.collect() }
+        Self { amounts: Amounts { count, capacities }, source: Source::Claim { selectors: selectors.collect() } }
+    }
+
+    fn of(pod: Pod, cluster: Cluster, kinds: &Kinds) -> Option<Self> {
+        if let Some(found) = first_request(pod, cluster, kinds) {
+            return Some(Self::read(found.wish));
+        }
+        let (name, count) = kinds.extended_in(pod.requests()).next()?;
+        Some(Self { amounts: Amounts::whole(count), source: Source::ExtendedResource(Rc::clone(name)) })
     }
 }
 
+impl Family {
+    /// What one of the family's pods takes of the GPU. `None` if it cannot have that GPU.
+    pub fn part_of(&self, gpu: &Gpu) -> Option<u32> {
+        match (gpu, &self.wish.source) {
+            (Gpu::Advertised(name), Source::ExtendedResource(wanted)) => (name == wanted).then_some(WHOLE),
+            (Gpu::Advertised(_), Source::Claim { .. }) => None,
+            (Gpu::Device(device), source) => {
+                // Until more is known, a claim takes any device, and no class stands for an extended resource.
+                let is_claim = matches!(source, Source::Claim { .. });
+                let accepts = self.accepted.as_ref().map_or(is_claim, |accepted| accepted.contains(device));
+                self.wish.amounts.part_of(device).filter(|_| accepts)
+            }
+        }
+    }
+}
+
+/// The source of the cycle's pod, and the devices that its request accepts. `None` if there is nothing to learn from those.
+fn accepted_by_pod(cycle: &Cycle, kinds: &Kinds) -> Option<(Source, DeviceSet)> {
+    let mut requests = cycle.device_requests();
+    let Some(found) = first_request(cycle.pod(), cycle.cluster(), kinds) else {
+        let (name, _) = kinds.extended_in(cycle.pod().requests()).next()?;
+        let request = requests.find(|request| request.extended_resource() == Some(name))?;
+        return Some((Source::ExtendedResource(Rc::clone(name)), request.accepted()));
+    };
+    let name = found.request.get("name").as_str();
+    let request = requests.find(|it| it.claim() == found.claim && it.name().split('/').next() == name)?;
+    let has_selectors = found.wish.get("selectors").items().len() > 0;
+    has_selectors.then(|| (Wish::read(found.wish).source, request.accepted()))
+}
+
 impl Workload {
-    pub fn observe(cluster: Cluster, class: &str) -> Self {
+    pub fn observe(cluster: Cluster, kinds: &Kinds) -> Self {
         let groups = cluster.same_label_pods();
-        let pods: Vec<Pod> = groups.flat_map(|group| group.pods()).filter(Pod::has_resource_claims).collect();
+        let may_want_gpus = |pod: &Pod| pod.has_resource_claims() || kinds.extended_in(pod.requests()).next().is_some();
+        let pods: Vec<Pod> = groups.flat_map(|group| group.pods()).filter(may_want_gpus).collect();
         let mut counts = BTreeMap::<(Wish, Size), usize>::new();
         for pod in pods.iter().step_by(pods.len().div_ceil(MAX_SAMPLE).max(1)) {
-            if let Some(found) = first_request(*pod, cluster, class) {
+            if let Some(wish) = Wish::of(*pod, cluster, kinds) {
                 let size = Size { cpu_millis: pod.requests().cpu_millis, memory: pod.requests().memory };
-                *counts.entry((Wish::read(found.wish), size)).or_default() += 1;
+                *counts.entry((wish, size)).or_default() += 1;
             }
         }
 
@@ -104,23 +154,17 @@ impl Workload {
     /// Keeps what an earlier workload has learnt of selectors.
     pub fn inherit(&mut self, earlier: &Self) {
         for family in &mut self.families {
-            let mut alike = earlier.families.iter().filter(|other| other.wish.selectors == family.wish.selectors);
+            let mut alike = earlier.families.iter().filter(|other| other.wish.source == family.wish.source);
             family.accepted = alike.find_map(|other| other.accepted.clone());
         }
     }
 
-    /// Notes which devices the selectors of the pod being placed accept, and tells whether that is news.
-    pub fn learn(&mut self, cycle: &Cycle, class: &str) -> bool {
-        let Some(found) = first_request(cycle.pod(), cycle.cluster(), class) else { return false };
-        let selectors = Wish::read(found.wish).selectors;
-        let name = found.request.get("name").as_str();
-        let mut requests = cycle.device_requests();
-        let request = requests.find(|it| it.claim() == found.claim && it.name().split('/').next() == name);
-        let Some(request) = request.filter(|_| !selectors.is_empty()) else { return false };
-
-        let accepted = Some(request.accepted());
+    /// Notes which devices the pod being placed accepts, and tells whether that is news.
+    pub fn learn(&mut self, cycle: &Cycle, kinds: &Kinds) -> bool {
+        let Some((source, accepted)) = accepted_by_pod(cycle, kinds) else { return false };
+        let accepted = Some(accepted);
         let mut is_news = false;
-        for family in self.families.iter_mut().filter(|family| family.wish.selectors == selectors) {
+        for family in self.families.iter_mut().filter(|family| family.wish.source == source) {
             is_news |= family.accepted != accepted;
             family.accepted.clone_from(&accepted);
         }

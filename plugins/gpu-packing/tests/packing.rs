@@ -76,8 +76,32 @@ fn the_model_that_most_pods_insist_on_is_kept_for_them() {
 }
 
 #[test]
-fn the_config_must_name_the_class() {
-    for config in [json!({}), json!({"deviceClass": ""}), json!({"deviceClassName": "gpu"})] {
-        assert!(Harness::<GpuPacking>::new(&config).err().unwrap().contains("deviceClass"));
+fn the_gpus_of_a_device_plugin_are_packed_too() {
+    let mut harness = Harness::<GpuPacking>::new(&json!({"deviceClass": "gpu"})).unwrap();
+    let pod = |name: &str, cpus: u32, gpus: u32, node: Option<&str>| {
+        let containers = json!([{"name": "job", "resources": {"requests": {"cpu": cpus, "nvidia.com/gpu": gpus}}}]);
+        json!({"kind": "Pod", "metadata": {"name": name}, "spec": {"containers": containers, "nodeName": node.unwrap_or_default()}})
+    };
+    for (name, taken) in [("whole", 0), ("begun", 3), ("full", 4)] {
+        let room = json!({"cpu": "16", "memory": "64Gi", "pods": "110", "nvidia.com/gpu": "4"});
+        harness.apply(&json!({"kind": "Node", "metadata": {"name": name}, "status": {"allocatable": room}}));
+        harness.apply(&pod(&format!("on-{name}"), 0, taken, Some(name)));
+    }
+    let small = harness.attempt(&pod("small", 4, 1, None));
+    assert!(small.score("begun") > small.score("whole"));
+    harness.apply(&pod("large", 16, 4, None));
+    let without_gpus = harness.attempt(&pod("web", 14, 0, None));
+    assert!(without_gpus.score("full") > without_gpus.score("whole"));
+}
+
+#[test]
+fn a_config_that_names_nothing_to_pack_is_refused() {
+    for (config, cause) in [
+        (json!({"deviceClass": ""}), "deviceClass: it is empty"),
+        (json!({"deviceClassName": "gpu"}), "deviceClass"),
+        (json!({"extendedResources": ["gpu"]}), "DOMAIN/NAME"),
+        (json!({"extendedResources": []}), "nothing to pack"),
+    ] {
+        assert!(Harness::<GpuPacking>::new(&config).err().unwrap().contains(cause), "{config}");
     }
 }

@@ -17,8 +17,16 @@ const WORKLOADS: [(&str, f64); 5] =
     [("default", 95.39), ("gpushare100", 86.90), ("multigpu50", 97.18), ("gpuspec33", 94.55), ("cpu250", 93.41)];
 const API: &str = "resource.k8s.io/v1";
 const DRIVER: &str = "gpu.example.com";
+const EXTENDED_RESOURCE: &str = "nvidia.com/gpu";
 /// Pods arrive until they ask for this many thousandths of each GPU.
 const DEMAND: u64 = 1300;
+
+/// How nodes offer GPUs, and pods ask for them.
+#[derive(Clone, Copy, PartialEq)]
+enum Supply {
+    Claims,
+    DevicePlugin,
+}
 
 #[derive(Deserialize)]
 struct NodeRow {
@@ -40,9 +48,18 @@ struct PodRow {
 }
 
 impl NodeRow {
-    fn objects(&self) -> [Value; 2] {
-        let room =
+    fn objects(&self, supply: Supply) -> Vec<Value> {
+        let mut room =
             json!({"cpu": format!("{}m", self.cpu_milli), "memory": format!("{}Mi", self.memory_mib), "pods": "1000"});
+        if supply == Supply::DevicePlugin {
+            room[EXTENDED_RESOURCE] = self.gpu.to_string().into();
+        }
+        let node =
+            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": self.sn}, "status": {"allocatable": room}});
+        [node].into_iter().chain((supply == Supply::Claims).then(|| self.slice())).collect()
+    }
+
+    fn slice(&self) -> Value {
         let gpu = |index| {
             json!({
                 "name": format!("gpu-{index}"),
@@ -53,10 +70,7 @@ impl NodeRow {
         };
         let pool = json!({"name": self.sn, "generation": 1, "resourceSliceCount": 1});
         let spec = json!({"driver": DRIVER, "nodeName": self.sn, "pool": pool, "devices": Vec::from_iter((0..self.gpu).map(gpu))});
-        [
-            json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": self.sn}, "status": {"allocatable": room}}),
-            json!({"apiVersion": API, "kind": "ResourceSlice", "metadata": {"name": self.sn}, "spec": spec}),
-        ]
+        json!({"apiVersion": API, "kind": "ResourceSlice", "metadata": {"name": self.sn}, "spec": spec})
     }
 }
 
@@ -77,11 +91,15 @@ impl PodRow {
         json!({"apiVersion": API, "kind": "ResourceClaim", "metadata": {"name": name}, "spec": spec})
     }
 
-    fn objects(&self, name: &str) -> Vec<Value> {
+    fn objects(&self, name: &str, supply: Supply) -> Vec<Value> {
         let requests = json!({"cpu": format!("{}m", self.cpu_milli), "memory": format!("{}Mi", self.memory_mib)});
         let spec = json!({"containers": [{"name": "job", "image": "job", "resources": {"requests": requests}}]});
         let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec});
         if self.num_gpu == 0 {
+            return vec![pod];
+        }
+        if supply == Supply::DevicePlugin {
+            pod["spec"]["containers"][0]["resources"]["limits"][EXTENDED_RESOURCE] = self.num_gpu.to_string().into();
             return vec![pod];
         }
         pod["spec"]["resourceClaims"] = json!([{"name": "gpu", "resourceClaimName": name}]);
@@ -103,9 +121,9 @@ struct Experiment {
 }
 
 impl Experiment {
-    fn new(nodes: &[NodeRow], pods: &[PodRow], seed: u64) -> Self {
+    fn new(nodes: &[NodeRow], pods: &[PodRow], supply: Supply, seed: u64) -> Self {
         let class = json!({"apiVersion": API, "kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {}});
-        let mut objects = Vec::from_iter(nodes.iter().flat_map(NodeRow::objects).chain([class]));
+        let mut objects = Vec::from_iter(nodes.iter().flat_map(|node| node.objects(supply)).chain([class]));
         let gpus = nodes.iter().map(|node| node.gpu).sum();
 
         let mut random = fastrand::Rng::with_seed(seed);
@@ -120,7 +138,7 @@ impl Experiment {
                 break;
             }
             let name = format!("pod-{number}");
-            objects.extend(pod.objects(&name));
+            objects.extend(pod.objects(&name, supply));
             thousandths_by_pod.insert(name, pod.thousandths());
         }
         Self { objects, thousandths_by_pod, gpus }
@@ -135,6 +153,39 @@ impl Experiment {
 
 pub fn measure(bench: &mut Bench, folder: &Path, seeds: u64) -> Result<()> {
     let nodes: Vec<NodeRow> = read_rows(folder, "node_list_gpu_node")?;
+    compare_with_most_allocated(bench, &nodes, folder, seeds)?;
+    compare_with_paper(bench, &nodes, folder, seeds)
+}
+
+/// On the pods that take whole GPUs or none, as a device plugin gives them out.
+fn compare_with_most_allocated(bench: &mut Bench, nodes: &[NodeRow], folder: &Path, seeds: u64) -> Result<()> {
+    let packing = Simulation::config(bench, &[("gpu-packing", json!({}))])?;
+    let resources = ["cpu", "memory", EXTENDED_RESOURCE].map(|name| json!({"name": name, "weight": 1}));
+    let strategy = json!({"scoringStrategy": {"type": "MostAllocated", "resources": resources}});
+    let mut most_allocated = Simulation::config(bench, &[])?;
+    most_allocated["profiles"][0]["pluginConfig"] = json!([{"name": "NodeResourcesFit", "args": strategy}]);
+
+    println!("{:12} {:>11} {:>14}", "WHOLE GPUS", "GPU-PACKING", "MOST-ALLOCATED");
+    for workload in ["default", "multigpu50", "cpu250"] {
+        let mut pods: Vec<PodRow> = read_rows(folder, &format!("pod_list_{workload}"))?;
+        pods.retain(|pod| pod.num_gpu == 0 || pod.gpu_milli == 1000);
+        let mut percents = [0.0; 2];
+        for seed in 1..=seeds {
+            let experiment = Experiment::new(nodes, &pods, Supply::DevicePlugin, seed);
+            for (percent, config) in percents.iter_mut().zip([&packing, &most_allocated]) {
+                let simulation = Simulation::of_objects(bench, &experiment.objects, Some(config), &[])?;
+                *percent += experiment.percent_allocated(&simulation) / seeds as f64;
+            }
+        }
+        let [packed, most] = percents;
+        println!("{workload:12} {packed:11.2} {most:14.2}");
+        let title = format!("Whole GPUs allocated of {workload}, MostAllocated / gpu-packing");
+        bench.report.ratio(&title, most, packed, Some(AtMost(1.0)));
+    }
+    Ok(())
+}
+
+fn compare_with_paper(bench: &mut Bench, nodes: &[NodeRow], folder: &Path, seeds: u64) -> Result<()> {
     let config = Simulation::config(bench, &[("gpu-packing", json!({"guestConfig": {"deviceClass": "gpu"}}))])?;
     let mut gains = Vec::new();
     println!("{:12} {:>11} {:>6} {:>6} {:>6}", "WORKLOAD", "GPU-PACKING", "FGD", "GAIN", "CPU");
@@ -143,7 +194,7 @@ pub fn measure(bench: &mut Bench, folder: &Path, seeds: u64) -> Result<()> {
         let mut percent = 0.0;
         let mut seconds = 0.0;
         for seed in 1..=seeds {
-            let experiment = Experiment::new(&nodes, &pods, seed);
+            let experiment = Experiment::new(nodes, &pods, Supply::Claims, seed);
             let packed = Simulation::of_objects(bench, &experiment.objects, Some(&config), &[])?;
             percent += experiment.percent_allocated(&packed) / seeds as f64;
             seconds += packed.cpu_nanos / 1e9 / seeds as f64;
