@@ -66,6 +66,11 @@ impl Scheduler {
         Ok(result)
     }
 
+    /// Whether any plugin reads the whole document of the pod being placed.
+    pub fn reads_pod_documents(&self) -> bool {
+        self.env.profiles.current().iter().any(|profile| profile.reads_pod_document_at(Hook::ALL))
+    }
+
     /// Shows plugins a node that the watch has yet to report. This counts as no event.
     pub fn add_unwatched_node(&mut self, node: &NodeRecord) -> Result<(), Full> {
         self.env.cache.set_node(node)?;

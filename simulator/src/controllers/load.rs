@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use berth_abi::Kind;
 use berth_objects::PodRecord;
 use berth_scheduler::Scheduler;
-use berth_scheduler::ingest::Change;
+use berth_scheduler::ingest::{Change, Keep};
 
-use super::clock;
+use super::{clock, pod_document};
 use crate::error::Error;
-use crate::read::{Manifest, Turn};
+use crate::read::{Manifest, Turn, json};
 
 /// A pod that has no node, and that the scheduler has yet to be given.
 pub struct NewPod {
@@ -21,8 +22,23 @@ pub struct NewPod {
 
 impl NewPod {
     pub fn create(self, scheduler: &mut Scheduler) -> Result<(), Error> {
+        if scheduler.reads_pod_documents() {
+            return add_with_whole_document(scheduler, self.record, &self.json);
+        }
         Ok(scheduler.apply(Change::Pod(self.record, Some(self.json)))?)
     }
+}
+
+/// The record stays as the file has it, so that no answer depends on whether a plugin reads documents.
+fn add_with_whole_document(scheduler: &mut Scheduler, mut record: Box<PodRecord>, written: &str) -> Result<(), Error> {
+    let mut tree = serde_json::from_str(written).map_err(|error| Error::BadInput(error.into()))?;
+    pod_document::complete(&mut tree, &record, scheduler.now());
+    let form = scheduler.watched_kinds().form(Kind::POD);
+    let whole = Change::parse(&Arc::new(Kind::POD.into()), form, &json::compact(&tree)).map_err(Error::BadInput)?;
+    let Change::Pod(whole, json) = whole else { return Ok(()) };
+    record.document = whole.document;
+    record.protobuf = whole.protobuf;
+    Ok(scheduler.apply(Change::Pod(record, json))?)
 }
 
 /// Gives the scheduler these objects, at the latest time that they mention. Returns the UIDs of the pending pods, in
@@ -63,7 +79,10 @@ pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -
             Change::Pod(record, Some(json)) => pending.push(NewPod { record, json, turn }),
             Change::Pod(pod, None) => {
                 clock::advance_to(scheduler, pod.latest_time() + 1);
-                scheduler.apply(Change::Pod(pod, None))?;
+                match scheduler.watched_kinds().form(Kind::POD).document {
+                    Keep::Whole => add_with_whole_document(scheduler, pod, &manifest.json)?,
+                    _ => scheduler.apply(Change::Pod(pod, None))?,
+                }
             }
             change => {
                 clock::advance_to(scheduler, clock::sample_time(manifest));

@@ -19,6 +19,7 @@ mod copies;
 mod creation;
 pub mod load;
 mod names;
+mod pod_document;
 mod resource_claims;
 pub mod turns;
 mod volume_matching;

@@ -1,0 +1,68 @@
+//! In `simulate`, a rule sees a new pod as the real API server would store it.
+
+use berth_tests::objects::{node, pod};
+use berth_tests::{ControlPlane, Value, json};
+
+use crate::rules::only;
+use crate::support::{Simulation, set};
+
+fn pods() -> Vec<Value> {
+    let http = json!({"httpGet": {"port": 80}});
+    let busy = json!({
+        "name": "busy",
+        "image": "registry.example.com:5000/busy",
+        "ports": [{"containerPort": 80}],
+        "livenessProbe": http,
+        "readinessProbe": {"grpc": {"port": 81}, "periodSeconds": 5},
+        "lifecycle": {"preStop": http},
+        "env": [
+            {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+            {"name": "CPUS", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
+        ],
+        "resources": {"limits": {"cpu": "1", "memory": "1Gi"}},
+    });
+    let labels = json!({"items": [{"path": "labels", "fieldRef": {"fieldPath": "metadata.labels"}}]});
+    let volumes = json!([
+        {"name": "bare"},
+        {"name": "host", "hostPath": {"path": "/data"}},
+        {"name": "settings", "configMap": {"name": "settings"}},
+        {"name": "secret", "secret": {"secretName": "secret"}},
+        {"name": "labels", "downwardAPI": labels},
+        {"name": "mixed", "projected": {"sources": [{"downwardAPI": labels}, {"serviceAccountToken": {"path": "token"}}]}},
+    ]);
+    let digest = format!("app@sha256:{}", "0".repeat(64));
+    let bare = |images: &[&str]| {
+        let container = |(number, image)| json!({"name": format!("c{number}"), "image": image});
+        Value::from_iter(images.iter().enumerate().map(container))
+    };
+    vec![
+        set(pod("bare", 0), "spec.containers", bare(&["app", "app:latest", "app:1", &digest])),
+        set(set(pod("busy", 0), "spec.containers", json!([busy])), "spec.volumes", volumes),
+        set(
+            set(pod("tokenless", 100), "spec.automountServiceAccountToken", false),
+            "spec.initContainers",
+            bare(&["app"]),
+        ),
+    ]
+}
+
+#[test]
+fn a_new_pod_has_the_api_servers_defaults() {
+    let plane = ControlPlane::start_with(&["--enable-admission-plugins=ServiceAccount"]);
+    let account = json!({"name": "default", "namespace": "default"});
+    plane.api.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}));
+    for pod in pods() {
+        let stored = plane.api.create(&pod);
+        let token = stored["spec"]["volumes"].as_array().and_then(|volumes| volumes.last()?["name"].as_str());
+        let spec =
+            stored["spec"].to_string().replace(token.unwrap_or("kube-api-access-xxxxx"), "kube-api-access-xxxxx");
+        let rule = format!(
+            "dyn(pod.spec) == dyn({spec}) && dyn(pod.status) == dyn({}) && pod.metadata.generation == {} \
+             && pod.metadata.uid != '' && timestamp(pod.metadata.creationTimestamp) <= now",
+            stored["status"], stored["metadata"]["generation"],
+        );
+        let name = pod["metadata"]["name"].as_str().unwrap();
+        let run = Simulation::new(&only(&rule), &[node("a", 4), pod.clone()]);
+        assert_eq!(run.pod(name)["node"], "a", "{}, with {rule}", run.pod(name));
+    }
+}
