@@ -3,7 +3,8 @@
 use berth_sdk::{Cluster, Node};
 use rustc_hash::FxHashMap;
 
-use crate::selection::{Fingerprint, Selection};
+use crate::selection::Fingerprint;
+use crate::subject::Subject;
 
 /// A longer fingerprint is not worth its memory, and its node gets a class of its own.
 const MAX_FINGERPRINT_BYTES: usize = 512;
@@ -27,16 +28,16 @@ pub struct Classes {
 impl Classes {
     /// A node's document is read only if the node has changed.
     #[inline]
-    pub fn of(&mut self, node: Node, selection: &Selection) -> usize {
+    pub fn of(&mut self, node: Node, subject: &Subject) -> usize {
         match self.by_node_index.get(node.index()) {
             Some(Some(member)) if member.revision == node.revision() => member.class,
-            _ => self.classify(node, selection),
+            _ => self.classify(node, subject),
         }
     }
 
     #[cold]
-    fn classify(&mut self, node: Node, selection: &Selection) -> usize {
-        let fingerprint = selection.fingerprint(node.document());
+    fn classify(&mut self, node: Node, subject: &Subject) -> usize {
+        let fingerprint = subject.fingerprint(node);
         let class = match fingerprint.size() {
             ..=MAX_FINGERPRINT_BYTES => *self.by_fingerprint.entry(fingerprint).or_insert(self.count),
             _ => self.count,

@@ -1,4 +1,4 @@
-//! Filters and scores nodes by CEL expressions over `pod`, `node` and `now`.
+//! Filters and scores nodes by CEL expressions over `pod`, `namespaceObject`, `node`, `nodePods` and `now`.
 //!
 //! Evaluating CEL is slow, so it is done rarely. A rule reads only a *selection* of each object's fields.
 //! Nodes that agree in those form a *class*, and a rule is evaluated once for each class and each pod
@@ -11,5 +11,6 @@ mod plugin;
 mod rule;
 mod schema;
 mod selection;
+mod subject;
 
 pub use self::plugin::Rules;

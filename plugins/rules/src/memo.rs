@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use berth_cel::Prepared;
-use berth_sdk::{Cycle, Node};
+use berth_sdk::{Cycle, Node, Reason};
 
 use crate::classes::Classes;
 use crate::rule::{Answer, Question, Rule};
@@ -52,7 +52,8 @@ impl Memo {
 pub struct Answers {
     pub question: Question,
     rule: Rc<Rule>,
-    prepared: Prepared,
+    /// An error is the answer for every node.
+    prepared: Result<Prepared, Reason>,
     classes: Rc<RefCell<Classes>>,
     by_class: RefCell<Vec<Option<Answer>>>,
 }
@@ -60,9 +61,14 @@ pub struct Answers {
 impl Answers {
     #[inline]
     pub fn on(&self, node: Node) -> Answer {
-        let class = self.classes.borrow_mut().of(node, &self.rule.of_node);
+        let class = self.classes.borrow_mut().of(node, self.rule.subject());
         let known = self.by_class.borrow().get(class).cloned().flatten();
         known.unwrap_or_else(|| self.work_out(class, node))
+    }
+
+    /// Whether evicting pods might change the answer.
+    pub fn depend_on_pods(&self) -> bool {
+        self.rule.subject().has_pods()
     }
 
     #[cold]
@@ -71,6 +77,8 @@ impl Answers {
         if by_class.len() <= class {
             by_class.resize(class + 1, None);
         }
-        by_class[class].insert(self.rule.evaluate(&self.prepared, node)).clone()
+        let answer =
+            self.prepared.as_ref().map_err(Reason::clone).and_then(|prepared| self.rule.evaluate(prepared, node));
+        by_class[class].insert(answer).clone()
     }
 }

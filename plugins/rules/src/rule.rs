@@ -3,14 +3,25 @@
 use std::rc::Rc;
 
 use berth_cel::{Formula, Prepared, Value};
-use berth_sdk::{Cycle, MAX_NODE_SCORE, Node, Reason};
+use berth_sdk::{Cycle, Kind, MAX_NODE_SCORE, Node, Reason, Value as Document};
 
 use crate::config::{FilterConfig, ScoreConfig};
 use crate::schema::Type;
 use crate::selection::{Fingerprint, Selection};
+use crate::subject::{NODE, NODE_PODS, Subject};
 
-const VARIABLES: [(&str, Type); 3] =
-    [("pod", Type::One("Pod")), ("node", Type::One("Node")), ("now", Type::One("Time"))];
+pub const NAMESPACES: Kind = Kind::new("v1", "Namespace", "namespaces");
+
+const POD: &str = "pod";
+const NAMESPACE: &str = "namespaceObject";
+const NOW: &str = "now";
+const VARIABLES: [(&str, Type); 5] = [
+    (POD, Type::One("Pod")),
+    (NAMESPACE, Type::One("Namespace")),
+    (NODE, Type::One("Node")),
+    (NODE_PODS, Type::ListOf("Pod")),
+    (NOW, Type::One("Time")),
+];
 
 /// A node's points, which are 0 from a filter, or why the node is rejected.
 pub type Answer = Result<f64, Reason>;
@@ -26,7 +37,9 @@ pub struct Rule {
     purpose: Purpose,
     formula: Rc<Formula>,
     of_pod: Selection,
-    pub of_node: Selection,
+    /// `None` unless the rule mentions the pod's Namespace.
+    of_namespace: Option<Selection>,
+    subject: Subject,
     reads_now: bool,
 }
 
@@ -34,8 +47,14 @@ pub struct Rule {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Question {
     pod: Fingerprint,
+    namespace: Option<Fingerprint>,
     /// `now` is in whole seconds, so that an answer lasts for one.
     second: Option<i64>,
+}
+
+/// `None` until the watch has shown the Namespace.
+fn namespace_of<'a>(cycle: &Cycle<'a>) -> Option<Document<'a>> {
+    Some(cycle.cluster().objects(NAMESPACES).get("", cycle.pod().namespace())?.document())
 }
 
 /// Each line of a reason would be counted as a reason of its own.
@@ -55,14 +74,15 @@ impl Rule {
     }
 
     fn new(name: String, expression: &str, purpose: Purpose) -> Result<Self, String> {
-        let formula =
-            Formula::compile(expression, &VARIABLES, "node").map_err(|error| format!("{name}.expression: {error}"))?;
+        let formula = Formula::compile(expression, &VARIABLES, &[NODE, NODE_PODS])
+            .map_err(|error| format!("{name}.expression: {error}"))?;
         Ok(Self {
             name,
             purpose,
-            of_pod: Selection::of("pod", formula.reads()),
-            of_node: Selection::of("node", formula.reads()),
-            reads_now: formula.reads().iter().any(|path| path[0] == "now"),
+            of_pod: Selection::of(POD, formula.reads()),
+            of_namespace: Selection::if_read(NAMESPACE, formula.reads()),
+            subject: Subject::of(formula.reads()),
+            reads_now: formula.reads().iter().any(|path| path[0] == NOW),
             formula: Rc::new(formula),
         })
     }
@@ -74,25 +94,41 @@ impl Rule {
         }
     }
 
-    pub fn question(&self, cycle: &Cycle) -> Question {
-        let pod = self.of_pod.fingerprint(cycle.pod().document());
-        Question { pod, second: self.reads_now.then(|| cycle.now() / 1000) }
+    pub fn subject(&self) -> &Subject {
+        &self.subject
     }
 
-    pub fn prepare(&self, cycle: &Cycle) -> Prepared {
+    pub fn reads_namespace(&self) -> bool {
+        self.of_namespace.is_some()
+    }
+
+    pub fn question(&self, cycle: &Cycle) -> Question {
+        let pod = self.of_pod.fingerprint(cycle.pod().document());
+        let namespace =
+            self.of_namespace.as_ref().and_then(|selection| Some(selection.fingerprint(namespace_of(cycle)?)));
+        Question { pod, namespace, second: self.reads_now.then(|| cycle.now() / 1000) }
+    }
+
+    pub fn prepare(&self, cycle: &Cycle) -> Result<Prepared, Reason> {
         let pod = self.of_pod.value(cycle.pod().document());
-        self.formula.clone().prepare(vec![("pod", pod), ("now", Value::timestamp(cycle.now() / 1000))])
+        let mut variables = vec![(POD, pod), (NOW, Value::timestamp(cycle.now() / 1000))];
+        if let Some(selection) = &self.of_namespace {
+            let namespace = namespace_of(cycle).ok_or("the pod's Namespace is not known yet")?;
+            variables.push((NAMESPACE, selection.value(namespace)));
+        }
+        Ok(self.formula.clone().prepare(variables))
     }
 
     pub fn evaluate(&self, prepared: &Prepared, node: Node) -> Answer {
-        let (name, node) = (&self.name, self.of_node.value(node.document()));
+        let name = &self.name;
+        let subjects = self.subject.variables(node);
         match &self.purpose {
-            Purpose::Filter { message } => match prepared.holds(node) {
+            Purpose::Filter { message } => match prepared.holds(subjects) {
                 Ok(true) => Ok(0.0),
                 Ok(false) => Err(message.clone().into()),
                 Err(error) => Err(format!("{message} ({name}: {error})").into()),
             },
-            Purpose::Score { weight } => match prepared.number(node) {
+            Purpose::Score { weight } => match prepared.number(subjects) {
                 Ok(score) => Ok(weight * score.clamp(0.0, MAX_NODE_SCORE as f64)),
                 Err(error) => Err(format!("node(s) could not be scored ({name}: {error})").into()),
             },

@@ -1,9 +1,27 @@
-//! Which fields pods and nodes have.
+//! Which fields pods, nodes and namespaces have.
 
 use berth_cel::Shape;
 
 /// Each message's name, and then an indented `NUMBER NAME TYPE` for each of its fields.
 const MESSAGES: &str = include_str!("../../../objects/src/protobuf/schema.txt");
+/// In the same form.
+const NAMESPACE_MESSAGES: &str = "
+Namespace
+  1 metadata !ObjectMeta
+  2 spec !NamespaceSpec
+  3 status !NamespaceStatus
+NamespaceSpec
+  1 finalizers *string
+NamespaceStatus
+  1 phase !string
+  2 conditions *Condition
+Condition
+  1 type !string
+  2 status !string
+  4 lastTransitionTime !Time
+  5 reason !string
+  6 message !string
+";
 /// The name of a field whose own fields sit in its parent.
 const INLINED: &str = "-";
 
@@ -27,7 +45,9 @@ impl Type {
 
 /// A scalar has none.
 fn fields(message: &str) -> impl Iterator<Item = (&'static str, Type)> {
-    let body = MESSAGES.split_once(&format!("\n{message}\n")).map_or("", |(_, rest)| rest);
+    let heading = format!("\n{message}\n");
+    let found = MESSAGES.split_once(&heading).or_else(|| NAMESPACE_MESSAGES.split_once(&heading));
+    let body = found.map_or("", |(_, rest)| rest);
     body.lines().map_while(|line| {
         let (_number, field) = line.strip_prefix("  ")?.split_once(' ')?;
         let (name, type_text) = field.split_once(' ')?;
@@ -38,7 +58,9 @@ fn fields(message: &str) -> impl Iterator<Item = (&'static str, Type)> {
 impl Shape for Type {
     fn field(self, wanted: &str) -> Option<Self> {
         match self {
-            Self::One("Pod" | "Node") if ["apiVersion", "kind"].contains(&wanted) => Some(Self::One("string")),
+            Self::One("Pod" | "Node" | "Namespace") if ["apiVersion", "kind"].contains(&wanted) => {
+                Some(Self::One("string"))
+            }
             Self::One(message) => fields(message).find_map(|(name, field)| match name {
                 INLINED => field.field(wanted),
                 _ => (name == wanted).then_some(field),

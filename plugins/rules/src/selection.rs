@@ -14,12 +14,18 @@ pub enum Selection {
 }
 
 /// Equal exactly when the selected parts of two documents are.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(Vec<u8>);
 
 impl Fingerprint {
     pub fn size(&self) -> usize {
         self.0.len()
+    }
+
+    /// Adds so many documents that have this fingerprint.
+    pub fn repeat(&mut self, other: &Self, count: usize) {
+        self.put(b'*', &(count as u32).to_le_bytes());
+        self.0.extend(&other.0);
     }
 
     fn put(&mut self, tag: u8, bytes: &[u8]) {
@@ -45,6 +51,11 @@ impl Selection {
             selection.add(&path[1..]);
         }
         selection
+    }
+
+    /// `None` if the variable is not mentioned.
+    pub fn if_read(variable: &str, reads: &[Path]) -> Option<Self> {
+        reads.iter().any(|path| path[0] == variable).then(|| Self::of(variable, reads))
     }
 
     fn add(&mut self, path: &[String]) {

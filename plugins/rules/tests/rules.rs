@@ -1,6 +1,7 @@
 //! The plugin in the SDK's harness.
 
 use berth_sdk::testing::Harness;
+use berth_sdk::{Events, Interests, Kind, Plugin};
 use rules::Rules;
 use serde_json::{Value, json};
 
@@ -133,4 +134,55 @@ fn pods_are_equal_if_they_agree_in_what_the_rules_read() {
     let red = harness.signature(&pod("one", json!({"team": "red"}))).unwrap();
     assert_eq!(harness.signature(&pod("two", json!({"team": "red", "app": "web"}))).unwrap(), red);
     assert_ne!(harness.signature(&pod("one", json!({"team": "blue"}))).unwrap(), red);
+}
+
+fn neighbour(name: &str, node: &str, labels: Value) -> Value {
+    let mut pod = pod(name, labels);
+    pod["spec"]["nodeName"] = node.into();
+    pod
+}
+
+#[test]
+fn however_a_rule_goes_through_the_pods_it_sees_their_fields() {
+    for expression in [
+        "nodePods.exists(p, 'noisy' in p.metadata.labels)",
+        "!nodePods.all(i, p, !('noisy' in p.metadata.labels))",
+        "size(nodePods.filter(p, p.metadata.name != 'quiet')) == 2",
+        "nodePods.filter(p, p.metadata.name != 'quiet').filter(q, q.spec.containers[0].image == 'app:1').size() == 2",
+        "nodePods.filter(p, p.metadata.name == 'loud').exists(q, q.metadata.labels.noisy == 'very')",
+        "'very' in nodePods.map(p, p.metadata.labels[?'noisy'].orValue(''))",
+        "cel.bind(all, nodePods, all.size() > 0 && all.exists(p, has(p.metadata.labels.noisy)))",
+        "cel.bind(loud, nodePods.filter(p, p.metadata.name == 'loud'), loud != [] && loud[0].metadata.labels.noisy == 'very')",
+        "nodePods.map(p, p).exists(p, 'noisy' in p.metadata.labels)",
+        "nodePods.exists(p, nodePods.exists(q, p.metadata.name != q.metadata.name && 'noisy' in q.metadata.labels))",
+        "nodePods.size() == 3",
+    ] {
+        let mut harness = cluster(filter(expression));
+        harness.apply(&neighbour("quiet", "red", json!({})));
+        harness.apply(&neighbour("loud", "red", json!({"noisy": "very"})));
+        harness.apply(&neighbour("other", "red", json!({})));
+        harness.apply(&neighbour("alone", "blue", json!({})));
+        assert_eq!(feasible(&mut harness, json!({})), "red", "{expression}");
+    }
+    assert!(refusal(filter("nodePods.exists(p, p.metadata.nmae == '')")).contains("undefined field 'nmae'"));
+}
+
+#[test]
+fn a_rule_about_the_namespace_waits_until_that_is_known() {
+    let mut harness = cluster(filter("node.metadata.name == namespaceObject.metadata.labels.node"));
+    assert_eq!(harness.attempt(&pod("web", json!({}))).status("red").reason(), "the pod's Namespace is not known yet");
+    for node in ["red", "blue"] {
+        let metadata = json!({"name": "default", "labels": {"node": node}});
+        harness.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        assert_eq!(feasible(&mut harness, json!({})), node);
+    }
+}
+
+#[test]
+fn pods_and_namespaces_are_kept_only_for_a_rule_that_mentions_them() {
+    let interests = |expression| Rules::new(serde_json::from_value(filter(expression)).unwrap()).unwrap().interests();
+    let placed_pods = Events::POD_PLACED | Events::POD_CHANGED | Events::POD_REMOVED;
+    let without_namespaces = Interests::all().without_kind(Kind::new("v1", "Namespace", "namespaces"));
+    assert_eq!(interests("has(node.spec)"), without_namespaces.without_kind(Kind::POD).without_events(placed_pods));
+    assert_eq!(interests("has(namespaceObject.spec) && nodePods == []"), Interests::all().counting_pods());
 }

@@ -71,7 +71,7 @@ pub(crate) struct Parsed {
 }
 
 impl Parsed {
-    pub fn new(source: &str, variables: &[&str]) -> Result<Self, Error> {
+    pub fn new(source: &str, variables: &[&str], lists: &[&str]) -> Result<Self, Error> {
         if source.len() > MAX_BYTES {
             return Err(Error("it is longer than 10 KiB".into()));
         }
@@ -80,7 +80,7 @@ impl Parsed {
             let first = errors.errors.first();
             Error(first.map_or_else(String::new, |it| format!("{}:{}: {:.512}", it.pos.0, it.pos.1, it.msg)))
         })?;
-        let reads = reads::find(&expr, variables, &env).map_err(|Undeclared { name, expr_id }| {
+        let reads = reads::find(&expr, variables, lists, &env).map_err(|Undeclared { name, expr_id }| {
             Error::at(expr_id, &source_info, &format!("undeclared reference to '{name}'"))
         })?;
         Ok(Self { expr, source_info, reads })
@@ -96,7 +96,7 @@ impl Expression {
     /// It checks the syntax, and that each function and variable exists. Types are checked as it runs.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, Error> {
         contain(|| {
-            let Parsed { mut expr, reads, .. } = Parsed::new(source, variables)?;
+            let Parsed { mut expr, reads, .. } = Parsed::new(source, variables, &[])?;
             meter::add_charges(&mut expr, &environment());
             Ok(Self { metered: expr, reads })
         })

@@ -1,4 +1,4 @@
-//! An expression that is evaluated for many values of one variable, its *subject*.
+//! An expression that is evaluated for many values of some variables, its *subjects*.
 
 use std::rc::Rc;
 
@@ -15,7 +15,6 @@ use crate::value::Value;
 
 /// Its work has no bound, so run it in a sandbox.
 pub struct Formula {
-    subject: &'static str,
     whole: IdedExpr,
     hoisted: Hoisted,
     reads: Vec<Path>,
@@ -23,15 +22,16 @@ pub struct Formula {
 
 impl Formula {
     /// It checks the syntax, and that each function, variable and field exists. Types are checked as it runs.
-    pub fn compile<S: Shape>(source: &str, variables: &[(&str, S)], subject: &'static str) -> Result<Self, Error> {
+    pub fn compile<S: Shape>(source: &str, variables: &[(&str, S)], subjects: &[&str]) -> Result<Self, Error> {
         contain(|| {
             let names = Vec::from_iter(variables.iter().map(|(name, _)| *name));
-            let Parsed { mut expr, source_info, reads } = Parsed::new(source, &names)?;
+            let lists = Vec::from_iter(variables.iter().filter(|(_, shape)| shape.is_list()).map(|(name, _)| *name));
+            let Parsed { mut expr, source_info, reads } = Parsed::new(source, &names, &lists)?;
             let mut scope = Scope(variables.iter().map(|(name, shape)| (name.to_string(), Some(*shape))).collect());
             scope.check(&mut expr).map_err(|Undeclared { name, expr_id }| {
                 Error::at(expr_id, &source_info, &format!("undefined field '{name}'"))
             })?;
-            Ok(Self { subject, hoisted: Hoisted::new(expr.clone(), subject), whole: expr, reads })
+            Ok(Self { hoisted: Hoisted::new(expr.clone(), subjects), whole: expr, reads })
         })
     }
 
@@ -40,7 +40,7 @@ impl Formula {
         &self.reads
     }
 
-    /// Takes every variable but the subject, and works out all that depends on those alone.
+    /// Takes every variable but the subjects, and works out all that depends on those alone.
     pub fn prepare(self: Rc<Self>, variables: Vec<(&str, Value)>) -> Prepared {
         let mut context = Context::with_env(environment());
         for (name, value) in variables {
@@ -57,7 +57,7 @@ impl Formula {
     }
 }
 
-/// A formula that lacks only its subject.
+/// A formula that lacks only its subjects.
 pub struct Prepared {
     formula: Rc<Formula>,
     context: Context<'static, 'static>,
@@ -66,13 +66,13 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn holds(&self, subject: Value) -> Result<bool, Error> {
-        self.evaluate(subject, "bool", |result| result.downcast_ref::<CelBool>().map(|truth| *truth.inner()))
+    pub fn holds(&self, subjects: Vec<(&str, Value)>) -> Result<bool, Error> {
+        self.evaluate(subjects, "bool", |result| result.downcast_ref::<CelBool>().map(|truth| *truth.inner()))
     }
 
     /// The result, which may be an int, a uint or a double, but not NaN.
-    pub fn number(&self, subject: Value) -> Result<f64, Error> {
-        let number = self.evaluate(subject, "a number", |result| {
+    pub fn number(&self, subjects: Vec<(&str, Value)>) -> Result<f64, Error> {
+        let number = self.evaluate(subjects, "a number", |result| {
             let int = result.downcast_ref::<CelInt>().map(|it| *it.inner() as f64);
             let uint = result.downcast_ref::<CelUInt>().map(|it| *it.inner() as f64);
             int.or(uint).or(result.downcast_ref::<CelDouble>().map(|it| *it.inner()))
@@ -80,10 +80,17 @@ impl Prepared {
         if number.is_nan() { Err(Error::of_type("a number", "NaN")) } else { Ok(number) }
     }
 
-    fn evaluate<T>(&self, subject: Value, wanted: &str, read: fn(&dyn Val) -> Option<T>) -> Result<T, Error> {
+    fn evaluate<T>(
+        &self,
+        subjects: Vec<(&str, Value)>,
+        wanted: &str,
+        read: fn(&dyn Val) -> Option<T>,
+    ) -> Result<T, Error> {
         let expr = if self.has_parts { &self.formula.hoisted.rest } else { &self.formula.whole };
         let mut context = self.context.new_inner_scope();
-        context.add_variable_as_val(self.formula.subject, subject.into_val());
+        for (name, value) in subjects {
+            context.add_variable_as_val(name, value.into_val());
+        }
         contain(|| {
             let result = cel::Value::resolve_val(expr, &context).map_err(|it| Error::of_evaluation(&it))?;
             read(&*result).ok_or_else(|| Error::of_type(wanted, result.get_type().name()))

@@ -1,4 +1,4 @@
-//! Taking out of an expression the parts that do not depend on one variable, to evaluate them only once.
+//! Taking out of an expression the parts that do not depend on some variables, to evaluate them only once.
 
 use cel::common::ast::{Expr, IdedExpr};
 
@@ -11,9 +11,9 @@ pub struct Hoisted {
 }
 
 impl Hoisted {
-    pub fn new(mut expr: IdedExpr, varying: &str) -> Self {
+    pub fn new(mut expr: IdedExpr, varying: &[&str]) -> Self {
         let mut parts = Vec::new();
-        hoist(&mut expr, &mut vec![varying.into()], &mut parts);
+        hoist(&mut expr, &mut varying.iter().map(|name| name.to_string()).collect(), &mut parts);
         Self { parts, rest: expr }
     }
 }

@@ -9,6 +9,7 @@ mod expression;
 mod formula;
 mod hoist;
 mod library;
+mod lists;
 mod meter;
 mod reads;
 mod shape;

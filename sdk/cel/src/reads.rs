@@ -6,11 +6,17 @@ use cel::Env;
 use cel::common::ast::operators::{IN, INDEX, OPT_INDEX, OPT_SELECT};
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue};
 
-/// A variable, and then keys. The expression may read anything below it.
+use crate::lists::{filter_condition, sized};
+
+/// A variable, and then keys. The expression may read anything below it. Of a variable that is known to be a list, the keys
+/// are those of each item.
 pub type Path = Vec<String>;
 
 /// What `cel.bind` calls the variable of the loop that it expands to.
 pub const BIND_LOOP: &str = "#unused";
+
+/// Under a list, a key that stands for how many items there are.
+const LENGTH: &str = "#length";
 
 pub struct Undeclared {
     pub name: String,
@@ -21,6 +27,8 @@ struct Binding<'a> {
     name: &'a str,
     /// `None` unless it stands for a part of a variable.
     path: Option<Path>,
+    /// It stands for some items of a list variable, and `path` for each of those.
+    is_list: bool,
 }
 
 struct Walk<'a> {
@@ -29,9 +37,14 @@ struct Walk<'a> {
     paths: BTreeSet<Path>,
 }
 
-pub fn find(expr: &IdedExpr, variables: &[&str], env: &Env) -> Result<Vec<Path>, Undeclared> {
-    let scope = variables.iter().map(|name| Binding { name, path: Some(vec![name.to_string()]) }).collect();
-    let mut walk = Walk { env, scope, paths: BTreeSet::new() };
+/// `lists` are the variables that are known to be lists.
+pub fn find(expr: &IdedExpr, variables: &[&str], lists: &[&str], env: &Env) -> Result<Vec<Path>, Undeclared> {
+    let scope = variables.iter().map(|name| Binding {
+        name,
+        path: Some(vec![name.to_string()]),
+        is_list: lists.contains(name),
+    });
+    let mut walk = Walk { env, scope: scope.collect(), paths: BTreeSet::new() };
     walk.visit(expr)?;
     Ok(walk.paths.into_iter().collect())
 }
@@ -65,7 +78,7 @@ impl<'a> Walk<'a> {
     /// If the expression only looks up one fixed part of a variable.
     fn path_of(&self, expr: &IdedExpr) -> Option<Path> {
         let (parent, key) = match &expr.expr {
-            Expr::Ident(name) => return self.binding(name)?.path.clone(),
+            Expr::Ident(name) => return self.binding(name).filter(|binding| !binding.is_list)?.path.clone(),
             Expr::Select(select) => (&*select.operand, select.field.as_str()),
             Expr::Call(call) => match (call.func_name.as_str(), &call.args[..]) {
                 (INDEX | OPT_INDEX | OPT_SELECT, [parent, key]) | (IN, [key, parent]) => (parent, literal_text(key)?),
@@ -78,7 +91,37 @@ impl<'a> Walk<'a> {
         Some(path)
     }
 
+    /// If the expression gives some items of a list variable: notes what choosing those reads, and gives their path.
+    fn visit_items(&mut self, expr: &'a IdedExpr) -> Result<Option<Path>, Undeclared> {
+        match &expr.expr {
+            Expr::Ident(name) => {
+                let path =
+                    self.binding(name).filter(|binding| binding.is_list).and_then(|binding| binding.path.clone());
+                self.paths.extend(path.iter().map(|path| [&path[..], &[LENGTH.into()]].concat()));
+                Ok(path)
+            }
+            Expr::Comprehension(comprehension) => {
+                let Some(condition) = filter_condition(comprehension) else { return Ok(None) };
+                let Some(path) = self.visit_items(&comprehension.iter_range)? else { return Ok(None) };
+                self.scope.push(Binding { name: &comprehension.iter_var, path: Some(path.clone()), is_list: false });
+                self.visit(condition)?;
+                self.scope.pop();
+                Ok(Some(path))
+            }
+            _ => Ok(None),
+        }
+    }
+
     fn visit(&mut self, expr: &'a IdedExpr) -> Result<(), Undeclared> {
+        if let Some(operand) = sized(expr)
+            && self.visit_items(operand)?.is_some()
+        {
+            return Ok(());
+        }
+        if let Some(path) = self.visit_items(expr)? {
+            self.paths.insert(path);
+            return Ok(());
+        }
         if let Some(path) = self.path_of(expr) {
             self.paths.insert(path);
             return Ok(());
@@ -124,11 +167,13 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_bind(&mut self, bind: &'a ComprehensionExpr) -> Result<(), Undeclared> {
-        let path = self.path_of(&bind.accu_init);
+        let items = self.visit_items(&bind.accu_init)?;
+        let is_list = items.is_some();
+        let path = items.or_else(|| self.path_of(&bind.accu_init));
         if path.is_none() {
             self.visit(&bind.accu_init)?;
         }
-        self.scope.push(Binding { name: &bind.accu_var, path: path.clone() });
+        self.scope.push(Binding { name: &bind.accu_var, path: path.clone(), is_list });
         self.visit(&bind.result)?;
         self.scope.pop();
         // Even if the name is not used, looking the value up may fail.
@@ -141,10 +186,15 @@ impl<'a> Walk<'a> {
     fn visit_loop(&mut self, comprehension: &'a ComprehensionExpr) -> Result<(), Undeclared> {
         let ComprehensionExpr { iter_range, iter_var, iter_var2, accu_var, accu_init, loop_cond, loop_step, result } =
             comprehension;
-        self.visit_all([iter_range, accu_init])?;
+        let items = self.visit_items(iter_range)?;
+        if items.is_none() {
+            self.visit(iter_range)?;
+        }
+        self.visit(accu_init)?;
         let outer = self.scope.len();
-        let names = [accu_var, iter_var].into_iter().chain(iter_var2);
-        self.scope.extend(names.map(|name| Binding { name, path: None }));
+        self.scope.extend([accu_var, iter_var].map(|name| Binding { name, path: None, is_list: false }));
+        // Of two variables, the second is the item.
+        self.scope.push(Binding { name: iter_var2.as_ref().unwrap_or(iter_var), path: items, is_list: false });
         self.visit_all([loop_cond, loop_step, result])?;
         self.scope.truncate(outer);
         Ok(())

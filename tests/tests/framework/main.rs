@@ -7,6 +7,8 @@ mod hooks;
 mod live;
 mod load_aware;
 mod metrics_server;
+mod node_pods;
+mod pod_defaults;
 mod preemption;
 mod queue;
 mod rules;

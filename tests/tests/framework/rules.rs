@@ -13,7 +13,7 @@ fn rules(guest_config: Value) -> Value {
     config(&[("rules", &plugin, json!({"guestConfig": guest_config, "timeout": "60s"}))])
 }
 
-fn only(expression: &str) -> Value {
+pub fn only(expression: &str) -> Value {
     rules(json!({"filter": [{"expression": expression, "message": "node(s) broke the rule"}]}))
 }
 
