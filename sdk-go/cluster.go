@@ -23,8 +23,13 @@ func (c Cluster) Node(name string) (Node, bool) {
 // NodeIndexes is one more than the largest [Node.Index]: the length for a table with a cell per node.
 func (c Cluster) NodeIndexes() int { return int(c.root.U32(abi.RootNodeIndexes)) }
 
-// NodeGeneration changes whenever a node comes or goes, or its labels, taints or cordon change.
+// NodeGeneration changes whenever a node comes or goes, or its labels, taints or cordon change, and with the
+// cluster's version.
 func (c Cluster) NodeGeneration() uint64 { return uint64(c.root.I64(abi.RootGeneration)) }
+
+// KubernetesMinor is the cluster's version, such as 36 for Kubernetes 1.36, or 0 if it is not known. An upgrade
+// changes it.
+func (c Cluster) KubernetesMinor() int { return int(c.root.U32(abi.RootKubernetesMinor)) }
 
 // LabelValue is what [Node.LabelValue] gives for a label with this text, if any node has one.
 func (c Cluster) LabelValue(text string) (LabelValue, bool) {

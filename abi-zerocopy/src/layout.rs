@@ -51,6 +51,8 @@ pub struct Root {
     pub pods_by_scheduling_group: Handle<Map<PodsBySchedulingGroup>>,
     pub nominated: Handle<List<PodRow>>,
     pub preempted: Handle<List<PodRow>>,
+    /// 0 if it is not known.
+    pub kubernetes_minor: u32,
 }
 
 pub const NODE_PRESENT: u32 = 1;

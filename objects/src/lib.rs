@@ -7,6 +7,7 @@ mod manifest;
 mod metadata;
 mod node_selector;
 pub mod protobuf;
+pub mod release;
 pub mod text;
 
 pub use self::kinds::BuiltIn;
@@ -14,8 +15,6 @@ pub use self::kinds::BuiltIn;
 pub mod yaml;
 
 pub use self::by_name::ByName;
-pub use self::manifest::{
-    Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, parse, tree,
-};
+pub use self::manifest::{Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition, parse, tree};
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};
 pub use self::node_selector::NodeSelector;

@@ -49,6 +49,7 @@ type Harness struct {
 	log             []request
 	revision, views int64
 	cycles          uint64
+	kubernetesMinor int
 }
 
 // New starts the plugin with this guestConfig, or fails the test.
@@ -85,6 +86,12 @@ func Try(t testing.TB, config string) (harness *Harness, refusal string) {
 		return nil, status.Reason()
 	}
 	return h, ""
+}
+
+// SetKubernetesMinor sets what [berth.Cluster.KubernetesMinor] gives. The version starts unknown.
+func (h *Harness) SetKubernetesMinor(minor int) {
+	h.kubernetesMinor = minor
+	h.revision++
 }
 
 // Apply adds objects to the cluster, or replaces them. A pod with a spec.nodeName is bound there.

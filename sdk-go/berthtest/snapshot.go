@@ -20,6 +20,7 @@ func (h *Harness) snapshot() *snapshot {
 	s := &snapshot{nodes: map[string]int{}, pods: map[string]int{}}
 	s.reserve(abi.Root + abi.RootSize)
 	s.i64(abi.Root+abi.RootGeneration, h.revision)
+	s.u32(abi.Root+abi.RootKubernetesMinor, h.kubernetesMinor)
 	nodes, pods := h.ofKind("Node"), h.ofKind("Pod")
 	s.putNodes(h, nodes)
 	s.putPods(h, pods)

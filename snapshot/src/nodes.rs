@@ -142,7 +142,7 @@ impl Nodes {
         index
     }
 
-    fn start_generation(&mut self, arena: &mut Arena) {
+    pub fn start_generation(&mut self, arena: &mut Arena) {
         arena.get_mut(ROOT).generation = unique_number();
         self.change_log.forget_all();
     }

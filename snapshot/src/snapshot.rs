@@ -172,6 +172,14 @@ impl Snapshot {
         true
     }
 
+    /// Sets the cluster's version. Any answer about a node may depend on it, so a change begins a generation.
+    pub fn set_kubernetes_minor(&mut self, minor: u32) {
+        if self.arena.root().kubernetes_minor != minor {
+            self.arena.get_mut(ROOT).kubernetes_minor = minor;
+            self.nodes.start_generation(&mut self.arena);
+        }
+    }
+
     /// The pods that are placed on the node with this name, even if it is not present.
     pub fn pods_on(&self, name: &str) -> impl Iterator<Item = Pod<'_>> {
         let region = self.arena.region();

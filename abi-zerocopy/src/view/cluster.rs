@@ -29,10 +29,22 @@ impl<'a> Cluster<'a> {
         self.region().root().node_indexes as usize
     }
 
-    /// A number that changes whenever a node comes or goes, or its labels, taints or cordon change:
-    /// a key for caching what you derive from those.
+    /// A number that changes whenever a node comes or goes, or its labels, taints or cordon change, and with
+    /// the cluster's [version](Self::kubernetes_minor): a key for caching what you derive from those.
     pub fn node_generation(self) -> u64 {
         self.region().root().generation
+    }
+
+    /// The cluster's version, such as 36 for Kubernetes 1.36, if it is known. An upgrade changes it.
+    #[inline]
+    pub fn kubernetes_minor(self) -> Option<u32> {
+        Some(self.region().root().kubernetes_minor).filter(|minor| *minor != 0)
+    }
+
+    /// Whether the cluster is known to run Kubernetes 1.`minor` or later.
+    #[inline]
+    pub fn is_at_least(self, minor: u32) -> bool {
+        self.kubernetes_minor() >= Some(minor)
     }
 
     /// The pod with this name, whatever its state.

@@ -7,9 +7,6 @@ use super::pod_spec::{Container, PodSpec, SecurityContext};
 use super::volumes::Volume;
 use crate::metadata::StringMap;
 
-/// The newest Kubernetes, 1.x, whose API was gone through for fields that decide placement.
-pub const NEWEST_CHECKED_MINOR: u32 = 38;
-
 /// Lists the features, with commas between. The API server allows no colon in a real annotation's key.
 const REQUIRED_ANNOTATION: &str = "berth:required-features";
 /// This prefix and a feature's name make the type of a condition that is `True`.

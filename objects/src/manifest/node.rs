@@ -9,6 +9,7 @@ use super::features;
 use super::json::{InvalidManifest, parse, require_name};
 use super::resources::ResourceList;
 use crate::metadata::{Deep, Metadata, StringMap};
+use crate::release;
 use berth_abi::raw::detail::{AmountData, NodeDetailData, TaintData};
 
 /// A node, parsed and ready for a snapshot.
@@ -21,6 +22,7 @@ pub struct NodeRecord {
     allocatable_pods: u32,
     scalars: Vec<AmountData>,
     images: BTreeMap<String, i64>,
+    kubelet_minor: Option<u32>,
     /// The whole object, for the caller to set if a plugin declares nodes.
     pub document: Option<Document>,
     /// The encoded object, for the caller to set if a plugin of the protobuf ABI is loaded.
@@ -50,6 +52,13 @@ struct Status {
     conditions: Vec<Condition>,
     images: Vec<Image>,
     declared_features: Option<Vec<String>>,
+    node_info: NodeInfo,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: String,
 }
 
 #[derive(Deserialize, Default)]
@@ -99,6 +108,7 @@ impl NodeRecord {
             allocatable_pods: allocatable.amount("pods").try_into().unwrap_or(u32::MAX),
             scalars: allocatable.scalar_amounts(),
             images: image_sizes(status.images),
+            kubelet_minor: release::minor_of(&status.node_info.kubelet_version),
             document: None,
             protobuf: None,
         })
@@ -129,6 +139,11 @@ impl NodeRecord {
     /// The other allocatable resources, sorted by name.
     pub fn scalars(&self) -> &[AmountData] {
         &self.scalars
+    }
+
+    /// The kubelet's version, such as 36 for 1.36, if the node states one.
+    pub fn kubelet_minor(&self) -> Option<u32> {
+        self.kubelet_minor
     }
 
     /// The size of each image, by name.

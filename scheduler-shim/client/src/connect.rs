@@ -1,15 +1,14 @@
-//! Starting a client, and the tasks that look after it.
+//! Starting a client, and the task that looks after it.
 
 use berth_objects::text::printable;
 use tokio::runtime::Handle;
 
 use crate::access::Access;
 use crate::api::{Api, Exchange};
+use crate::credentials;
 use crate::throttle::RateLimit;
-use crate::{credentials, version};
 
-/// Also starts the tasks that keep the credentials current and check the cluster's version.
-/// `observe` is told of every request.
+/// Also starts the task that keeps the credentials current. `observe` is told of every request.
 pub fn connect(
     runtime: &Handle,
     access: Access,
@@ -22,6 +21,5 @@ pub fn connect(
         tracing::info!(proxy = printable(proxy, 253), "the API server is reached through a proxy");
     }
     runtime.spawn(credentials::keep_current(api.clone(), access));
-    runtime.spawn(version::keep_checking(api.clone()));
     Ok(api)
 }

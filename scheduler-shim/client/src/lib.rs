@@ -26,3 +26,4 @@ pub use self::error::{ApiError, TRIES, with_retries};
 pub use self::leader::{Candidate, Election, Elector, LeaderClient, Term};
 pub use self::read::{Collection, EventStream, Listed, Offer, Pager, WatchEvent};
 pub use self::throttle::RateLimit;
+pub use self::version::{follow_version, read_version};

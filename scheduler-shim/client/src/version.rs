@@ -1,16 +1,17 @@
-//! Warning of a cluster that is newer than any that Berth was checked against.
+//! Reading the cluster's version, with a warning if it is newer than any that Berth was checked against.
 
 use std::time::Duration;
 
-use berth_objects::NEWEST_CHECKED_MINOR;
+use berth_objects::release::{NEWEST_CHECKED_MINOR, minor_of};
 use berth_objects::text::printable;
 use serde::Deserialize;
 
 use crate::api::Api;
+use crate::error::{ApiError, with_retries};
 
 /// A cluster is upgraded under a running scheduler.
-const RECHECK: Duration = Duration::from_secs(600);
-const RETRY: Duration = Duration::from_secs(10);
+const RECHECK: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,10 +22,17 @@ struct Version {
 }
 
 impl Version {
+    async fn get(api: &Api) -> Result<Self, ApiError> {
+        api.get_unthrottled("/version").await
+    }
+
+    /// Some builds of the API server leave `major` and `minor` empty.
+    fn kubernetes_minor(&self) -> Option<u32> {
+        minor_of(&format!("{}.{}", self.major, self.minor)).or_else(|| minor_of(&self.git_version))
+    }
+
     fn is_unchecked(&self) -> bool {
-        // Hosted clusters report a minor version such as "34+".
-        let number = |text: &str| text.trim_end_matches('+').parse::<u32>().unwrap_or(0);
-        (number(&self.major), number(&self.minor)) > (1, NEWEST_CHECKED_MINOR)
+        self.major.parse().is_ok_and(|major: u32| major > 1) || self.kubernetes_minor() > Some(NEWEST_CHECKED_MINOR)
     }
 
     fn warn_if_unchecked(&self) {
@@ -38,25 +46,32 @@ impl Version {
     }
 }
 
-/// Warns once for each unchecked version that the API server reports.
-pub async fn keep_checking(api: Api) {
+/// The API server's version, such as 36 for 1.36. `None` if it does not tell.
+pub async fn read_version(api: &Api) -> Option<u32> {
+    let version = with_retries(|| Version::get(api)).await.inspect_err(log_failure).ok()?;
+    version.warn_if_unchecked();
+    version.kubernetes_minor()
+}
+
+/// Asks for the version again and again, and gives `report` the outcome of each try. Warns once for each version.
+pub async fn follow_version(api: Api, report: impl Fn(Option<u32>)) {
     let mut known = Version::default();
     loop {
-        let pause = match api.get_unthrottled::<Version>("/version").await {
-            Ok(version) => {
-                if version != known {
-                    version.warn_if_unchecked();
-                    known = version;
-                }
-                RECHECK
-            }
-            Err(error) => {
-                tracing::debug!(%error, "the cluster's version cannot be read");
-                if error.is_transient() { RETRY } else { RECHECK }
-            }
-        };
+        let answer = Version::get(&api).await.inspect_err(log_failure);
+        report(answer.as_ref().ok().and_then(Version::kubernetes_minor));
+        let pause = if answer.as_ref().is_err_and(ApiError::is_transient) { RETRY } else { RECHECK };
+        if let Ok(version) = answer
+            && version != known
+        {
+            version.warn_if_unchecked();
+            known = version;
+        }
         tokio::time::sleep(pause).await;
     }
+}
+
+fn log_failure(error: &ApiError) {
+    tracing::debug!(%error, "the cluster's version cannot be read");
 }
 
 #[cfg(test)]

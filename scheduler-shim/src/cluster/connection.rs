@@ -68,6 +68,11 @@ fn count(metrics: &Metrics, host: &Text, Exchange { method, status, duration }: 
     metrics.request_duration.get_or_create(&labels).observe(duration.as_secs_f64());
 }
 
+pub fn follow_version(runtime: &Handle, api: &Api, inbox: &Inbox) {
+    let inbox = inbox.clone();
+    runtime.spawn(berth_client::follow_version(api.clone(), move |minor| inbox.send(Message::Version(minor))));
+}
+
 pub fn stop_on_signals(runtime: &Handle, inbox: &Inbox) -> std::io::Result<()> {
     let _within_runtime = runtime.enter();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {

@@ -14,6 +14,8 @@ pub enum Message {
     Changes(Batch),
     Task(Box<dyn FnOnce(&mut Scheduler) + Send>),
     Reloaded(Box<Loaded>),
+    /// The API server's minor version, or `None` if this try did not get it.
+    Version(Option<u32>),
     Elected(Arc<Term>),
     /// Why this replica cannot use the Lease, or `None` once it can again.
     LeaseRefused(Option<String>),

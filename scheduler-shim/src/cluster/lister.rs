@@ -22,6 +22,10 @@ impl Lister {
         Ok(Self { runtime, api })
     }
 
+    pub fn kubernetes_minor(&self) -> Option<u32> {
+        self.runtime.block_on(berth_client::read_version(&self.api))
+    }
+
     /// Appends the objects of a kind as one JSON list. It appends nothing if it fails, or the cluster lacks the kind.
     pub fn list(&self, kind: &OwnedKind, lists: &mut Vec<u8>) -> Result<(), ApiError> {
         let collection = Collection::new(self.api.clone(), kind.clone(), None);

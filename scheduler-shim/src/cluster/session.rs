@@ -56,6 +56,8 @@ pub struct Session {
     /// A term that has begun, for the driver to take.
     new_term: Option<Arc<Term>>,
     lease_refused: Option<String>,
+    /// Scores depend on the cluster's version, so no pod is judged before the first try at reading it.
+    awaits_version: bool,
     is_stopping: bool,
     last_batch: Instant,
     last_logged_full: Option<Instant>,
@@ -84,6 +86,7 @@ impl Session {
         let runtime = connection::start_io_thread()?;
         let api = connection::connect(&runtime, args.kubeconfig(), &loaded.config.client, metrics.clone())?;
         connection::stop_on_signals(&runtime, &inbox)?;
+        connection::follow_version(&runtime, &api, &inbox);
         let scheduler = loaded.installed_scheduler(mode, installation, metrics.clone())?;
         let health = Arc::new(Health::new(api.clone(), loaded.config.leader_election.lease_duration));
         Ok(Self {
@@ -99,6 +102,7 @@ impl Session {
             clock: Clock::start(),
             new_term: None,
             lease_refused: None,
+            awaits_version: true,
             is_stopping: false,
             last_batch: Instant::now(),
             last_logged_full: None,
@@ -166,13 +170,13 @@ impl Session {
 
     /// Whether every kind has been listed, or is known to be missing or refused.
     pub fn is_settled(&self) -> bool {
-        self.watches.are_settled()
+        !self.awaits_version && self.watches.are_settled()
     }
 
     /// Whether pods can be placed. Halfway through a list, a new pod may be known and the pod that
     /// took its room not yet.
     pub fn is_whole(&self) -> bool {
-        self.watches.are_whole()
+        !self.awaits_version && self.watches.are_whole()
     }
 
     /// Lets the shadow judge a binding, and tells when the shadow has more to do.
@@ -211,6 +215,7 @@ impl Session {
             Message::Changes(batch) => self.apply_batch(batch),
             Message::Task(task) => task(&mut self.scheduler),
             Message::Reloaded(loaded) => self.reload(&loaded)?,
+            Message::Version(minor) => self.set_version(minor),
             Message::Elected(term) => self.new_term = Some(term),
             Message::LeaseRefused(why) => {
                 self.lease_refused = why;
@@ -224,6 +229,18 @@ impl Session {
         }
         self.health.note_progress();
         Ok(())
+    }
+
+    fn set_version(&mut self, minor: Option<u32>) {
+        if let Some(minor) = minor
+            && self.scheduler.cluster().kubernetes_minor() != Some(minor)
+        {
+            tracing::info!("the cluster runs Kubernetes 1.{minor}");
+            self.apply(Change::Version { minor });
+        }
+        if std::mem::take(&mut self.awaits_version) {
+            self.publish_readiness();
+        }
     }
 
     fn apply_batch(&mut self, batch: Batch) {
@@ -245,7 +262,9 @@ impl Session {
     /// A full snapshot is no reason to stop: the object counts as unreadable until there is room.
     fn apply(&mut self, change: Change) {
         let outcome = match &mut self.shadow {
-            Some(shadow) if self.watches.are_settled() => return shadow.observe(&mut self.scheduler, change),
+            Some(shadow) if !self.awaits_version && self.watches.are_settled() => {
+                return shadow.observe(&mut self.scheduler, change);
+            }
             _ => self.scheduler.apply(change),
         };
         let Err(full) = outcome else { return };
@@ -280,6 +299,7 @@ impl Session {
             return Some("stopping".into());
         }
         let refusal = self.lease_refused.as_deref().or(self.scheduler.refusal());
-        refusal.map(String::from).or_else(|| self.watches.why_unsettled())
+        let why = refusal.map(String::from).or_else(|| self.watches.why_unsettled());
+        why.or_else(|| self.awaits_version.then(|| "reading the cluster's version".into()))
     }
 }

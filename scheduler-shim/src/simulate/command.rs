@@ -66,29 +66,39 @@ enum Output {
     Html,
 }
 
+/// What the files and any live cluster hold.
+struct Scenario {
+    input: Input,
+    kubernetes_minor: Option<u32>,
+}
+
 impl Args {
-    fn options(&self) -> Options {
+    fn options(&self, kubernetes_minor: Option<u32>) -> Options {
         let new_nodes = self.add_nodes.zip(self.like.clone()).map(|(count, like)| NewNodes { count, like });
         Options {
             explain: self.explain,
             replay: self.replay,
             changes: Changes { removed_nodes: self.remove_nodes.clone(), new_nodes, repacks: self.repack },
             maps_nodes: self.output == Output::Html,
+            kubernetes_minor,
         }
     }
 
-    fn read(&self, configs: &[&Loaded]) -> anyhow::Result<Input> {
+    fn read(&self, configs: &[&Loaded]) -> anyhow::Result<Scenario> {
         let progress = Progress::start("reading");
         let cluster = self.kubeconfig.as_deref().map(|kubeconfig| live::list(kubeconfig, configs)).transpose()?;
+        let kubernetes_minor = cluster.as_ref().and_then(|cluster| cluster.kubernetes_minor);
+        let cluster = cluster.map(|cluster| cluster.lists);
         let request =
             Request { cluster, paths: self.files.clone(), original: self.fit.clone(), is_replay: self.replay };
-        read(request, configs, progress)
+        Ok(Scenario { input: read(request, configs, progress)?, kubernetes_minor })
     }
 
-    fn simulate(&self, loaded: &Loaded, input: &Input) -> anyhow::Result<Report> {
+    fn simulate(&self, loaded: &Loaded, scenario: &Scenario) -> anyhow::Result<Report> {
         let scheduler = loaded.scheduler(Mode::Simulate { explain: self.explain }, Arc::default())?;
         let progress = Progress::start("placing");
-        berth_simulator::simulate(scheduler, input, &self.options(), &|| progress.count_pod()).map_err(exit_error)
+        let options = self.options(scenario.kubernetes_minor);
+        berth_simulator::simulate(scheduler, &scenario.input, &options, &|| progress.count_pod()).map_err(exit_error)
     }
 
     fn print(&self, report: &Report, comparison: Option<&Comparison>) -> anyhow::Result<()> {
@@ -111,11 +121,11 @@ impl Args {
 pub fn main(args: &Args) -> anyhow::Result<()> {
     let (mut loader, loaded) = args.plugins.load()?;
     let other = args.compare.as_deref().map(|file| load_other(&mut loader, file).context(BadInput)).transpose()?;
-    let input = args.read(&Vec::from_iter([&loaded].into_iter().chain(&other)))?;
-    let mut report = args.simulate(&loaded, &input)?;
+    let scenario = args.read(&Vec::from_iter([&loaded].into_iter().chain(&other)))?;
+    let mut report = args.simulate(&loaded, &scenario)?;
     let mut comparison = None;
     if let Some(other) = &other {
-        let first = std::mem::replace(&mut report, args.simulate(other, &input)?);
+        let first = std::mem::replace(&mut report, args.simulate(other, &scenario)?);
         comparison = Some(Comparison::new(&first, &report));
         if let (Some(maps), Some(first)) = (&mut report.maps, first.maps) {
             maps.before = first.after;

@@ -9,8 +9,14 @@ use berth_abi::OwnedKind;
 use crate::cluster::Lister;
 use crate::plugins::Loaded;
 
-/// Every object that these configs read, and those that bear on new pods, as one JSON list after another.
-pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<Vec<u8>> {
+pub struct LiveCluster {
+    /// One JSON list after another.
+    pub lists: Vec<u8>,
+    pub kubernetes_minor: Option<u32>,
+}
+
+/// Every object that these configs read, and those that bear on new pods.
+pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<LiveCluster> {
     let lister = Lister::connect(kubeconfig, &configs.first().context("there is no config")?.config.client)?;
     let mut needed = BTreeSet::new();
     for loaded in configs {
@@ -31,5 +37,5 @@ pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<Vec<u8>> {
             outcome => outcome.with_context(|| format!("listing {resource}"))?,
         }
     }
-    Ok(lists)
+    Ok(LiveCluster { lists, kubernetes_minor: lister.kubernetes_minor() })
 }

@@ -213,6 +213,10 @@ impl Cache {
         self.polled_at.remove(kind);
     }
 
+    pub fn set_kubernetes_minor(&mut self, minor: u32) {
+        self.snapshot.set_kubernetes_minor(minor);
+    }
+
     pub fn set_polled_at(&mut self, kind: &OwnedKind, time: Millis) {
         self.snapshot.set_polled_at(kind.as_kind(), time);
         self.polled_at.insert(kind.clone(), time);

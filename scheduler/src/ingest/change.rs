@@ -42,6 +42,10 @@ pub enum Change {
         kind: Arc<OwnedKind>,
         reason: String,
     },
+    /// The cluster runs Kubernetes 1.`minor`.
+    Version {
+        minor: u32,
+    },
 }
 
 impl Change {
@@ -71,7 +75,11 @@ impl Change {
             Self::Pod(pod, _) => Some(pod.uid()),
             Self::Object { key, .. } => Some(key),
             Self::Unreadable(object) => Some(&object.key),
-            Self::Deleted { .. } | Self::Listed { .. } | Self::Polled { .. } | Self::Refused { .. } => None,
+            Self::Deleted { .. }
+            | Self::Listed { .. }
+            | Self::Polled { .. }
+            | Self::Refused { .. }
+            | Self::Version { .. } => None,
         }
     }
 

@@ -113,6 +113,11 @@ impl Scheduler {
             }
             Change::Polled { kind } => self.env.cache.set_polled_at(kind, self.env.clock.now()),
             Change::Refused { kind, reason } => self.env.cache.refuse(kind, reason.clone()),
+            Change::Version { minor } if self.env.cache.cluster().kubernetes_minor() != Some(*minor) => {
+                self.env.cache.set_kubernetes_minor(*minor);
+                self.queue.retry_all("ClusterUpgrade", &self.env);
+            }
+            Change::Version { .. } => {}
         }
         Ok(())
     }

@@ -197,6 +197,7 @@ const (
 	RootPodsBySchedulingGroup = 64
 	RootNominated             = 68
 	RootPreempted             = 72
+	RootKubernetesMinor       = 76
 )
 
 const (

@@ -56,6 +56,11 @@ impl<P: Plugin> Harness<P> {
         self.host.set_time(now);
     }
 
+    /// Sets what [`Cluster::kubernetes_minor`] gives. The version starts unknown.
+    pub fn set_kubernetes_minor(&mut self, minor: u32) {
+        self.host.world_mut().set_kubernetes_minor(minor);
+    }
+
     /// Sets the plugin's name in its profile, under which it [finds](crate::Cycle::note) its own notes.
     pub fn set_name(&mut self, name: &str) {
         self.host.set_name(name);

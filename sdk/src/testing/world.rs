@@ -52,6 +52,10 @@ impl World {
         self.snapshot.cluster()
     }
 
+    pub fn set_kubernetes_minor(&mut self, minor: u32) {
+        self.snapshot.set_kubernetes_minor(minor);
+    }
+
     pub fn pod(&self, id: PodId) -> Pod<'_> {
         self.cluster().pod_at(id)
     }

@@ -65,6 +65,13 @@ pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -
                 clock::advance_to(scheduler, pod.latest_time() + 1);
                 scheduler.apply(Change::Pod(pod, None))?;
             }
+            Change::Node(node) => {
+                // A kubelet may be older than the control plane, but never newer.
+                if let Some(minor) = node.kubelet_minor().filter(|minor| !scheduler.cluster().is_at_least(*minor)) {
+                    scheduler.apply(Change::Version { minor })?;
+                }
+                scheduler.apply(Change::Node(node))?;
+            }
             change => {
                 clock::advance_to(scheduler, clock::sample_time(manifest));
                 scheduler.apply(change)?;

@@ -1,6 +1,7 @@
 //! One whole simulation: load, change, place, count further copies, and sum up.
 
 use berth_scheduler::Scheduler;
+use berth_scheduler::ingest::Change;
 
 use super::attempts;
 use super::changes::Changes;
@@ -21,6 +22,8 @@ pub struct Options {
     pub changes: Changes,
     /// Whether the report has each node's use, before and after.
     pub maps_nodes: bool,
+    /// A live cluster's version, which counts for more than its nodes' versions.
+    pub kubernetes_minor: Option<u32>,
 }
 
 /// Places the pending pods, with `progress` told of each. The scheduler must be new.
@@ -31,6 +34,9 @@ pub fn simulate(
     progress: &dyn Fn(),
 ) -> Result<Report, Error> {
     let mut pods = load_all_but_pending(&mut scheduler, &input.manifests)?;
+    if let Some(minor) = options.kubernetes_minor {
+        scheduler.apply(Change::Version { minor })?;
+    }
     let mut devices = DeviceCounts::default();
     devices.count(&input.manifests)?;
     let before = options.maps_nodes.then(|| node_map(&scheduler, &devices));
