@@ -13,11 +13,11 @@ struct Budget {
 }
 
 impl Budget {
-    /// In preemption, a selector that is empty or invalid matches nothing.
+    /// A selector that is missing or invalid matches nothing. An empty one matches the whole namespace.
     fn read(object: Object) -> Option<Self> {
         let document = object.document();
         let selector = OwnedSelector::read(document.path("spec.selector")).ok()??;
-        (!selector.is_empty()).then(|| Self {
+        Some(Self {
             name: object.name().into(),
             selector,
             disruptions_allowed: document.path("status.disruptionsAllowed").as_i64().unwrap_or(0),
@@ -98,7 +98,7 @@ impl Budgets {
             let mut violates = false;
             for position in index.may_cover(*pod) {
                 let budget = &index.budgets[position];
-                if !pod.labels().is_empty() && budget.covers(*pod, cluster) {
+                if budget.covers(*pod, cluster) {
                     let evicted = evictions.entry((pod.namespace(), position)).or_default();
                     *evicted += 1;
                     violates |= *evicted > budget.disruptions_allowed;

@@ -5,7 +5,7 @@ use berth_tests::{Value, json};
 
 use crate::cluster::{self, APPS, HOST, NAMESPACES, ZONE, object};
 use crate::dice::{Dice, without_nulls};
-use crate::pods;
+use crate::{exceptions, pods};
 
 /// Only a victim of the lowest priority adds nothing to kube-scheduler's sum, which lets the number of victims decide.
 const PRIORITIES: [i32; 6] = [i32::MIN, -10, 0, 7, 100, 1000];
@@ -58,6 +58,7 @@ fn pods_on(dice: &Dice, node: &str) -> Vec<Value> {
         let mut pod = pods::running(dice, &format!("{node}-pod-{number}"), node);
         pod["spec"]["priorityClassName"] = class_name(dice.pick(&[i32::MIN, i32::MIN, -10, 0, 0, 0, 7, 100])).into();
         pod["spec"]["volumes"] = Value::Null;
+        exceptions::label(&mut pod);
         set_port(&mut pod, PORTS.get(number as usize).copied().filter(|_| dice.chance(90)));
         pods.push(pod);
     }

@@ -8,6 +8,8 @@ use std::process::Command;
 
 use berth_tests::{Api, Value, dist, json, run};
 
+use crate::exceptions;
+
 /// With fewer, the probes need not show all that a test expects.
 const DEFAULT_PROBES: u64 = 300;
 
@@ -55,7 +57,7 @@ pub fn print_difference(seed: u64, probe: &Path, theirs: &impl Debug, ours: &imp
 
 /// Creates the objects with their statuses. A pod that has a grace period is left terminating.
 pub fn create(api: &Api, objects: &[Value]) {
-    api.create_all(objects);
+    api.create_all(&Vec::from_iter(objects.iter().map(exceptions::spell_out_selectors)));
     for object in objects {
         if object["kind"] != "Node" && !object["status"].is_null() {
             api.patch(object, "/status", &json!({"status": object["status"]}));
@@ -72,7 +74,11 @@ fn collections(objects: &[Value]) -> BTreeSet<String> {
 
 /// The API server's list of each collection that has one of the objects.
 pub fn dump(api: &Api, objects: &[Value]) -> Vec<Value> {
-    collections(objects).iter().map(|path| api.call("GET", path, None)).collect()
+    let mut lists = Vec::from_iter(collections(objects).iter().map(|path| api.call("GET", path, None)));
+    for item in lists.iter_mut().flat_map(|list| list["items"].as_array_mut().unwrap()) {
+        exceptions::restore_selectors(item);
+    }
+    lists
 }
 
 /// Empties each collection that has one of the objects.

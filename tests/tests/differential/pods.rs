@@ -4,6 +4,7 @@ use berth_tests::{Value, json};
 
 use crate::cluster::{APPS, GPU, HOST, NAMESPACES, TAINTS, ZONE, ZONES, node_affinity, object, requirement};
 use crate::dice::Dice;
+use crate::exceptions::{RESIZED_CPU, RESIZED_MEMORY};
 use crate::volumes;
 
 fn container(dice: &Dice, name: &str) -> Value {
@@ -139,7 +140,7 @@ pub fn running(dice: &Dice, name: &str, node: &str) -> Value {
     let mut pod = pod(dice, name, 5);
     pod["spec"]["nodeName"] = node.into();
     pod["spec"]["terminationGracePeriodSeconds"] = dice.maybe(12, 3600);
-    let held = json!({"cpu": dice.pick(&["50m", "1500m"]), "memory": dice.pick(&["32Mi", "2Gi"])});
+    let held = json!({"cpu": dice.pick(&RESIZED_CPU), "memory": dice.pick(&RESIZED_MEMORY)});
     let resized = json!({"name": "app", "resources": {"requests": held}, "allocatedResources": dice.maybe(50, held)});
     let pending =
         json!({"type": "PodResizePending", "status": "True", "reason": dice.pick(&["Infeasible", "Deferred"])});

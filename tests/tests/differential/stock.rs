@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use berth_tests::{ControlPlane, Value, json};
 
+use crate::exceptions;
+
 /// What a scheduler makes of a pod.
 #[derive(Debug, Default, PartialEq)]
 pub struct Verdict {
@@ -103,7 +105,9 @@ impl<'a> Stock<'a> {
 
     /// Creates the pod. Returns once kube-scheduler has judged and forgotten it.
     pub fn judge(&mut self, pod: &Value) -> Judgement {
-        let (pod, mut verdict) = (self.plane.api.create(pod), Verdict::default());
+        let mut pod = self.plane.api.create(&exceptions::spell_out_selectors(pod));
+        exceptions::restore_selectors(&mut pod);
+        let mut verdict = Verdict::default();
         let metadata = &pod["metadata"];
         let tag = format!("pod=\"{}/{}\"", metadata["namespace"].as_str().unwrap(), metadata["name"].as_str().unwrap());
         let mut victims_by_node = BTreeMap::<String, BTreeSet<String>>::new();

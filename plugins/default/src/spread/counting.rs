@@ -52,8 +52,7 @@ pub fn count_pods(
     place: impl Fn(Node) -> usize,
 ) -> Counts {
     let mut counts = Counts::new(domains.clone());
-    // An empty selector matches every pod, yet kube-scheduler counts none for it.
-    if let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.is_empty()) {
+    if let Some(selector) = &constraint.selector {
         for_each_selected(cycle.cluster(), selector, |group| {
             if !group.is_terminating() && group.namespace() == cycle.pod().namespace() {
                 counts.extend(group.placements().map(|(node, pods)| (place(node), pods.into())));

@@ -132,7 +132,7 @@ impl Limits {
     }
 
     /// Counts `other` onto the node or off it. Unlike PreFilter, and like kube-scheduler, this makes
-    /// no exception for a terminating pod or an empty selector.
+    /// no exception for a terminating pod.
     pub fn change(&mut self, cycle: &Cycle, other: Pod, node: Node, amount: i64) {
         if other.namespace() != cycle.pod().namespace() {
             return;

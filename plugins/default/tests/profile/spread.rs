@@ -55,7 +55,7 @@ fn selectors_of_every_form_find_their_pods() {
     for (changes, counts) in [
         (json!({"matchLabelKeys": ["version"]}), false),
         (json!({"matchLabelKeys": ["absent"]}), true),
-        (json!({"labelSelector": {}}), false),
+        (json!({"labelSelector": {}}), true),
         (json!({"labelSelector": null}), false),
         (expression(json!({"key": "version", "operator": "Exists"})), true),
         (expression(json!({"key": "version", "operator": "In", "values": ["2", "1"]})), true),
