@@ -115,8 +115,14 @@ impl ContainerStatus {
         self.state.as_ref().is_some_and(|state| state.running.is_some())
     }
 
-    pub fn has_applied_resources(&self) -> bool {
-        self.resources.is_some()
+    /// The requests that the kubelet has admitted, if it reports any.
+    pub fn allocated(&self) -> Option<&ResourceList> {
+        Some(&self.allocated_resources).filter(|list| list.iter().next().is_some())
+    }
+
+    /// The requests that the container runs with, if the kubelet reports any.
+    pub fn applied(&self) -> Option<&ResourceList> {
+        Some(&self.resources.as_ref()?.requests).filter(|list| list.iter().next().is_some())
     }
 
     /// What the kubelet holds for the container.

@@ -1,6 +1,5 @@
-//! What a pod takes from a node: as kube-scheduler 1.34 adds it up, with what later kubelets report beside.
+//! What a pod takes from a node: as kube-scheduler 1.37 adds it up.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::pod_spec::PodSpec;
@@ -40,17 +39,25 @@ impl Requests {
     }
 }
 
+/// One container's requests, at each step of a resize.
+struct Amounts<'a> {
+    kind: ContainerKind,
+    desired: &'a ResourceList,
+    allocated: &'a ResourceList,
+    applied: &'a ResourceList,
+}
+
 /// What a pod's containers hold.
 struct Containers<'a> {
     /// In the order in which they start.
-    in_spec: Vec<(ContainerKind, Cow<'a, ResourceList>)>,
+    in_spec: Vec<Amounts<'a>>,
     /// Held by containers that have left the spec and are still running.
     removed: ResourceList,
     claimed: ResourceList,
 }
 
 impl<'a> Containers<'a> {
-    fn new(spec: &'a PodSpec, status: &PodStatus) -> Self {
+    fn new(spec: &'a PodSpec, status: &'a PodStatus) -> Self {
         let is_infeasible = status.is_resize_infeasible();
         let mut statuses = BTreeMap::<&str, &ContainerStatus>::new();
         for container in status.containers() {
@@ -58,19 +65,15 @@ impl<'a> Containers<'a> {
         }
         let mut in_spec = Vec::new();
         for (kind, container) in spec.containers() {
-            let requests = &container.resources.requests;
-            let held = match statuses.remove(container.name.as_str()) {
-                // During a resize, a container holds the larger of its old and new amounts.
-                Some(status) if kind != ContainerKind::Init && status.has_applied_resources() => {
-                    let mut held = status.held();
-                    if !is_infeasible {
-                        held.raise_all(requests);
-                    }
-                    Cow::Owned(held)
-                }
-                _ => Cow::Borrowed(requests),
-            };
-            in_spec.push((kind, held));
+            let status = statuses.remove(container.name.as_str());
+            let allocated = status.and_then(ContainerStatus::allocated);
+            let applied = status.and_then(ContainerStatus::applied);
+            // A resize that the kubelet has refused for good takes no room.
+            let in_force = allocated.or(applied).filter(|_| is_infeasible);
+            let desired = in_force.unwrap_or(&container.resources.requests);
+            let allocated = allocated.unwrap_or(desired);
+            let applied = applied.unwrap_or(allocated);
+            in_spec.push(Amounts { kind, desired, allocated, applied });
         }
         let mut removed = ResourceList::default();
         for status in statuses.values().filter(|status| status.is_running()) {
@@ -79,15 +82,30 @@ impl<'a> Containers<'a> {
         Self { in_spec, removed, claimed: status.claimed() }
     }
 
-    /// The containers' peak. A container that names no amount of a resource in `defaulted` is given the default.
+    /// During a resize, the largest of the sums: one container may grow by what another gives up.
     fn total(&self, defaulted: &[&str]) -> ResourceList {
+        let mut total = self.peak(defaulted, |container| container.desired);
+        if self.in_spec.iter().any(|container| container.allocated != container.desired) {
+            total.raise_all(&self.peak(defaulted, |container| container.allocated));
+        }
+        total.add_all(&self.claimed);
+        // What the kubelet has applied to containers includes their claims.
+        if self.in_spec.iter().any(|container| container.applied != container.allocated) {
+            total.raise_all(&self.peak(defaulted, |container| container.applied));
+        }
+        total
+    }
+
+    /// A container that names no amount of a resource in `defaulted` is given the default.
+    fn peak(&self, defaulted: &[&str], amounts: impl Fn(&Amounts<'a>) -> &'a ResourceList) -> ResourceList {
         let mut running = ResourceList::default();
         let mut init_peak = ResourceList::default();
-        for (kind, held) in &self.in_spec {
+        for container in &self.in_spec {
+            let held = amounts(container);
             let missing = defaulted.iter().copied().filter(|name| !held.contains(name));
             let defaults = missing.map(|name| (name, non_zero_default(name)));
             for (name, quantity) in held.iter().chain(defaults) {
-                if *kind == ContainerKind::Init {
+                if container.kind == ContainerKind::Init {
                     // An init container runs beside the sidecars that started before it.
                     init_peak.raise(name, running.get(name).unwrap_or_default() + quantity);
                 } else {
@@ -97,7 +115,6 @@ impl<'a> Containers<'a> {
         }
         running.add_all(&self.removed);
         running.raise_all(&init_peak);
-        running.add_all(&self.claimed);
         running
     }
 }

@@ -10,7 +10,7 @@ use berth_abi::Quantity;
 use berth_abi::raw::detail::AmountData;
 
 /// Amounts by resource name. None is negative.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ResourceList(BTreeMap<String, Quantity>);
 
 impl ResourceList {

@@ -1,5 +1,5 @@
 //! A pod's requests, worked out from `PodRequests` in k8s.io/component-helpers/resource and from
-//! `PodInfo.CalculateResource` in kube-scheduler 1.34.
+//! `PodInfo.CalculateResource` in kube-scheduler.
 
 use berth_abi::Qos;
 use berth_snapshot::Snapshot;
@@ -69,13 +69,28 @@ fn a_resize_holds_the_larger_amount_unless_it_is_infeasible() {
     for (spec, status, expected) in [
         (&app, json!({"containerStatuses": state("900m", "500m")}), 900),
         (&app, json!({"containerStatuses": state("200m", "800m")}), 800),
-        (&app, json!({"containerStatuses": [{"name": "c", "allocatedResources": {"cpu": "1"}}]}), 500),
+        (&app, json!({"containerStatuses": [{"name": "c", "allocatedResources": {"cpu": "1"}}]}), 1000),
         (&app, pending("Deferred"), 500),
         (&app, pending("Infeasible"), 300),
         (&json!({"initContainers": [sidecar(500)]}), json!({"initContainerStatuses": state("1", "1")}), 1000),
-        (&json!({"initContainers": [cpu(500)]}), json!({"initContainerStatuses": state("1", "1")}), 500),
+        (&json!({"initContainers": [cpu(500)]}), json!({"initContainerStatuses": state("1", "1")}), 1000),
     ] {
         assert_eq!(with_pod(spec, &status, |pod| pod.requests().cpu_millis), expected, "{spec}, {status}");
+    }
+}
+
+#[test]
+fn a_resize_that_moves_cpu_between_containers_holds_the_largest_sum() {
+    let named = |name: &str, millis| patched(&cpu(millis), &json!({"name": name}));
+    let spec = json!({"containers": [named("a", 900), named("b", 100)]});
+    let state = |name: &str, allocated: &str, applied: &str| json!({"name": name, "allocatedResources": {"cpu": allocated}, "resources": {"requests": {"cpu": applied}}});
+    for (statuses, expected) in [
+        ([state("a", "100m", "100m"), state("b", "900m", "900m")], 1000),
+        ([state("a", "300m", "100m"), state("b", "900m", "900m")], 1200),
+        ([state("a", "900m", "900m"), state("b", "100m", "900m")], 1800),
+    ] {
+        let status = json!({"containerStatuses": statuses});
+        assert_eq!(with_pod(&spec, &status, |pod| pod.requests().cpu_millis), expected, "{status}");
     }
 }
 
