@@ -3,7 +3,7 @@
 //! Guest ABI 1 has no field for declared features, so they are filed among a pod's annotations and a node's
 //! conditions. The NodeDeclaredFeatures plugin reads them there.
 
-use super::pod_spec::{Container, PodSpec, SecurityContext};
+use super::pod_spec::{Container, PodSpec};
 use super::volumes::Volume;
 use crate::metadata::StringMap;
 
@@ -43,25 +43,13 @@ fn required(spec: &PodSpec) -> Vec<&'static str> {
         let regular = spec.containers().map(|(_, container)| container);
         regular.chain(spec.ephemeral_containers.iter().flatten()).any(uses)
     };
-    let has_oci_profile = has_oci_seccomp_profile(spec.security_context.as_ref())
-        || any_container(|container| has_oci_seccomp_profile(container.security_context.as_ref()));
     let features = [
-        ("CgroupNamespacesSupport", any_container(|container| container.host_cgroup_namespace.is_some())),
-        ("CgroupOptions", any_container(has_cgroup_mount_mode)),
-        ("NetworkIsolatedPods", spec.pod_network.as_deref() == Some("Isolated")),
-        ("PerPodPIDLimit", spec.resources.limits.contains("pids")),
         ("PodCertificateMLDSA", spec.volumes.iter().any(has_mldsa_certificate)),
         ("RestartAllContainersOnContainerExits", any_container(restarts_all_containers)),
-        ("SecurityProfileOCI", has_oci_profile),
         ("UserNamespacesHostNetworkSupport", spec.host_network && spec.host_users == Some(false)),
         ("VolumeBindMountOptions", any_container(has_bind_mount_options)),
     ];
     features.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
-}
-
-fn has_cgroup_mount_mode(container: &Container) -> bool {
-    let options = container.security_context.as_ref().and_then(|context| context.cgroup_options.as_ref());
-    options.is_some_and(|options| options.mount_mode.is_some())
 }
 
 fn has_mldsa_certificate(volume: &Volume) -> bool {
@@ -70,11 +58,6 @@ fn has_mldsa_certificate(volume: &Volume) -> bool {
 
 fn restarts_all_containers(container: &Container) -> bool {
     container.restart_policy_rules.iter().flatten().any(|rule| rule.action.as_deref() == Some("RestartAllContainers"))
-}
-
-fn has_oci_seccomp_profile(context: Option<&SecurityContext>) -> bool {
-    let profile = context.and_then(|context| context.seccomp_profile.as_ref());
-    profile.is_some_and(|profile| profile.r#type.as_deref() == Some("OCI"))
 }
 
 fn has_bind_mount_options(container: &Container) -> bool {

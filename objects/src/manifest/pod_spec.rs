@@ -21,8 +21,6 @@ pub struct PodSpec {
     pub preemption_policy: String,
     pub host_network: bool,
     pub host_users: Option<bool>,
-    pub pod_network: Option<String>,
-    pub security_context: Option<SecurityContext>,
     containers: Vec<Container>,
     init_containers: Vec<Container>,
     pub ephemeral_containers: Option<Vec<Container>>,
@@ -78,8 +76,6 @@ pub struct Container {
     pub resources: Requirements,
     ports: Vec<Port>,
     pub volume_mounts: Option<Vec<VolumeMount>>,
-    pub security_context: Option<SecurityContext>,
-    pub host_cgroup_namespace: Option<bool>,
 }
 
 #[derive(Deserialize, Default)]
@@ -101,25 +97,6 @@ pub struct RestartRule {
 #[serde(rename_all = "camelCase")]
 pub struct VolumeMount {
     pub bind_mount_options: Option<Vec<IgnoredAny>>,
-}
-
-/// That of a pod or of a container.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SecurityContext {
-    pub seccomp_profile: Option<SeccompProfile>,
-    pub cgroup_options: Option<CgroupOptions>,
-}
-
-#[derive(Deserialize)]
-pub struct SeccompProfile {
-    pub r#type: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CgroupOptions {
-    pub mount_mode: Option<IgnoredAny>,
 }
 
 fn or_default(text: &str, default: &str) -> String {

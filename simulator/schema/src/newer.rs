@@ -23,9 +23,7 @@ pub fn is_read(kind: &str, path: &str) -> bool {
 fn is_read_of_pod(parent: &str, field: &str) -> bool {
     matches!(
         (parent, field),
-        ("spec", "schedulingGroup" | "workloadRef" | "podNetwork")
-            | ("containers" | "initContainers" | "ephemeralContainers", "hostCgroupNamespace")
-            | ("securityContext", "cgroupOptions")
+        ("spec", "schedulingGroup" | "workloadRef")
             | ("volumeMounts", "bindMountOptions")
             | ("status", "resources" | "allocatedResources")
             | ("status", "nodeAllocatableResourceClaimStatuses" | "extraNodeAllocatableResources")

@@ -1,4 +1,5 @@
-//! The features are those that k8s.io/component-helpers/nodedeclaredfeatures infers in Kubernetes 1.38.
+//! The features are those that k8s.io/component-helpers/nodedeclaredfeatures infers in Kubernetes 1.37, and one
+//! from the first alpha of 1.38.
 
 use berth_default_plugins::NodeDeclaredFeatures;
 
@@ -19,18 +20,11 @@ fn certificate(key_type: &str) -> Json {
 #[test]
 fn a_pod_fits_only_the_nodes_that_declare_what_it_uses() {
     let restarting = json!({"restartPolicyRules": [{"action": "Restart"}, {"action": "RestartAllContainers"}]});
-    let oci = json!({"securityContext": {"seccompProfile": {"type": "OCI"}}});
     let mounting = json!({"volumeMounts": [{}, {"bindMountOptions": ["noexec"]}]});
     for (feature, spec) in [
-        ("CgroupNamespacesSupport", in_container(json!({"hostCgroupNamespace": false}))),
-        ("CgroupOptions", in_container(json!({"securityContext": {"cgroupOptions": {"mountMode": "ReadWrite"}}}))),
-        ("NetworkIsolatedPods", json!({"podNetwork": "Isolated"})),
-        ("PerPodPIDLimit", json!({"resources": {"limits": {"pids": 200}}})),
         ("PodCertificateMLDSA", certificate("MLDSA65")),
         ("RestartAllContainersOnContainerExits", json!({"initContainers": [restarting]})),
         ("RestartAllContainersOnContainerExits", in_container(restarting)),
-        ("SecurityProfileOCI", oci.clone()),
-        ("SecurityProfileOCI", in_container(oci)),
         ("UserNamespacesHostNetworkSupport", json!({"hostNetwork": true, "hostUsers": false})),
         ("VolumeBindMountOptions", json!({"ephemeralContainers": [mounting]})),
         ("VolumeBindMountOptions", in_container(mounting)),
@@ -45,13 +39,12 @@ fn a_pod_fits_only_the_nodes_that_declare_what_it_uses() {
 
 #[test]
 fn older_uses_of_the_same_fields_need_no_feature() {
-    let context = json!({"seccompProfile": {"type": "RuntimeDefault"}, "cgroupOptions": {}});
     for spec in [
-        in_container(json!({"restartPolicyRules": [{"action": "Restart"}], "securityContext": context})),
+        in_container(json!({"restartPolicyRules": [{"action": "Restart"}]})),
         in_container(json!({"volumeMounts": [{"bindMountOptions": []}]})),
-        in_container(json!({"volumeMounts": null, "securityContext": null})),
+        in_container(json!({"volumeMounts": null})),
         certificate("ED25519"),
-        json!({"podNetwork": "Default", "hostUsers": false}),
+        json!({"hostUsers": false}),
         json!({"hostNetwork": true, "hostUsers": true}),
     ] {
         let mut harness = harness::<NodeDeclaredFeatures>(json!({}), [node("old", json!({}))]);
@@ -61,9 +54,10 @@ fn older_uses_of_the_same_fields_need_no_feature() {
 
 #[test]
 fn a_node_fits_once_it_declares_every_feature_needed() {
-    let web = pod("web", "web", json!({"podNetwork": "Isolated", "resources": {"limits": {"pids": 200}}}));
-    let mut harness = harness::<NodeDeclaredFeatures>(json!({}), [declaring("a", &["PerPodPIDLimit"])]);
+    let spec = with(with(certificate("MLDSA44"), &["hostNetwork"], true), &["hostUsers"], false);
+    let web = pod("web", "web", spec);
+    let mut harness = harness::<NodeDeclaredFeatures>(json!({}), [declaring("a", &["PodCertificateMLDSA"])]);
     assert!(harness.attempt(&web).feasible().is_empty());
-    harness.apply(&declaring("a", &["NetworkIsolatedPods", "PerPodPIDLimit"]));
+    harness.apply(&declaring("a", &["UserNamespacesHostNetworkSupport", "PodCertificateMLDSA"]));
     assert_eq!(harness.attempt(&web).feasible(), ["a"]);
 }
