@@ -3,6 +3,7 @@ package berth_test
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,4 +151,20 @@ func TestAHookWithTheWrongSignatureIsRefused(t *testing.T) {
 	if _, err := abi.Declare(abi.Registered); err == nil || !strings.Contains(err.Error(), "its Score must be") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAPluginSeesTheClustersVersionAndAPodsVolumeImages(t *testing.T) {
+	var minors []int
+	register(filterFunc(func(cycle *berth.Cycle, pod berth.Pod, _ berth.Node) {
+		minors = append(minors, cycle.Cluster().KubernetesMinor())
+		equal(t, slices.Collect(pod.VolumeImages()), []string{"models/large:1"})
+	}), berth.Needs{})
+	const mounting = `{"kind": "Pod", "metadata": {"name": "web"},
+		"spec": {"volumes": [{"emptyDir": {}}, {"image": {"reference": "models/large:1"}}]}}`
+	harness := berthtest.New(t, "")
+	harness.Apply(node)
+	harness.Attempt(mounting)
+	harness.SetKubernetesMinor(36)
+	harness.Attempt(mounting)
+	equal(t, slices.Compact(minors), []int{0, 36})
 }

@@ -126,6 +126,11 @@ func (p Pod) ResourceClaims() List[ResourceClaim] {
 	return vecAt[ResourceClaim](p.field(abi.PodDetailClaimReferences), abi.ResourceClaimSize)
 }
 
+// VolumeImages yields the images that it mounts as volumes.
+func (p Pod) VolumeImages() iter.Seq[string] {
+	return stringsAt(p.field(abi.PodDetailVolumeImages))
+}
+
 // SchedulingGates yields the names of its scheduling gates.
 func (p Pod) SchedulingGates() iter.Seq[string] {
 	return stringsAt(p.field(abi.PodDetailSchedulingGates))

@@ -63,7 +63,7 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
             namespace uid scheduler_name labels annotations containers host_ports tolerations node_selector
             required_node_affinity preferred_node_affinity affinity_terms spread_constraints claims disks
             scheduling_gates owner node_name priority qos phase terminating may_preempt resource_claims claim_references
-            scheduling_group active_deadline_seconds;
+            scheduling_group active_deadline_seconds volume_images;
         Device: attributes driver pool name classes capacities index is_shareable is_allocated is_available is_tainted;
         Capacity: name total left;
         ResourceClaim: name claim_name is_generated;

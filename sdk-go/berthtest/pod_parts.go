@@ -26,6 +26,7 @@ type volume struct {
 	PersistentVolumeClaim, Ephemeral                           *volumeSource
 	GCEPersistentDisk, AWSElasticBlockStore, AzureDisk, Cinder *volumeSource
 	PortworxVolume, VsphereVolume, ISCSI, RBD                  *volumeSource
+	Image                                                      struct{ Reference string }
 }
 
 type claim struct {
@@ -76,6 +77,15 @@ func claims(pod *manifest) (claims []claim) {
 		}
 	}
 	return claims
+}
+
+func volumeImages(pod *manifest) (images []string) {
+	for _, it := range pod.Spec.Volumes {
+		if it.Image.Reference != "" {
+			images = append(images, it.Image.Reference)
+		}
+	}
+	return images
 }
 
 func disks(pod *manifest) (disks []disk) {

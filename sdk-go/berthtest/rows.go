@@ -52,6 +52,7 @@ func (a *archive) pod(m *manifest) (row int) {
 	vec(a, at+abi.PodDetailSchedulingGates, abi.StrSize, m.Spec.SchedulingGates, func(at int, gate struct{ Name string }) {
 		a.str(at, gate.Name)
 	})
+	vec(a, at+abi.PodDetailVolumeImages, abi.StrSize, volumeImages(m), a.str)
 	a.containers(at+abi.PodDetailContainers, m.Spec)
 	if i := slices.IndexFunc(m.Metadata.OwnerReferences, func(it owner) bool { return it.Controller }); i >= 0 {
 		a.flag(at+abi.PodDetailOwner, true)

@@ -50,6 +50,7 @@ pub struct PodDetailData {
     pub scheduling_group: String,
     /// 0 if the pod has no deadline.
     pub active_deadline_seconds: u32,
+    pub volume_images: Vec<String>,
 }
 
 #[derive(Archive, Serialize, Clone, Debug)]
@@ -75,7 +76,7 @@ pub struct SameLabelPodsKeyData {
 // A Cargo feature of rkyv, turned on by any crate in the build, could change these.
 const _: () = {
     use std::mem::offset_of;
-    assert!(size_of::<PodDetail>() == 304 && align_of::<PodDetail>() == 8);
+    assert!(size_of::<PodDetail>() == 312 && align_of::<PodDetail>() == 8);
     assert!(offset_of!(PodDetail, name) == 88 && offset_of!(PodDetail, priority) == 272);
     assert!(size_of::<NodeDetail>() == 40 && size_of::<SameLabelPodsKey>() == 20);
     assert!(size_of::<Amount>() == 16 && size_of::<Taint>() == 20 && size_of::<Toleration>() == 20);

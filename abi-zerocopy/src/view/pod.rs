@@ -69,6 +69,11 @@ impl<'a> Pod<'a> {
         self.detail().required_node_affinity.as_deref()
     }
 
+    /// The images that it mounts as volumes.
+    pub fn volume_images(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
+        self.detail().volume_images.iter().map(|image| image.as_str())
+    }
+
     /// The names of its scheduling gates.
     pub fn scheduling_gates(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
         self.detail().scheduling_gates.iter().map(|gate| gate.as_str())

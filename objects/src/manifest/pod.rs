@@ -76,6 +76,7 @@ fn detail(mut metadata: Metadata<Deep>, mut spec: PodSpec, status: &PodStatus) -
         host_ports: spec.host_ports(),
         claims: volumes::claims(&metadata.name, &spec.volumes),
         disks: volumes::disks(&spec.volumes),
+        volume_images: volumes::images(&spec.volumes),
         resource_claims: !spec.resource_claims.is_empty(),
         claim_references: spec.resource_claims.iter().filter_map(|claim| claim_reference(claim, status)).collect(),
         tolerations: spec.tolerations.into_iter().map(Toleration::into_data).collect(),

@@ -17,6 +17,7 @@ pub struct Volume {
     persistent_volume_claim: Option<Box<Source>>,
     ephemeral: Option<IgnoredAny>,
     projected: Option<Projected>,
+    image: Option<Image>,
     gce_persistent_disk: Option<Box<Source>>,
     aws_elastic_block_store: Option<Box<Source>>,
     azure_disk: Option<Box<Source>>,
@@ -36,6 +37,11 @@ struct Source {
     read_only: bool,
     monitors: Option<Vec<String>>,
     pool: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Image {
+    reference: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -110,4 +116,8 @@ pub fn disks(volumes: &[Volume]) -> Vec<DiskData> {
         }
     }
     disks
+}
+
+pub fn images(volumes: &[Volume]) -> Vec<String> {
+    volumes.iter().filter_map(|volume| volume.image.as_ref()?.reference.clone()).collect()
 }

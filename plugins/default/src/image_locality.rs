@@ -11,6 +11,9 @@ const LEAST_BYTES: i64 = 23 << 20;
 /// This many bytes for each container score full marks.
 const MOST_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
+/// From this Kubernetes version on, image volumes count too, though not as containers.
+const COUNTS_VOLUMES_FROM: u32 = 36;
+
 /// Making a table costs about as much as one search for each so many nodes, because a search misses the cache.
 const NODES_PER_SEARCH: usize = 512;
 
@@ -45,7 +48,8 @@ impl Held {
         let cluster = cycle.cluster();
         let containers = cycle.pod().containers();
         let mut held = Self { most: MOST_BYTES_PER_CONTAINER * containers.len().max(1) as i64, ..Self::default() };
-        for name in containers.iter().map(|container| container.image()) {
+        let volume_images = cycle.pod().volume_images().filter(|_| cluster.is_at_least(COUNTS_VOLUMES_FROM));
+        for name in containers.iter().map(|container| container.image()).chain(volume_images) {
             let is_tagged = name.rfind(':') > name.rfind('/');
             let image = if is_tagged { cluster.image(name) } else { cluster.image(&format!("{name}:latest")) };
             let Some(image) = image else { continue };

@@ -288,7 +288,7 @@ const (
 )
 
 const (
-	PodDetailSize                  = 304
+	PodDetailSize                  = 312
 	PodDetailRequests              = 0
 	PodDetailNonZeroRequests       = 24
 	PodDetailScoringRequests       = 40
@@ -324,6 +324,7 @@ const (
 	PodDetailClaimReferences       = 284
 	PodDetailSchedulingGroup       = 292
 	PodDetailActiveDeadlineSeconds = 300
+	PodDetailVolumeImages          = 304
 )
 
 const (

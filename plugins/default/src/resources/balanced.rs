@@ -9,6 +9,9 @@ use super::resource::{Resource, ResourceSpec, with_defaults};
 use crate::args::nullable;
 use crate::arithmetic::truncate;
 
+/// From this Kubernetes version on, the score is the change in balance, and not the balance that results.
+const SCORES_THE_CHANGE_FROM: u32 = 36;
+
 /// Prefers the nodes on which the pod would leave each resource about equally used.
 pub struct NodeResourcesBalancedAllocation {
     resources: Vec<Resource>,
@@ -27,6 +30,20 @@ fn fraction(used: i64, capacity: i64) -> f64 {
     used.min(capacity) as f64 / capacity as f64
 }
 
+/// Whether a node's use counts the pod that is being placed.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    WithPod,
+    WithoutPod,
+}
+
+impl Use {
+    #[inline]
+    fn added(self, request: i64) -> i64 {
+        if self == Self::WithPod { request } else { 0 }
+    }
+}
+
 impl NodeResourcesBalancedAllocation {
     /// Empty if the pod asks for none of the resources.
     fn requests(&self, cycle: &Cycle) -> Vec<i64> {
@@ -34,10 +51,28 @@ impl NodeResourcesBalancedAllocation {
         if requests.iter().all(|request| *request == 0) { Vec::new() } else { requests }
     }
 
+    /// From 50, for one resource full and another unused, to 100.
+    #[inline(always)]
+    fn balance(&self, requests: &[i64], node: Node, counted: Use) -> i64 {
+        let (requested, allocatable) = (node.requested(), node.allocatable());
+        let deviation = match requests {
+            &[cpu, memory] if self.is_cpu_and_memory && allocatable.cpu_millis > 0 && allocatable.memory > 0 => {
+                let cpu = fraction(requested.cpu_millis.saturating_add(counted.added(cpu)), allocatable.cpu_millis);
+                let memory = fraction(requested.memory.saturating_add(counted.added(memory)), allocatable.memory);
+                (cpu - memory).abs() / 2.0
+            }
+            requests => self.deviation(requests, node, counted),
+        };
+        truncate((1.0 - deviation) * MAX_NODE_SCORE as f64)
+    }
+
     /// The standard deviation of the fractions used, in kube-scheduler's order of operations.
     #[inline(never)]
-    fn deviation(&self, requests: &[i64], node: Node) -> f64 {
-        let usage = self.resources.iter().zip(requests).map(|(resource, request)| resource.usage(node, *request));
+    fn deviation(&self, requests: &[i64], node: Node, counted: Use) -> f64 {
+        let usage = self.resources.iter().zip(requests).map(|(resource, request)| {
+            let (with_pod, capacity) = resource.usage(node, *request);
+            (with_pod - request + counted.added(*request), capacity)
+        });
         let fractions = usage.filter(|(_, capacity)| *capacity > 0).map(|(used, capacity)| fraction(used, capacity));
         let (count, sum) = fractions.clone().fold((0, 0.0), |(count, sum), each| (count + 1, sum + each));
         match count {
@@ -83,16 +118,16 @@ impl Plugin for NodeResourcesBalancedAllocation {
 
     #[inline]
     fn score(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Result<i64, Status> {
-        let (requested, allocatable) = (node.requested(), node.allocatable());
-        let deviation = match state.get_or_init(|| self.requests(cycle)).as_slice() {
-            [] => return Ok(0),
-            &[cpu, memory] if self.is_cpu_and_memory && allocatable.cpu_millis > 0 && allocatable.memory > 0 => {
-                let cpu = fraction(requested.cpu_millis.saturating_add(cpu), allocatable.cpu_millis);
-                let memory = fraction(requested.memory.saturating_add(memory), allocatable.memory);
-                (cpu - memory).abs() / 2.0
-            }
-            requests => self.deviation(requests, node),
-        };
-        Ok(truncate((1.0 - deviation) * MAX_NODE_SCORE as f64))
+        let requests = state.get_or_init(|| self.requests(cycle));
+        if requests.is_empty() {
+            return Ok(0);
+        }
+        let balance = self.balance(requests, node, Use::WithPod);
+        if !cycle.cluster().is_at_least(SCORES_THE_CHANGE_FROM) {
+            return Ok(balance);
+        }
+        // No change scores 75.
+        let change = balance - self.balance(requests, node, Use::WithoutPod);
+        Ok(MAX_NODE_SCORE / 2 + (MAX_NODE_SCORE / 2 + change) / 2)
     }
 }
