@@ -17,6 +17,7 @@ mod node_ports;
 mod per_generation;
 mod resources;
 mod selected_pods;
+mod shape;
 mod simple;
 mod sparse;
 mod spread;

@@ -3,7 +3,7 @@
 use berth_sdk::{Claim, Cycle, Node, Object, Status};
 
 use super::conflict::Conflict;
-use super::supply::{self, Unbound};
+use super::supply::{self, Match, StorageUse, Unbound};
 use crate::volumes::migration::InTree;
 use crate::volumes::node_selector::NodeSelector;
 use crate::volumes::objects::{self, CLASSES, CSI_NODES, Fields, VOLUMES};
@@ -94,14 +94,14 @@ impl Claims {
 
     /// The set of conflicts on the node. `chosen` gets each claim that an existing volume serves
     /// there, with that volume.
-    pub fn conflicts<'c>(
-        &'c self,
-        cycle: &Cycle,
-        node: Node,
-        chosen: &mut Vec<(&'c str, &'c str)>,
-    ) -> Result<usize, Status> {
+    pub fn conflicts<'c>(&'c self, cycle: &Cycle, node: Node, chosen: &mut Vec<Match<'c>>) -> Result<usize, Status> {
         let conflicts = [self.bound_conflict(cycle, node)?, supply::choose(&self.unbound, node, chosen).err()];
         Ok(conflicts.into_iter().flatten().fold(0, |set, conflict| set | conflict as usize))
+    }
+
+    /// Empty if the node cannot serve the claims.
+    pub fn storage_use(&self, node: Node) -> Vec<StorageUse<'_>> {
+        supply::storage_use(&self.unbound, node).unwrap_or_default()
     }
 
     fn bound_conflict(&self, cycle: &Cycle, node: Node) -> Result<Option<Conflict>, Status> {

@@ -1,5 +1,6 @@
 //! VolumeBinding: `claims` sorts a pod's claims and judges nodes, with `supply` for those that
-//! need a volume; `assumed` remembers the choice; `pending` has it written and waits for the result.
+//! need a volume; `scoring` ranks the nodes by that supply; `assumed` remembers the choice; `pending` has it
+//! written and waits for the result.
 
 mod assumed;
 mod by_node;
@@ -7,6 +8,7 @@ mod claims;
 mod conflict;
 mod pending;
 mod plugin;
+mod scoring;
 mod supply;
 
 pub use self::plugin::VolumeBinding;

@@ -4,14 +4,16 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use berth_sdk::{Cycle, Events, Kind, Node, Plugin, Reason, Status, plugin};
+use berth_sdk::{Cycle, Events, Kind, Node, Nodes, Plugin, Reason, Reuse, Signature, Status, plugin};
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
 
 use super::assumed;
 use super::claims::Claims;
 use super::conflict::Conflict;
 use super::pending::{self, Pending};
+use super::scoring::Scorer;
+use super::supply::Match;
+use crate::shape::Point;
 use crate::volumes::objects::{CAPACITIES, CLAIMS, CLASSES, CSI_DRIVERS, CSI_NODES, VOLUMES};
 
 /// Places a pod where its bound volumes can be reached, and finds volumes for its claims that
@@ -23,6 +25,7 @@ pub struct VolumeBinding {
     bind_timeout_millis: i64,
     /// The text for each set of conflicts.
     reasons: Vec<Reason>,
+    scorer: Scorer,
 }
 
 /// kube-scheduler's `VolumeBindingArgs`.
@@ -30,7 +33,7 @@ pub struct VolumeBinding {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Args {
     bind_timeout_seconds: Option<i64>,
-    shape: Option<Json>,
+    shape: Option<Vec<Point>>,
 }
 
 #[derive(Clone, Default)]
@@ -56,6 +59,14 @@ impl VolumeBinding {
         }
     }
 
+    /// `None` if every node would score 0.
+    fn claims_to_score<'a>(&self, cycle: &Cycle, state: &'a State) -> Option<&'a Claims> {
+        if cycle.pod().claims().is_empty() || !self.scorer.is_on(cycle.cluster()) {
+            return None;
+        }
+        state.claims(cycle).ok().filter(|claims| !claims.are_bound())
+    }
+
     /// Looks at the claims afresh, so that the choice and its preconditions are of one moment.
     fn choose(&self, cycle: &Cycle, name: &str) -> Result<Vec<Pending>, Status> {
         let claims = Claims::of(cycle)?;
@@ -65,12 +76,14 @@ impl VolumeBinding {
         let node = pending::node(cycle, name).map_err(Status::error)?;
         let mut volumes = Vec::new();
         self.check(claims.conflicts(cycle, node, &mut volumes)?)?;
-        let mut chosen: Vec<_> =
-            claims.unbound().map(|claim| (claim, volumes.iter().find(|it| it.0 == claim))).collect();
+        let mut chosen: Vec<_> = claims
+            .unbound()
+            .map(|claim| (claim, volumes.iter().find(|it| it.claim() == claim).map(Match::volume)))
+            .collect();
         // A pod may mount one claim twice.
         chosen.sort_unstable();
         chosen.dedup();
-        let pending = chosen.into_iter().map(|(claim, volume)| Pending::new(cycle, claim, volume.map(|it| it.1), name));
+        let pending = chosen.into_iter().map(|(claim, volume)| Pending::new(cycle, claim, volume, name));
         pending.collect::<Result<_, _>>().map_err(Status::error)
     }
 }
@@ -84,14 +97,12 @@ impl Plugin for VolumeBinding {
     const EVENTS: Events = Events::NODE_ADDED.union(Events::NODE_LABELS).union(Events::POD_REMOVED);
 
     fn new(args: Args) -> Result<Self, String> {
-        // A kube-scheduler that scores by capacity writes this into a config that says nothing of it.
-        let default_shape = json!([{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]);
-        if args.shape.is_some_and(|shape| shape != default_shape) {
-            return Err("shape: Berth does not score by storage capacity; remove it".into());
-        }
+        let scorer = Scorer::new(args.shape.as_deref())?;
         match args.bind_timeout_seconds.unwrap_or(600) {
             seconds @ ..0 => Err(format!("bindTimeoutSeconds: {seconds} is negative")),
-            seconds => Ok(Self { bind_timeout_millis: seconds.saturating_mul(1000), reasons: Conflict::reasons() }),
+            seconds => {
+                Ok(Self { bind_timeout_millis: seconds.saturating_mul(1000), reasons: Conflict::reasons(), scorer })
+            }
         }
     }
 
@@ -105,6 +116,19 @@ impl Plugin for VolumeBinding {
     fn filter(&self, cycle: &Cycle, state: &State, node: Node) -> Status {
         let conflicts = state.claims(cycle).and_then(|claims| claims.conflicts(cycle, node, &mut Vec::new()));
         conflicts.and_then(|conflicts| self.check(conflicts)).err().unwrap_or(Status::SUCCESS)
+    }
+
+    /// Without this, no pod could share its scores with an equal pod.
+    fn sign(&self, cycle: &Cycle, _: &mut State, _: &mut Signature) -> Reuse {
+        if cycle.pod().claims().is_empty() { Reuse::PerNode } else { Reuse::Never }
+    }
+
+    fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
+        if self.claims_to_score(cycle, state).is_some() { Status::SUCCESS } else { Status::SKIP }
+    }
+
+    fn score(&self, cycle: &Cycle, state: &State, node: Node) -> Result<i64, Status> {
+        Ok(self.claims_to_score(cycle, state).map_or(0, |claims| self.scorer.score(&claims.storage_use(node))))
     }
 
     fn reserve(&self, cycle: &Cycle, state: &mut State, node: &str) -> Status {

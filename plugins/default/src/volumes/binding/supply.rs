@@ -1,5 +1,7 @@
 //! Where a claim that waits for its first consumer can get a volume: an existing one, or a new one.
 
+use std::cmp::Reverse;
+
 use berth_sdk::{Cluster, Cycle, Node, Object, OwnedSelector, Quantity};
 
 use super::assumed;
@@ -10,22 +12,56 @@ use crate::volumes::objects::{CAPACITIES, CSI_DRIVERS, Fields, SELECTED_NODE, VO
 
 pub struct Unbound {
     name: String,
+    class: String,
     size: Quantity,
     /// Where provisioning has begun.
     selected_node: Option<String>,
     /// Pods on other nodes than the selected may wait for the same volume, as the members of a gang must.
     is_shareable: bool,
     /// A volume set aside for this claim, which rules out the others.
-    prebound: Option<(NodeSelector, String)>,
-    /// The names of the volumes that would do, smallest first.
-    available: ByNode<String>,
+    prebound: Option<(NodeSelector, Volume)>,
+    /// The volumes that would do, smallest first.
+    available: ByNode<Volume>,
     provisioner: Option<Provisioner>,
 }
 
 struct Provisioner {
     allowed: NodeSelector,
-    /// The pools with room for the claim; `None` if the driver does not report capacity.
-    pools: Option<ByNode<()>>,
+    /// The pools with room for the claim, largest first; `None` if the driver does not report capacity.
+    pools: Option<ByNode<Pool>>,
+}
+
+struct Volume {
+    name: String,
+    bytes: i64,
+}
+
+struct Pool {
+    /// `None` if the driver reports only the size of the largest volume that it could make.
+    bytes: Option<i64>,
+}
+
+/// A claim, and the existing volume that serves it on some node.
+pub struct Match<'c> {
+    claim: &'c Unbound,
+    volume: &'c Volume,
+}
+
+impl Match<'_> {
+    pub fn claim(&self) -> &str {
+        &self.claim.name
+    }
+
+    pub fn volume(&self) -> &str {
+        &self.volume.name
+    }
+}
+
+/// What a pod's claims take of one storage class on a node, in bytes.
+pub struct StorageUse<'c> {
+    class: &'c str,
+    pub requested: i64,
+    pub capacity: i64,
 }
 
 fn request(claim: Object) -> Option<Quantity> {
@@ -49,9 +85,13 @@ impl Provisioner {
                 if room.units() < size.units() {
                     return None;
                 }
-                OwnedSelector::read(pool.field("nodeTopology")).ok()?
+                let selector = OwnedSelector::read(pool.field("nodeTopology")).ok()??;
+                let bytes = pool.field("capacity").as_quantity().map(|capacity| capacity.units());
+                Some((NodeSelector::from(selector), Pool { bytes }))
             });
-            ByNode::new(pools.map(|selector| (selector.into(), ())), 1)
+            let mut pools = Vec::from_iter(pools);
+            pools.sort_by_key(|(_, pool)| Reverse(pool.bytes));
+            ByNode::new(pools, 1)
         });
         Some(Self { allowed: NodeSelector::from_topologies(class.field("allowedTopologies")), pools })
     }
@@ -76,8 +116,9 @@ fn suits(volume: Object, claim: Object) -> bool {
         && !volume.is_terminating()
 }
 
-fn candidate(volume: Object) -> (NodeSelector, String) {
-    (NodeSelector::from_node_affinity(volume.spec("nodeAffinity")), volume.name().into())
+fn candidate((capacity, volume): (Quantity, Object)) -> (NodeSelector, Volume) {
+    let affinity = NodeSelector::from_node_affinity(volume.spec("nodeAffinity"));
+    (affinity, Volume { name: volume.name().into(), bytes: capacity.units() })
 }
 
 impl Unbound {
@@ -123,11 +164,12 @@ impl Unbound {
         let prebound = prebound.into_iter().min_by_key(|(capacity, volume)| (*capacity, volume.name()));
         Ok(Self {
             name: claim.name().into(),
+            class: class.name().into(),
             size,
             selected_node,
             is_shareable: assumed::node_of_shareable(cycle, claim).is_some(),
-            prebound: prebound.map(|(_, volume)| candidate(volume)),
-            available: ByNode::new(available.into_iter().map(|(_, volume)| candidate(volume)), claims),
+            prebound: prebound.map(candidate),
+            available: ByNode::new(available.into_iter().map(candidate), claims),
             provisioner,
         })
     }
@@ -136,7 +178,7 @@ impl Unbound {
         &self.name
     }
 
-    fn existing_volume(&self, node: Node, is_free: impl Fn(&String) -> bool) -> Option<&String> {
+    fn existing_volume(&self, node: Node, is_free: impl Fn(&Volume) -> bool) -> Option<&Volume> {
         match &self.prebound {
             Some((affinity, volume)) if is_free(volume) => affinity.selects(node).then_some(volume),
             _ => self.available.first(node, is_free),
@@ -145,8 +187,13 @@ impl Unbound {
 
     fn check_provisioning(&self, node: Node) -> Result<(), Conflict> {
         let provisioner = self.provisioner.as_ref().filter(|it| it.allowed.selects(node)).ok_or(Conflict::NoVolume)?;
-        let has_room = provisioner.pools.as_ref().is_none_or(|pools| pools.first(node, |()| true).is_some());
+        let has_room = provisioner.pools.as_ref().is_none_or(|pools| pools.first(node, |_| true).is_some());
         if has_room { Ok(()) } else { Err(Conflict::NoSpace) }
+    }
+
+    /// The capacity of the pool that a new volume on the node would come from, if that is known.
+    fn pool_bytes(&self, node: Node) -> Option<i64> {
+        self.provisioner.as_ref()?.pools.as_ref()?.first(node, |_| true)?.bytes
     }
 }
 
@@ -159,17 +206,48 @@ pub fn survey(cycle: &Cycle, claims: &[(Object, Object)]) -> Result<Vec<Unbound>
     Ok(unbound)
 }
 
-/// Serves every claim on the node. `chosen` gets each claim that takes an existing volume, with the volume's name.
-pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<(&'c str, &'c str)>) -> Result<(), Conflict> {
+/// Serves every claim on the node. `chosen` gets each claim that takes an existing volume.
+pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<Match<'c>>) -> Result<(), Conflict> {
     let is_elsewhere = |claim: &Unbound| claim.selected_node.as_ref().is_some_and(|selected| selected != node.name());
     if claims.iter().any(|claim| is_elsewhere(claim) && !claim.is_shareable) {
         return Err(Conflict::NoVolume);
     }
     for claim in claims {
-        match claim.existing_volume(node, |volume| chosen.iter().all(|(_, taken)| taken != volume)) {
-            Some(volume) => chosen.push((&claim.name, volume)),
+        match claim.existing_volume(node, |volume| chosen.iter().all(|taken| taken.volume.name != volume.name)) {
+            Some(volume) => chosen.push(Match { claim, volume }),
             None => claim.check_provisioning(node)?,
         }
     }
     Ok(())
+}
+
+/// What the claims would take on the node, by class. New volumes count only if no claim takes an existing volume.
+pub fn storage_use<'c>(claims: &'c [Unbound], node: Node) -> Result<Vec<StorageUse<'c>>, Conflict> {
+    let mut matches = Vec::new();
+    choose(claims, node, &mut matches)?;
+    let mut classes = Vec::new();
+    for Match { claim, volume } in &matches {
+        let class = add_request(&mut classes, claim);
+        class.capacity = class.capacity.saturating_add(volume.bytes);
+    }
+    if matches.is_empty() {
+        for claim in claims {
+            // Claims of one class share its pool, so the pool counts once.
+            if let Some(bytes) = claim.pool_bytes(node) {
+                add_request(&mut classes, claim).capacity = bytes;
+            }
+        }
+    }
+    Ok(classes)
+}
+
+/// Adds the claim's size to the entry of its class, and gives that entry.
+fn add_request<'a, 'c>(classes: &'a mut Vec<StorageUse<'c>>, claim: &'c Unbound) -> &'a mut StorageUse<'c> {
+    let position = classes.iter().position(|entry| entry.class == claim.class).unwrap_or_else(|| {
+        classes.push(StorageUse { class: &claim.class, requested: 0, capacity: 0 });
+        classes.len() - 1
+    });
+    let entry = &mut classes[position];
+    entry.requested = entry.requested.saturating_add(claim.size.units());
+    entry
 }
