@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth_abi::{Kind, Pod};
+use berth_abi::{Cluster, Kind, Pod};
 use berth_scheduler::ingest::Change;
 use berth_scheduler::{PodRef, Scheduler};
 use serde_json::{Value, json};
 
 use super::{claims, clock};
 use crate::error::Error;
+
+/// The labels that a binding copies from the node to the pod, and the Kubernetes version that begins to.
+const TOPOLOGY_LABELS: [&str; 2] = ["topology.kubernetes.io/zone", "topology.kubernetes.io/region"];
+const COPIES_TOPOLOGY_FROM: u32 = 35;
 
 /// Where a pod goes, and what plugins write on it.
 pub struct Binding {
@@ -20,10 +24,11 @@ pub struct Binding {
 
 pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result<(), Error> {
     let mut manifest: Value = serde_json::from_str(&scheduler.pending_json(&pod.uid).unwrap_or_default())?;
+    let topology = topology_labels(scheduler.cluster(), &binding.node);
     manifest["spec"]["nodeName"] = binding.node.into();
     manifest["status"]["conditions"] =
         json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": clock::timestamp(scheduler)}]);
-    for (key, value) in binding.labels {
+    for (key, value) in binding.labels.into_iter().chain(topology) {
         manifest["metadata"]["labels"][key] = value.into();
     }
     for (key, value) in binding.annotations {
@@ -33,6 +38,12 @@ pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result
     let form = scheduler.watched_kinds().form(Kind::POD);
     let change = Change::parse(&Arc::new(Kind::POD.into()), form, &manifest.to_string())?;
     Ok(scheduler.apply(change)?)
+}
+
+fn topology_labels(cluster: Cluster, node: &str) -> BTreeMap<String, String> {
+    let is_copied = cluster.kubernetes_minor().is_none_or(|minor| minor >= COPIES_TOPOLOGY_FROM);
+    let Some(node) = cluster.node(node).filter(|_| is_copied) else { return BTreeMap::new() };
+    TOPOLOGY_LABELS.into_iter().filter_map(|key| Some((key.into(), node.label(key)?.into()))).collect()
 }
 
 pub fn delete(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
