@@ -75,10 +75,10 @@ impl Binder {
         self.bindings.in_flight() + self.claim_writes.len()
     }
 
-    /// When a binding next needs attention. PreBind is polled only while `may_send`.
+    /// When a binding next needs attention. PreBind is polled, and waits are announced, only while `may_send`.
     pub fn next_timer(&self, may_send: bool) -> Option<Millis> {
-        let next_poll = self.bindings.next_poll().filter(|_| may_send);
-        self.waiting_pods.next_deadline().into_iter().chain(next_poll).min()
+        let next_due = self.bindings.next_due().filter(|_| may_send);
+        self.waiting_pods.next_deadline().into_iter().chain(next_due).min()
     }
 
     /// Whether the binding that the ticket was given for still goes on.
@@ -92,6 +92,11 @@ impl Binder {
 
     pub fn node_of(&self, pod: PodId) -> Option<&str> {
         Some(&self.bindings.get(pod)?.node)
+    }
+
+    /// Whether the pod has waited so long that its status should name its node.
+    pub fn is_announced(&self, pod: PodId) -> bool {
+        self.bindings.get(pod).is_some_and(Binding::is_announced)
     }
 
     /// Whether the API server has been asked to bind the pod, and has not refused.

@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use berth_abi::{Code, PodId};
 
-use super::table::{Binding, BindingGroup, Stage};
+use super::table::{Announcement, Binding, BindingGroup, Stage};
 use super::waiting_pods::Expired;
 use super::{Binder, Ended};
 use crate::action::Ticket;
+use crate::clock::Millis;
 use crate::configuration::PluginIndex;
 use crate::failure::Failure;
 use crate::framework::binding::{self as hooks, PermitWait};
 use crate::framework::{self, Cycle, Environment, Status};
 use crate::pod_group::PodGroup;
+
+/// Most waits, such as for a claim's write, end sooner. Announcing them would cost a write, and race the binding.
+const ANNOUNCE_AFTER: Millis = 1000;
 
 const STRANDED: &str = "node(s) were given up with another member of its group";
 
@@ -107,7 +111,10 @@ impl Binder {
         self.reject_as(ticket.pod, plugin, STRANDED.into(), env)
     }
 
-    fn await_permission(&mut self, binding: Binding, waits: Vec<PermitWait>, env: &mut Environment) {
+    fn await_permission(&mut self, mut binding: Binding, waits: Vec<PermitWait>, env: &mut Environment) {
+        if env.behaviour.announces_waits {
+            binding.announcement = Announcement::DueAt(env.now() + ANNOUNCE_AFTER);
+        }
         if waits.is_empty() {
             return self.bindings.insert(Binding { stage: Stage::Permitted, ..binding });
         }

@@ -1,5 +1,7 @@
 //! From PreBind to the request for the binding.
 
+use berth_abi::PodId;
+
 use super::table::{Binding, Stage};
 use super::{Binder, Ended};
 use crate::action::Action;
@@ -18,6 +20,8 @@ pub(crate) enum Progress {
     Idle,
     /// The binding goes on once the driver has done this.
     GoesOn(Vec<Action>),
+    /// The pod has waited so long that its status is to name its node.
+    HeldUp(PodId),
     Ended(Ended),
 }
 
@@ -26,7 +30,9 @@ impl Binder {
     #[must_use]
     pub fn advance(&mut self, env: &mut Environment) -> Progress {
         let next = self.bindings.pop_due(env.now()).or_else(|| self.bindings.pop_permitted());
-        let Some(binding) = next else { return Progress::Idle };
+        let Some(binding) = next else {
+            return self.bindings.announce_due(env.now()).map_or(Progress::Idle, Progress::HeldUp);
+        };
         match binding.stage {
             Stage::Ready => self.bind(binding, env),
             Stage::PreBind { position, .. } => self.pre_bind(binding, Some(position), env),

@@ -30,6 +30,22 @@ pub(crate) enum Stage {
     Sent,
 }
 
+impl Stage {
+    /// Whether a plugin or another pod holds the binding up.
+    fn is_held_up(self) -> bool {
+        matches!(self, Self::Permit | Self::PreBind { .. } | Self::Prepared)
+    }
+}
+
+/// Whether the pod's status names its node before the binding does, so that autoscalers keep the node.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Announcement {
+    Never,
+    /// If the binding is held up at this time or later.
+    DueAt(Millis),
+    Made,
+}
+
 pub(super) struct Binding {
     pub cycle: Cycle,
     pub node: String,
@@ -39,6 +55,7 @@ pub(super) struct Binding {
     /// What has happened since the pod was reserved.
     pub events: EventSet,
     pub group: Option<Rc<BindingGroup>>,
+    pub announcement: Announcement,
 }
 
 /// The bindings that one attempt began for a group. They stand or fall together, until the first is sent.
@@ -89,7 +106,27 @@ impl BindingGroup {
 
 impl Binding {
     pub fn new(cycle: Cycle, node: String, started: Duration, group: Option<Rc<BindingGroup>>) -> Self {
-        Self { cycle, node, stage: Stage::Permit, started, events: EventSet::NONE, group }
+        Self {
+            cycle,
+            node,
+            stage: Stage::Permit,
+            started,
+            events: EventSet::NONE,
+            group,
+            announcement: Announcement::Never,
+        }
+    }
+
+    fn announcement_time(&self) -> Option<Millis> {
+        match self.announcement {
+            Announcement::DueAt(time) if self.stage.is_held_up() => Some(time),
+            _ => None,
+        }
+    }
+
+    /// Whether the pod's status should name the node now.
+    pub fn is_announced(&self) -> bool {
+        self.announcement == Announcement::Made && self.stage.is_held_up()
     }
 
     pub fn ticket(&self) -> Ticket {
@@ -104,6 +141,7 @@ pub(super) struct Bindings {
     /// In order of turn. The list may name bindings that have ended since.
     permitted: VecDeque<Ticket>,
     polls: BTreeSet<(Millis, PodId)>,
+    announcements: BTreeSet<(Millis, PodId)>,
     sent: usize,
 }
 
@@ -118,6 +156,9 @@ impl Bindings {
             }
             Stage::Sent => self.sent += 1,
         }
+        if let Some(time) = binding.announcement_time() {
+            self.announcements.insert((time, pod));
+        }
         self.by_pod.insert(pod, binding);
     }
 
@@ -129,6 +170,9 @@ impl Bindings {
                 self.polls.remove(&(poll_at, pod));
             }
             Stage::Sent => self.sent -= 1,
+        }
+        if let Some(time) = binding.announcement_time() {
+            self.announcements.remove(&(time, pod));
         }
         Some(binding)
     }
@@ -170,8 +214,17 @@ impl Bindings {
         self.remove(pod)
     }
 
-    pub fn next_poll(&self) -> Option<Millis> {
-        self.polls.first().map(|(poll_at, _)| *poll_at)
+    /// Gives a pod whose announcement is due by now, and counts the announcement as made.
+    pub fn announce_due(&mut self, now: Millis) -> Option<PodId> {
+        let &(time, pod) = self.announcements.first().filter(|(time, _)| *time <= now)?;
+        self.announcements.remove(&(time, pod));
+        self.by_pod.get_mut(&pod)?.announcement = Announcement::Made;
+        Some(pod)
+    }
+
+    /// When the next poll or announcement is due.
+    pub fn next_due(&self) -> Option<Millis> {
+        self.polls.first().into_iter().chain(self.announcements.first()).map(|(time, _)| *time).min()
     }
 
     /// How many await the API server's answer.

@@ -43,8 +43,22 @@ impl PodStatuses {
 
     /// Has the status show the pod's nomination, and this condition or else its last. Gives the write, if one is needed.
     pub fn update(&mut self, pod: PodId, condition: Option<ScheduledCondition>, env: &Environment) -> Option<Action> {
-        let nominated_node = env.holds.nominated_node(pod).map(String::from);
-        let takes_a_write = self.pods.get_mut(&pod)?.desire(condition, nominated_node);
+        self.desire(pod, condition, env.holds.nominated_node(pod), env)
+    }
+
+    /// Has the status name the node on which the pod waits to be bound, until the next [`update`](Self::update).
+    pub fn announce(&mut self, pod: PodId, node: Option<&str>, env: &Environment) -> Option<Action> {
+        self.desire(pod, None, node, env)
+    }
+
+    fn desire(
+        &mut self,
+        pod: PodId,
+        condition: Option<ScheduledCondition>,
+        node: Option<&str>,
+        env: &Environment,
+    ) -> Option<Action> {
+        let takes_a_write = self.pods.get_mut(&pod)?.desire(condition, node.map(String::from));
         if takes_a_write { self.write(pod, env) } else { None }
     }
 

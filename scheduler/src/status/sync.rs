@@ -14,6 +14,14 @@ pub(super) struct PodStatus {
     pub nominated_node: Option<String>,
 }
 
+impl PodStatus {
+    /// A write with no condition leaves the pod's condition as it is.
+    fn is_met_by(&self, observed: &Self) -> bool {
+        self.nominated_node == observed.nominated_node
+            && (self.condition.is_none() || self.condition == observed.condition)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct StatusSync {
     resource_version: String,
@@ -38,7 +46,7 @@ impl StatusSync {
         let is_new_version = self.resource_version != resource_version;
         self.resource_version = resource_version;
         self.observed = status;
-        if self.desired.as_ref() == Some(&self.observed) {
+        if self.desired.as_ref().is_some_and(|desired| desired.is_met_by(&self.observed)) {
             self.desired = None;
         }
         match self.desired {
@@ -73,7 +81,7 @@ impl StatusSync {
         Some(Action::Status {
             pod,
             resource_version: self.resource_version.clone(),
-            condition: desired.condition?,
+            condition: desired.condition,
             is_transition: self.observed.condition.is_none(),
             nominated_node: desired.nominated_node,
         })

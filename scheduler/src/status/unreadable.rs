@@ -20,6 +20,7 @@ pub(crate) fn report_unreadable(object: Unreadable, profiles: &Profiles) -> Vec<
             let failed = Action::Failed { pod: pod.clone(), message, kind: FailureKind::Error };
             let resource_version = object.metadata.resource_version;
             let is_transition = observed.is_none();
+            let condition = Some(condition);
             vec![failed, Action::Status { pod, resource_version, condition, is_transition, nominated_node: None }]
         }
         Role::BoundPod { pod, node } => {
