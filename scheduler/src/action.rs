@@ -111,7 +111,8 @@ pub enum Action {
     Status {
         pod: PodRef,
         resource_version: String,
-        condition: ScheduledCondition,
+        /// `None` leaves the condition as it is.
+        condition: Option<ScheduledCondition>,
         is_transition: bool,
         nominated_node: Option<String>,
     },

@@ -48,6 +48,8 @@ pub(crate) struct Behaviour {
     pub explains: bool,
     /// Off in a simulation, where nothing would end the wait.
     pub waits_in_pre_bind: bool,
+    /// Whether a pod that waits to be bound gets a `nominatedNodeName`.
+    pub announces_waits: bool,
     /// Off in virtual time, where the plugin's pause would never end.
     pub pauses_plugins_for_quick_faults: bool,
     /// Off in a simulation, where the order of the pods decides the answer.
@@ -78,6 +80,7 @@ impl Behaviour {
         gives_way: true,
         explains: false,
         waits_in_pre_bind: true,
+        announces_waits: true,
         pauses_plugins_for_quick_faults: true,
         defers_followers_of_a_hang: true,
         attempts_early: true,
@@ -101,6 +104,7 @@ impl Behaviour {
                 gives_way: false,
                 explains: explain,
                 waits_in_pre_bind: false,
+                announces_waits: false,
                 pauses_plugins_for_quick_faults: false,
                 defers_followers_of_a_hang: false,
                 attempts_early: false,

@@ -83,8 +83,10 @@ impl Writer {
             }
             Action::Evict { evictions } => self.evict(evictions),
             Action::Status { pod, resource_version, condition, is_transition, nominated_node } => {
-                let condition = unscheduled_condition(&pod, &condition, is_transition);
-                let status = json!({"conditions": [condition], "nominatedNodeName": nominated_node});
+                let mut status = json!({"nominatedNodeName": nominated_node});
+                if let Some(condition) = condition {
+                    status["conditions"] = json!([unscheduled_condition(&pod, &condition, is_transition)]);
+                }
                 // The version keeps a late write from marking a bound pod as unschedulable.
                 self.patch(pod, json!({"metadata": {"resourceVersion": resource_version}, "status": status}));
             }

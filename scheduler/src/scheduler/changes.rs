@@ -152,13 +152,13 @@ impl Scheduler {
 
     fn observe_status(&mut self, pod: PodId, record: &PodRecord) {
         let observation = self.statuses.observe(pod, record);
-        if self.env.cache.state_of(pod) != PodState::Pending {
-            return;
-        }
+        let is_pending = self.env.cache.state_of(pod) == PodState::Pending;
         match observation {
-            Observation::InSync { nominated_node } => self.nominate(pod, nominated_node.as_deref()),
-            Observation::WriteRefused => self.actions.extend(self.statuses.write(pod, &self.env)),
-            Observation::WritePending => {}
+            Observation::InSync { nominated_node } if is_pending => self.nominate(pod, nominated_node.as_deref()),
+            Observation::WriteRefused if is_pending || self.binder.is_announced(pod) => {
+                self.actions.extend(self.statuses.write(pod, &self.env));
+            }
+            _ => {}
         }
     }
 

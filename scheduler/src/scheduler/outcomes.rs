@@ -77,6 +77,9 @@ impl Scheduler {
         match self.binder.advance(&mut self.env) {
             Progress::Idle => return false,
             Progress::GoesOn(actions) => self.actions.extend(actions),
+            Progress::HeldUp(pod) => {
+                self.actions.extend(self.statuses.announce(pod, self.binder.node_of(pod), &self.env))
+            }
             Progress::Ended(ended) => self.conclude(Some(ended)),
         }
         true

@@ -8,11 +8,13 @@ mod claims;
 mod cluster;
 mod crowded;
 mod dice;
+mod exceptions;
 mod harness;
 mod pods;
 mod preemption;
 mod profiles;
 mod stock;
+mod storage_scores;
 mod volumes;
 
 use std::collections::BTreeSet;

@@ -24,6 +24,7 @@ fn credentials_proxies_and_versions_are_handled_as_by_client_go() {
         ("certificate", a_rotated_client_certificate_is_read_again),
         ("proxied", https_proxy_is_used_unless_no_proxy_covers_the_server),
         ("version", a_newer_cluster_gets_a_warning),
+        ("release", scores_follow_the_api_servers_version),
     ]);
 }
 
@@ -179,4 +180,29 @@ fn a_newer_cluster_gets_a_warning(pool: &Pool) {
     proxy.inject("GET /version", Fault::Answer(r#"{"major":"1","minor":"99+","gitVersion":"v1.99.0"}"#), ALWAYS);
     let newer = pool.start(&proxy.kubeconfig, config());
     wait_until("the warning", || newer.log().lines().any(|line| line.contains(WARNING) && line.contains("v1.99.0")));
+}
+
+fn scores_follow_the_api_servers_version(pool: &Pool) {
+    let mut node = pool.node(4);
+    node["status"]["nodeInfo"] = json!({"kubeletVersion": "v1.34.0"});
+    let pod = pool.pod("pod", 1000);
+    pool.plane.api.create_all(&[node.clone(), pod.clone()]);
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let proxy = Proxy::start(pool.plane);
+    let answer = |args: &[&str]| -> Value {
+        let mut command = Command::new(dist("bin/scheduler-shim"));
+        command.args(args).args(["-o", "json", "--kubeconfig"]).arg(&proxy.kubeconfig);
+        serde_json::from_str(&berth_tests::run(&mut command)).unwrap()
+    };
+    let named =
+        |list: &Value, name: &Value| list.as_array().unwrap().iter().find(|it| it["name"] == *name).unwrap().clone();
+    let balances = || {
+        let simulated = named(&answer(&["simulate", "--explain"])["pods"], &name.into());
+        [answer(&["explain", name]), simulated].map(|pod| {
+            named(&pod["nodes"], &node["metadata"]["name"])["scores"]["NodeResourcesBalancedAllocation"].take()
+        })
+    };
+    assert_eq!(balances(), [87, 87]);
+    proxy.inject("GET /version", Fault::Answer(r#"{"major":"1","minor":"36+"}"#), ALWAYS);
+    assert_eq!(balances(), [68, 68]);
 }

@@ -53,6 +53,21 @@ fn a_pod_preempts_is_nominated_has_its_room_held_and_lands() {
 }
 
 #[test]
+fn a_pod_that_waits_in_permit_names_its_node_until_the_wait_fails() {
+    let plane = ControlPlane::start();
+    let api = &plane.api;
+    let n1 = api.create(&node("n1", 1));
+    let _shim = start(&plane, &probe(""));
+    let held = api.create(&scripted("held", 1000, "Permit: wait 900000"));
+    wait_until("the nomination", || api.get(&held)["status"]["nominatedNodeName"] == "n1");
+    assert_eq!(api.get(&held)["status"]["conditions"], Value::Null);
+
+    api.delete(&n1);
+    api.wait_unschedulable(&held, "no nodes available");
+    assert_eq!(api.get(&held)["status"]["nominatedNodeName"], Value::Null);
+}
+
+#[test]
 fn a_deleted_waiting_pod_a_deleted_node_and_a_refused_binding_leak_nothing() {
     let plane = ControlPlane::start();
     let api = &plane.api;

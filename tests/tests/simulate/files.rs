@@ -110,7 +110,7 @@ fn a_setting_that_is_not_honoured_is_refused_or_warned_about_by_name() {
     for (body, name) in [
         ("extenders: [{urlPrefix: x}]".into(), "extenders"),
         ("percentageOfNodes: 5".into(), "percentageOfNodes"),
-        (args("VolumeBinding", "{shape: [{utilization: 0, score: 0}]}"), "shape"),
+        (args("VolumeBinding", "{shape: [{utilization: 0, score: 11}]}"), "shape"),
         (args("NodeResourcesFit", "{scoringStrategy: {type: Packed}}"), "scoringStrategy.type"),
         (args("InterPodAffinity", "{hardWeight: 1}"), "hardWeight"),
     ] {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::resource::{Resource, ResourceSpec, amount, with_defaults};
 use crate::args::{check_range, nullable};
 use crate::arithmetic::{percent, quotient};
+use crate::shape::{Point, tabulate};
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -29,33 +30,6 @@ enum Type {
 struct Ratio {
     #[serde(deserialize_with = "nullable")]
     shape: Vec<Point>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Point {
-    utilization: i64,
-    score: i64,
-}
-
-/// The score at each whole percentage of utilization: straight between the points, flat beyond.
-fn tabulate(shape: &[Point]) -> Result<Vec<i64>, String> {
-    const FIELD: &str = "scoringStrategy.requestedToCapacityRatio.shape";
-    let mut before = *shape.first().ok_or(format!("{FIELD}: it needs at least one point"))?;
-    let mut table = Vec::new();
-    for (at, point) in shape.iter().enumerate() {
-        let next = table.len() as i64;
-        check_range(format_args!("{FIELD}[{at}].utilization"), point.utilization, 0..=100)?;
-        check_range(format_args!("{FIELD}[{at}].score"), point.score, 0..=10)?;
-        if point.utilization < next {
-            return Err(format!("{FIELD}[{at}].utilization: the points must be in increasing order"));
-        }
-        let (rise, run) = (10 * (point.score - before.score), (point.utilization - before.utilization).max(1));
-        table.extend((next..=point.utilization).map(|x| 10 * before.score + rise * (x - before.utilization) / run));
-        before = *point;
-    }
-    table.resize(101, 10 * before.score);
-    Ok(table)
 }
 
 pub struct Strategy {
@@ -97,7 +71,7 @@ impl Strategy {
     pub fn new(args: StrategyArgs) -> Result<Self, String> {
         let shape = match args.requested_to_capacity_ratio {
             None if args.r#type != Type::RequestedToCapacityRatio => Vec::new(),
-            ratio => tabulate(&ratio.unwrap_or_default().shape)?,
+            ratio => tabulate("scoringStrategy.requestedToCapacityRatio.shape", &ratio.unwrap_or_default().shape)?,
         };
         let mut strategy = Self { r#type: args.r#type, shape, cpu_weight: 0, memory_weight: 0, others: Vec::new() };
         for (at, spec) in with_defaults(args.resources).into_iter().enumerate() {

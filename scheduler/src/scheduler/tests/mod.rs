@@ -1,5 +1,6 @@
 //! The scheduler as a pure function: a `World` plays the API server, the watch and the clock.
 
+mod announcements;
 mod backlog;
 mod faults;
 mod invariants;

@@ -206,11 +206,12 @@ impl World {
                 let current = self.pods.get(&pod.name);
                 if let Some(manifest) = current.filter(|pod| pod["metadata"]["resourceVersion"] == *resource_version) {
                     let mut manifest = manifest.clone();
-                    let condition = json!({
-                        "type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message,
-                    });
-                    manifest["status"] =
-                        json!({"conditions": [condition], "nominatedNodeName": nominated_node.unwrap_or_default()});
+                    if let Some(condition) = condition {
+                        manifest["status"]["conditions"] = json!([{
+                            "type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message,
+                        }]);
+                    }
+                    manifest["status"]["nominatedNodeName"] = nominated_node.unwrap_or_default().into();
                     self.put(manifest);
                 }
             }

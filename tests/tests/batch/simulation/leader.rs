@@ -126,9 +126,9 @@ impl Leader {
                     .get(&key)
                     .is_some_and(|stored| stored["metadata"]["resourceVersion"] == *resource_version)
                 {
-                    let condition = json!({"type": "PodScheduled", "status": "False", "reason": condition.reason, "message": condition.message});
+                    let conditions = Vec::from_iter(condition.map(|it| json!({"type": "PodScheduled", "status": "False", "reason": it.reason, "message": it.message})));
                     let status =
-                        json!({"conditions": [condition], "nominatedNodeName": nominated_node.unwrap_or_default()});
+                        json!({"conditions": conditions, "nominatedNodeName": nominated_node.unwrap_or_default()});
                     world.store.edit(&key, |stored| stored["status"] = status);
                 }
             }

@@ -123,3 +123,17 @@ fn kubernetes_own_pod_groups_give_their_pods_their_priority() {
     let polite = newcomer(json!({"priority": 10, "preemptionPolicy": "Never"}));
     assert_eq!(Simulation::new(&gang_config(), &cluster(1, 4, [service, polite].concat())).placed("new"), 0);
 }
+
+#[test]
+fn a_part_of_a_composite_pod_group_stays_pending_with_the_reason() {
+    for policy in [json!({"gang": {"minCount": 1}}), json!({"basic": {}})] {
+        let group = json!({
+            "apiVersion": "scheduling.k8s.io/v1beta1", "kind": "PodGroup", "metadata": {"name": "part"},
+            "spec": {"parentCompositePodGroupName": "whole", "schedulingPolicy": policy},
+        });
+        let member = set(pod("member", 100), "spec.schedulingGroup.podGroupName", "part");
+        let simulation = Simulation::new(&gang_config(), &cluster(1, 4, [group, member, pod("other", 100)]));
+        simulation.assert_refused("member", "has spec.parentCompositePodGroupName, which Berth does not support");
+        assert_eq!(simulation.node("other"), "n1");
+    }
+}

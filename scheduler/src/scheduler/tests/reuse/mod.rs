@@ -24,7 +24,8 @@ fn random_event(twins: &mut Twins, apps: &[Value], random: &mut Rng, number: usi
         2 | 3 => twins.edit_node(&objects::node_name(node_number), |node| objects::resize(node, random)),
         4 => twins.edit_node(&objects::node_name(node_number), |node| objects::pull_images(node, random)),
         5 => twins.put(objects::budget(random.usize(..APPS), random)),
-        6..=24 => twins.delete_some_pod(random),
+        6 | 7 => twins.set_version(random.u32(34..=37)),
+        8..=24 => twins.delete_some_pod(random),
         _ => {
             let app = random.choice(apps).unwrap();
             for replica in 0..random.usize(1..4) {

@@ -95,6 +95,12 @@ impl Twins {
         };
     }
 
+    pub fn set_version(&mut self, minor: u32) {
+        for scheduler in self.both() {
+            scheduler.apply(Change::Version { minor }).unwrap();
+        }
+    }
+
     pub fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Value)) {
         if let Some(mut node) = self.nodes.remove(name) {
             edit(&mut node);
