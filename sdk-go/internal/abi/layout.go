@@ -200,6 +200,7 @@ const (
 	RootPodsBySchedulingGroup = 64
 	RootNominated             = 68
 	RootPreempted             = 72
+	RootKubernetesMinor       = 76
 )
 
 const (
@@ -290,7 +291,7 @@ const (
 )
 
 const (
-	PodDetailSize                  = 304
+	PodDetailSize                  = 312
 	PodDetailRequests              = 0
 	PodDetailNonZeroRequests       = 24
 	PodDetailScoringRequests       = 40
@@ -326,6 +327,7 @@ const (
 	PodDetailClaimReferences       = 284
 	PodDetailSchedulingGroup       = 292
 	PodDetailActiveDeadlineSeconds = 300
+	PodDetailVolumeImages          = 304
 )
 
 const (
