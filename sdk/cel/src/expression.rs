@@ -9,15 +9,12 @@ use cel::{Context, Env, ExecutionError};
 
 use crate::budget::Budget;
 use crate::reads::{self, Path, Undeclared};
+use crate::tables::{self, Table};
 use crate::value::Value;
-use crate::{library, meter};
+use crate::{dispatch, library, meter, rewrite};
 
 /// As in Kubernetes.
 const MAX_BYTES: usize = 10 << 10;
-
-thread_local! {
-    static ENV: Arc<Env> = Arc::new(library::environment().expect("no two functions have one signature"));
-}
 
 /// Why an expression cannot be compiled or evaluated, on one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +52,7 @@ impl Error {
 }
 
 pub(crate) fn environment() -> Arc<Env> {
-    ENV.with(Arc::clone)
+    dispatch::environment(|| library::environment().expect("no two functions have one signature"))
 }
 
 /// The parser and the evaluator have checks of their own that panic.
@@ -89,6 +86,7 @@ impl Parsed {
 
 pub struct Expression {
     metered: IdedExpr,
+    tables: Vec<Table>,
     reads: Vec<Path>,
 }
 
@@ -97,8 +95,13 @@ impl Expression {
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, Error> {
         contain(|| {
             let Parsed { mut expr, reads, .. } = Parsed::new(source, variables)?;
-            meter::add_charges(&mut expr, &environment());
-            Ok(Self { metered: expr, reads })
+            rewrite::follow_kubernetes(&mut expr);
+            let mut tables = Vec::new();
+            tables::take_out(&mut expr, &mut tables);
+            for part in tables.iter_mut().map(|table| &mut table.literal).chain([&mut expr]) {
+                meter::add_charges(part, &environment());
+            }
+            Ok(Self { metered: expr, tables, reads })
         })
     }
 
@@ -114,6 +117,11 @@ impl Expression {
             context.add_variable_as_val(name, value.into_val());
         }
         let evaluate = || {
+            for Table { name, literal } in &self.tables {
+                let value = cel::Value::resolve_val(literal, &context).map_err(|it| Error::of_evaluation(&it))?;
+                let value = value.into_owned();
+                context.add_variable_as_val(name, value);
+            }
             let result = cel::Value::resolve_val(&self.metered, &context).map_err(|it| Error::of_evaluation(&it))?;
             let truth = result.downcast_ref::<CelBool>().map(|truth| *truth.inner());
             truth.ok_or_else(|| Error::of_type("bool", result.get_type().name()))

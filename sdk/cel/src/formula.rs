@@ -10,6 +10,7 @@ use cel::common::value::Val;
 use crate::expression::{Error, Parsed, contain, environment};
 use crate::hoist::Hoisted;
 use crate::reads::{Path, Undeclared};
+use crate::rewrite;
 use crate::shape::{Scope, Shape};
 use crate::value::Value;
 
@@ -31,6 +32,7 @@ impl Formula {
             scope.check(&mut expr).map_err(|Undeclared { name, expr_id }| {
                 Error::at(expr_id, &source_info, &format!("undefined field '{name}'"))
             })?;
+            rewrite::follow_kubernetes(&mut expr);
             Ok(Self { subject, hoisted: Hoisted::new(expr.clone(), subject), whole: expr, reads })
         })
     }

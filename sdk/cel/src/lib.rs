@@ -5,13 +5,16 @@
 //! An operator's [`Formula`] runs in a sandbox, which bounds it instead.
 
 mod budget;
+mod dispatch;
 mod expression;
 mod formula;
 mod hoist;
 mod library;
 mod meter;
 mod reads;
+mod rewrite;
 mod shape;
+mod tables;
 mod tree;
 mod value;
 

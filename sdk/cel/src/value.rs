@@ -47,7 +47,7 @@ impl Value {
     }
 
     pub fn quantity(value: Quantity) -> Self {
-        Self(Box::new(CelQuantity(value)))
+        Self(Box::new(CelQuantity::from(value)))
     }
 
     /// `None` unless it is a semantic version.

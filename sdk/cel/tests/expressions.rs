@@ -9,7 +9,7 @@ fn evaluate(source: &str) -> Result<bool, String> {
         ("lanes", Value::list([Value::int(1), Value::int(2)])),
     ]);
     let expression = Expression::compile(source, &["x"]).map_err(|error| error.to_string())?;
-    let mut budget = Budget::FULL;
+    let mut budget = Budget::new(1_000_000);
     expression.holds(vec![("x", Value::map_of_maps([("gpu", gpu)]))], &mut budget).map_err(|error| error.to_string())
 }
 
@@ -20,7 +20,7 @@ fn each_of_kubernetes_libraries_is_there() {
         "x.other.size() == 0 && !('other' in x) && x.exists_one(key, key == 'gpu')",
         "x.gpu.?link.orValue('slow') == 'slow' && !has(x.gpu.link) && x.gpu[?'model'].hasValue()",
         "x.gpu.memory.compareTo(quantity('40Gi')) == 0 && x.gpu.memory == quantity('40960Mi')",
-        "quantity('1.5').add(1).sub(quantity('500m')).asInteger() == 2 && !quantity('0.5').isInteger()",
+        "quantity('1.5k').add(1).sub(quantity('500')).asInteger() == 1001 && !quantity('0.5').isInteger()",
         "sign(quantity('-1k')) == -1 && quantity('250m').asApproximateFloat() == 0.25 && !isQuantity('1GB')",
         "x.gpu.driver.isLessThan(semver('570.0.0')) && x.gpu.driver == semver('570.0.0-rc.1')",
         "semver('v01.02', true).minor() == 2 && isSemver('v1.0.0', true) && !isSemver('v1.0.0')",
@@ -66,13 +66,26 @@ fn no_expression_runs_long_or_fills_the_memory() {
         format!("cel.bind(l, [1], {})", nested(40, "cel.bind(l, [l, l], ", "l == []")),
         format!("'ab'{} == ''", ".replace('', 'abcdefghij')".repeat(30)),
         "cel.bind(l, lists.range(1000), l.all(n, sets.contains(l, l)))".into(),
-        "lists.range(1000).all(a, lists.range(20).all(b, !'aaaaaaaaaaaaaaaa'.matches('(a?){200}b')))".into(),
+        "lists.range(1000).all(a, lists.range(200).all(b, !'aaaaaaaaaaaaaaaa'.matches('(a?){200}b')))".into(),
     ] {
         assert_eq!(evaluate(&format!("{source} || true")), Err("actual cost limit exceeded".into()), "{source}");
     }
     for source in [nested(3000, "(", "true"), format!("1{} == 0", "+1".repeat(4000)), format!("x{}", ".a".repeat(4000))]
     {
         assert!(evaluate(&source).is_err(), "{source:.40}");
+    }
+}
+
+#[test]
+fn what_is_cheap_in_kubernetes_is_cheap_here() {
+    let table = format!("{{{}}}", String::from_iter((0..400).map(|key| format!("{key}: true, "))));
+    for source in [
+        "cel.bind(l, lists.range(5000), l.all(n, l[n] < l.size()))".into(),
+        format!("lists.range(5000).all(n, {table}[n % 400] && n % 400 in {table})"),
+        format!("!(0 in [{}])", "1, ".repeat(3000)),
+        "lists.range(3000).map(n, 'abcdefghij').join().split('j', 2)[0].indexOf('c', 1) == 2".into(),
+    ] {
+        assert_eq!(evaluate(&source), Ok(true), "{source:.80}");
     }
 }
 

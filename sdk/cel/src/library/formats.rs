@@ -1,13 +1,13 @@
 //! `format.dns1123Label().validate(text)` and its like.
 
-use base64::Engine;
 use berth_abi::is_qualified_name;
 use cel::common::types::{CelList, CelOptional, CelString};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, add_member_overload, add_overload};
 
 use super::opaque::opaque;
-use super::urls;
+use super::regexes::is_match;
+use super::uri::Uri;
 
 #[derive(Clone, Copy, Debug)]
 struct Format {
@@ -32,11 +32,11 @@ const FORMATS: [Format; 13] = [
     Format { name: "dns1035LabelPrefix", accepts: |text| is_1035_label(&complete(text)) },
     Format { name: "qualifiedName", accepts: is_qualified_name },
     Format { name: "labelValue", accepts: |text| text.is_empty() || (!text.contains('/') && is_qualified_name(text)) },
-    Format { name: "uri", accepts: |text| urls::read(text).is_ok() },
+    Format { name: "uri", accepts: |text| Uri::of_request(text).is_ok() },
     Format { name: "uuid", accepts: is_uuid },
-    Format { name: "byte", accepts: |text| base64::prelude::BASE64_STANDARD.decode(text).is_ok() },
-    Format { name: "date", accepts: |text| jiff::civil::Date::strptime("%Y-%m-%d", text).is_ok() },
-    Format { name: "datetime", accepts: |text| text.parse::<jiff::Timestamp>().is_ok() },
+    Format { name: "byte", accepts: is_base64 },
+    Format { name: "date", accepts: is_date },
+    Format { name: "datetime", accepts: is_date_and_time },
 ];
 
 pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
@@ -81,12 +81,27 @@ fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_part)
 }
 
-/// A prefix may end in a dash.
+/// A prefix may end in a dash. Kubernetes then overlooks the byte before the dash too.
 fn complete(prefix: &str) -> String {
-    prefix.strip_suffix('-').filter(|stem| !stem.is_empty()).map_or(prefix.into(), |stem| format!("{stem}a"))
+    let stem = prefix.strip_suffix('-').and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
+    stem.map_or(prefix.into(), |stem| format!("{stem}a"))
 }
 
 fn is_uuid(text: &str) -> bool {
-    let is_hex = text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    is_hex && text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+    is_match(text, "^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$")
+}
+
+fn is_base64(text: &str) -> bool {
+    text.len().is_multiple_of(4) && is_match(text, "^[A-Za-z0-9+/]+={0,2}$")
+}
+
+fn is_date(text: &str) -> bool {
+    is_match(text, r"^\d{4}-\d\d-\d\d$") && text.parse::<jiff::civil::Date>().is_ok()
+}
+
+fn is_date_and_time(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let mut parts = text.split('t');
+    let is_time = |time| is_match(time, r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$");
+    parts.next().is_some_and(is_date) && parts.next().is_some_and(is_time)
 }

@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 
-use cel::common::types::{CelBool, CelInt, DYN_TYPE, LIST_TYPE};
+use cel::common::types::{CelBool, CelInt, DYN_TYPE, Kind, LIST_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError};
 
-type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
-type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+use super::calls::{Args, Outcome, items};
 
 pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_member_overload("isSorted", "list.isSorted()", LIST_TYPE, vec![], is_sorted)?;
@@ -19,23 +18,13 @@ pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_member_overload("includes", "dyn.includes(dyn)", DYN_TYPE, vec![DYN_TYPE], includes)
 }
 
-/// Anything but a list is its own only item.
-fn items<'a, 'v>(value: &'a (dyn Val + 'v)) -> Vec<&'a (dyn Val + 'v)> {
-    match value.as_iterable().filter(|_| LIST_TYPE.is_assignable(value)) {
-        Some(list) => {
-            let mut items = list.iter();
-            std::iter::from_fn(|| items.next()).collect()
-        }
-        None => vec![value],
-    }
-}
-
 fn unsupported(function: &str, item: &dyn Val) -> ExecutionError {
     ExecutionError::no_such_overload(function, vec![item.get_type().name().into()])
 }
 
+/// As in Kubernetes, items of two types count as equal.
 fn compare(one: &dyn Val, other: &dyn Val) -> Result<Ordering, ExecutionError> {
-    one.as_comparer().ok_or_else(|| unsupported("_<_", one))?.compare(other)
+    Ok(one.as_comparer().ok_or_else(|| unsupported("_<_", one))?.compare(other).unwrap_or(Ordering::Equal))
 }
 
 fn is_sorted<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
@@ -49,6 +38,9 @@ fn is_sorted<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
 fn sum<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     let items = items(&*args[0]);
     let Some((first, rest)) = items.split_first() else { return Ok(CowVal::owned(CelInt::from(0))) };
+    if !matches!(first.get_type().kind(), Kind::Int | Kind::UInt | Kind::Double | Kind::Duration) {
+        return Err(unsupported("sum", *first));
+    }
     let mut total: Box<dyn Val + 'v> = first.clone_as_boxed();
     for item in rest {
         let next = total.as_adder().ok_or_else(|| unsupported("sum", *item))?.add(*item)?.into_owned();

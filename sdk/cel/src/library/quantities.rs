@@ -4,10 +4,17 @@ use berth_abi::Quantity;
 use cel::common::types::{CelBool, CelDouble, CelInt, CelString};
 use cel::{DeclarationError, Env, ExecutionError, add_member_overload, add_overload};
 
+use super::amount::Amount;
 use super::opaque::opaque;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct CelQuantity(pub Quantity);
+pub struct CelQuantity(Amount);
+
+impl From<Quantity> for CelQuantity {
+    fn from(quantity: Quantity) -> Self {
+        Self(Amount::from_millis(quantity.millis()))
+    }
+}
 
 opaque!(CelQuantity, "kubernetes.Quantity");
 
@@ -29,44 +36,41 @@ pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
 }
 
 fn quantity(text: &CelString<'_>) -> Result<CelQuantity, ExecutionError> {
-    text.parse().map(CelQuantity).map_err(|error| ExecutionError::function_error("quantity", error))
+    let error = || ExecutionError::function_error("quantity", format!("{:?} is not a quantity", text.inner()));
+    Amount::parse(text).map(CelQuantity).ok_or_else(error)
 }
 
 fn is_quantity(text: &CelString<'_>) -> CelBool {
-    text.parse::<Quantity>().is_ok().into()
+    Amount::parse(text).is_some().into()
 }
 
 fn sign(this: &CelQuantity) -> CelInt {
-    this.0.millis().signum().into()
+    (this.0.compare(Amount::from_units(0)) as i64).into()
 }
 
 fn compare_to(this: &CelQuantity, other: &CelQuantity) -> CelInt {
-    (this.0.cmp(&other.0) as i64).into()
+    (this.0.compare(other.0) as i64).into()
 }
 
 fn is_greater_than(this: &CelQuantity, other: &CelQuantity) -> CelBool {
-    (this.0 > other.0).into()
+    this.0.compare(other.0).is_gt().into()
 }
 
 fn is_less_than(this: &CelQuantity, other: &CelQuantity) -> CelBool {
-    (this.0 < other.0).into()
-}
-
-fn integer(quantity: Quantity) -> Option<i64> {
-    Some(quantity.units()).filter(|units| Quantity::from_units(*units) == quantity)
+    this.0.compare(other.0).is_lt().into()
 }
 
 fn is_integer(this: &CelQuantity) -> CelBool {
-    integer(this.0).is_some().into()
+    this.0.integer().is_some().into()
 }
 
 fn as_integer(this: &CelQuantity) -> Result<CelInt, ExecutionError> {
     let error = || ExecutionError::function_error("asInteger", "cannot convert value to integer");
-    integer(this.0).map(CelInt::from).ok_or_else(error)
+    this.0.integer().map(CelInt::from).ok_or_else(error)
 }
 
 fn as_approximate_float(this: &CelQuantity) -> CelDouble {
-    integer(this.0).map_or(this.0.millis() as f64 / 1000.0, |units| units as f64).into()
+    this.0.approximate().into()
 }
 
 fn add(this: &CelQuantity, other: &CelQuantity) -> CelQuantity {
@@ -74,13 +78,13 @@ fn add(this: &CelQuantity, other: &CelQuantity) -> CelQuantity {
 }
 
 fn add_int(this: &CelQuantity, units: &CelInt) -> CelQuantity {
-    CelQuantity(this.0 + Quantity::from_units(*units.inner()))
+    CelQuantity(this.0 + Amount::from_units(*units.inner()))
 }
 
 fn sub(this: &CelQuantity, other: &CelQuantity) -> CelQuantity {
-    CelQuantity(this.0 - other.0)
+    CelQuantity(this.0 + -other.0)
 }
 
 fn sub_int(this: &CelQuantity, units: &CelInt) -> CelQuantity {
-    CelQuantity(this.0 - Quantity::from_units(*units.inner()))
+    CelQuantity(this.0 + -Amount::from_units(*units.inner()))
 }

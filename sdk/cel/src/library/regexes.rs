@@ -1,18 +1,29 @@
 //! `matches`, `find` and `findAll`.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use cel::common::types::{CelBool, CelInt, CelList, CelString};
 use cel::common::value::Val;
 use cel::{DeclarationError, Env, ExecutionError, add_member_overload, add_overload};
-use regex_lite::{Regex, RegexBuilder};
+use regex_automata::nfa::thompson::pikevm::PikeVM;
+use regex_automata::nfa::thompson::{Config, WhichCaptures};
 
+use super::re2;
 use crate::budget::charge;
 
-/// With repetitions written out, a pattern may have about this many steps.
-const MAX_STEPS: u64 = 2000;
-const BYTES_PER_STEP: usize = 32;
-/// Compiling costs about as much as searching a text of this length.
-const COMPILING: u64 = 40;
-const STEPS_PER_UNIT: u64 = 20;
+const MAX_PATTERN_BYTES: usize = 4 << 20;
+const MAX_KEPT_BYTES: usize = 4 << 20;
+const MAX_KEPT_PATTERNS: usize = 64;
+/// Setting a search up costs about as much as reading a text of this length.
+const SETTING_UP: u64 = 10;
+const STEPS_PER_UNIT: u64 = 40;
+
+thread_local! {
+    /// A rule or selector searches for the same few patterns on every node or device.
+    static COMPILED: RefCell<BTreeMap<String, Rc<PikeVM>>> = const { RefCell::new(BTreeMap::new()) };
+}
 
 pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     add_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>)?;
@@ -22,29 +33,59 @@ pub fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     add_member_overload!(env, fn find_some: (CelString, CelString, CelInt) -> Result<CelList>, name = "findAll")
 }
 
-/// An upper bound: each count in braces may repeat the whole pattern.
-fn steps(pattern: &str) -> u64 {
-    let largest_count = |braces: &str| braces.split(',').filter_map(|number| number.parse::<u64>().ok()).max();
-    let counts = pattern.split('{').skip(1).filter_map(|rest| largest_count(rest.split_once('}')?.0));
-    counts.fold(1 + pattern.len() as u64, |steps, count| steps.saturating_mul(count.max(1))).min(MAX_STEPS)
+fn compile(pattern: &str) -> Result<PikeVM, String> {
+    let config = Config::new().nfa_size_limit(Some(MAX_PATTERN_BYTES)).which_captures(WhichCaptures::Implicit);
+    let regex = PikeVM::builder().thompson(config).build(&re2::translate(pattern)?);
+    regex.map_err(|error| error.to_string())
 }
 
-fn pay_for_search(text: &str, pattern: &str) -> Result<(), ExecutionError> {
-    charge((COMPILING + text.len() as u64) * steps(pattern) / STEPS_PER_UNIT)
+fn compiled(pattern: &str) -> Result<Rc<PikeVM>, ExecutionError> {
+    COMPILED.with_borrow_mut(|kept| {
+        if let Some(regex) = kept.get(pattern) {
+            return Ok(Rc::clone(regex));
+        }
+        let fault = |error| ExecutionError::function_error("matches", format!("pattern {pattern:?}: {error}"));
+        let regex = Rc::new(compile(pattern).map_err(fault)?);
+        let kept_bytes: usize =
+            kept.iter().map(|(pattern, regex)| pattern.len() + regex.get_nfa().memory_usage()).sum();
+        if kept.len() >= MAX_KEPT_PATTERNS || kept_bytes > MAX_KEPT_BYTES {
+            kept.clear();
+        }
+        kept.insert(pattern.into(), Rc::clone(&regex));
+        Ok(regex)
+    })
 }
 
-fn compile_for(text: &str, pattern: &str) -> Result<Regex, ExecutionError> {
-    pay_for_search(text, pattern)?;
-    let regex = RegexBuilder::new(pattern).size_limit(MAX_STEPS as usize * BYTES_PER_STEP).build();
-    regex.map_err(|error| ExecutionError::function_error("matches", error))
+fn pay_for_search(text: &str, regex: &PikeVM) -> Result<(), ExecutionError> {
+    charge((SETTING_UP + text.len() as u64) * regex.get_nfa().states().len() as u64 / STEPS_PER_UNIT)
+}
+
+/// For the library's own patterns, which are short and valid.
+pub fn is_match(text: &str, pattern: &str) -> bool {
+    compiled(pattern).is_ok_and(|regex| regex.is_match(&mut regex.create_cache(), text))
+}
+
+/// The first matches, up to the limit.
+fn search<'t>(text: &'t str, pattern: &str, limit: usize) -> Result<Vec<&'t str>, ExecutionError> {
+    let regex = compiled(pattern)?;
+    let mut cache = regex.create_cache();
+    let mut matches = regex.find_iter(&mut cache, text);
+    let mut found = Vec::new();
+    while found.len() < limit {
+        // Each search may read to the end of the text.
+        pay_for_search(text, &regex)?;
+        let Some(next) = matches.next() else { break };
+        found.extend(text.get(next.range()));
+    }
+    Ok(found)
 }
 
 fn matches(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelBool, ExecutionError> {
-    Ok(compile_for(text, pattern)?.is_match(text).into())
+    Ok((!search(text, pattern, 1)?.is_empty()).into())
 }
 
 fn find(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelString<'static>, ExecutionError> {
-    Ok(compile_for(text, pattern)?.find(text).map_or("", |found| found.as_str()).to_owned().into())
+    Ok(search(text, pattern, 1)?.concat().into())
 }
 
 fn find_all(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelList<'static>, ExecutionError> {
@@ -57,12 +98,7 @@ fn find_some(
     pattern: &CelString<'_>,
     limit: &CelInt,
 ) -> Result<CelList<'static>, ExecutionError> {
-    let regex = compile_for(text, pattern)?;
-    let mut all: Vec<Box<dyn Val>> = Vec::new();
-    for found in regex.find_iter(text).take(usize::try_from(*limit.inner()).unwrap_or(usize::MAX)) {
-        // Each search may read to the end of the text.
-        pay_for_search(text, pattern)?;
-        all.push(Box::new(CelString::from(found.as_str().to_owned())));
-    }
-    Ok(all.into())
+    let found = search(text, pattern, usize::try_from(*limit.inner()).unwrap_or(usize::MAX))?;
+    let to_value = |found: &str| -> Box<dyn Val> { Box::new(CelString::from(found.to_owned())) };
+    Ok(Vec::from_iter(found.into_iter().map(to_value)).into())
 }
