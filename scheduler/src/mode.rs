@@ -65,6 +65,8 @@ pub(crate) struct Behaviour {
     pub activation_pause: Millis,
     /// Whether a message in which only numbers have changed may stay as it is, to spare the API server.
     pub limits_message_rewrites: bool,
+    /// Whether a pod waits while another thread evaluates its costly device selectors. Off where no pod can wait.
+    pub judges_devices_ahead: bool,
 }
 
 /// Keeps two plugins that activate each other's pods from taking all the time.
@@ -87,6 +89,7 @@ impl Behaviour {
         paces_by_cost: true,
         activation_pause: MIN_RETRY,
         limits_message_rewrites: true,
+        judges_devices_ahead: true,
     };
 
     pub fn of(mode: Mode) -> Self {
@@ -95,7 +98,13 @@ impl Behaviour {
             Mode::Extender => {
                 Self { served: Served::None, runs_default_plugins: false, gives_way: false, ..Self::LIVE }
             }
-            Mode::Shadow => Self { served: Served::All, places_pods: false, gives_way: false, ..Self::LIVE },
+            Mode::Shadow => Self {
+                served: Served::All,
+                places_pods: false,
+                gives_way: false,
+                judges_devices_ahead: false,
+                ..Self::LIVE
+            },
             Mode::Simulate { explain } => Self {
                 served: Served::All,
                 gives_way: false,
@@ -109,6 +118,7 @@ impl Behaviour {
                 paces_by_cost: false,
                 activation_pause: 0,
                 limits_message_rewrites: false,
+                judges_devices_ahead: false,
                 ..Self::LIVE
             },
         }

@@ -3,7 +3,7 @@
 use berth_abi::frame::{self, Call, Tag};
 use berth_abi::{Code, HeldClaim, Hook, NodeId, Pod, Reuse};
 use berth_devices::api::Readiness;
-use berth_devices::{ClaimWrite, Offer, PodClaims, Refusal};
+use berth_devices::{ClaimWrite, Offer, PodClaims, Refusal, judge_devices_for};
 use jiff::Timestamp;
 
 use super::claims_state::ClaimsState;
@@ -60,7 +60,7 @@ impl<'a> DynamicResources<'a> {
         let ready_by = timestamp(self.env.now().saturating_sub(millis(self.args.binding_timeout())));
         let claims = match self.why_devices_are_unknown() {
             Some(reason) => Err(Refusal::Error(reason)),
-            None => PodClaims::new(pod, inventory, ready_by),
+            None => self.check_devices_judged().and_then(|()| PodClaims::new(pod, inventory, ready_by)),
         };
         *self.cycle.claims_mut() = match claims {
             Ok(claims) => {
@@ -123,9 +123,18 @@ impl<'a> DynamicResources<'a> {
             return Err(self.status_of(Hook::PreEnqueue, &Refusal::Error(reason)));
         }
         match PodClaims::check_existence(self.pod(), self.env.cache.inventory()) {
-            Ok(()) => Ok(Code::Success),
+            Ok(()) => {
+                self.check_devices_judged().map(|()| Code::Success).map_err(|it| self.status_of(Hook::PreEnqueue, &it))
+            }
             Err(reason) => Err(self.status_of(Hook::PreEnqueue, &Refusal::Unschedulable(reason.into()))),
         }
+    }
+
+    fn check_devices_judged(&self) -> Result<(), Refusal> {
+        if self.env.behaviour.judges_devices_ahead && !judge_devices_for(self.pod(), self.env.cache.inventory()) {
+            return Err(Refusal::Unschedulable("waiting for its device selectors to be evaluated".into()));
+        }
+        Ok(())
     }
 
     fn sign(&mut self) -> Code {

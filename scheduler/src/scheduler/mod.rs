@@ -40,6 +40,9 @@ use crate::queue::Queue;
 use crate::reuse::Memos;
 use crate::status::{PodStatuses, report_unreadable};
 
+/// How often to look for the verdicts of the thread that evaluates costly device selectors.
+const SELECTOR_POLL: Millis = 20;
+
 pub struct Scheduler {
     env: Environment,
     queue: Queue,
@@ -103,6 +106,7 @@ impl Scheduler {
             self.binder.next_timer(self.may_send()),
             self.env.rivals.next_timer(),
             expiry,
+            self.env.cache.inventory().awaits_selectors().then(|| self.now() + SELECTOR_POLL),
         ];
         timers.into_iter().flatten().min()
     }

@@ -14,6 +14,7 @@ mod memory;
 mod network;
 mod pool;
 mod reports;
+mod selectors;
 mod watches;
 mod writes;
 

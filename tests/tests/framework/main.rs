@@ -1,5 +1,6 @@
 //! The scheduling framework, through the `probe` test plugin and the plugins that we ship.
 
+mod cel;
 mod containment;
 mod cookbook;
 mod groups;

@@ -15,6 +15,7 @@ use super::usage::Direction;
 use crate::api::{
     AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, Request, SLICES, Slice, TAINT_RULES,
 };
+use crate::selector::Waiting;
 
 /// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
 #[derive(Default)]
@@ -28,6 +29,7 @@ pub struct Inventory {
     indexes: Indexes,
     publisher: Publisher,
     news: News,
+    waiting_claims: Waiting<ClaimKey>,
 }
 
 /// What may let a rejected pod fit.
@@ -111,7 +113,18 @@ impl Inventory {
         }
     }
 
+    pub(crate) fn waiting_claims(&self) -> &Waiting<ClaimKey> {
+        &self.waiting_claims
+    }
+
+    /// Whether another thread is evaluating selectors, so that news may come although nothing changes.
+    pub fn awaits_selectors(&self) -> bool {
+        !self.waiting_claims.is_empty()
+    }
+
     pub fn take_news(&mut self) -> News {
+        let exists = |key: &ClaimKey| self.claims.contains_key(key);
+        self.news.claims.extend(self.waiting_claims.take_ready(exists));
         std::mem::take(&mut self.news)
     }
 
