@@ -5,6 +5,7 @@
 //! An operator's [`Formula`] runs in a sandbox, which bounds it instead.
 
 mod budget;
+mod dispatch;
 mod expression;
 mod formula;
 mod hoist;
@@ -12,7 +13,9 @@ mod library;
 mod lists;
 mod meter;
 mod reads;
+mod rewrite;
 mod shape;
+mod tables;
 mod tree;
 mod value;
 
