@@ -91,6 +91,14 @@ impl Alternative {
         if wish.allocation_mode == Mode::Unknown {
             return Err(Refusal::Error(format!("claim {key}, request {name}: unsupported allocation mode")));
         }
+        if wish.capacity_requests().values().any(|amount| amount.0 < Default::default()) {
+            return Err(Refusal::Error(format!("claim {key}, request {name}: a capacity request is negative")));
+        }
+        if !wish.derived_attributes.is_empty() {
+            return Err(Refusal::unschedulable(format!(
+                "claim {key}, request {name}: Berth does not support derivedAttributes"
+            )));
+        }
         let selectors = &inventory.policies().selectors;
         let class_selectors = selectors.compile_all(&class.selectors);
         let class_selectors =
@@ -140,6 +148,21 @@ impl Alternative {
             }
         }
         Ok(true)
+    }
+
+    /// A capacity that is asked for both with and without the device's driver as its domain is an error.
+    pub fn check_capacity_names(&self, listed: &Listed) -> Result<(), Refusal> {
+        let wish = self.wish();
+        if wish.capacity_requests().len() < 2 {
+            return Ok(());
+        }
+        let is_repeated = |name: &&String| wish.requests_for(name, &listed.slice.driver).count() > 1;
+        let Some(capacity) = listed.device().capacity.keys().find(is_repeated) else { return Ok(()) };
+        let metadata = self.claim.metadata();
+        Err(Refusal::Error(format!(
+            "claim {}/{}, request {}: capacity {capacity} is requested both with and without the driver's name",
+            metadata.namespace, metadata.name, self.name
+        )))
     }
 
     fn describe(&self, position: usize, listed: &Listed, error: &str) -> String {

@@ -2,9 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use super::candidates::{Candidates, consumption};
+use super::candidates::{Candidates, Pick, consumption};
 use super::demand::{Alternative, Demand};
-use super::search::Pick;
 use crate::api::{AllocatedDevice, Allocation, Amount, Config, NodeSelector, Reach};
 use crate::inventory::Listed;
 
@@ -41,6 +40,7 @@ fn result(demand: &Demand, alternative: &Alternative, listed: &Listed) -> Alloca
         tolerations: wish.tolerations.clone(),
         binding_conditions: device.binding_conditions.clone(),
         binding_failure_conditions: device.binding_failure_conditions.clone(),
+        skip_node_operations: listed.slice.skip_node_operations.clone(),
         ..AllocatedDevice::default()
     };
     if device.allow_multiple_allocations {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::allocation::{AllocatedDevice, Allocation, Config};
 use super::class::Selector;
 use super::common::{Amount, is_pod_group, nullable};
+use super::slice::qualify;
 use super::taints::Toleration;
 
 #[derive(Default, Deserialize)]
@@ -68,6 +69,9 @@ pub struct Wish {
     pub tolerations: Vec<Toleration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<CapacityRequests>,
+    /// Kubernetes 1.37. A request that has any is refused.
+    #[serde(skip_serializing, deserialize_with = "nullable")]
+    pub derived_attributes: Vec<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
@@ -90,6 +94,12 @@ impl Wish {
     pub fn capacity_requests(&self) -> &BTreeMap<String, Amount> {
         static NONE: BTreeMap<String, Amount> = BTreeMap::new();
         self.capacity.as_ref().map_or(&NONE, |capacity| &capacity.requests)
+    }
+
+    /// What the wish asks of one of a driver's capacities. Either name may leave out the driver's domain.
+    pub fn requests_for(&self, capacity: &str, driver: &str) -> impl Iterator<Item = Amount> {
+        let is_meant = move |name: &str| qualify(name, driver) == qualify(capacity, driver);
+        self.capacity_requests().iter().filter(move |(name, _)| is_meant(name)).map(|(_, amount)| *amount)
     }
 }
 

@@ -25,6 +25,9 @@ pub struct Slice {
     pub devices: Vec<Device>,
     #[serde(default)]
     pub shared_counters: Vec<CounterSet>,
+    /// Kubernetes 1.37: the calls to the driver that the kubelet leaves out.
+    #[serde(default, deserialize_with = "nullable")]
+    pub skip_node_operations: Vec<String>,
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -59,16 +62,36 @@ pub struct Device {
 
 /// What a pool's partitions share, or what one of them takes of that.
 #[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct CounterSet {
     #[serde(alias = "counterSet")]
     pub name: String,
     #[serde(default)]
     pub counters: BTreeMap<String, Counter>,
+    /// Kubernetes 1.37: the partitions in use together must all have a group in common, or all have none.
+    #[serde(default, deserialize_with = "nullable")]
+    pub compatibility_groups: Vec<String>,
 }
 
 #[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Counter {
-    pub value: Amount,
+    value: Option<Amount>,
+    /// Kubernetes 1.38: each share of the device takes as much as it has of some capacity.
+    value_from: Option<Value>,
+    /// Kubernetes 1.38: what a device takes of the counter is rounded up.
+    consumption_policy: Option<Value>,
+}
+
+impl Counter {
+    pub fn amount(&self) -> Quantity {
+        self.value.unwrap_or_default().0
+    }
+
+    /// Whether a device may take another amount than its slice states.
+    pub fn is_variable(&self) -> bool {
+        self.value_from.is_some() || self.consumption_policy.is_some()
+    }
 }
 
 /// The nodes from which a device can be used.
@@ -118,14 +141,28 @@ impl Slice {
         }
     }
 
+    /// Those that the slice defines, and those that its devices consume.
+    pub fn counters(&self) -> impl Iterator<Item = (&String, &Counter)> {
+        let consumed = self.devices.iter().flat_map(|device| &device.consumes_counters);
+        self.shared_counters.iter().chain(consumed).flat_map(|set| &set.counters)
+    }
+
     /// The checks of the API server that allocation relies on.
     pub(super) fn check(&self) -> Result<()> {
         let of_devices = self.devices.iter().map(|device| &device.node_selector);
         for selector in of_devices.chain([&self.node_selector]).flatten() {
             ensure!(selector.terms() == 1, "nodeSelector: it must have exactly one term");
         }
+        for (name, counter) in self.counters() {
+            ensure!(counter.value.is_some() || counter.value_from.is_some(), "counter {name}: missing field `value`");
+        }
         Ok(())
     }
+}
+
+/// Whether the node's kubelet honours `skipNodeOperations`.
+pub fn can_skip_operations(node: Node) -> bool {
+    node.condition(&berth_objects::declared_condition("DRAOptionalNodeOperations")).is_some()
 }
 
 /// The domain of an attribute or capacity, and its name there. By default the domain is the driver.
@@ -153,6 +190,23 @@ pub enum Scalar {
     Int(i64),
     Text(String),
     Version(String),
+}
+
+/// A value as constraints compare it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Comparable<'a> {
+    Exact(&'a Scalar),
+    /// Without its build metadata.
+    Version(&'a str),
+}
+
+impl Scalar {
+    pub fn comparable(&self) -> Comparable<'_> {
+        match self {
+            Self::Version(version) => Comparable::Version(version.split_once('+').map_or(version, |(core, _)| core)),
+            other => Comparable::Exact(other),
+        }
+    }
 }
 
 impl Attribute {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::counters::CounterUse;
+use super::counters::{CounterIndex, CounterUse, Membership};
 use crate::api::{Class, Device, Slice, Taint, TaintRule};
 use crate::selector::{Selectors, Subject, all_select};
 
@@ -17,6 +17,7 @@ pub struct Listed {
     pub classes: Vec<String>,
     /// `None` if it names a counter that its pool lacks.
     pub counters: Option<Vec<CounterUse>>,
+    pub memberships: Vec<Membership>,
 }
 
 impl Listed {
@@ -71,16 +72,17 @@ pub struct Policies {
 }
 
 impl Policies {
-    pub fn list(
-        &self,
-        slice: &Arc<Slice>,
-        position: usize,
-        counters: Option<Vec<CounterUse>>,
-        indexes: &mut Indexes,
-    ) -> Listed {
-        let index = indexes.take();
-        let mut listed =
-            Listed { slice: Arc::clone(slice), position, index, taints: Vec::new(), classes: Vec::new(), counters };
+    pub fn list(&self, slice: &Arc<Slice>, position: usize, counters: &CounterIndex, indexes: &mut Indexes) -> Listed {
+        let device = &slice.devices[position];
+        let mut listed = Listed {
+            slice: Arc::clone(slice),
+            position,
+            index: indexes.take(),
+            taints: Vec::new(),
+            classes: Vec::new(),
+            counters: counters.uses_of(slice, device),
+            memberships: counters.memberships_of(slice, device),
+        };
         let subject = listed.subject(indexes.numbering);
         let is_member = |class: &Class| all_select(&self.selectors.compile_all(&class.selectors), subject);
         listed.classes =

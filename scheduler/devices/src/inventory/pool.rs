@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use berth_abi::{Node, Quantity};
+use berth_abi::Node;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::counters::CounterIndex;
+use super::counters::{CounterIndex, Total};
 use super::listing::{Indexes, Listed, Policies};
+use super::room::Room;
 use super::usage::{Direction, Usage};
 use crate::api::{AllocatedDevice, Reach, Slice};
 
@@ -44,19 +45,23 @@ pub struct Group {
 pub struct Pool {
     pub(super) slices: BTreeMap<String, Arc<Slice>>,
     usage: FxHashMap<String, Usage>,
+    /// Of the newest generation.
     pub devices: Vec<Listed>,
     pub(super) groups: Vec<Group>,
-    counter_totals: Vec<Quantity>,
-    slices_by_generation: BTreeMap<i64, i64>,
+    counter_totals: Vec<Total>,
+    /// The newest generation has another number of slices than it states.
+    is_incomplete: bool,
+    /// A counter set is there twice, or a device names a counter that is not there.
+    has_invalid_counters: bool,
+    has_variable_counters: bool,
 }
 
 /// What one node sees of a pool.
 pub struct NodePool {
     pub id: PoolId,
-    /// Positions in the pool's groups.
+    /// Positions in the pool's groups. Empty if the pool is incomplete or invalid.
     pub(super) groups: Vec<usize>,
     pub is_incomplete: bool,
-    /// It then has no groups.
     pub is_invalid: bool,
     pub has_binding_conditions: bool,
 }
@@ -82,25 +87,24 @@ impl Pool {
         !self.counter_totals.is_empty()
     }
 
-    /// What the allocated devices leave of each counter.
-    pub fn counters_left(&self) -> Vec<Quantity> {
-        let mut left = self.counter_totals.clone();
-        if self.has_counters() {
-            let allocated = self.devices.iter().filter(|listed| !self.usage_of(listed).is_unused());
-            for used in allocated.filter_map(|listed| listed.counters.as_ref()).flatten() {
-                left[used.counter] = left[used.counter] - used.amount;
-            }
-        }
-        left
+    /// Berth cannot tell what is left of such counters, so the pool counts as invalid.
+    pub fn has_variable_counters(&self) -> bool {
+        self.has_variable_counters
+    }
+
+    pub fn counter_name(&self, counter: usize) -> &str {
+        &self.counter_totals[counter].name
+    }
+
+    pub fn room(&self) -> Room<'_> {
+        Room::new(&self.counter_totals, self.devices.iter().filter(|listed| !self.usage_of(listed).is_unused()))
     }
 
     /// Whether more is allocated of this device, or of the counters that it draws on, than there is.
     pub(super) fn is_overcommitted(&self, name: &str) -> bool {
         let listed = self.devices.iter().find(|listed| listed.device().name == name);
-        let left = self.counters_left();
-        let mut counters = listed.and_then(|listed| listed.counters.as_ref()).into_iter().flatten();
         self.usage.get(name).is_some_and(|usage| usage.exceeds(listed.map(Listed::device)))
-            || counters.any(|used| left[used.counter] < Quantity::default())
+            || listed.is_some_and(|listed| self.room().is_overdrawn_by(listed))
     }
 
     /// In the order in which they are tried.
@@ -112,13 +116,18 @@ impl Pool {
         indexes.give_back(&self.devices);
         self.devices.clear();
         self.groups.clear();
-        self.slices_by_generation.clear();
-        let counters = CounterIndex::new(self.slices.values());
-        for (name, slice) in &self.slices {
-            *self.slices_by_generation.entry(slice.pool.generation).or_default() += 1;
+        let generation = self.slices.values().map(|slice| slice.pool.generation).max();
+        let newest = Vec::from_iter(self.slices.iter().filter(|(_, it)| Some(it.pool.generation) == generation));
+        // Only a manifest for `simulate` can leave the count out.
+        let is_right_count = |stated: i64| stated == 0 || stated == newest.len() as i64;
+        self.is_incomplete = !newest.iter().all(|(_, slice)| is_right_count(slice.pool.resource_slice_count));
+        self.has_variable_counters =
+            newest.iter().flat_map(|(_, slice)| slice.counters()).any(|(_, it)| it.is_variable());
+        let counters = CounterIndex::new(newest.iter().map(|(_, slice)| *slice));
+        for (name, slice) in newest {
             let first = self.devices.len();
-            for (position, device) in slice.devices.iter().enumerate() {
-                self.devices.push(policies.list(slice, position, counters.uses_of(slice, device), indexes));
+            for position in 0..slice.devices.len() {
+                self.devices.push(policies.list(slice, position, &counters, indexes));
             }
             let group = |key: String, devices| Group { key, slice: Arc::clone(slice), devices };
             if slice.selects_nodes_per_device() {
@@ -128,6 +137,7 @@ impl Pool {
                 self.groups.push(group(name.clone(), first..self.devices.len()));
             }
         }
+        self.has_invalid_counters = counters.has_twins() || self.devices.iter().any(|it| it.counters.is_none());
         self.counter_totals = counters.into_totals();
     }
 
@@ -153,27 +163,23 @@ impl Pool {
         Some(names)
     }
 
-    /// As in kube-scheduler 1.34, a node sees the newest generation among the slices that reach it,
-    /// even while that is incomplete.
+    /// `None` if no slice of the newest generation reaches the node.
     pub(super) fn seen_from(&self, id: &PoolId, node: Node) -> Option<NodePool> {
-        let mut groups =
-            Vec::from_iter((0..self.groups.len()).filter(|at| self.reach(&self.groups[*at]).includes(node)));
-        let info_of = |group: &usize| &self.groups[*group].slice.pool;
-        let newest = groups.iter().map(info_of).max_by_key(|info| info.generation)?;
-        groups.retain(|group| info_of(group).generation == newest.generation);
-
-        let is_incomplete = self.slices_by_generation.get(&newest.generation) != Some(&newest.resource_slice_count);
+        let groups = Vec::from_iter((0..self.groups.len()).filter(|at| self.reach(&self.groups[*at]).includes(node)));
+        if groups.is_empty() {
+            return None;
+        }
+        let is_incomplete = self.is_incomplete;
         let mut seen =
             NodePool { id: id.clone(), groups, is_incomplete, is_invalid: false, has_binding_conditions: false };
         let mut names = FxHashSet::default();
         let has_twins = !self.devices_in(&seen).all(|listed| names.insert(listed.device().name.clone()));
-        let lacks_counters = self.devices_in(&seen).any(|listed| listed.counters.is_none());
-        let has_conditions = self.devices_in(&seen).any(|listed| !listed.device().binding_conditions.is_empty());
-        seen.has_binding_conditions = has_conditions;
-        seen.is_invalid = has_twins || (lacks_counters && !is_incomplete);
-        if seen.is_invalid {
+        seen.is_invalid = !is_incomplete && (has_twins || self.has_invalid_counters || self.has_variable_counters);
+        if is_incomplete || seen.is_invalid {
             seen.groups.clear();
         }
+        let has_conditions = self.devices_in(&seen).any(|listed| !listed.device().binding_conditions.is_empty());
+        seen.has_binding_conditions = has_conditions;
         Some(seen)
     }
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::listing::Listed;
 use super::pool::{Group, NodePool, Pool, PoolId};
+use super::room::Room;
 use crate::api::{Attribute, Scalar};
 
 type Pools = FxHashMap<PoolId, Pool>;
@@ -117,7 +118,7 @@ impl Publisher {
         let keys: Vec<&str> = groups.iter().map(|(_, group)| group.key.as_str()).collect();
         for position in snapshot.link_device_lists(node, &keys) {
             let (pool, group) = groups[position];
-            snapshot.set_device_list(&group.key, records(pool, group, &pool.counters_left()));
+            snapshot.set_device_list(&group.key, records(pool, group, &pool.room()));
         }
         if !seen.is_empty() {
             self.seen.insert(name, seen);
@@ -132,24 +133,23 @@ fn publish_groups(
     snapshot: &mut Snapshot,
 ) {
     let Some(pool) = pools.get(id) else { return };
-    let counters_left = pool.counters_left();
+    let room = pool.room();
     for group in pool.groups.iter().filter(|group| has_changed(pool, group)) {
-        snapshot.set_device_list(&group.key, records(pool, group, &counters_left));
+        snapshot.set_device_list(&group.key, records(pool, group, &room));
     }
     if pool.is_empty() {
         pools.remove(id);
     }
 }
 
-fn records(pool: &Pool, group: &Group, counters_left: &[Quantity]) -> Vec<DeviceRecord> {
-    pool.devices[group.devices.clone()].iter().map(|listed| record(pool, listed, counters_left)).collect()
+fn records(pool: &Pool, group: &Group, room: &Room) -> Vec<DeviceRecord> {
+    pool.devices[group.devices.clone()].iter().map(|listed| record(pool, listed, room)).collect()
 }
 
-fn record(pool: &Pool, listed: &Listed, counters_left: &[Quantity]) -> DeviceRecord {
+fn record(pool: &Pool, listed: &Listed, room: &Room) -> DeviceRecord {
     let device = listed.device();
     let usage = pool.usage_of(listed);
-    let mut counters = listed.counters.iter().flatten();
-    let has_counters = !usage.is_unused() || counters.all(|used| used.amount <= counters_left[used.counter]);
+    let has_counters = !usage.is_unused() || room.admits(listed, std::iter::empty());
     let is_available = listed.is_usable() && has_counters && !usage.excludes_others(device);
     let capacities = device.capacity.iter().map(|(name, capacity)| {
         let left = if is_available { capacity.value.0 - usage.consumed(name) } else { Quantity::default() };

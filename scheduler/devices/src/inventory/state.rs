@@ -11,6 +11,7 @@ use super::ledger::{ClaimKey, Entry, WriteOutcome};
 use super::listing::{Indexes, Policies};
 use super::pool::{NodePool, Pool, PoolId};
 use super::publish::Publisher;
+use super::searches::PastSearches;
 use super::usage::Direction;
 use crate::api::{
     AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, Request, SLICES, Slice, TAINT_RULES,
@@ -28,6 +29,7 @@ pub struct Inventory {
     indexes: Indexes,
     publisher: Publisher,
     news: News,
+    past_searches: PastSearches,
 }
 
 /// What may let a rejected pod fit.
@@ -99,6 +101,10 @@ impl Inventory {
 
     pub(crate) fn indexes(&self) -> &Indexes {
         &self.indexes
+    }
+
+    pub(crate) fn past_searches(&self) -> &PastSearches {
+        &self.past_searches
     }
 
     pub(crate) fn pools(&self) -> impl Iterator<Item = &Pool> {

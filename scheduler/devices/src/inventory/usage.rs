@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_abi::Quantity;
 
-use crate::api::{AllocatedDevice, Capacity, Device};
+use crate::api::{AllocatedDevice, Capacity, Device, qualify};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -17,6 +17,7 @@ pub struct Usage {
     /// More than one if another scheduler has made a mistake.
     exclusive: i32,
     shares: i32,
+    /// A capacity in the driver's domain is here under both its names.
     consumed: BTreeMap<String, Quantity>,
 }
 
@@ -27,8 +28,12 @@ impl Usage {
         let count = if allocated.share_id.is_some() { &mut self.shares } else { &mut self.exclusive };
         *count += if direction == Direction::Take { 1 } else { -1 };
         for (name, amount) in &allocated.consumed_capacity {
-            let total = self.consumed.entry(name.clone()).or_default();
-            *total = if direction == Direction::Take { *total + amount.0 } else { *total - amount.0 };
+            let (domain, id) = qualify(name, &allocated.driver);
+            let short_name = (domain == allocated.driver).then(|| id.to_string());
+            for name in short_name.into_iter().chain([format!("{domain}/{id}")]) {
+                let total = self.consumed.entry(name).or_default();
+                *total = if direction == Direction::Take { *total + amount.0 } else { *total - amount.0 };
+            }
         }
     }
 
