@@ -1,12 +1,16 @@
 //! Random devices, and claims on them.
 
-use berth_tests::devices::{DRIVER, allocated, claim, class, gpu_class, selectors, slice};
+use berth_tests::devices::{DRIVER, allocated, claim, class, gpu_class, request_of, selectors, slice};
 use berth_tests::{Value, json};
 
 use crate::cluster::{ZONE, ZONES};
 use crate::dice::Dice;
+use crate::hard_claims;
+use crate::harness::Tally;
 
 pub const ALPHA_GATES: &str = "--feature-gates=DRAPartitionableDevices=true,DRADeviceTaints=true";
+pub const PAIRS: &str = "a hard claim asks for pairs";
+pub const PARTITIONS: &str = "a hard claim asks for partitions";
 const NIC_DRIVER: &str = "nic.example.com";
 const EXPRESSIONS: [&str; 10] = [
     "GPU.model == 'a100'",
@@ -23,6 +27,7 @@ const EXPRESSIONS: [&str; 10] = [
 
 /// Partitions come without taints and constraints. When either rules out a partition, kube-scheduler 1.34
 /// goes on counting that against its device, and so rejects nodes that fit.
+/// They also come without admin access, which takes no counters since 1.38.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Features {
     Stable,
@@ -60,7 +65,7 @@ impl Generator<'_> {
         })
     }
 
-    /// One node's pool, which may be split, incomplete or partly outdated.
+    /// One node's pool, which may be split, incomplete, or partly or wholly outdated.
     fn pool(&self, node: &str) -> Vec<Value> {
         let dice = self.dice;
         let has_counters = self.features == Features::Partitions && dice.chance(60);
@@ -79,6 +84,12 @@ impl Generator<'_> {
             2..=4 => {
                 first["spec"]["pool"]["resourceSliceCount"] = 2.into();
                 second["spec"]["pool"]["resourceSliceCount"] = 2.into();
+                return vec![first, second];
+            }
+            5 => {
+                first["spec"]["pool"]["resourceSliceCount"] = 2.into();
+                second["spec"]["pool"]["generation"] = 2.into();
+                second["spec"]["nodeName"] = "gone".into();
                 return vec![first, second];
             }
             _ => {}
@@ -120,6 +131,11 @@ impl Generator<'_> {
                 objects.extend((number < 2 || self.dice.chance(40)).then(|| self.taken(&name)));
             }
         }
+        objects.extend(hard_claims::classes());
+        for node in ["node-0", "node-1", "node-2"] {
+            objects.extend(hard_claims::paired_devices(self.dice, node));
+            objects.extend((self.features == Features::Partitions).then(|| hard_claims::partitions(self.dice, node)));
+        }
         objects.extend(ZONES[..2].iter().map(|zone| self.shared_pool(zone)));
         objects
     }
@@ -142,11 +158,11 @@ impl Generator<'_> {
         wish
     }
 
-    fn request(&self, number: u64) -> Value {
+    fn request(&self, number: u64, percent_admin: u64) -> Value {
         let name = format!("r{number}");
         if self.dice.chance(75) {
             let mut wish = self.wish(12);
-            wish["adminAccess"] = self.dice.maybe(8, true);
+            wish["adminAccess"] = self.dice.maybe(percent_admin, true);
             return json!({"name": name, "exactly": wish});
         }
         let alternative = |name: &str, percent_all| {
@@ -154,15 +170,16 @@ impl Generator<'_> {
             wish["name"] = name.into();
             wish
         };
-        // For a later alternative that asks for all, kube-scheduler 1.34 may allocate only some.
         json!({"name": name, "firstAvailable": [alternative("best", 12), alternative("next", 0)]})
     }
 
-    fn claim(&self, name: &str) -> Value {
+    /// Only a pod's last claim may have admin access, since 1.34 is wrong about the others.
+    fn claim(&self, name: &str, is_last: bool) -> Value {
         let dice = self.dice;
+        let percent_admin = if is_last && self.features != Features::Partitions { 10 } else { 0 };
         let attribute = format!("{DRIVER}/{}", dice.pick(&["numa", "numa", "model", "link", "firmware"]));
         let constraint = json!({"matchAttribute": attribute, "requests": dice.maybe(40, json!(["r0"]))});
-        let requests = Vec::from_iter((0..dice.pick(&[1, 1, 2])).map(|number| self.request(number)));
+        let requests = Vec::from_iter((0..dice.pick(&[1, 1, 2])).map(|number| self.request(number, percent_admin)));
         let percent = if self.features == Features::Partitions { 0 } else { 35 };
         let mut claim = claim(name, 1);
         claim["spec"]["devices"] =
@@ -170,10 +187,47 @@ impl Generator<'_> {
         claim
     }
 
+    /// It has no constraints, since with those the order of the alternatives decides whether there is an error.
+    fn claim_with_fallback_to_all(&self, name: &str) -> Value {
+        let (mut many, mut all) = (self.wish(0), self.wish(100));
+        many["name"] = "many".into();
+        many["count"] = self.dice.number(2..=6).into();
+        all["name"] = "all".into();
+        let mut claim = claim(name, 1);
+        claim["spec"]["devices"]["requests"] = json!([{"name": "r0", "firstAvailable": [many, all]}]);
+        claim
+    }
+
     /// Some claims, and last the pod that uses them.
-    pub fn probe(&self, name: &str) -> Vec<Value> {
+    pub fn probe(&self, name: &str, tally: &mut Tally) -> Vec<Value> {
+        let claim = match self.dice.number(1..=100) {
+            1..=6 => {
+                tally.count(PAIRS);
+                hard_claims::claim_for_pairs(self.dice, name)
+            }
+            7..=16 if self.features == Features::Partitions => {
+                tally.count(PARTITIONS);
+                hard_claims::claim_for_partitions(self.dice, name)
+            }
+            17..=22 => self.claim_with_fallback_to_all(name),
+            23..=26 if self.features != Features::Partitions => return self.probe_with_administrator_first(name),
+            _ => return self.plain_probe(name),
+        };
+        vec![claim, berth_tests::devices::pod_with(name, &[name])]
+    }
+
+    fn probe_with_administrator_first(&self, name: &str) -> Vec<Value> {
+        let names = ["admin", "user"].map(|role| format!("{name}-{role}"));
+        let [mut admin, mut user] = names.each_ref().map(|name| claim(name, 1));
+        *request_of(&mut admin) = self.wish(50);
+        request_of(&mut admin)["adminAccess"] = true.into();
+        *request_of(&mut user) = self.wish(12);
+        vec![admin, user, berth_tests::devices::pod_with(name, &[&names[0], &names[1]])]
+    }
+
+    fn plain_probe(&self, name: &str) -> Vec<Value> {
         let mut names = Vec::from_iter((0..self.dice.pick(&[1, 1, 1, 2])).map(|number| format!("{name}-{number}")));
-        let mut objects = Vec::from_iter(names.iter().map(|name| self.claim(name)));
+        let mut objects = Vec::from_iter(names.iter().map(|name| self.claim(name, names.last() == Some(name))));
         names.extend(self.dice.chance(8).then(|| format!("taken-node-{}", self.dice.number(0..=1))));
         objects.push(berth_tests::devices::pod_with(name, &Vec::from_iter(names.iter().map(String::as_str))));
         objects

@@ -8,7 +8,9 @@ mod claims;
 mod cluster;
 mod crowded;
 mod dice;
+mod hard_claims;
 mod harness;
+mod later_releases;
 mod pods;
 mod preemption;
 mod profiles;
@@ -21,9 +23,10 @@ use std::path::Path;
 
 use berth_tests::{ControlPlane, Value, json};
 
-use self::claims::{ALPHA_GATES, Features, Generator};
+use self::claims::{ALPHA_GATES, Features, Generator, PAIRS, PARTITIONS};
 use self::dice::{Dice, without_nulls};
 use self::harness::{Tally, create, delete, dump, write_inputs};
+use self::later_releases::{EXCEPTIONS, LaterReleases};
 use self::profiles::WEIGHTS;
 use self::stock::{Judgement, Stock, Verdict};
 
@@ -63,7 +66,7 @@ fn berth(directory: &Path, probe: &Path, tally: &mut Tally) -> Verdict {
     for node in pod["nodes"].as_array().unwrap() {
         let name = node["name"].as_str().unwrap();
         if let Some(plugin) = node["plugin"].as_str() {
-            let reason = node["reason"].as_str().unwrap().split([',', '"', '{']).next().unwrap();
+            let reason = node["reason"].as_str().unwrap().split([',', '"', '{', '/']).next().unwrap();
             shown.extend([format!("{plugin} rejects"), format!("{plugin} rejects: {reason}")]);
         } else {
             verdict.feasible.insert(name.into());
@@ -143,17 +146,22 @@ fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tall
     let generator = Generator { dice: &Dice::new(seed), features };
     let mut directory = tempfile::tempdir().unwrap();
     let mut objects = Vec::from_iter(generator.cluster().into_iter().map(without_nulls));
+    let later = LaterReleases::withhold_from(&mut objects, tally);
     create(&plane.api, &objects);
-    write_inputs(directory.path(), &dump(&plane.api, &objects), &[json!({"schedulerName": "berth"})]);
+    let lists = [dump(&plane.api, &objects), later.withheld.clone()].concat();
+    write_inputs(directory.path(), &lists, &[json!({"schedulerName": "berth"})]);
 
     // PreBind would write the probe's allocation to the cluster.
-    let profile = json!({"schedulerName": "berth", "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
+    let mut profile = json!({"schedulerName": "berth", "plugins": {"preBind": {"disabled": [{"name": "*"}]}}});
+    // However busy the machine, kube-scheduler searches to the end.
+    profile["pluginConfig"] = json!([{"name": "DynamicResources", "args": {"filterTimeout": "0s"}}]);
     let mut stock = Stock::start(plane, &[profile], if features == Features::Stable { &[] } else { &[ALPHA_GATES] });
     let mut differing = 0;
     for number in 0..probes {
         let name = format!("probe-{number}");
-        let probe = Vec::from_iter(generator.probe(&name).into_iter().map(without_nulls));
-        let (pod, claims) = probe.split_last().unwrap();
+        let probe = Vec::from_iter(generator.probe(&name, tally).into_iter().map(without_nulls));
+        let restated = later.restate(&probe, tally);
+        let (pod, claims) = restated.split_last().unwrap();
         plane.api.create_all(claims);
         let mut theirs = stock.judge(pod).verdict;
         let file = directory.path().join(format!("{name}.json"));
@@ -185,7 +193,9 @@ fn generated_claims_get_kube_schedulers_nodes() {
     let plane = ControlPlane::start_with(&[ALPHA_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true"]);
     let admin_access = json!({"metadata": {"labels": {"resource.kubernetes.io/admin-access": "true"}}});
     plane.api.call("PATCH", "/api/v1/namespaces/default", Some(&admin_access));
-    let expected = ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects"].map(String::from);
+    let expected =
+        ["no node fits", "one node fits", "several nodes fit", "DynamicResources rejects", PAIRS, PARTITIONS];
+    let expected = Vec::from_iter(expected.into_iter().chain(EXCEPTIONS).map(String::from));
     let compare = |seed, probes, tally: &mut Tally| compare_claims(&plane, seed, probes, tally);
     harness::compare_clusters(PROBES_PER_CLUSTER, &expected, compare);
 }

@@ -39,6 +39,11 @@ fn user(name: &str, count: u32, edit: impl FnOnce(&mut Value)) -> [Value; 2] {
     [claim, pod_with(name, &[name])]
 }
 
+/// The answers were recorded from 1.34, which wrongly refuses this probe's fallback to all devices.
+fn since_1_36(file: &str, probe: &Value) -> Option<Value> {
+    (file == "devices.json" && probe["name"] == "probe-2").then(|| json!(["node-10", "node-12", "node-2", "node-6"]))
+}
+
 #[test]
 fn every_probe_gets_kube_schedulers_nodes() {
     for (file, count) in [("devices.json", 99), ("devices-alpha.json", 60)] {
@@ -50,7 +55,8 @@ fn every_probe_gets_kube_schedulers_nodes() {
             let output = desk.json("--explain cluster.json -");
             let feasible = items(&output["pods"][0]["nodes"]).iter().filter(|it| it["feasible"] == true);
             let names: Value = feasible.map(|node| node["name"].clone()).collect();
-            assert_eq!(names, probe["feasible"], "{file}, {}: {}", probe["name"], output["pods"][0]["message"]);
+            let expected = since_1_36(file, probe).unwrap_or_else(|| probe["feasible"].clone());
+            assert_eq!(names, expected, "{file}, {}: {}", probe["name"], output["pods"][0]["message"]);
         }
     }
 }
@@ -117,6 +123,184 @@ fn a_request_for_all_devices_stops_at_the_first_that_it_cannot_have() {
     };
     assert!(message(1).contains("cannot allocate all claims"));
     assert!(message(3).contains("cannot add device gpu-2 because a claim constraint would not be satisfied"));
+}
+
+fn all_of_them() -> Value {
+    json!({"deviceClassName": "gpu", "allocationMode": "All"})
+}
+
+/// One of the slices of pool `a`.
+fn part(name: &str, node: &str, generation: u32, of: u32, devices: &[Value]) -> Value {
+    let mut part = slice(node, devices.to_vec());
+    part["metadata"]["name"] = name.into();
+    part["spec"]["pool"] = json!({"name": "a", "generation": generation, "resourceSliceCount": of});
+    part
+}
+
+#[test]
+fn only_a_pools_newest_generation_is_used_and_only_when_it_is_complete() {
+    let devices = gpus(3);
+    let with = |parts: &[Value]| desk(cluster(devices[..1].to_vec()), [parts, &user("x", 1, |_| ())].concat());
+    let [first, second] = [1, 2].map(|at| part(&format!("part-{at}"), "a", 2, 2, &devices[at..=at]));
+    assert_eq!(given(&with(&[first.clone(), second])), "x=gpu-1");
+    assert!(message(&with(&[first])).contains("1 cannot allocate all claims while a resource pool is being updated"));
+    assert_eq!(given(&with(&[part("moved", "gone", 2, 1, &devices)])), "x=-");
+}
+
+#[test]
+fn an_incomplete_or_invalid_pool_keeps_a_request_for_all_off_its_own_nodes_only() {
+    let mut incomplete = slice("b", gpus(1));
+    incomplete["spec"]["pool"]["resourceSliceCount"] = 2.into();
+    for unsettled in [incomplete, slice("b", [gpus(1), gpus(1)].concat())] {
+        let [claim, pod] = user("x", 1, |claim| *request_of(claim) = all_of_them());
+        assert_eq!(desk(cluster(gpus(2)), [unsettled, claim, pod]).placed("in.json"), "x=a");
+    }
+}
+
+#[test]
+fn a_fallback_to_all_gets_what_the_node_has() {
+    let mut all = all_of_them();
+    all["name"] = "all".into();
+    let request =
+        json!({"name": "gpu", "firstAvailable": [{"name": "many", "deviceClassName": "gpu", "count": 8}, all]});
+    let user = user("x", 1, |claim| claim["spec"]["devices"]["requests"][0] = request);
+    assert_eq!(given(&desk(cluster(gpus(3)), user)), "x=gpu-0+gpu-1+gpu-2");
+}
+
+/// Node `a` has one board, with room for all these partitions.
+fn board(groups: &[&[&str]]) -> Vec<Value> {
+    let mut devices = gpus(groups.len());
+    for (device, groups) in devices.iter_mut().zip(groups) {
+        let counters = json!({"slots": {"value": "1"}});
+        device["consumesCounters"] =
+            json!([{"counterSet": "board", "counters": counters, "compatibilityGroups": groups}]);
+    }
+    let mut objects = cluster(devices);
+    objects[3]["spec"]["sharedCounters"] = json!([{"name": "board", "counters": {"slots": {"value": "99"}}}]);
+    objects
+}
+
+#[test]
+fn partitions_in_use_together_have_a_compatibility_group_in_common() {
+    let one_by_one = |groups| given(&desk(board(groups), ["x", "y", "z"].map(|it| user(it, 1, |_| ())).concat()));
+    assert_eq!(one_by_one(&[&["mig"], &["vgpu"], &[], &["vgpu", "mig"]]), "x=gpu-0 y=gpu-3 z=-");
+    assert_eq!(one_by_one(&[&[], &["mig"], &[]]), "x=gpu-0 y=gpu-2 z=-");
+    assert_eq!(one_by_one(&[&["a", "b"], &["b", "c"], &["c", "a"]]), "x=gpu-0 y=gpu-1 z=-");
+
+    let at_once = |groups, count| given(&desk(board(groups), user("x", count, |_| ())));
+    assert_eq!(at_once(&[&["mig"], &[], &["vgpu"], &["vgpu"]], 2), "x=gpu-2+gpu-3");
+    // So many combinations are beyond plain backtracking.
+    let many = [[&["mig"][..]; 11].as_slice(), &[&["vgpu"][..]; 12]].concat();
+    let last = Vec::from_iter((11..23).map(|index| format!("gpu-{index}")));
+    assert_eq!(at_once(&many, 12), format!("x={}", last.join("+")));
+}
+
+#[test]
+fn admin_access_takes_no_device_or_counter_from_the_pods_other_claim() {
+    let mut objects = board(&[&["mig"], &["vgpu"]]);
+    objects[3]["spec"]["sharedCounters"][0]["counters"]["slots"]["value"] = "1".into();
+    let [admin, _] = user("admin", 2, |claim| request_of(claim)["adminAccess"] = true.into());
+    assert_eq!(
+        given(&desk(objects, [admin, claim("work", 1), pod_with("x", &["admin", "work"])])),
+        "x=gpu-0+gpu-1+gpu-0"
+    );
+}
+
+#[test]
+fn a_pool_whose_counters_depend_on_requests_is_left_out_and_holds_up_no_other() {
+    let mut objects = board(&[&[]]);
+    objects[3]["spec"]["devices"][0]["consumesCounters"][0]["counters"]["slots"] =
+        json!({"valueFrom": {"capacityName": "memory"}});
+    let desk = desk(objects, [&[slice("b", gpus(1))][..], &user("x", 2, |_| ()), &user("y", 1, |_| ())].concat());
+    assert_eq!(desk.placed("in.json"), "x=- y=b");
+    assert!(message(&desk).contains("Berth does not support counters with valueFrom"));
+}
+
+#[test]
+fn a_capacity_has_one_amount_under_both_its_names() {
+    let mut devices = gpus(1);
+    devices[0]["allowMultipleAllocations"] = true.into();
+    let part = |name, requests| user(name, 1, |claim| request_of(claim)["capacity"] = json!({"requests": requests}));
+    let [mut held, _] = part("held", json!({"memory": "40Gi"}));
+    held["status"] = allocated("a", "gpu-0");
+    let result = &mut held["status"]["allocation"]["devices"]["results"][0];
+    result["shareID"] = "share".into();
+    result["consumedCapacity"] = json!({"gpu.example.com/memory": "40Gi"});
+    let users = [
+        part("twice", json!({"memory": "1Gi", "gpu.example.com/memory": "1Gi"})),
+        part("negative", json!({"memory": "-1Gi"})),
+        part("x", json!({"gpu.example.com/memory": "30Gi"})),
+        part("y", json!({"memory": "11Gi"})),
+    ];
+    let desk = desk(cluster(devices), users.concat().into_iter().chain([held]));
+    assert_eq!(given(&desk), "twice=- negative=- x=gpu-0 y=-");
+}
+
+#[test]
+fn a_request_for_all_needs_its_share_of_every_device_that_is_large_enough() {
+    let mut devices = gpus(3);
+    devices.iter_mut().for_each(|device| device["allowMultipleAllocations"] = true.into());
+    devices[2]["capacity"]["memory"]["value"] = "16Gi".into();
+    let share = json!({"requests": {"memory": "30Gi"}});
+    let of_all = |name| {
+        user(name, 1, |claim| {
+            *request_of(claim) = all_of_them();
+            request_of(claim)["capacity"] = share.clone();
+        })
+    };
+    let users = [of_all("x"), user("y", 1, |claim| request_of(claim)["capacity"] = share.clone()), of_all("z")];
+    assert_eq!(given(&desk(cluster(devices), users.concat())), "x=gpu-0+gpu-1 y=gpu-0 z=-");
+}
+
+#[test]
+fn constraints_ignore_the_build_metadata_of_versions() {
+    let mut devices = gpus(3);
+    for (device, version) in devices.iter_mut().zip(["1.0.0+a", "1.0.0-rc.1+a", "1.0.0+b"]) {
+        device["attributes"]["firmware"] = json!({"version": version});
+    }
+    let constraints = json!([{"matchAttribute": "gpu.example.com/firmware"}]);
+    let pair = user("x", 2, |claim| claim["spec"]["devices"]["constraints"] = constraints);
+    assert_eq!(given(&desk(cluster(devices), pair)), "x=gpu-0+gpu-2");
+}
+
+#[test]
+fn devices_that_skip_node_operations_need_a_node_that_can() {
+    let with = |features: &[&str], status: Value| {
+        let mut objects = cluster(gpus(1));
+        objects[0]["status"]["declaredFeatures"] = json!(features);
+        objects[3]["spec"]["skipNodeOperations"] = json!(["*"]);
+        let [claim, pod] = user("x", 1, |claim| claim["status"] = status);
+        desk(objects, [claim, pod])
+    };
+    let mut in_use = allocated("a", "gpu-0");
+    in_use["allocation"]["devices"]["results"][0]["skipNodeOperations"] = json!(["*"]);
+    in_use["reservedFor"] = json!([{"resource": "pods", "name": "other", "uid": "other"}]);
+    for status in [json!({}), in_use] {
+        assert_eq!(given(&with(&["DRAOptionalNodeOperations"], status.clone())), "x=gpu-0");
+        assert!(message(&with(&[], status)).contains("DRAOptionalNodeOperations"));
+    }
+}
+
+#[test]
+fn an_allocation_keeps_the_operations_that_its_slice_skips() {
+    let mut objects = cluster(gpus(1));
+    objects[0]["status"]["declaredFeatures"] = json!(["DRAOptionalNodeOperations"]);
+    objects[3]["spec"]["skipNodeOperations"] = json!(["*"]);
+    objects[3]["spec"]["nodeName"] = Value::Null;
+    objects[3]["spec"]["allNodes"] = true.into();
+    let mut on_b = pod_with("y", &["x"]);
+    on_b["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "6".into();
+    let [claim, first] = user("x", 1, |_| ());
+    assert_eq!(desk(objects, [claim, first, on_b]).placed("in.json"), "x=a y=-");
+}
+
+#[test]
+fn a_claim_with_derived_attributes_waits_and_says_why() {
+    let derived = json!([{"name": "example.com/numa", "expression": "1"}]);
+    let deriving = user("x", 1, |claim| request_of(claim)["derivedAttributes"] = derived);
+    let desk = desk(cluster(gpus(1)), [deriving, user("y", 1, |_| ())].concat());
+    assert_eq!(given(&desk), "x=- y=gpu-0");
+    assert!(message(&desk).contains("claim default/x, request gpu: Berth does not support derivedAttributes"));
 }
 
 #[test]

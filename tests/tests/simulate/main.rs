@@ -3,6 +3,7 @@
 mod browser;
 mod devices;
 mod files;
+mod hard_claims;
 mod newer_kubernetes;
 mod odd_pods;
 mod output;
