@@ -132,7 +132,11 @@ fn devices_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
         abi: ABI_VERSION,
         hooks: DEVICE_POINTS.iter().copied().fold(Hooks::NONE.with(Hook::Sign), Hooks::with),
         // Freed devices count as a removed pod.
-        events: Events::NODE_ADDED | Events::NODE_LABELS | Events::NODE_ALLOCATABLE | Events::POD_REMOVED,
+        events: Events::NODE_ADDED
+            | Events::NODE_LABELS
+            | Events::NODE_ALLOCATABLE
+            | Events::NODE_STATUS
+            | Events::POD_REMOVED,
         omits_pod_document: true,
         reads_devices: true,
         ..Declaration::default()

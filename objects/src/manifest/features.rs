@@ -27,9 +27,14 @@ pub fn unsupported(spec: &PodSpec) -> Option<String> {
     Some(format!("Berth does not support {field}"))
 }
 
+/// The type of the condition that a node has if it declares the feature.
+pub fn declared_condition(feature: &str) -> String {
+    format!("{DECLARED_CONDITION_PREFIX}{feature}")
+}
+
 pub fn record_declared(features: &[String], conditions: &mut StringMap) {
     for feature in features {
-        conditions.insert(format!("{DECLARED_CONDITION_PREFIX}{feature}"), "True".into());
+        conditions.insert(declared_condition(feature), "True".into());
     }
 }
 

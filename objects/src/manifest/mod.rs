@@ -17,7 +17,7 @@ mod tolerations;
 mod volumes;
 
 pub use self::document::{Document, tree};
-pub use self::features::NEWEST_CHECKED_MINOR;
+pub use self::features::{NEWEST_CHECKED_MINOR, declared_condition};
 pub use self::json::{InvalidManifest, parse};
 pub use self::node::NodeRecord;
 pub use self::pod::{PodRecord, ScheduledCondition};

@@ -8,7 +8,7 @@ use berth_abi::{Node, Pod, ResourceClaim};
 use serde_json::Value;
 
 use crate::allocator::{self, Alternative, Candidates, Choices, ClassLimits, Demand, Offer, Refusal};
-use crate::api::{Allocation, Claim, Consumer, Readiness};
+use crate::api::{Allocation, Claim, Consumer, Readiness, can_skip_operations};
 use crate::extended::{self, ExtendedRequest};
 use crate::inventory::{ClaimKey, Inventory};
 use crate::write::ClaimWrite;
@@ -17,8 +17,8 @@ const NOT_AVAILABLE: &str = "resourceclaim not available on the node";
 /// As the API server limits one claim.
 const MAX_CONSUMERS: usize = 256;
 /// Devices tried in one attempt, on all nodes together. Each further node adds to it.
-const TRIES: u32 = 1_000_000;
-const TRIES_PER_NODE: u32 = 200;
+const TRIES: u32 = 4_000_000;
+const TRIES_PER_NODE: u32 = 2_000;
 
 /// A claim that has its devices already.
 struct Allocated {
@@ -174,7 +174,9 @@ impl PodClaims {
     /// Equal for two pods whose claims get the same verdict on every node.
     pub fn signature(&self) -> Vec<u8> {
         let specs: Vec<_> = self.all_demands().map(|demand| demand.claim.spec()).collect();
-        let allocated: Vec<_> = self.allocated.iter().map(|it| (&it.allocation.node_selector, it.has_failed)).collect();
+        let skips = |it: &Allocated| it.allocation.skips_node_operations().then(|| it.key.to_string());
+        let allocated: Vec<_> =
+            self.allocated.iter().map(|it| (&it.allocation.node_selector, it.has_failed, skips(it))).collect();
         let resources: Vec<_> = self.extended_requests.iter().map(|request| &request.resource).collect();
         serde_json::to_vec(&(specs, allocated, resources, self.leftover.is_some(), &self.limits)).unwrap_or_default()
     }
@@ -230,11 +232,17 @@ impl PodClaims {
             for_this_node = extended_demand(pod, &extended, inventory)?;
             demands.push(&for_this_node);
         }
-        let outcome = Candidates::new(&demands, inventory, node.name()).and_then(|found| work(found, &extended));
+        let outcome = Candidates::new(&demands, inventory, node).and_then(|found| work(found, &extended));
         // As in kube-scheduler, a faulty claim is an error even on a node that another claim rules out.
         let is_faulty = matches!(outcome, Err(Refusal::Error(_)));
         if !is_faulty && !self.allocated.iter().all(|claim| claim.is_available_on(node)) {
             return Err(Refusal::unschedulable(NOT_AVAILABLE));
+        }
+        let skipping = self.allocated.iter().find(|claim| claim.allocation.skips_node_operations());
+        if let Some(Allocated { key, .. }) = skipping.filter(|_| !is_faulty && !can_skip_operations(node)) {
+            return Err(Refusal::unschedulable(format!(
+                "resource claim {key} allocation requires DRAOptionalNodeOperations feature on the node"
+            )));
         }
         outcome
     }

@@ -16,7 +16,11 @@ pub fn is_read(kind: &str, path: &str) -> bool {
         ("Node", "status", "declaredFeatures")
             | ("CSIDriver", "spec", "preventPodSchedulingIfMissing")
             | ("ResourceSlice", "devices", "nodeAllocatableResourceMappings" | "nodeAllocatableResources")
-            | ("ResourceSlice", _, "bools" | "ints" | "strings" | "versions")
+            | ("ResourceSlice", "spec", "skipNodeOperations")
+            | ("ResourceSlice", "consumesCounters", "compatibilityGroups")
+            | ("ResourceClaim", "results", "skipNodeOperations")
+            | ("ResourceClaim" | "ResourceClaimTemplate", "exactly" | "firstAvailable", "derivedAttributes")
+            | ("ResourceSlice", _, "valueFrom" | "consumptionPolicy" | "bools" | "ints" | "strings" | "versions")
     )
 }
 

@@ -47,6 +47,8 @@ pub struct AllocatedDevice {
     pub share_id: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub consumed_capacity: BTreeMap<String, Amount>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skip_node_operations: Vec<String>,
 }
 
 /// Settings for a driver.
@@ -70,6 +72,10 @@ impl Allocation {
         };
         self.devices.results.len() == other.devices.results.len()
             && self.devices.results.iter().zip(&other.devices.results).all(is_same)
+    }
+
+    pub fn skips_node_operations(&self) -> bool {
+        self.devices.results.iter().any(|device| !device.skip_node_operations.is_empty())
     }
 
     pub fn has_binding_conditions(&self) -> bool {

@@ -15,5 +15,5 @@ pub use self::class::{Class, Selector};
 pub use self::common::{Amount, is_pod_group};
 pub use self::node_selector::NodeSelector;
 pub use self::object::{CLAIMS, CLASSES, DeviceObject, KINDS, SLICES, TAINT_RULES};
-pub use self::slice::{Attribute, Capacity, Device, Reach, Scalar, Slice, qualify};
+pub use self::slice::{Attribute, Capacity, Comparable, Device, Reach, Scalar, Slice, can_skip_operations, qualify};
 pub use self::taints::{Taint, TaintRule, Toleration};
