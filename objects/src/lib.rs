@@ -15,6 +15,9 @@ pub use self::kinds::BuiltIn;
 pub mod yaml;
 
 pub use self::by_name::ByName;
-pub use self::manifest::{Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition, parse, tree};
+pub use self::manifest::{
+    Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition, declared_condition,
+    parse, tree,
+};
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};
 pub use self::node_selector::NodeSelector;
