@@ -15,7 +15,8 @@ pub mod yaml;
 
 pub use self::by_name::ByName;
 pub use self::manifest::{
-    Document, InvalidManifest, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, parse, tree,
+    Document, InvalidManifest, KEPT_DEPTH, NEWEST_CHECKED_MINOR, NodeRecord, PodRecord, ScheduledCondition, parse,
+    parse_free_form, tree, within_limits,
 };
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};
 pub use self::node_selector::NodeSelector;

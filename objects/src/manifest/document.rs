@@ -5,7 +5,8 @@ use std::fmt;
 use rkyv::util::AlignedVec;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
 
-use super::json::{InvalidManifest, parse};
+use super::free_form::parse_free_form;
+use super::json::InvalidManifest;
 use crate::archive::archive;
 use berth_abi::raw::document::{ArchivedDocument, Document as Tree, Field};
 
@@ -26,7 +27,7 @@ impl Document {
 
     /// Archives JSON, less `metadata.managedFields`.
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
-        let Parsed(tree) = parse(json)?;
+        let Parsed(tree) = parse_free_form(json)?;
         Ok(Self(archive(&tree)))
     }
 }

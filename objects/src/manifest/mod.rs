@@ -3,6 +3,7 @@
 mod affinity;
 mod document;
 mod features;
+mod free_form;
 mod json;
 mod node;
 mod pod;
@@ -18,6 +19,7 @@ mod volumes;
 
 pub use self::document::{Document, tree};
 pub use self::features::NEWEST_CHECKED_MINOR;
+pub use self::free_form::{KEPT_DEPTH, parse_free_form, within_limits};
 pub use self::json::{InvalidManifest, parse};
 pub use self::node::NodeRecord;
 pub use self::pod::{PodRecord, ScheduledCondition};

@@ -11,7 +11,10 @@ use super::error::Fault;
 use super::scalar::Scalar;
 use super::text::Characters;
 
-const MAX_DEPTH: usize = 64;
+/// The most levels that a visitor is led into. A value that is skipped does not count.
+const MAX_DEPTH: usize = 128;
+/// The API server takes 10,000 levels, and kubectl prints them in block style, within a list.
+const MAX_SKIPPED_DEPTH: usize = 10_100;
 /// The most that one document may spend on tokens that are kept, repeated or merged.
 const MAX_DOCUMENT_BYTES: usize = 128 << 20;
 /// What a token counts for in `MAX_DOCUMENT_BYTES`, beside its text.
@@ -55,7 +58,7 @@ pub struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn new(text: impl Read + 'a) -> Self {
         let characters = Characters::new(BufReader::with_capacity(1 << 16, text));
-        let options = granit_parser::options! { emit_comments: false };
+        let options = granit_parser::options! { emit_comments: false, block_nesting_limit: MAX_SKIPPED_DEPTH };
         Self {
             events: Box::new(Parser::new_from_fallible_iter_with_options(characters, options)),
             position: Marker::default(),
@@ -92,13 +95,26 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn next(&mut self) -> Result<Token, Fault> {
+        self.next_within(MAX_DEPTH)
+    }
+
+    /// Passes over the rest of the sequence or mapping that has just begun.
+    pub fn skip_to_end(&mut self) -> Result<(), Fault> {
+        let depth = self.depth;
+        while self.depth >= depth {
+            self.next_within(MAX_SKIPPED_DEPTH)?;
+        }
+        Ok(())
+    }
+
+    fn next_within(&mut self, max_depth: usize) -> Result<Token, Fault> {
         let token = if self.alias.is_empty() { self.parse()? } else { self.repeat()? };
         match token {
             Token::Scalar(_) => {}
             Token::SequenceStart | Token::MappingStart => self.depth += 1,
             Token::End => self.depth -= 1,
         }
-        if self.depth > MAX_DEPTH {
+        if self.depth > max_depth {
             return Err(Fault::Limit("it is nested too deeply"));
         }
         self.anchors.keep(&token, self.depth)?;

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use berth_objects::yaml;
+use berth_objects::{within_limits, yaml};
 use walkdir::{DirEntry, WalkDir};
 
 use super::decode;
@@ -37,7 +37,8 @@ pub fn read(paths: &[PathBuf], mut picker: Picker) -> Result<Picker> {
 /// As [`read`], for JSON that the API server sent.
 pub fn read_lists(name: &str, lists: &[u8], mut picker: Picker) -> Result<Picker> {
     picker.begin_file(name);
-    decode::json(lists, picker).with_context(|| name.to_owned())
+    let lists = within_limits(&String::from_utf8_lossy(lists));
+    decode::json(lists.as_bytes(), picker).with_context(|| name.to_owned())
 }
 
 fn read_file(name: &str, file: io::Result<File>, mut picker: Picker) -> Result<Picker> {

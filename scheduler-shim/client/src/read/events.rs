@@ -4,7 +4,7 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::body::next_data;
+use super::body::{into_text, next_data};
 use crate::api::MAX_OBJECT_BYTES;
 use crate::error::ApiError;
 
@@ -31,14 +31,15 @@ struct Status {
 
 pub struct EventStream {
     body: Body,
-    buffer: Vec<u8>,
-    /// The length of the whole lines that begin the buffer, and were handed out last.
-    handed_out: usize,
+    /// The whole lines that were handed out last.
+    lines: String,
+    /// The start of the next line.
+    unfinished: Vec<u8>,
 }
 
 impl EventStream {
     pub(super) fn new(body: Body) -> Self {
-        Self { body, buffer: Vec::new(), handed_out: 0 }
+        Self { body, lines: String::new(), unfinished: Vec::new() }
     }
 
     /// The events that have arrived together, of which any error is the last that counts.
@@ -46,20 +47,20 @@ impl EventStream {
     pub async fn next_events(
         &mut self,
     ) -> Result<Option<impl Iterator<Item = Result<WatchEvent<'_>, ApiError>>>, ApiError> {
-        self.buffer.drain(..self.handed_out);
-        self.handed_out = 0;
-        while self.handed_out == 0 {
-            if self.buffer.len() > MAX_OBJECT_BYTES {
+        loop {
+            if self.unfinished.len() > MAX_OBJECT_BYTES {
                 return Err(ApiError::unreadable_event("it is too large"));
             }
             let Some(data) = next_data(&mut self.body).await? else { return Ok(None) };
-            if let Some(last_newline) = data.iter().rposition(|byte| *byte == b'\n') {
-                self.handed_out = self.buffer.len() + last_newline + 1;
-            }
-            self.buffer.extend_from_slice(&data);
+            let Some(last_newline) = data.iter().rposition(|byte| *byte == b'\n') else {
+                self.unfinished.extend_from_slice(&data);
+                continue;
+            };
+            let (end_of_lines, rest) = data.split_at(last_newline + 1);
+            self.unfinished.extend_from_slice(end_of_lines);
+            self.lines = into_text(std::mem::replace(&mut self.unfinished, rest.into()));
+            return Ok(Some(serde_json::Deserializer::from_str(&self.lines).into_iter().map(event_of)));
         }
-        let lines = serde_json::Deserializer::from_slice(&self.buffer[..self.handed_out]);
-        Ok(Some(lines.into_iter().map(event_of)))
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use bytes::{Buf, Bytes};
 use kube::client::Body;
 
-use super::body::next_data;
+use super::body::{into_text, next_data};
 use super::page::Page;
 use crate::api::{Api, MAX_OBJECT_BYTES, Verb};
 use crate::error::ApiError;
@@ -48,7 +48,7 @@ impl Pager {
         };
         if let Some(item) = open_page.next_item().await? {
             self.open_page = Some(open_page);
-            return String::from_utf8(item).map(Listed::Object).map_err(ApiError::transport);
+            return Ok(Listed::Object(into_text(item)));
         }
         let metadata = open_page.page.finish().map_err(ApiError::transport)?;
         self.continue_token = metadata.r#continue;

@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use berth_objects::KEPT_DEPTH;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::read::json::Fields;
@@ -14,6 +15,8 @@ const MAX_OBJECT_BYTES: usize = 8 << 20;
 const VALUE_BYTES: usize = 4;
 /// The mappings in which the API server reads a key with no value as an empty string.
 const STRING_MAPS: [&str; 4] = ["labels", "annotations", "nodeSelector", "matchLabels"];
+/// A mapping with this key could not be parsed again, because serde_json gives the key a meaning of its own.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// What has been seen of one object so far.
 #[derive(Default)]
@@ -23,16 +26,19 @@ pub struct Tally {
     pub repeats: RefCell<Vec<String>>,
 }
 
-/// Builds a value as kubectl and the API server would read it, without nulls.
+/// Builds a value as kubectl and the API server would read it, without nulls, and without what lies below
+/// [`KEPT_DEPTH`].
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
     tally: &'a Tally,
     of_strings: bool,
+    /// How many lists and mappings are around the value.
+    depth: usize,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(tally: &'a Tally) -> Self {
-        Self { tally, of_strings: false }
+        Self { tally, of_strings: false, depth: 0 }
     }
 
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
@@ -50,7 +56,7 @@ impl<'a> Tree<'a> {
         fields: &mut Fields,
     ) -> Result<(), A::Error> {
         self.spend(key.len())?;
-        let tree = Self { of_strings: STRING_MAPS.contains(&&*key), ..self };
+        let tree = Self { of_strings: STRING_MAPS.contains(&&*key), depth: self.depth + 1, ..self };
         let value = match map.next_value_seed(tree)? {
             Value::Null if self.of_strings => Value::from(""),
             value => value,
@@ -59,7 +65,7 @@ impl<'a> Tree<'a> {
         if fields.get(&key).is_some_and(|earlier| *earlier != value) {
             self.tally.repeats.borrow_mut().push(key.clone());
         }
-        if value.is_null() {
+        if value.is_null() || key == RESERVED_KEY {
             fields.remove(&key);
         } else {
             fields.insert(key, value);
@@ -73,6 +79,9 @@ impl<'de> DeserializeSeed<'de> for Tree<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.spend(VALUE_BYTES)?;
+        if self.depth > KEPT_DEPTH {
+            return deserializer.deserialize_ignored_any(IgnoredAny).map(|_| Value::Null);
+        }
         deserializer.deserialize_any(self)
     }
 }
@@ -117,7 +126,8 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(Self::new(self.tally))? {
+        let tree = Self { of_strings: false, depth: self.depth + 1, ..self };
+        while let Some(item) = seq.next_element_seed(tree)? {
             if !item.is_null() {
                 items.push(item);
             }
