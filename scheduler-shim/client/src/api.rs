@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::error::ApiError;
 use crate::throttle::{RateLimit, Throttle};
 
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// Far above the largest object that etcd holds by default.
 pub const MAX_OBJECT_BYTES: usize = 64 << 20;
@@ -27,8 +28,13 @@ pub fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, ApiError> {
 #[derive(Clone, Copy)]
 pub enum Verb<'a> {
     Get,
+    /// The one request whose reply is not JSON.
+    GetProtobuf,
     Create(&'a Value),
+    CreateFromJson(&'a [u8]),
     Update(&'a Value),
+    UpdateFromJson(&'a [u8]),
+    UpdateFromProtobuf(&'a [u8]),
     /// A JSON merge patch, in which a list replaces the stored list.
     MergePatch(&'a Value),
     /// A patch that merges lists by their keys, such as conditions by type. Only built-in kinds take it.
@@ -37,12 +43,12 @@ pub enum Verb<'a> {
     Delete(&'a Value),
 }
 
-impl<'a> Verb<'a> {
+impl Verb<'_> {
     fn method(self) -> &'static str {
         match self {
-            Self::Get => "GET",
-            Self::Create(_) => "POST",
-            Self::Update(_) => "PUT",
+            Self::Get | Self::GetProtobuf => "GET",
+            Self::Create(_) | Self::CreateFromJson(_) => "POST",
+            Self::Update(_) | Self::UpdateFromJson(_) | Self::UpdateFromProtobuf(_) => "PUT",
             Self::MergePatch(_) | Self::StrategicPatch(_) => "PATCH",
             Self::Delete(_) => "DELETE",
         }
@@ -52,19 +58,28 @@ impl<'a> Verb<'a> {
         match self {
             Self::MergePatch(_) => "application/merge-patch+json",
             Self::StrategicPatch(_) => "application/strategic-merge-patch+json",
+            Self::UpdateFromProtobuf(_) => PROTOBUF,
             _ => "application/json",
         }
     }
 
-    fn body(self) -> Option<&'a Value> {
-        match self {
-            Self::Get => None,
+    fn body(self) -> serde_json::Result<Body> {
+        Ok(match self {
+            Self::Get | Self::GetProtobuf => Body::empty(),
+            Self::CreateFromJson(body) | Self::UpdateFromJson(body) | Self::UpdateFromProtobuf(body) => {
+                body.to_vec().into()
+            }
             Self::Create(body)
             | Self::Update(body)
             | Self::MergePatch(body)
             | Self::StrategicPatch(body)
-            | Self::Delete(body) => Some(body),
-        }
+            | Self::Delete(body) => serde_json::to_vec(body)?.into(),
+        })
+    }
+
+    /// Whether the body is a whole object.
+    pub(crate) fn sends_object(self) -> bool {
+        matches!(self.method(), "POST" | "PUT")
     }
 }
 
@@ -189,12 +204,12 @@ impl Api {
 }
 
 fn request(verb: Verb, path: &str) -> Result<Request<Body>, ApiError> {
-    let body = match verb.body() {
-        Some(body) => serde_json::to_vec(body).map_err(ApiError::transport)?.into(),
-        None => Body::empty(),
-    };
-    let request = Request::builder().method(verb.method()).uri(path).header(header::CONTENT_TYPE, verb.content_type());
-    request.body(body).map_err(ApiError::transport)
+    let mut request =
+        Request::builder().method(verb.method()).uri(path).header(header::CONTENT_TYPE, verb.content_type());
+    if matches!(verb, Verb::GetProtobuf) {
+        request = request.header(header::ACCEPT, PROTOBUF);
+    }
+    request.body(verb.body().map_err(ApiError::transport)?).map_err(ApiError::transport)
 }
 
 async fn refusal(response: Response<Body>) -> ApiError {

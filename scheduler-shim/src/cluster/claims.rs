@@ -9,8 +9,12 @@ use berth_client::{ApiError, LeaderClient, TRIES, Verb};
 use berth_devices::api::Claim;
 use berth_devices::{ClaimKey, ClaimWrite, Step, WriteOutcome};
 use berth_scheduler::PodRef;
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::opaque::Original;
 use super::pod;
 
 /// Many pods may reserve one claim at once, and each round lets one of them through.
@@ -48,11 +52,22 @@ pub async fn write_all(
     written
 }
 
+#[derive(Deserialize)]
+struct PatchedPod {
+    status: PodStatus,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodStatus {
+    extended_resource_claim_status: Option<IgnoredAny>,
+}
+
 async fn announce_extended_claim(client: &LeaderClient, pod: &PodRef, status: Value) -> Result<(), String> {
     let patch = json!({"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": status}});
-    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| berth_client::parse::<Value>(&reply));
+    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| berth_client::parse::<PatchedPod>(&reply));
     let stored = reply.map_err(|error| format!("update pod {pod} ExtendedResourceClaimStatus: {error}"))?;
-    if stored["status"]["extendedResourceClaimStatus"].is_null() {
+    if stored.status.extended_resource_claim_status.is_none() {
         return Err("the API server does not have the feature DRAExtendedResource".into());
     }
     Ok(())
@@ -75,8 +90,7 @@ pub fn claim_path(key: &ClaimKey) -> String {
 }
 
 fn parse(reply: &[u8]) -> Result<Arc<Claim>, ApiError> {
-    let json = str::from_utf8(reply).map_err(ApiError::transport)?;
-    Ok(Claim::parse(json).map_err(ApiError::transport)?.into())
+    Ok(Claim::parse(&String::from_utf8_lossy(reply)).map_err(ApiError::transport)?.into())
 }
 
 impl Editor<'_> {
@@ -133,22 +147,28 @@ impl Editor<'_> {
     }
 
     async fn send(&mut self, step: Step) -> Result<(), ApiError> {
-        let uid = self.current.as_ref().map(|claim| claim.uid());
-        let options = json!({"preconditions": {"uid": uid}});
-        let (verb, path) = match &step {
-            Step::Create(claim) => (Verb::Create(claim), self.collection()),
-            Step::Update(claim) => (Verb::Update(claim), self.path()),
-            Step::UpdateStatus(claim) => (Verb::Update(claim), self.path() + "/status"),
-            Step::Delete => (Verb::Delete(&options), self.path()),
-            Step::Done | Step::Refuse(_) => return Ok(()),
+        let reply = match (step, self.current.clone()) {
+            (Step::Create(json), _) => self.change(Verb::CreateFromJson(json.as_bytes()), self.collection()).await?,
+            (Step::Update { edit, json }, Some(claim)) => {
+                let original = Original { client: self.client, path: &self.path(), claim: &claim };
+                let body = original.body_for(&edit, json).await?;
+                let subresource = if edit.is_of_status() { "/status" } else { "" };
+                self.change(body.verb(), self.path() + subresource).await?
+            }
+            (Step::Delete, Some(claim)) => {
+                let options = json!({"preconditions": {"uid": claim.uid()}});
+                self.change(Verb::Delete(&options), self.path()).await?;
+                return self.read().await;
+            }
+            _ => return Ok(()),
         };
-        self.may_have_written = true;
-        let reply = self.client.send_once(verb, &path).await?;
-        if matches!(step, Step::Delete) {
-            return self.read().await;
-        }
         self.current = Some(parse(&reply)?);
         Ok(())
+    }
+
+    async fn change(&mut self, verb: Verb<'_>, path: String) -> Result<Bytes, ApiError> {
+        self.may_have_written = true;
+        self.client.send_once(verb, &path).await
     }
 
     async fn read(&mut self) -> Result<(), ApiError> {

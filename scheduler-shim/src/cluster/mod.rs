@@ -18,6 +18,7 @@ mod health;
 mod inbox;
 mod labels;
 mod lister;
+mod opaque;
 mod patches;
 mod pod;
 mod reader;

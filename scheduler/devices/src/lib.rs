@@ -11,6 +11,7 @@
 
 mod allocator;
 pub mod api;
+mod edit;
 mod extended;
 mod inventory;
 mod pod_claims;
@@ -19,6 +20,7 @@ mod trial;
 mod write;
 
 pub use self::allocator::{Choices, Offer, Refusal};
+pub use self::edit::Edit;
 pub use self::extended::{claimed_devices, class_backing};
 pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
 pub use self::pod_claims::{PodClaims, Reservation};

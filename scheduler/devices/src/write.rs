@@ -5,9 +5,8 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
 use crate::api::{Allocation, Claim, Consumer};
+use crate::edit::Edit;
 use crate::inventory::ClaimKey;
 
 /// Keeps a claim, and so the record of its devices, until it is deallocated.
@@ -29,9 +28,13 @@ pub struct ClaimWrite {
 
 pub enum Step {
     Done,
-    Create(Value),
-    Update(Value),
-    UpdateStatus(Value),
+    /// Has the new claim's JSON.
+    Create(String),
+    /// `json` is the current version after the edit.
+    Update {
+        edit: Edit,
+        json: String,
+    },
     Delete,
     /// The claim has changed so that the pod cannot have it.
     Refuse(String),
@@ -44,20 +47,16 @@ impl std::fmt::Debug for ClaimWrite {
     }
 }
 
-/// A copy of the claim's JSON, with one field of `metadata` or `status` replaced.
-fn edited(claim: &Claim, part: &str, fields: Value) -> Value {
-    let mut object: serde_json::Map<String, Value> = serde_json::from_str(claim.json()).unwrap_or_default();
-    let mut merged = object.remove(part).and_then(|it| it.as_object().cloned()).unwrap_or_default();
-    merged.extend(fields.as_object().cloned().unwrap_or_default());
-    merged.retain(|_, value| !value.is_null());
-    object.insert(part.into(), merged.into());
-    object.into()
+fn update(claim: &Claim, edit: Edit) -> Step {
+    edit.apply_to(claim).map_or_else(unwritable, |json| Step::Update { edit, json })
 }
 
-/// As they are written, since a consumer may have fields that Berth does not know.
-fn consumers(claim: &Claim) -> Vec<Value> {
-    let object: Value = serde_json::from_str(claim.json()).unwrap_or_default();
-    object["status"]["reservedFor"].as_array().cloned().unwrap_or_default()
+fn creation(claim: &Claim) -> Step {
+    Edit::SetFinalizers(vec![FINALIZER.into()]).apply_to(claim).map_or_else(unwritable, Step::Create)
+}
+
+fn unwritable(error: serde_json::Error) -> Step {
+    Step::Refuse(format!("the claim cannot be written: {error}"))
 }
 
 impl ClaimWrite {
@@ -95,49 +94,43 @@ impl ClaimWrite {
             Some(claim) if self.is_undoing => self.release(claim),
             Some(claim) => self.reserve(claim),
             None if self.is_undoing => Step::Done,
-            None if self.is_ours && current.is_none() => {
-                Step::Create(edited(&self.claim, "metadata", json!({"finalizers": [FINALIZER]})))
-            }
+            None if self.is_ours && current.is_none() => creation(&self.claim),
             None => Step::Refuse(format!("claim {} got deleted in the meantime", self.key)),
         }
     }
 
     fn reserve(&self, claim: &Claim) -> Step {
         let refuse = |what: &str| Step::Refuse(format!("claim {} got {what} in the meantime", self.key));
-        let mut status = json!({});
-        match claim.allocation() {
+        let consumer = self.consumer.clone();
+        let finalizers = &claim.metadata().finalizers;
+        let edit = match claim.allocation() {
             Some(allocation) if !allocation.has_same_devices(&self.allocation) => return refuse("allocated elsewhere"),
-            Some(_) if claim.is_reserved_for(&self.consumer.uid) => return Step::Done,
+            Some(_) if claim.is_reserved_for(&consumer.uid) => return Step::Done,
             _ if claim.is_being_deleted() => return refuse("deleted"),
-            Some(_) => {}
+            Some(_) => Edit::AddConsumer(consumer),
             None if !self.owns_allocation => return refuse("deallocated"),
-            None if !claim.metadata().finalizers.iter().any(|it| it == FINALIZER) => {
-                let finalizers = claim.metadata().finalizers.iter().map(String::as_str).chain([FINALIZER]);
-                return Step::Update(edited(claim, "metadata", json!({"finalizers": Vec::from_iter(finalizers)})));
+            None if finalizers.iter().any(|it| it == FINALIZER) => {
+                Edit::Allocate(Arc::clone(&self.allocation), consumer)
             }
-            None => status["allocation"] = json!(self.allocation),
-        }
-        let mut consumers = consumers(claim);
-        consumers.push(json!(self.consumer));
-        status["reservedFor"] = consumers.into();
-        Step::UpdateStatus(edited(claim, "status", status))
+            None => Edit::SetFinalizers(finalizers.iter().cloned().chain([FINALIZER.into()]).collect()),
+        };
+        update(claim, edit)
     }
 
     fn release(&self, claim: &Claim) -> Step {
-        let mut others = consumers(claim);
-        others.retain(|consumer| consumer["uid"] != self.consumer.uid);
+        let uid = &self.consumer.uid;
+        let has_others = claim.reserved_for().iter().any(|consumer| consumer.uid != *uid);
         let is_as_we_left_it = claim.allocation().is_some_and(|it| it.has_same_devices(&self.allocation));
-        if self.owns_allocation && others.is_empty() && is_as_we_left_it {
-            let status = json!({"allocation": null, "reservedFor": null, "devices": null});
-            return Step::UpdateStatus(edited(claim, "status", status));
+        if self.owns_allocation && !has_others && is_as_we_left_it {
+            return update(claim, Edit::Deallocate);
         }
-        if claim.is_reserved_for(&self.consumer.uid) {
-            return Step::UpdateStatus(edited(claim, "status", json!({"reservedFor": others})));
+        if claim.is_reserved_for(uid) {
+            return update(claim, Edit::RemoveConsumer { uid: uid.clone() });
         }
         let mut finalizers = claim.metadata().finalizers.clone();
         finalizers.retain(|finalizer| finalizer != FINALIZER);
         if claim.allocation().is_none() && finalizers.len() < claim.metadata().finalizers.len() {
-            return Step::Update(edited(claim, "metadata", json!({"finalizers": finalizers})));
+            return update(claim, Edit::SetFinalizers(finalizers));
         }
         if self.is_ours && !claim.is_being_deleted() { Step::Delete } else { Step::Done }
     }

@@ -35,7 +35,7 @@ impl LeaderClient {
     pub async fn send_once(&self, verb: Verb<'_>, path: &str) -> Result<Bytes, ApiError> {
         // The term is checked after the wait for the rate limit, which can be long.
         self.api.throttle().await;
-        let query = if matches!(verb, Verb::Create(_) | Verb::Update(_)) { &self.query } else { "" };
+        let query = if verb.sends_object() { &self.query } else { "" };
         let path = format!("{path}{query}");
         let mut call = pin!(self.api.call_unthrottled(verb, &path));
         loop {

@@ -15,6 +15,8 @@ use crate::identity::micro_time;
 pub struct Lease {
     metadata: Map<String, Value>,
     spec: Spec,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
@@ -22,7 +24,7 @@ pub struct Lease {
 struct Spec {
     holder_identity: Option<String>,
     lease_duration_seconds: Option<u64>,
-    lease_transitions: Option<u32>,
+    lease_transitions: Option<i32>,
     acquire_time: Option<String>,
     renew_time: Option<String>,
     #[serde(flatten)]
@@ -49,7 +51,7 @@ impl Lease {
 
     /// A deleted Lease says nothing of its holder, who may not have noticed yet, so the spec stays.
     pub fn deleted(&self) -> Self {
-        Self { metadata: Map::new(), spec: self.spec.clone() }
+        Self { spec: self.spec.clone(), ..Self::default() }
     }
 
     /// The Lease as it should be once `identity` has taken or renewed it.

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::common::{Amount, nullable};
+use super::common::{Amount, RawObject, nullable};
 use super::node_selector::NodeSelector;
 use super::taints::Toleration;
 
@@ -51,15 +50,24 @@ pub struct AllocatedDevice {
 
 /// Settings for a driver.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[serde(try_from = "RawObject")]
 pub struct Config {
     /// `FromClass` or `FromClaim`; empty in a claim's spec.
     pub source: String,
     /// Empty for all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<String>,
+    /// All other fields, such as `opaque`. Only the driver knows what they mean.
     #[serde(flatten)]
-    pub settings: Map<String, Value>,
+    pub settings: RawObject,
+}
+
+impl TryFrom<RawObject> for Config {
+    type Error = serde_json::Error;
+
+    fn try_from(mut fields: RawObject) -> serde_json::Result<Self> {
+        Ok(Self { source: fields.take("source")?, requests: fields.take("requests")?, settings: fields })
+    }
 }
 
 impl Allocation {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_objects::{Deep, Metadata, OwnerReference, parse};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::allocation::{AllocatedDevice, Allocation, Config};
@@ -126,6 +127,7 @@ struct DeviceStatus {
     device: String,
     #[serde(deserialize_with = "nullable")]
     conditions: Vec<Condition>,
+    data: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -173,6 +175,12 @@ impl Claim {
 
     pub fn allocation(&self) -> Option<&Arc<Allocation>> {
         self.status.allocation.as_ref()
+    }
+
+    /// Whether the status holds JSON of a driver's own.
+    pub fn has_opaque_status(&self) -> bool {
+        let has_config = self.allocation().is_some_and(|allocation| !allocation.devices.config.is_empty());
+        has_config || self.status.devices.iter().any(|device| device.data.is_some())
     }
 
     pub fn reserved_for(&self) -> &[Consumer] {

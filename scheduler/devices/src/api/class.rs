@@ -1,7 +1,8 @@
 //! DeviceClass.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+
+use super::common::RawObject;
 
 /// A DeviceClass's `spec`.
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -9,7 +10,7 @@ use serde_json::{Map, Value};
 pub struct Class {
     pub selectors: Vec<Selector>,
     /// For the driver.
-    pub config: Vec<Map<String, Value>>,
+    pub config: Vec<RawObject>,
     pub extended_resource_name: Option<String>,
 }
 

@@ -12,7 +12,7 @@ mod taints;
 pub use self::allocation::{AllocatedDevice, Allocation, Config};
 pub use self::claim::{Claim, ClaimSpec, Constraint, Consumer, Mode, Readiness, Request, Wish};
 pub use self::class::{Class, Selector};
-pub use self::common::{Amount, is_pod_group};
+pub use self::common::{Amount, RawObject, is_pod_group};
 pub use self::node_selector::NodeSelector;
 pub use self::object::{CLAIMS, CLASSES, DeviceObject, KINDS, SLICES, TAINT_RULES};
 pub use self::slice::{Attribute, Capacity, Device, Reach, Scalar, Slice, qualify};

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use berth_abi::Kind;
 use berth_objects::{BuiltIn, kinds, parse};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::claim::Claim;
+use super::allocation::AllocatedDevice;
+use super::claim::{Claim, Consumer};
 use super::class::Class;
+use super::common::nullable;
 use super::slice::Slice;
 use super::taints::TaintRule;
 
@@ -36,7 +38,48 @@ fn spec<T: DeserializeOwned>(json: &str) -> Result<Option<T>> {
     Ok(parse::<WithSpec<T>>(json)?.spec)
 }
 
+/// The fields of a claim that bear on the pods that do not use it.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Holdings {
+    metadata: Identity,
+    status: HoldingStatus,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    uid: String,
+    resource_version: String,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HoldingStatus {
+    allocation: Option<HeldAllocation>,
+    reserved_for: Vec<Consumer>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct HeldAllocation {
+    devices: HeldDevices,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct HeldDevices {
+    #[serde(deserialize_with = "nullable")]
+    results: Vec<AllocatedDevice>,
+}
+
 impl DeviceObject {
+    /// Of a claim that cannot be read whole, just which devices it holds, and for whom.
+    pub fn holdings_of_claim(json: &str) -> Result<Self> {
+        let holdings: Holdings = serde_json::from_str(json)?;
+        Ok(Self::Claim(Claim::parse(&serde_json::to_string(&holdings)?)?.into()))
+    }
+
     /// `None` for another kind.
     pub fn parse(kind: Kind, json: &str) -> Result<Option<Self>> {
         Ok(Some(match kind {
