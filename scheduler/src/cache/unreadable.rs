@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth_abi::OwnedKind;
-use berth_abi::{Events, Kind};
+use berth_abi::{Events, Kind, Pod};
+use berth_devices::PodClaims;
+use berth_devices::api::{CLAIMS, KINDS};
 
 use crate::events::EventSet;
 use crate::ingest::{Change, Role, Unreadable};
@@ -45,7 +47,7 @@ impl UnreadableObjects {
         let events = self.remove(&id.kind, &id.key);
         match &object.role {
             Role::BoundPod { node, .. } => *self.blocked_nodes.entry(node.clone()).or_default() += 1,
-            Role::Other => {
+            Role::Claim(_) | Role::Other => {
                 self.others.insert(id.clone());
             }
             Role::PendingPod { .. } | Role::IdlePod | Role::Node => {}
@@ -114,8 +116,18 @@ impl UnreadableObjects {
             .find(|object| object.metadata.namespace.is_empty() || object.metadata.namespace == namespace)
     }
 
+    /// One of the pod's own claims, or else an object that leaves it unknown which devices are free.
+    pub fn find_hiding_devices(&self, pod: Pod) -> Option<&Unreadable> {
+        if self.others.is_empty() {
+            return None;
+        }
+        let own_claim = PodClaims::keys_of(pod).iter().find_map(|key| self.get(CLAIMS, &key.to_string()));
+        let kinds = KINDS.map(Into::into);
+        own_claim.or_else(|| self.find_of_kinds(&kinds).find(|object| matches!(object.role, Role::Other)))
+    }
+
     /// The objects of these kinds, other than pods and nodes.
-    pub fn find_of_kinds<'a>(&'a self, kinds: &[OwnedKind]) -> impl Iterator<Item = &'a Unreadable> {
+    fn find_of_kinds<'a>(&'a self, kinds: &[OwnedKind]) -> impl Iterator<Item = &'a Unreadable> {
         self.others.iter().filter(|id| kinds.contains(&id.kind)).filter_map(|id| self.objects.get(id))
     }
 

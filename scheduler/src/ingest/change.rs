@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use berth_abi::{Kind, OwnedKind};
 use berth_devices::api::DeviceObject;
-use berth_objects::{Document, Metadata, NodeRecord, PodRecord, protobuf};
+use berth_objects::{Document, Metadata, NodeRecord, PodRecord, parse_free_form, protobuf};
 use rustc_hash::FxHashSet;
 
 use super::document::{document, selector_document};
@@ -80,7 +80,7 @@ impl Change {
         match self {
             Self::Node(node) => Some(Unreadable::of_node(node, reason)),
             Self::Pod(pod, _) => Some(Unreadable::of_pod(pod, reason)),
-            Self::Object { kind, key, .. } => Some(Unreadable::of_object(kind, key, reason)),
+            Self::Object { kind, key, devices, .. } => Some(Unreadable::of_object(kind, key, devices.as_ref(), reason)),
             _ => None,
         }
     }
@@ -92,7 +92,7 @@ fn parse_node(kind: &OwnedKind, form: Form, json: &str) -> anyhow::Result<Change
         node.document = Some(document(kind, json)?);
     }
     if form.protobuf {
-        node.protobuf = Some(protobuf::encode_node(&serde_json::from_str(json)?));
+        node.protobuf = Some(protobuf::encode_node(&parse_free_form(json)?));
     }
     Ok(Change::Node(Box::new(node)))
 }
@@ -103,7 +103,7 @@ fn parse_pod(kind: &OwnedKind, form: Form, json: &str) -> anyhow::Result<Change>
         pod.document = Some(document(kind, json)?);
     }
     if form.protobuf {
-        pod.protobuf = Some(protobuf::encode_pod(&serde_json::from_str(json)?));
+        pod.protobuf = Some(protobuf::encode_pod(&parse_free_form(json)?));
     }
     let manifest = pod.is_pending().then(|| json.into());
     Ok(Change::Pod(Box::new(pod), manifest))

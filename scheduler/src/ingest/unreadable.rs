@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use berth_abi::{Kind, OwnedKind};
+use berth_devices::api::{CLAIMS, DeviceObject};
 use berth_objects::{Metadata, NodeRecord, PodRecord, ScheduledCondition};
 use serde::Deserialize;
 
@@ -34,6 +35,8 @@ pub(crate) enum Role {
     /// The pod has finished, or is being deleted before it was bound.
     IdlePod,
     Node,
+    /// A resource claim of which it is known which devices it holds, so that only its own pods need wait.
+    Claim(DeviceObject),
     Other,
 }
 
@@ -78,6 +81,7 @@ impl Unreadable {
         let role = match kind.as_kind() {
             Kind::POD => role_of_pod(&metadata, serde_json::from_str(json)?),
             Kind::NODE => Role::Node,
+            CLAIMS => DeviceObject::holdings_of_claim(json).map_or(Role::Other, Role::Claim),
             _ => Role::Other,
         };
         Ok(Self::new(Arc::clone(kind), metadata, role, reason))
@@ -107,10 +111,11 @@ impl Unreadable {
         Self::new(Arc::new(Kind::POD.into()), metadata, role, reason)
     }
 
-    pub(super) fn of_object(kind: &Arc<OwnedKind>, key: &str, reason: &str) -> Self {
+    pub(super) fn of_object(kind: &Arc<OwnedKind>, key: &str, devices: Option<&DeviceObject>, reason: &str) -> Self {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         let metadata = Metadata { name: name.into(), namespace: namespace.into(), ..Metadata::default() };
-        Self::new(Arc::clone(kind), metadata, Role::Other, reason)
+        let claim = devices.filter(|_| kind.as_kind() == CLAIMS);
+        Self::new(Arc::clone(kind), metadata, claim.cloned().map_or(Role::Other, Role::Claim), reason)
     }
 }
 

@@ -36,6 +36,6 @@ pub(crate) fn report_unreadable(object: Unreadable, profiles: &Profiles) -> Vec<
             note: format!("{message}; it places no pod there"),
         }],
         // Each pod that such an object holds up names it in its own message.
-        Role::Other | Role::IdlePod => Vec::new(),
+        Role::Claim(_) | Role::Other | Role::IdlePod => Vec::new(),
     }
 }
