@@ -8,7 +8,7 @@ use crate::{assert_settles, config, wait_cached};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
-fn class(name: &str, provisioner: &str) -> Value {
+pub fn class(name: &str, provisioner: &str) -> Value {
     json!({
         "apiVersion": "storage.k8s.io/v1",
         "kind": "StorageClass",
@@ -18,7 +18,7 @@ fn class(name: &str, provisioner: &str) -> Value {
     })
 }
 
-fn create_volume(api: &Api, name: &str, class: &str, node: &str) -> Value {
+pub fn create_volume(api: &Api, name: &str, class: &str, node: &str) -> Value {
     let on_node = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]});
     let volume = api.create(&json!({
         "apiVersion": "v1",
@@ -36,7 +36,7 @@ fn create_volume(api: &Api, name: &str, class: &str, node: &str) -> Value {
 }
 
 /// A claim, and a pod of one CPU that uses it.
-fn create_user(api: &Api, name: &str, class: &str) -> (Value, Value) {
+pub fn create_user(api: &Api, name: &str, class: &str) -> (Value, Value) {
     let claim = api.create(&json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",

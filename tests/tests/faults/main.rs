@@ -12,8 +12,11 @@ mod leaders;
 mod lists;
 mod memory;
 mod network;
+mod odd_objects;
+mod opaque;
 mod pool;
 mod reports;
+mod untouched;
 mod watches;
 mod writes;
 
