@@ -96,7 +96,7 @@ fn is_name(text: &str) -> bool {
 
 fn get_pod(session: &Session, namespace: &str, name: &str) -> anyhow::Result<Value> {
     match session.runtime().block_on(session.api().call(Verb::Get, &pod_path(namespace, name))) {
-        Ok(reply) => Ok(berth_client::parse(&reply)?),
+        Ok(reply) => Ok(berth_objects::parse_free_form(&String::from_utf8_lossy(&reply))?),
         Err(error) if error.is_not_found() => Err(anyhow!("there is no pod {namespace}/{name}").context(BadInput)),
         Err(error) => Err(error.into()),
     }

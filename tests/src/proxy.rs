@@ -325,10 +325,11 @@ impl Proxy {
             }
             // Small pages, so that a small cluster is listed as a large one is.
             let path = path.replace("limit=500", "limit=10");
-            let headers = Vec::from_iter(header("content-type").map(|value| ("Content-Type", value)));
+            let headers =
+                Vec::from_iter(["content-type", "accept"].into_iter().filter_map(|it| Some((it, header(it)?))));
             let response = self.upstream.open(method, &path, &headers, &body).map_err(io::Error::other)?;
             let code = response.status().as_u16();
-            let answer = response.into_body().into_reader();
+            let mut answer = response.into_body().into_reader();
             self.state.0.lock().unwrap().answered.push((subject, code));
             std::thread::sleep(delay);
             if fault == Some(Fault::LoseReply) {
@@ -337,7 +338,12 @@ impl Proxy {
             if code == 200 && path.contains("watch=1") {
                 return self.stream(client, &path, delayed(BufReader::new(answer), delay));
             }
-            reply(client, code, self.rewritten(io::read_to_string(answer)?).as_bytes())?;
+            let mut body = Vec::new();
+            answer.read_to_end(&mut body)?;
+            match String::from_utf8(body) {
+                Ok(text) => reply(client, code, self.rewritten(text).as_bytes())?,
+                Err(binary) => reply(client, code, binary.as_bytes())?,
+            }
         }
     }
 

@@ -74,7 +74,7 @@ impl Lookups {
 
     async fn get_text(&self, path: &str) -> Result<Option<String>, ApiError> {
         let reply = found(self.api.call(Verb::Get, path).await)?;
-        reply.map(|json| String::from_utf8(json.into()).map_err(ApiError::transport)).transpose()
+        Ok(reply.map(|json| String::from_utf8_lossy(&json).into_owned()))
     }
 }
 

@@ -99,11 +99,10 @@ impl<'a> DynamicResources<'a> {
         self.env.cache.pod_ref(self.cycle.pod())
     }
 
-    /// A claim in any namespace may hold any device.
     fn why_devices_are_unknown(&self) -> Option<String> {
         let kinds = berth_devices::api::KINDS.map(Into::into);
         let refusal = self.env.cache.refusal_of(&kinds).map(String::from);
-        refusal.or_else(|| Some(self.env.unreadable.find_of_kinds(&kinds).next()?.to_string()))
+        refusal.or_else(|| Some(self.env.unreadable.find_hiding_devices(self.pod())?.to_string()))
     }
 
     fn status_of(&self, hook: Hook, refusal: &Refusal) -> Status {

@@ -232,6 +232,10 @@ impl Scheduler {
             Role::PendingPod { .. } if known_pod.is_some_and(|pod| self.binder.may_be_bound(pod, &self.env)) => {}
             Role::PendingPod { .. } | Role::IdlePod => self.delete_pod(&object.key),
             Role::Node => self.remove_node(&object.key, &object.to_string()),
+            Role::Claim(holdings) => {
+                self.new_events |= self.env.cache.remove_object(&object.kind, &object.key);
+                self.env.cache.inventory_mut().set(CLAIMS, &object.metadata.namespace, &object.metadata.name, holdings);
+            }
             Role::Other => self.new_events |= self.env.cache.remove_object(&object.kind, &object.key),
         }
         self.new_events |= self.env.unreadable.insert(object, postponed);

@@ -84,7 +84,14 @@ impl Applier {
 
     fn expand(&mut self, object: &Object, plan: Plan, warn: &mut dyn FnMut(String)) -> Result<()> {
         let origin = object.origin();
-        let mut maker = PodMaker::new(object, plan.replica_set.as_deref(), &self.admission, warn)?;
+        let mut maker = match PodMaker::new(object, plan.replica_set.as_deref(), &self.admission, warn) {
+            // In the cluster, too, such a workload gets no pods, and harms no other.
+            Err(error) if object.is_applied() => {
+                warn(format!("its missing pods are left out: {error:#}"));
+                return self.creation.create(&origin, object.tree()?, Creator::Controller);
+            }
+            maker => maker?,
+        };
         if self.dates_pods && !object.is_applied() {
             maker.date_pods();
         }

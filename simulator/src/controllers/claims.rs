@@ -40,8 +40,8 @@ fn write_one(scheduler: &mut Scheduler, write: &ClaimWrite) -> Result<Option<Str
         match write.next_step(scheduler.claim(write.key()).map(Arc::as_ref)) {
             Step::Done => return Ok(None),
             Step::Refuse(reason) => return Ok(Some(reason)),
-            Step::Create(claim) | Step::Update(claim) | Step::UpdateStatus(claim) => {
-                store(scheduler, write.key(), claim)?
+            Step::Create(json) | Step::Update { json, .. } => {
+                store(scheduler, write.key(), serde_json::from_str(&json)?)?
             }
             Step::Delete => {
                 scheduler.apply(Change::Deleted { kind: Arc::new(CLAIMS.into()), key: write.key().to_string() })?

@@ -155,8 +155,10 @@ fn bombs_and_oversized_input_are_refused() {
     let wide = |copies| format!("a: &a {}\nb: [{}]", "x".repeat(10_000), "*a, ".repeat(copies));
     assert_refused(try_load(&[&wide(1000)]), "larger than 8 MiB");
     assert_refused(try_load(&[wide(700).as_str(); 6]), "many times the size of the file");
-    assert_refused(try_load(&[&format!("a: {}", "[".repeat(100) + &"]".repeat(100))]), "nested too deeply");
-    assert_refused(try_load(&[&format!("{{\"a\": {}", "[".repeat(100_000))]), "recursion limit");
+    assert_refused(try_load(&[&("[".repeat(200) + &"]".repeat(200))]), "nested too deeply");
+    assert_refused(try_load(&[&format!("a:\n{}x", "- ".repeat(100_000))]), "nested too deeply");
+    assert_refused(try_load(&[&format!("{{\"items\": {}", "[".repeat(100_000))]), "recursion limit");
+    assert_refused(try_load(&[&format!("{{\"a\": {}", "[".repeat(100_000))]), "EOF while parsing");
     assert_refused(try_load(&[&format!("[{{\"a\": 1}}{}]", ",0".repeat(2_000_000))]), "more than 2000000 items");
 
     let sparse = tempfile::NamedTempFile::new().unwrap();

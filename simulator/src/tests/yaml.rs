@@ -104,8 +104,8 @@ fn faults_are_refused_with_their_line() {
 
 #[test]
 fn limits_hold_through_aliases_and_merges() {
-    let nested = |inner: &str| "[".repeat(40) + inner + &"]".repeat(40);
-    let deep = format!("{{a: &a {}, b: {}}}", nested(""), nested("*a"));
+    let nested = |inner: &str| "[".repeat(70) + inner + &"]".repeat(70);
+    let deep = format!("{{a: &a {}, <<: {{b: {}}}}}", nested(""), nested("*a"));
     assert_refused(try_load(&[&thing(&deep)]), "nested too deeply");
 
     let repeated = format!("{{a: &a {{text: {}}}, <<: [{}]}}", "x".repeat(10_000), "*a, ".repeat(10_000));

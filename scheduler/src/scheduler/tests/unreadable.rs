@@ -75,12 +75,12 @@ fn a_node_gets_a_warning_and_no_pod_on_the_strength_of_an_earlier_version() {
 fn another_object_holds_up_the_plugins_that_read_it_for_its_namespace_alone() {
     let mut world = World::new();
     world.put(node("a", 4));
-    let nested = (0..200).fold(json!(1), |inner, _| json!([inner]));
-    world.put(json!({"kind": "ConfigMap", "metadata": {"name": "deep", "namespace": "default"}, "data": nested}));
+    let data = "x".repeat(9 << 20);
+    world.put(json!({"kind": "ConfigMap", "metadata": {"name": "huge", "namespace": "default"}, "data": data}));
     world.put(pod("near", 1));
     world.put(with(pod("far", 1), "metadata.namespace", "other"));
     world.run_for(0);
-    assert!(world.message_of("near").contains("Berth cannot read ConfigMap default/deep"));
+    assert!(world.message_of("near").contains("Berth cannot read ConfigMap default/huge"));
     assert_eq!(world.node_of("far"), Some("a"));
 
     world.report(Change::Listed {

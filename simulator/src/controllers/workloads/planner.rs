@@ -53,7 +53,15 @@ impl Workloads {
                 continue;
             }
             let family = families.get(&workload.key()).unwrap_or(&no_family);
-            let Some(plan) = planner.plan(workload, family).with_context(|| workload.origin())? else { continue };
+            let plan = match planner.plan(workload, family) {
+                // One user's workload in a cluster must not stop everybody's simulation.
+                Err(error) if workload.is_applied() => {
+                    planner.warnings.push(format!("{}: its missing pods are left out: {error:#}", workload.origin()));
+                    None
+                }
+                plan => plan.with_context(|| workload.origin())?,
+            };
+            let Some(plan) = plan else { continue };
             this.deleted_pods.extend(plan.deleted.iter().map(|name| Key::new("Pod", workload.namespace(), name)));
             if !plan.pods.is_empty() {
                 this.plans.insert(workload.key(), plan);
@@ -142,10 +150,11 @@ impl Planner<'_> {
     }
 
     fn count(&mut self, workload: &Object, count: usize) -> Result<()> {
-        self.pods += count;
-        ensure!(self.pods <= MAX_PODS, "its {count} pods take the workloads past {MAX_PODS} pods in all");
-        self.bytes += count * workload.json().len();
-        ensure!(self.bytes <= MAX_CREATED_BYTES, "its {count} pods take the workloads past 2 GiB in all");
+        let pods = self.pods + count;
+        ensure!(pods <= MAX_PODS, "its {count} pods take the workloads past {MAX_PODS} pods in all");
+        let bytes = self.bytes + count * workload.json().len();
+        ensure!(bytes <= MAX_CREATED_BYTES, "its {count} pods take the workloads past 2 GiB in all");
+        (self.pods, self.bytes) = (pods, bytes);
         Ok(())
     }
 }

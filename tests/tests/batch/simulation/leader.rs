@@ -194,7 +194,7 @@ fn write_claim(write: &ClaimWrite, world: &mut World) -> (WriteOutcome, Option<S
         match write.next_step(current.as_ref()) {
             Step::Done => return (outcome, None),
             Step::Refuse(reason) => return (outcome, Some(reason)),
-            Step::Create(claim) | Step::Update(claim) | Step::UpdateStatus(claim) => world.store.put(claim),
+            Step::Create(json) | Step::Update { json, .. } => world.store.put(json.parse().unwrap()),
             Step::Delete => world.store.delete(&key),
         }
     }
