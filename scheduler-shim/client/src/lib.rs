@@ -15,6 +15,7 @@ mod error;
 pub mod identity;
 mod leader;
 mod read;
+mod text;
 mod throttle;
 mod version;
 
@@ -25,4 +26,5 @@ pub use self::credentials::UNAUTHORIZED;
 pub use self::error::{ApiError, TRIES, with_retries};
 pub use self::leader::{Candidate, Election, Elector, LeaderClient, Term};
 pub use self::read::{Collection, EventStream, Listed, Offer, Pager, WatchEvent};
+pub use self::text::into_text;
 pub use self::throttle::RateLimit;

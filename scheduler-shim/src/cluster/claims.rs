@@ -90,7 +90,7 @@ pub fn claim_path(key: &ClaimKey) -> String {
 }
 
 fn parse(reply: &[u8]) -> Result<Arc<Claim>, ApiError> {
-    Ok(Claim::parse(&String::from_utf8_lossy(reply)).map_err(ApiError::transport)?.into())
+    Ok(Claim::parse(&berth_client::into_text(reply.into())).map_err(ApiError::transport)?.into())
 }
 
 impl Editor<'_> {

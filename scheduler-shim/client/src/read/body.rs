@@ -11,12 +11,6 @@ use crate::error::ApiError;
 /// The API server sends a bookmark every minute, so a longer silence is a dead connection.
 const SILENCE: Duration = Duration::from_secs(90);
 
-/// The API server passes on opaque JSON, such as a claim's parameters, even if it is not UTF-8. As in Go, bytes that
-/// are not become U+FFFD, so that one such object cannot spoil a whole list or watch.
-pub fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-}
-
 /// `None` once the body has ended or gone silent.
 pub async fn next_data(body: &mut Body) -> Result<Option<Bytes>, ApiError> {
     while let Ok(Some(frame)) = tokio::time::timeout(SILENCE, body.frame()).await {

@@ -4,9 +4,10 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::body::{into_text, next_data};
+use super::body::next_data;
 use crate::api::MAX_OBJECT_BYTES;
 use crate::error::ApiError;
+use crate::text::into_text;
 
 /// Each variant has the JSON of the event's object.
 pub enum WatchEvent<'a> {

@@ -4,10 +4,11 @@ use anyhow::anyhow;
 use bytes::{Buf, Bytes};
 use kube::client::Body;
 
-use super::body::{into_text, next_data};
+use super::body::next_data;
 use super::page::Page;
 use crate::api::{Api, MAX_OBJECT_BYTES, Verb};
 use crate::error::ApiError;
+use crate::text::into_text;
 
 /// The next part of a list.
 pub enum Listed {
