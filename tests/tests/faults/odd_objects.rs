@@ -77,8 +77,13 @@ fn config_of(plugins: &[&str]) -> Value {
     let mut entries = Vec::new();
     for (name, file) in plugins.iter().zip(&files) {
         precompile(file);
-        let grants = if *name == "quota" { json!(["EvictAnyPriority"]) } else { json!([]) };
-        entries.push((*name, file.as_path(), json!({"grants": grants, "timeout": "60s"})));
+        let mut args = match *name {
+            "quota" => json!({"grants": ["EvictAnyPriority"]}),
+            "gpu-packing" => json!({"guestConfig": {"deviceClass": "gpu"}}),
+            _ => json!({}),
+        };
+        args["timeout"] = "60s".into();
+        entries.push((*name, file.as_path(), args));
     }
     quick(berth_tests::config(&entries))
 }
