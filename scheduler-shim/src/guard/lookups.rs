@@ -74,7 +74,7 @@ impl Lookups {
 
     async fn get_text(&self, path: &str) -> Result<Option<String>, ApiError> {
         let reply = found(self.api.call(Verb::Get, path).await)?;
-        Ok(reply.map(|json| String::from_utf8_lossy(&json).into_owned()))
+        Ok(reply.map(|json| berth_client::into_text(json.into())))
     }
 }
 

@@ -74,7 +74,7 @@ impl Routes for GuardRoutes {
         let reading = tokio::time::timeout(DEADLINE, Limited::new(request.into_body(), MAX_BODY_BYTES).collect());
         let Ok(Ok(body)) = reading.await else { return server::text(StatusCode::BAD_REQUEST, "the body is not whole") };
         let body = body.to_bytes();
-        let review: Review = match serde_json::from_str(&String::from_utf8_lossy(&body)) {
+        let review: Review = match serde_json::from_str(&berth_client::into_text(body.to_vec())) {
             Ok(review) => review,
             Err(error) => return server::text(StatusCode::BAD_REQUEST, &format!("it is no AdmissionReview: {error}")),
         };

@@ -156,7 +156,7 @@ fn bombs_and_oversized_input_are_refused() {
     assert_refused(try_load(&[&wide(1000)]), "larger than 8 MiB");
     assert_refused(try_load(&[wide(700).as_str(); 6]), "many times the size of the file");
     assert_refused(try_load(&[&("[".repeat(200) + &"]".repeat(200))]), "nested too deeply");
-    assert_refused(try_load(&[&format!("a:\n{}x", "- ".repeat(100_000))]), "nested too deeply");
+    assert_refused(try_load(&[&format!("a:\n{}x", "- ".repeat(100_000))]), "recursion limit");
     assert_refused(try_load(&[&format!("{{\"items\": {}", "[".repeat(100_000))]), "recursion limit");
     assert_refused(try_load(&[&format!("{{\"a\": {}", "[".repeat(100_000))]), "EOF while parsing");
     assert_refused(try_load(&[&format!("[{{\"a\": 1}}{}]", ",0".repeat(2_000_000))]), "more than 2000000 items");
