@@ -169,7 +169,7 @@ impl Parameters {
         let mut shown = String::new();
         let mut is_in_string = false;
         let mut is_escaped = false;
-        for character in berth_client::into_text(bytes.clone()).chars() {
+        for character in String::from_utf8_lossy(&bytes).chars() {
             match character {
                 '&' | '<' | '>' | '\u{2028}' | '\u{2029}' => shown += &format!("\\u{:04x}", u32::from(character)),
                 _ if character.is_ascii_whitespace() && !is_in_string => {}
@@ -178,7 +178,7 @@ impl Parameters {
             is_in_string ^= character == '"' && !is_escaped;
             is_escaped = !is_escaped && character == '\\';
         }
-        Self { source: source.into(), bytes, shown }
+        Self { source: source.into(), bytes, shown: berth_client::into_text(shown.into()) }
     }
 }
 
