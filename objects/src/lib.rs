@@ -16,8 +16,8 @@ pub mod yaml;
 
 pub use self::by_name::ByName;
 pub use self::manifest::{
-    Document, InvalidManifest, NodeRecord, PodRecord, ScheduledCondition, declared_condition,
-    parse, tree,
+    Document, InvalidManifest, KEPT_DEPTH, declared_condition, NodeRecord, PodRecord, ScheduledCondition, parse,
+    parse_free_form, tree, within_limits,
 };
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};
 pub use self::node_selector::NodeSelector;

@@ -3,6 +3,7 @@
 mod affinity;
 mod document;
 mod features;
+mod free_form;
 mod json;
 mod node;
 mod pod;
@@ -17,7 +18,8 @@ mod tolerations;
 mod volumes;
 
 pub use self::document::{Document, tree};
-pub use self::features::{declared_condition};
+pub use self::features::declared_condition;
+pub use self::free_form::{KEPT_DEPTH, parse_free_form, within_limits};
 pub use self::json::{InvalidManifest, parse};
 pub use self::node::NodeRecord;
 pub use self::pod::{PodRecord, ScheduledCondition};

@@ -12,9 +12,12 @@ mod leaders;
 mod lists;
 mod memory;
 mod network;
+mod odd_objects;
+mod opaque;
 mod pool;
 mod reports;
 mod selectors;
+mod untouched;
 mod watches;
 mod writes;
 

@@ -8,6 +8,7 @@ use super::body::next_data;
 use super::page::Page;
 use crate::api::{Api, MAX_OBJECT_BYTES, Verb};
 use crate::error::ApiError;
+use crate::text::into_text;
 
 /// The next part of a list.
 pub enum Listed {
@@ -48,7 +49,7 @@ impl Pager {
         };
         if let Some(item) = open_page.next_item().await? {
             self.open_page = Some(open_page);
-            return String::from_utf8(item).map(Listed::Object).map_err(ApiError::transport);
+            return Ok(Listed::Object(into_text(item)));
         }
         let metadata = open_page.page.finish().map_err(ApiError::transport)?;
         self.continue_token = metadata.r#continue;
