@@ -40,7 +40,7 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
     on_sdk::<plugins::VolumeZone>("VolumeZone", 0, &[PreFilter, Filter]),
     DefaultPlugin { name: "PodTopologySpread", weight: 2, extension_points: FILTER_AND_SCORE, make_spec: spread_spec },
     on_sdk::<plugins::InterPodAffinity>("InterPodAffinity", 2, FILTER_AND_SCORE),
-    DefaultPlugin { name: "DynamicResources", weight: 0, extension_points: DEVICE_POINTS, make_spec: devices_spec },
+    DefaultPlugin { name: "DynamicResources", weight: 2, extension_points: DEVICE_POINTS, make_spec: devices_spec },
     DefaultPlugin {
         name: "DefaultPreemption",
         weight: 0,
@@ -54,7 +54,7 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
 ];
 
 const FILTER_AND_SCORE: &[Hook] = &[PreFilter, Filter, PreScore, Score];
-const DEVICE_POINTS: &[Hook] = &[PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind];
+const DEVICE_POINTS: &[Hook] = &[PreEnqueue, PreFilter, Filter, PostFilter, Score, Reserve, PreBind];
 
 impl DefaultPlugin {
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -130,7 +130,7 @@ fn preemption_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
 fn devices_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
     let declaration = Declaration {
         abi: ABI_VERSION,
-        hooks: DEVICE_POINTS.iter().copied().fold(Hooks::NONE.with(Hook::Sign), Hooks::with),
+        hooks: DEVICE_POINTS.iter().copied().fold(Hooks::NONE.with(Hook::Sign).with(Hook::NodeGroup), Hooks::with),
         // Freed devices count as a removed pod.
         events: Events::NODE_ADDED | Events::NODE_LABELS | Events::NODE_ALLOCATABLE | Events::POD_REMOVED,
         omits_pod_document: true,

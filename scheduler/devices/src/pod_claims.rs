@@ -1,16 +1,21 @@
 //! One pod's claims, for the length of one attempt.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use berth_abi::device_request::DeviceRequestRecord;
-use berth_abi::{Node, Pod, ResourceClaim};
+use berth_abi::{Cluster, Node, Pod, ResourceClaim};
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::allocator::{self, Alternative, Candidates, Choices, ClassLimits, Demand, Offer, Refusal};
 use crate::api::{Allocation, Claim, Consumer, Readiness};
+use crate::claim_status::ClaimStatus;
 use crate::extended::{self, ExtendedRequest};
+use crate::footprint::{Footprint, Footprints, Shortage};
 use crate::inventory::{ClaimKey, Inventory};
+use crate::preference::{has_alternatives, preference};
 use crate::write::ClaimWrite;
 
 const NOT_AVAILABLE: &str = "resourceclaim not available on the node";
@@ -48,6 +53,11 @@ pub struct PodClaims {
     leftover: Option<Allocated>,
     limits: ClassLimits,
     tries_left: Cell<u32>,
+    /// `None` unless some device in the cluster takes of its node's CPU or memory.
+    footprints: Option<Footprints>,
+    has_alternatives: bool,
+    /// By the revision of each node that has passed, so that scoring need not search again.
+    preferences: RefCell<FxHashMap<u64, usize>>,
 }
 
 /// One claim's part in placing the pod on its node.
@@ -94,7 +104,7 @@ impl PodClaims {
 
     /// Whether the pod has claims, or asks for a resource that a class backs.
     pub fn are_needed(pod: Pod, inventory: &Inventory) -> bool {
-        !pod.resource_claims().is_empty() || !extended::requests_of(pod, inventory).is_empty()
+        !pod.resource_claims().is_empty() || extended::has_requests(pod, inventory)
     }
 
     /// Why the pod cannot be tried yet, if one of its claims is missing.
@@ -102,18 +112,30 @@ impl PodClaims {
         pod.resource_claims().iter().try_for_each(|reference| find(pod, reference, inventory).map(|_| ()))
     }
 
-    /// Devices that were allocated before `ready_by` should be ready by now.
-    pub fn new(pod: Pod, inventory: &Inventory, ready_by: jiff::Timestamp) -> Result<Self, Refusal> {
+    /// Devices that were allocated before `ready_by` should be ready by now. `json` is the whole pod, if it has no node.
+    pub fn new(
+        pod: Pod,
+        json: Option<&str>,
+        cluster: Cluster,
+        inventory: &Inventory,
+        ready_by: jiff::Timestamp,
+    ) -> Result<Self, Refusal> {
         let mut claims = Self {
             consumer: Consumer { resource: "pods".into(), name: pod.name().into(), uid: pod.uid().into() },
             allocated: Vec::new(),
             demands: Vec::new(),
-            extended_requests: extended::requests_of(pod, inventory),
+            extended_requests: extended::requests_of(pod, cluster, inventory),
             extended_demand: None,
             leftover: None,
             limits: ClassLimits::new(),
             tries_left: Cell::new(TRIES),
+            footprints: None,
+            has_alternatives: false,
+            preferences: RefCell::default(),
         };
+        if inventory.has_node_resources() {
+            claims.footprints = Some(Footprints::new(pod, json.unwrap_or("{}"), claims.extended_requests.clone())?);
+        }
         for reference in pod.resource_claims() {
             let (key, claim) = find(pod, reference, inventory).map_err(Refusal::unschedulable)?;
             let is_repeat =
@@ -137,6 +159,7 @@ impl PodClaims {
         ready_by: jiff::Timestamp,
     ) -> Result<(), Refusal> {
         check_settled(&key, inventory)?;
+        self.has_alternatives |= has_alternatives(claim.spec());
         let entry = inventory.entry(&key);
         let Some(allocation) = entry.and_then(|entry| entry.allocation()) else {
             self.demands.push(Demand::new(key, Arc::clone(claim), inventory)?);
@@ -151,6 +174,11 @@ impl PodClaims {
             Readiness::Failed(_) => true,
         };
         let is_held = entry.is_some_and(|entry| entry.is_held());
+        let has_other_pod = is_held || claim.reserved_for().iter().any(|other| other.uid != self.consumer.uid);
+        if has_other_pod && self.footprints.is_some() && ClaimStatus::of(allocation, inventory)?.is_for_one_pod() {
+            let reason = format!("node allocatable resource claim {} is already used by another pod", key.name);
+            return Err(Refusal::unschedulable(reason));
+        }
         self.allocated.push(Allocated {
             key,
             claim: Arc::clone(claim),
@@ -171,12 +199,29 @@ impl PodClaims {
         }
     }
 
-    /// Equal for two pods whose claims get the same verdict on every node.
+    /// Equal for two pods whose claims get the same verdict and the same preference on every node.
     pub fn signature(&self) -> Vec<u8> {
         let specs: Vec<_> = self.all_demands().map(|demand| demand.claim.spec()).collect();
         let allocated: Vec<_> = self.allocated.iter().map(|it| (&it.allocation.node_selector, it.has_failed)).collect();
         let resources: Vec<_> = self.extended_requests.iter().map(|request| &request.resource).collect();
-        serde_json::to_vec(&(specs, allocated, resources, self.leftover.is_some(), &self.limits)).unwrap_or_default()
+        let footprint = self.footprints.as_ref().map(|footprints| {
+            let demanded = self.all_demands().map(|demand| &demand.key);
+            let claims = self.allocated.iter().map(|it| &it.key).chain(demanded);
+            let devices = Vec::from_iter(self.allocated.iter().map(|it| &it.allocation.devices.results));
+            (footprints.signature(claims), devices)
+        });
+        let verdicts = (specs, allocated, resources, self.leftover.is_some(), &self.limits, footprint);
+        serde_json::to_vec(&(verdicts, self.settled_preference())).unwrap_or_default()
+    }
+
+    /// Whether a claim has a `firstAvailable` list, so that the pod may prefer some nodes.
+    pub fn has_alternatives(&self) -> bool {
+        self.has_alternatives
+    }
+
+    /// The part of every node's preference that comes from the claims that have their devices.
+    fn settled_preference(&self) -> usize {
+        self.allocated.iter().map(|it| preference(it.claim.spec(), &it.allocation)).sum()
     }
 
     /// Whether a rejection may say more about this pod than about its equals.
@@ -239,13 +284,50 @@ impl PodClaims {
         outcome
     }
 
-    pub fn check(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<(), Refusal> {
+    /// `Ok` if the node has the devices, with what it lacks of the CPU or memory that they take.
+    pub fn check(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<Option<Shortage>, Refusal> {
         let mut tries_left = self.tries_left.get().saturating_add(TRIES_PER_NODE);
         let outcome = self.on_node(pod, node, inventory, |candidates, _| {
-            allocator::search(&candidates, &self.limits, &mut tries_left).map(|_| ())
+            let picks = allocator::search(&candidates, &self.limits, &mut tries_left)?;
+            if !self.has_alternatives && self.footprints.is_none() {
+                return Ok(None);
+            }
+            let allocations = allocator::allocations(&candidates, &picks, node.name(), jiff::Timestamp::MIN);
+            let made = candidates.demands.iter().zip(&allocations);
+            let preferences = made.clone().map(|(demand, allocation)| preference(demand.claim.spec(), allocation));
+            self.preferences.borrow_mut().insert(node.revision(), preferences.sum());
+
+            let settled = self.allocated.iter().map(|it| (&it.key, &*it.allocation));
+            let all = settled.chain(made.map(|(demand, allocation)| (&demand.key, allocation)));
+            Ok(self.footprint_with(all, inventory)?.and_then(|footprint| footprint.shortage_on(node, pod)))
         });
         self.tries_left.set(tries_left);
         outcome
+    }
+
+    /// Higher for a node that meets earlier alternatives.
+    pub fn preference(&self, pod: Pod, node: Node, inventory: &Inventory) -> usize {
+        let known = || self.preferences.borrow().get(&node.revision()).copied();
+        // The node's verdict may be the one that an equal pod has got.
+        let of_demands = known().or_else(|| self.check(pod, node, inventory).ok().and_then(|_| known()));
+        self.settled_preference() + of_demands.unwrap_or(0)
+    }
+
+    /// What the pod takes of its node with these devices. `None` if they add nothing.
+    pub fn footprint(
+        &self,
+        reservations: &[Reservation],
+        inventory: &Inventory,
+    ) -> Result<Option<Rc<Footprint>>, Refusal> {
+        self.footprint_with(reservations.iter().map(|it| (&it.key, &*it.allocation)), inventory)
+    }
+
+    fn footprint_with<'a>(
+        &self,
+        allocations: impl Iterator<Item = (&'a ClaimKey, &'a Allocation)>,
+        inventory: &Inventory,
+    ) -> Result<Option<Rc<Footprint>>, Refusal> {
+        self.footprints.as_ref().map_or(Ok(None), |footprints| footprints.with(allocations, inventory))
     }
 
     pub fn offers(&self, pod: Pod, node: Node, inventory: &Inventory) -> Result<Vec<Offer>, Refusal> {

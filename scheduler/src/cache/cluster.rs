@@ -6,12 +6,13 @@ use std::rc::Rc;
 use berth_abi::OwnedKind;
 use berth_abi::{Cluster, Events, Kind, Node, NodeId, OwnedSelector, Pod, PodId, PodState, StoreId};
 use berth_devices::api::{DeviceObject, is_pod_group};
-use berth_devices::{Inventory, TrialAllocations, claims_freed_by};
+use berth_devices::{Footprint, Inventory, TrialAllocations, claims_freed_by};
 use berth_objects::{Document, NodeRecord, PodRecord};
 use berth_snapshot::{Full, SEGMENT, Snapshot, StoreFull};
 use rustc_hash::FxHashMap;
 
 use super::evictions::Evictions;
+use super::footprints::AssumedFootprints;
 use super::group_priorities::GroupPriorities;
 use super::manifest::PendingManifest;
 use super::node_selection::NodeSelection;
@@ -31,6 +32,7 @@ pub(crate) struct Cache {
     /// The manifest of each pod that has no node, whichever scheduler it names.
     pending: FxHashMap<PodId, PendingManifest>,
     evictions: Evictions,
+    footprints: AssumedFootprints,
     group_priorities: GroupPriorities,
     node_selection: NodeSelection,
     /// Kinds that the API server does not let us read, and why.
@@ -61,6 +63,7 @@ impl Cache {
             generations: FxHashMap::default(),
             pending: FxHashMap::default(),
             evictions: Evictions::default(),
+            footprints: AssumedFootprints::default(),
             group_priorities: GroupPriorities::default(),
             node_selection: NodeSelection::new(node_selector),
             polled_at: BTreeMap::new(),
@@ -188,7 +191,7 @@ impl Cache {
         let Some(group) = self.snapshot.cluster().objects(kind).get(namespace, name) else { return Ok(()) };
         for record in self.group_priorities.set_group(&format!("{namespace}/{name}"), group.document().get("spec")) {
             if let Some((pod, ranked)) = self.pod_by_uid(record.uid()).zip(self.group_priorities.apply_to(&record)) {
-                self.snapshot.update_pod(pod, &ranked)?;
+                self.update_pod(pod, &ranked)?;
             }
         }
         Ok(())
@@ -316,6 +319,8 @@ impl Cache {
     }
 
     fn update_pod(&mut self, pod: PodId, record: &PodRecord) -> Result<PodUpdate, Full> {
+        let with_footprint = self.footprints.apply_to(pod, record);
+        let record = with_footprint.as_ref().unwrap_or(record);
         let is_edited = record.is_pending() && self.snapshot.pod_differs(pod, record);
         let events = self.snapshot.update_pod(pod, record)?;
         Ok(PodUpdate { pod, is_new: false, is_edited, has_begun_to_leave: false, events: events.into() })
@@ -332,6 +337,7 @@ impl Cache {
 
     pub fn remove_pending(&mut self, pod: PodId) {
         self.pending.remove(&pod);
+        self.footprints.remove(pod);
     }
 
     /// The pods for which the watch has shown no node. Some may be assumed.
@@ -368,8 +374,24 @@ impl Cache {
         self.snapshot.assume(pod, node, now);
     }
 
+    /// Counts what an assumed pod's devices take of its node, until the pod is bound or forgotten.
+    pub fn set_footprint(&mut self, pod: PodId, footprint: Rc<Footprint>) -> Result<(), Full> {
+        self.footprints.set(pod, footprint);
+        self.store_again(pod)
+    }
+
+    fn store_again(&mut self, pod: PodId) -> Result<(), Full> {
+        let Some(record) = self.pending(pod).and_then(PendingManifest::record) else { return Ok(()) };
+        let ranked = self.group_priorities.apply_to(&record);
+        self.update_pod(pod, &ranked.unwrap_or(record)).map(|_| ())
+    }
+
     /// Undoes [`assume`](Self::assume).
     pub fn forget(&mut self, pod: PodId) -> EventSet {
+        if self.footprints.remove(pod) {
+            // In a full snapshot the pod keeps the larger requests until its next version, which overfills no node.
+            let _ = self.store_again(pod);
+        }
         if self.snapshot.forget(pod) { Events::POD_REMOVED.into() } else { EventSet::NONE }
     }
 
@@ -463,7 +485,14 @@ impl Cache {
             allocations.remove(cluster.pod_at(*pod), &mut self.inventory, is_leaving);
         }
         for pod in added {
-            if !allocations.add(cluster.pod_at(*pod), cluster.node_at(node), &mut self.inventory) {
+            let json = self.pending.get(pod).map(PendingManifest::json);
+            if !allocations.add(
+                cluster.pod_at(*pod),
+                json.as_deref(),
+                cluster.node_at(node),
+                cluster,
+                &mut self.inventory,
+            ) {
                 allocations.undo(&mut self.inventory);
                 return None;
             }
@@ -481,6 +510,11 @@ impl Cache {
     /// The node as it would be with pods added and removed, until the next update.
     pub fn view(&mut self, node: NodeId, added: &[PodId], removed: &[PodId]) -> NodeId {
         self.snapshot.view(node, added, removed)
+    }
+
+    /// Counts what the devices of a trial take of the newest view.
+    pub fn add_to_view(&mut self, devices: &TrialAllocations) {
+        self.snapshot.add_requests_to_view(devices.node_resources());
     }
 
     pub fn drop_views(&mut self) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use berth_abi::Kind;
 use berth_objects::{Document, PodRecord};
 
-use crate::ingest;
+use crate::ingest::{self, Change, Form, Keep};
 
 /// One version of the pod.
 pub(crate) struct PendingManifest {
@@ -15,6 +15,7 @@ pub(crate) struct PendingManifest {
     document: OnceCell<Rc<Document>>,
     resource_version: String,
     unsupported: Option<String>,
+    form: Form,
 }
 
 impl PendingManifest {
@@ -24,6 +25,10 @@ impl PendingManifest {
             document: OnceCell::new(),
             resource_version: record.resource_version.clone(),
             unsupported: record.unsupported.clone(),
+            form: Form {
+                document: if record.document.is_some() { Keep::Whole } else { Keep::Nothing },
+                protobuf: record.protobuf.is_some(),
+            },
         }
     }
 
@@ -33,6 +38,14 @@ impl PendingManifest {
 
     pub fn json(&self) -> Arc<str> {
         Arc::clone(&self.json)
+    }
+
+    /// Reads this version's record again.
+    pub(super) fn record(&self) -> Option<PodRecord> {
+        match Change::parse(&Arc::new(Kind::POD.into()), self.form, &self.json) {
+            Ok(Change::Pod(record, _)) => Some(*record),
+            _ => None,
+        }
     }
 
     /// Why Berth cannot judge the pod.

@@ -3,6 +3,7 @@
 mod amounts;
 mod cluster;
 mod evictions;
+mod footprints;
 mod group_priorities;
 mod manifest;
 mod node_selection;

@@ -1,6 +1,7 @@
 //! Where a cycle stands with its pod's resource claims.
 
-use berth_devices::{ClaimWrite, PodClaims, Reservation};
+use berth_devices::{CLAIM_STATUSES, ClaimWrite, PodClaims, Reservation};
+use serde_json::{Map, Value, json};
 
 use super::effects::ClaimBatch;
 use super::status::Status;
@@ -20,6 +21,8 @@ pub(super) enum ClaimsState {
 /// Claims whose devices the inventory holds for the pod.
 pub(super) struct Reserved {
     reservations: Vec<Reservation>,
+    /// What the pod's status must say of the CPU and memory that its devices take.
+    claim_statuses: Option<Value>,
     writing: Writing,
 }
 
@@ -30,9 +33,15 @@ enum Writing {
     Done { at: Millis },
 }
 
+/// The change to a pod's status after which its devices no longer add to its requests. The API server takes a
+/// missing list for the work of an old client, and keeps its own.
+pub(super) fn without_claim_statuses() -> Value {
+    json!({CLAIM_STATUSES: []})
+}
+
 impl ClaimsState {
-    pub fn reserved(reservations: Vec<Reservation>) -> Self {
-        Self::Reserved(Reserved { reservations, writing: Writing::NotBegun })
+    pub fn reserved(reservations: Vec<Reservation>, claim_statuses: Option<Value>) -> Self {
+        Self::Reserved(Reserved { reservations, claim_statuses, writing: Writing::NotBegun })
     }
 
     pub fn are_found(&self) -> bool {
@@ -68,9 +77,19 @@ impl Reserved {
             return None;
         }
         let writes: Vec<ClaimWrite> = self.writes().cloned().collect();
-        self.writing = if writes.is_empty() { Writing::Done { at: now } } else { Writing::InFlight };
-        let pod_status = self.reservations.iter().find_map(|reservation| reservation.pod_status.clone());
-        (!writes.is_empty()).then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status })
+        let pod_status = self.pod_status();
+        let is_needed = !writes.is_empty() || pod_status.is_some();
+        self.writing = if is_needed { Writing::InFlight } else { Writing::Done { at: now } };
+        is_needed.then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status })
+    }
+
+    /// The fields to set in the pod's status.
+    fn pod_status(&self) -> Option<Value> {
+        let extended = self.reservations.iter().find_map(|reservation| reservation.pod_status.clone());
+        let mut fields = Map::new();
+        fields.extend(extended.map(|status| ("extendedResourceClaimStatus".into(), status)));
+        fields.extend(self.claim_statuses.clone().map(|statuses| (CLAIM_STATUSES.into(), statuses)));
+        (!fields.is_empty()).then_some(fields.into())
     }
 
     pub fn written_since(&self) -> Option<Millis> {
@@ -83,6 +102,7 @@ impl Reserved {
     pub fn undoing(&self, pod: PodRef, ticket: Ticket) -> Option<ClaimBatch> {
         let writes: Vec<ClaimWrite> = self.writes().map(ClaimWrite::inverse).collect();
         let is_needed = self.writing != Writing::NotBegun && !writes.is_empty();
-        is_needed.then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status: None })
+        let pod_status = self.claim_statuses.is_some().then(without_claim_statuses);
+        is_needed.then_some(ClaimBatch { pod, ticket: Some(ticket), writes, pod_status })
     }
 }

@@ -1,18 +1,24 @@
 //! DynamicResources. It is not on the SDK, because it holds devices in the cache.
 
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
 use berth_abi::frame::{self, Call, Tag};
 use berth_abi::{Code, HeldClaim, Hook, NodeId, Pod, Reuse};
 use berth_devices::api::Readiness;
-use berth_devices::{ClaimWrite, Offer, PodClaims, Refusal};
+use berth_devices::{CLAIM_STATUSES, ClaimWrite, Footprint, Offer, PodClaims, Refusal, Shortage};
 use jiff::Timestamp;
+use serde_json::json;
 
-use super::claims_state::ClaimsState;
+use super::claims_state::{ClaimsState, without_claim_statuses};
 use super::cycle::Cycle;
 use super::diagnosis::Diagnosis;
 use super::effects::{ClaimBatch, PluginRequest, Request};
 use super::environment::Environment;
 use super::status::Status;
 use crate::action::PodRef;
+use crate::cache::PendingManifest;
 use crate::clock::{Millis, millis};
 use crate::configuration::{DynamicResourcesArgs, PluginIndex};
 use crate::text::printable;
@@ -21,6 +27,11 @@ const MAX_REASON_BYTES: usize = 2048;
 
 fn timestamp(time: Millis) -> Timestamp {
     Timestamp::from_millisecond(time).unwrap_or(Timestamp::MIN)
+}
+
+/// Evicting pods cannot help a pod that is larger than the whole node.
+fn code_of(shortage: &Shortage) -> Code {
+    if shortage.exceeds_node { Code::UnschedulableAndUnresolvable } else { Code::Unschedulable }
 }
 
 /// The devices that the pod could get on its node, as the ChooseDevices plugins have left them.
@@ -60,7 +71,7 @@ impl<'a> DynamicResources<'a> {
         let ready_by = timestamp(self.env.now().saturating_sub(millis(self.args.binding_timeout())));
         let claims = match self.why_devices_are_unknown() {
             Some(reason) => Err(Refusal::Error(reason)),
-            None => PodClaims::new(pod, inventory, ready_by),
+            None => PodClaims::new(pod, self.pod_json().as_deref(), self.env.cluster(), inventory, ready_by),
         };
         *self.cycle.claims_mut() = match claims {
             Ok(claims) => {
@@ -86,6 +97,7 @@ impl<'a> DynamicResources<'a> {
             (Hook::PreFilter, ClaimsState::Refused(status)) => Err(status.clone()),
             (Hook::Sign, _) => Ok(self.sign()),
             (Hook::Filter, _) => self.filter(call.nodes),
+            (Hook::NodeGroup | Hook::Score, _) => Ok(self.score(call)),
             (Hook::PreBind, ClaimsState::Reserved(_)) => self.pre_bind(),
             _ => Ok(Code::Success),
         }
@@ -93,6 +105,15 @@ impl<'a> DynamicResources<'a> {
 
     fn pod(&self) -> Pod<'_> {
         self.env.cluster().pod_at(self.cycle.pod())
+    }
+
+    fn pod_json(&self) -> Option<Arc<str>> {
+        self.env.cache.pending(self.cycle.pod()).map(PendingManifest::json)
+    }
+
+    /// An earlier leader may have written what the pod's devices take of their node.
+    fn may_have_claim_statuses(&self) -> bool {
+        self.pod_json().is_some_and(|json| json.contains(CLAIM_STATUSES))
     }
 
     fn pod_ref(&self) -> PodRef {
@@ -134,7 +155,13 @@ impl<'a> DynamicResources<'a> {
         reply.values[0] = Reuse::PerNode as i64;
         match self.cycle.claims() {
             ClaimsState::None => {}
-            ClaimsState::Found(claims) => frame::put_record(&mut reply.output, Tag::Signature, &[&claims.signature()]),
+            ClaimsState::Found(claims) => {
+                frame::put_record(&mut reply.output, Tag::Signature, &[&claims.signature()]);
+                // A node's score depends on the best preference among the other nodes.
+                if claims.has_alternatives() {
+                    reply.values[0] = Reuse::ScorePerGroup as i64;
+                }
+            }
             _ => reply.values[0] = Reuse::Never as i64,
         }
         Code::Success
@@ -151,18 +178,20 @@ impl<'a> DynamicResources<'a> {
         let mut reasons = Vec::new();
         let mut verdicts = Vec::with_capacity(nodes.len());
         for node in nodes {
-            let verdict = match claims.check(pod, cluster.node_at(*node), self.env.cache.inventory()) {
-                Ok(()) => Code::Success as i32,
-                Err(Refusal::Unschedulable(reason)) => {
-                    let position = reasons.iter().position(|known| *known == reason).unwrap_or(reasons.len());
-                    if position == reasons.len() {
-                        reasons.push(reason);
-                    }
-                    frame::verdict(Code::UnschedulableAndUnresolvable as u32, position as u32 + 1)
+            let (code, reason) = match claims.check(pod, cluster.node_at(*node), self.env.cache.inventory()) {
+                Ok(None) => {
+                    verdicts.push(Code::Success as i32);
+                    continue;
                 }
+                Ok(Some(shortage)) => (code_of(&shortage), Cow::from(shortage.reason)),
+                Err(Refusal::Unschedulable(reason)) => (Code::UnschedulableAndUnresolvable, reason),
                 Err(error) => return Err(self.status_of(Hook::Filter, &error)),
             };
-            verdicts.push(verdict);
+            let position = reasons.iter().position(|known| *known == reason).unwrap_or(reasons.len());
+            if position == reasons.len() {
+                reasons.push(reason);
+            }
+            verdicts.push(frame::verdict(code as u32, position as u32 + 1));
         }
         let reply = &mut self.env.reply;
         reply.results = verdicts;
@@ -171,6 +200,23 @@ impl<'a> DynamicResources<'a> {
             frame::put_record(&mut reply.output, Tag::Reason, &[reason.as_bytes()]);
         }
         Ok(Code::Success)
+    }
+
+    /// Prefers the nodes that meet earlier `firstAvailable` alternatives. Nodes of one preference are a node group.
+    fn score(&mut self, call: &Call) -> Code {
+        let claims = match self.cycle.claims() {
+            ClaimsState::Found(claims) if claims.has_alternatives() => claims,
+            _ => return Code::Skip,
+        };
+        let cluster = self.env.cluster();
+        let preference =
+            |node: &NodeId| claims.preference(self.pod(), cluster.node_at(*node), self.env.cache.inventory());
+        let mut scores = Vec::from_iter(call.nodes.iter().map(|node| preference(node) as i64));
+        if call.hook == Hook::Score {
+            berth_sdk::normalize(&mut scores, false);
+        }
+        self.env.reply.results = scores.into_iter().map(|score| score as i32).collect();
+        Code::Success
     }
 
     /// Whether one of the pod's claims has devices already, so that an equal pod may fare differently.
@@ -221,12 +267,29 @@ impl<'a> DynamicResources<'a> {
             }
             None => self.status_of(Hook::Reserve, &refusal),
         })?;
+        let footprint = claims.footprint(&reservations, self.env.cache.inventory());
+        let footprint = footprint.map_err(|refusal| self.status_of(Hook::Reserve, &refusal))?;
+        if let Some(footprint) = &footprint {
+            self.take_room(footprint)?;
+        }
         for reservation in &reservations {
             self.env.cache.inventory_mut().hold(&reservation.key, &reservation.allocation);
         }
         self.env.cache.publish_devices();
-        *self.cycle.claims_mut() = ClaimsState::reserved(reservations);
+        let statuses = footprint.map(|footprint| footprint.statuses().clone());
+        let statuses = statuses.or_else(|| self.may_have_claim_statuses().then(|| json!([])));
+        *self.cycle.claims_mut() = ClaimsState::reserved(reservations, statuses);
         Ok(())
+    }
+
+    /// Counts the devices' CPU and memory against the node. Plugins may have chosen other devices than Filter did.
+    fn take_room(&mut self, footprint: &Rc<Footprint>) -> Result<(), Status> {
+        if let Some(shortage) = self.pod().node().and_then(|node| footprint.shortage_on(node, self.pod())) {
+            let reason = printable(&shortage.reason.replace('\n', ", "), MAX_REASON_BYTES);
+            return Err(Status::of_plugin(self.plugin, code_of(&shortage), reason));
+        }
+        let outcome = self.env.cache.set_footprint(self.cycle.pod(), Rc::clone(footprint));
+        outcome.map_err(|full| self.status_of(Hook::Reserve, &Refusal::Error(full.to_string())))
     }
 
     /// Waits until the claims are written, and then until their devices are ready.
@@ -276,7 +339,8 @@ impl<'a> DynamicResources<'a> {
     }
 
     fn request_deallocation(&mut self, write: ClaimWrite) {
-        self.request_writes(ClaimBatch { pod: self.pod_ref(), ticket: None, writes: vec![write], pod_status: None });
+        let pod_status = self.may_have_claim_statuses().then(without_claim_statuses);
+        self.request_writes(ClaimBatch { pod: self.pod_ref(), ticket: None, writes: vec![write], pod_status });
     }
 
     fn request_writes(&mut self, batch: ClaimBatch) {
