@@ -175,17 +175,17 @@ impl Plugin for NodeResourcesFit {
     fn sign(&self, cycle: &Cycle, state: &mut State, signature: &mut Signature) -> Reuse {
         let needs = state.needs.get_or_init(|| self.needs(cycle));
         signature.add((needs.standard, &needs.scalars, &needs.backed_by_devices));
-        signature.add(state.requests.get_or_init(|| self.strategy.requests(cycle.pod())));
+        signature.add(state.requests.get_or_init(|| self.strategy.requests(cycle)));
         Reuse::PerNode
     }
 
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
-        state.requests.get_or_init(|| self.strategy.requests(cycle.pod()));
+        state.requests.get_or_init(|| self.strategy.requests(cycle));
         Status::SUCCESS
     }
 
     #[inline]
     fn score(&self, cycle: &Cycle, state: &State, node: Node) -> Result<i64, Status> {
-        Ok(self.strategy.score(state.requests.get_or_init(|| self.strategy.requests(cycle.pod())), node))
+        Ok(self.strategy.score(state.requests.get_or_init(|| self.strategy.requests(cycle)), node))
     }
 }

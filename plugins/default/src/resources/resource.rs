@@ -1,6 +1,6 @@
 //! The resources that nodes are scored by.
 
-use berth_sdk::{Amount, Node, Resources};
+use berth_sdk::{Amount, Cycle, Node, Resources};
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -23,6 +23,33 @@ pub fn with_defaults(mut specs: Vec<ResourceSpec>) -> Vec<ResourceSpec> {
 
 pub fn amount(amounts: &[Amount], name: &str) -> Option<i64> {
     amounts.iter().find(|amount| amount.name() == name).map(Amount::value)
+}
+
+/// What the pod asks of a resource that nodes are scored by.
+#[derive(Clone, Hash)]
+pub struct ScoredRequest {
+    amount: i64,
+    /// The class whose devices stand for the resource, on a node that has none of its own.
+    class: Option<String>,
+}
+
+impl ScoredRequest {
+    /// Kubernetes scores a class's devices from 1.36 on.
+    pub fn new(cycle: &Cycle, resource: &str, amount: i64) -> Self {
+        let backed = cycle.device_requests().find(|request| request.extended_resource() == Some(resource));
+        let class = backed.filter(|_| cycle.cluster().is_at_least(36)).map(|request| request.class().into());
+        Self { amount, class }
+    }
+
+    /// As [`Resource::usage`]. A device counts as used if any claim has a part of it.
+    pub fn usage(&self, resource: &Resource, node: Node) -> (i64, i64) {
+        let Some(class) = self.class.as_ref().filter(|_| resource.of(node.allocatable()) == 0) else {
+            return resource.usage(node, self.amount);
+        };
+        let devices = || node.devices().filter(|device| device.is_in_class(class));
+        let allocated = devices().filter(|device| device.is_allocated()).count() as i64;
+        (allocated.saturating_add(self.amount), devices().count() as i64)
+    }
 }
 
 /// A resource to score by.

@@ -1,9 +1,9 @@
 //! NodeResourcesFit's scoring strategies.
 
-use berth_sdk::{ContainerKind, Node, Pod};
+use berth_sdk::{ContainerKind, Cycle, Node, Pod};
 use serde::Deserialize;
 
-use super::resource::{Resource, ResourceSpec, amount, with_defaults};
+use super::resource::{Resource, ResourceSpec, ScoredRequest, amount, with_defaults};
 use crate::args::{check_range, nullable};
 use crate::arithmetic::{percent, quotient};
 
@@ -72,7 +72,7 @@ pub struct Strategy {
 pub struct Requests {
     cpu: i64,
     memory: i64,
-    others: Vec<i64>,
+    others: Vec<ScoredRequest>,
 }
 
 /// The pod's request as this plugin scores it: kube-scheduler 1.34 leaves pod-level resources out
@@ -111,11 +111,13 @@ impl Strategy {
         Ok(strategy)
     }
 
-    pub fn requests(&self, pod: Pod) -> Requests {
+    pub fn requests(&self, cycle: &Cycle) -> Requests {
+        let pod = cycle.pod();
+        let other = |name: &str| ScoredRequest::new(cycle, name, scored_request(pod, name, 0));
         Requests {
             cpu: scored_request(pod, "cpu", 100),
             memory: scored_request(pod, "memory", 200 << 20),
-            others: self.others.iter().map(|(spec, _)| scored_request(pod, &spec.name, 0)).collect(),
+            others: self.others.iter().map(|(spec, _)| other(&spec.name)).collect(),
         }
     }
 
@@ -140,7 +142,7 @@ impl Strategy {
     #[inline(never)]
     fn weigh_others(&self, requests: &Requests, node: Node) -> (i64, i64) {
         self.others.iter().zip(&requests.others).fold((0, 0), |sum, ((spec, resource), request)| {
-            let (used, capacity) = resource.usage(node, *request);
+            let (used, capacity) = request.usage(resource, node);
             let (score, weight) = self.weigh(used, capacity, spec.weight);
             (sum.0 + score, sum.1 + weight)
         })
