@@ -101,8 +101,8 @@ pub enum Action {
     },
     /// Answer a failure with `Scheduler::write_failed`.
     Write { ticket: Ticket, writes: Vec<Write> },
-    /// Carry the writes out in order, and then set the pod's `status.extendedResourceClaimStatus` if one is
-    /// given. Answer with `Scheduler::finish_claim_writes`.
+    /// Carry the writes out in order, and then set the fields of `pod_status` in the pod's status.
+    /// Answer with `Scheduler::finish_claim_writes`.
     WriteClaims { id: WriteId, pod: PodRef, writes: Vec<ClaimWrite>, pod_status: Option<serde_json::Value> },
     /// Evict all of these, or none if one would be refused. Answer each refusal with `Scheduler::eviction_failed`, and
     /// each eviction that is then left out with `Scheduler::eviction_called_off`.

@@ -228,6 +228,11 @@ impl Snapshot {
         self.arena.region().node_id(view)
     }
 
+    /// Counts further amounts as requested on the newest [view](Self::view), with `cpu` in millicores.
+    pub fn add_requests_to_view(&mut self, amounts: &[(String, i64)]) {
+        self.views.add_requests(&mut self.arena, amounts);
+    }
+
     /// Releases every view.
     pub fn drop_views(&mut self) {
         self.views.drop_all(&mut self.arena);

@@ -49,16 +49,48 @@ pub(super) fn count(arena: &mut Arena, node: Handle<NodeRow>, pods: &[Handle<Pod
             add(scalars.entry(amount.name()).or_default(), amount.value());
         }
     }
-    if !scalars.is_empty() {
-        for amount in region.get(row.requested_scalars).iter() {
-            add(scalars.entry(amount.name()).or_default(), amount.value());
-        }
-        let amounts = scalars.into_iter().map(|(name, value)| AmountData { name: name.into(), value }).collect();
-        let old = std::mem::take(&mut arena.get_mut(node).requested_scalars);
-        arena.release_record(old);
-        row.requested_scalars = put_amounts(arena, amounts);
-    }
+    let scalars = sum_of_scalars(arena, node, scalars);
     *arena.get_mut(node) = row;
+    set_scalars(arena, node, scalars);
+}
+
+/// Adds amounts that belong to no pod's record, until the next [`recount`].
+pub(super) fn count_amounts(arena: &mut Arena, node: Handle<NodeRow>, amounts: &[(String, i64)]) {
+    let row = arena.get_mut(node);
+    let mut scalars = BTreeMap::new();
+    for (name, amount) in amounts {
+        let total = match name.as_str() {
+            "cpu" => &mut row.requested[0],
+            "memory" => &mut row.requested[1],
+            "ephemeral-storage" => &mut row.requested_storage,
+            scalar => scalars.entry(scalar).or_default(),
+        };
+        add(total, *amount);
+    }
+    let scalars = sum_of_scalars(arena, node, scalars);
+    set_scalars(arena, node, scalars);
+}
+
+/// The node's requested scalars with these added. `None` if there are none to add.
+fn sum_of_scalars<'a>(
+    arena: &'a Arena,
+    node: Handle<NodeRow>,
+    mut added: BTreeMap<&'a str, i64>,
+) -> Option<Vec<AmountData>> {
+    if added.is_empty() {
+        return None;
+    }
+    for amount in arena.region().get(arena.get(node).requested_scalars).iter() {
+        add(added.entry(amount.name()).or_default(), amount.value());
+    }
+    Some(added.into_iter().map(|(name, value)| AmountData { name: name.into(), value }).collect())
+}
+
+fn set_scalars(arena: &mut Arena, node: Handle<NodeRow>, scalars: Option<Vec<AmountData>>) {
+    let Some(scalars) = scalars else { return };
+    let old = std::mem::take(&mut arena.get_mut(node).requested_scalars);
+    arena.release_record(old);
+    arena.get_mut(node).requested_scalars = put_amounts(arena, scalars);
 }
 
 pub(super) fn put_amounts(arena: &mut Arena, amounts: Vec<AmountData>) -> Handle<ArchivedVec<Amount>> {

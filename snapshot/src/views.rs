@@ -31,6 +31,13 @@ impl Views {
         view
     }
 
+    /// Counts further amounts as requested on the newest view.
+    pub fn add_requests(&self, arena: &mut Arena, amounts: &[(String, i64)]) {
+        if let Some(view) = self.rows.last() {
+            totals::count_amounts(arena, *view, amounts);
+        }
+    }
+
     /// Newest first, so that later nodes get the addresses, and so the order, that they would have had without views.
     pub fn drop_all(&mut self, arena: &mut Arena) {
         while let Some(view) = self.rows.pop() {

@@ -196,6 +196,14 @@ impl PodRecord {
         self.detail.may_preempt = may_preempt;
     }
 
+    /// Makes the pod take of a node what the other pod does.
+    pub fn copy_requests(&mut self, other: &Self) {
+        self.detail.requests = other.detail.requests;
+        self.detail.non_zero_requests = other.detail.non_zero_requests;
+        self.detail.scoring_requests = other.detail.scoring_requests;
+        self.detail.scalar_requests.clone_from(&other.detail.scalar_requests);
+    }
+
     /// `spec.schedulerName`.
     pub fn scheduler_name(&self) -> &str {
         &self.detail.scheduler_name

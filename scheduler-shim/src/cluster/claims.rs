@@ -15,6 +15,11 @@ use super::pod;
 
 /// Many pods may reserve one claim at once, and each round lets one of them through.
 const MAX_CONFLICTS: u32 = 300;
+/// The API server drops each of these fields of a pod's status unless it has the feature.
+const STATUS_FEATURES: [(&str, &str); 2] = [
+    ("extendedResourceClaimStatus", "DRAExtendedResource"),
+    (berth_devices::CLAIM_STATUSES, "DRANodeAllocatableResources"),
+];
 
 #[derive(Default)]
 pub struct Written {
@@ -43,19 +48,22 @@ pub async fn write_all(
         }
     }
     if let Some(status) = pod_status {
-        written.error = announce_extended_claim(client, pod, status).await.err();
+        written.error = update_pod_status(client, pod, &status).await.err();
     }
     written
 }
 
-async fn announce_extended_claim(client: &LeaderClient, pod: &PodRef, status: Value) -> Result<(), String> {
-    let patch = json!({"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": status}});
-    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| berth_client::parse::<Value>(&reply));
-    let stored = reply.map_err(|error| format!("update pod {pod} ExtendedResourceClaimStatus: {error}"))?;
-    if stored["status"]["extendedResourceClaimStatus"].is_null() {
-        return Err("the API server does not have the feature DRAExtendedResource".into());
+async fn update_pod_status(client: &LeaderClient, pod: &PodRef, status: &Value) -> Result<(), String> {
+    let patch = json!({"metadata": {"uid": pod.uid}, "status": status});
+    // Unlike a strategic patch, a merge patch replaces a list.
+    let reply = client.send(Verb::MergePatch(&patch), &format!("{}/status", pod::path(pod))).await;
+    let reply = reply.and_then(|reply| berth_client::parse::<Value>(&reply));
+    let stored = reply.map_err(|error| format!("update the status of pod {pod}: {error}"))?;
+    let is_set = |value: &Value| !value.is_null() && *value != json!([]);
+    match STATUS_FEATURES.iter().find(|(field, _)| is_set(&status[field]) && !is_set(&stored["status"][field])) {
+        Some((_, feature)) => Err(format!("the API server does not have the feature {feature}")),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 struct Editor<'a> {

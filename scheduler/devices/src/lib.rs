@@ -11,15 +11,19 @@
 
 mod allocator;
 pub mod api;
+mod claim_status;
 mod extended;
+mod footprint;
 mod inventory;
 mod pod_claims;
+mod preference;
 mod selector;
 mod trial;
 mod write;
 
 pub use self::allocator::{Choices, Offer, Refusal};
 pub use self::extended::{claimed_devices, class_backing};
+pub use self::footprint::{CLAIM_STATUSES, Footprint, Shortage};
 pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
 pub use self::pod_claims::{PodClaims, Reservation};
 pub use self::trial::{ClaimsOutline, TrialAllocations, claims_freed_by};

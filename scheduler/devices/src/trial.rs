@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use berth_abi::{Node, Pod};
+use berth_abi::{Cluster, Node, Pod};
 
 use crate::api::{Allocation, ClaimSpec, Request};
 use crate::inventory::{ClaimKey, Inventory};
@@ -27,13 +27,14 @@ pub fn claims_freed_by(pod: Pod, inventory: &Inventory, is_leaving: impl Fn(&str
 pub struct TrialAllocations {
     freed: Vec<ClaimKey>,
     taken: Vec<Arc<Allocation>>,
+    node_resources: Vec<(String, i64)>,
 }
 
 impl TrialAllocations {
     /// Takes the devices of one allocation.
     pub fn of(allocation: &Allocation, inventory: &mut Inventory) -> Self {
         inventory.count_unheld(allocation, true);
-        Self { freed: Vec::new(), taken: vec![Arc::new(allocation.clone())] }
+        Self { taken: vec![Arc::new(allocation.clone())], ..Self::default() }
     }
 
     /// Frees the pod's claims that no pod uses which stays.
@@ -45,11 +46,21 @@ impl TrialAllocations {
     }
 
     /// Allocates what a pending pod lacks, and tells whether the node has that.
-    pub fn add(&mut self, pod: Pod, node: Node, inventory: &mut Inventory) -> bool {
+    pub fn add(
+        &mut self,
+        pod: Pod,
+        json: Option<&str>,
+        node: Node,
+        cluster: Cluster,
+        inventory: &mut Inventory,
+    ) -> bool {
         let now = jiff::Timestamp::MIN;
         // A pod whose claims cannot be had on any node takes nothing.
-        let Ok(claims) = PodClaims::new(pod, inventory, now) else { return true };
+        let Ok(claims) = PodClaims::new(pod, json, cluster, inventory, now) else { return true };
         let Ok(reservations) = claims.reserve(pod, node, inventory, &[], now) else { return false };
+        if let Ok(Some(footprint)) = claims.footprint(&reservations, inventory) {
+            self.node_resources.extend(footprint.excess_over(pod).map(|(name, amount)| (name.into(), amount)));
+        }
         for reservation in reservations {
             if inventory.entry(&reservation.key).is_none_or(|entry| entry.allocation().is_none()) {
                 inventory.count_unheld(&reservation.allocation, true);
@@ -57,6 +68,11 @@ impl TrialAllocations {
             }
         }
         true
+    }
+
+    /// What the added pods' devices take of the node's own resources.
+    pub fn node_resources(&self) -> &[(String, i64)] {
+        &self.node_resources
     }
 
     /// Has the next publication show the freed devices as they then are.

@@ -16,6 +16,7 @@ pub(super) struct InFlight {
 pub(super) struct Undo {
     pub pod: PodRef,
     pub writes: Vec<ClaimWrite>,
+    pub pod_status: Option<serde_json::Value>,
 }
 
 #[derive(Default)]

@@ -24,7 +24,7 @@ impl Binder {
     pub fn write_claims(&mut self, batch: ClaimBatch) -> Option<Action> {
         let ClaimBatch { pod, ticket, writes, pod_status } = batch;
         if let Some(earlier) = ticket.and_then(|ticket| self.claim_writes.of_ticket(ticket)) {
-            earlier.then_undo = Some(Undo { pod, writes });
+            earlier.then_undo = Some(Undo { pod, writes, pod_status });
             return None;
         }
         let is_undoing = writes.iter().any(ClaimWrite::is_undoing);
@@ -47,8 +47,8 @@ impl Binder {
             let outcome = outcomes.get(position).copied().unwrap_or(WriteOutcome::Unchanged);
             env.cache.inventory_mut().end_write(write.key(), write.is_undoing(), outcome);
         }
-        if let Some(Undo { pod, writes }) = batch.then_undo {
-            written.undo = self.write_claims(ClaimBatch { pod, ticket: None, writes, pod_status: None });
+        if let Some(Undo { pod, writes, pod_status }) = batch.then_undo {
+            written.undo = self.write_claims(ClaimBatch { pod, ticket: None, writes, pod_status });
         }
         let Some(ticket) = batch.ticket.filter(|ticket| self.is_current(*ticket)) else { return written };
         match error {

@@ -2,6 +2,7 @@
 
 use berth_abi::frame::Call;
 use berth_abi::{Code, Hook, NodeId, PodId};
+use berth_devices::TrialAllocations;
 
 use super::diagnosis::Diagnosis;
 use super::filter_pass::run_filters;
@@ -82,17 +83,23 @@ impl<'a> DryRun<'_, 'a> {
 
     /// The status that rejects the node as it now stands, if any.
     pub fn rejection(&mut self) -> Result<Option<Status>, Status> {
-        let allocator = self.framework.profile().device_allocator();
-        let Some(allocator) = allocator.filter(|_| self.framework.cycle().claims().are_found()) else {
-            return self.filter_view();
+        let has_claims = self.framework.cycle().claims().are_found();
+        // The devices of an added pod may take CPU or memory, which a pod without claims needs too.
+        let may_take_room = !self.added.is_empty() && self.framework.env().cache.inventory().has_node_resources();
+        let Some(allocator) = self.framework.profile().device_allocator().filter(|_| has_claims || may_take_room)
+        else {
+            return self.filter_view(None);
         };
         let removed = if self.framework.victims_free_devices() { &self.removed[..] } else { &[] };
-        let Some(allocations) = self.framework.env_mut().cache.try_devices(self.node, &self.added, removed) else {
-            return Ok(Some(Status::of_plugin(allocator, Code::Unschedulable, DEVICES_HELD)));
-        };
-        let rejection = self.filter_view();
-        allocations.undo(self.framework.env_mut().cache.inventory_mut());
-        rejection
+        match self.framework.env_mut().cache.try_devices(self.node, &self.added, removed) {
+            Some(allocations) => {
+                let rejection = self.filter_view(Some(&allocations));
+                allocations.undo(self.framework.env_mut().cache.inventory_mut());
+                rejection
+            }
+            None if has_claims => Ok(Some(Status::of_plugin(allocator, Code::Unschedulable, DEVICES_HELD))),
+            None => self.filter_view(None),
+        }
     }
 
     /// The status that would reject the node with these pods on it too. `None` if there are none to add.
@@ -143,8 +150,11 @@ impl<'a> DryRun<'_, 'a> {
         Ok(())
     }
 
-    fn filter_view(&mut self) -> Result<Option<Status>, Status> {
+    fn filter_view(&mut self, devices: Option<&TrialAllocations>) -> Result<Option<Status>, Status> {
         let mut nodes = vec![self.view()];
+        if let Some(devices) = devices {
+            self.framework.env_mut().cache.add_to_view(devices);
+        }
         let mut diagnosis = Diagnosis::default();
         let filters = self.framework.profile().at(Hook::Filter);
         run_filters(self.framework, filters, self.id, &mut nodes, &mut diagnosis)?;

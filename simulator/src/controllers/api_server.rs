@@ -29,7 +29,20 @@ pub fn bind(scheduler: &mut Scheduler, pod: &PodRef, binding: Binding) -> Result
     for (key, value) in binding.annotations {
         manifest["metadata"]["annotations"][key] = value.into();
     }
+    store(scheduler, &manifest)
+}
 
+/// Sets these fields in the status of a pod that has no node.
+pub fn update_status(scheduler: &mut Scheduler, pod: &PodRef, fields: &Value) -> Result<(), Error> {
+    let Some(json) = scheduler.pending_json(&pod.uid) else { return Ok(()) };
+    let mut manifest: Value = serde_json::from_str(&json)?;
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        manifest["status"][name] = value.clone();
+    }
+    store(scheduler, &manifest)
+}
+
+fn store(scheduler: &mut Scheduler, manifest: &Value) -> Result<(), Error> {
     let form = scheduler.watched_kinds().form(Kind::POD);
     let change = Change::parse(&Arc::new(Kind::POD.into()), form, &manifest.to_string())?;
     Ok(scheduler.apply(change)?)

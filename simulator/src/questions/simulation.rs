@@ -99,7 +99,12 @@ impl<'a> Simulation<'a> {
                 self.record_placement(&pod, node);
                 self.run_controllers(&pod)?;
             }
-            Action::WriteClaims { id, writes, .. } => claims::write_all(self.scheduler, id, &writes)?,
+            Action::WriteClaims { id, pod, writes, pod_status } => {
+                if let Some(status) = pod_status {
+                    api_server::update_status(self.scheduler, &pod, &status)?;
+                }
+                claims::write_all(self.scheduler, id, &writes)?;
+            }
             Action::Evict { evictions } => self.evict(&evictions)?,
             Action::Failed { pod, message, kind } => {
                 // A plugin that failed on this input would do so again.

@@ -137,7 +137,8 @@ fn depends_on_order(verdict: &Verdict) -> bool {
     verdict.message.as_ref().is_some_and(|message| message.contains("a claim constraint would not be satisfied"))
 }
 
-/// As [`compare`], for pods with claims.
+/// As [`compare`], for pods with claims. Only the feasible nodes are compared. Scores would differ for a claim with
+/// `firstAvailable`, which Berth scores as kube-scheduler does from 1.35 on, and 1.34 does not.
 fn compare_claims(plane: &ControlPlane, seed: u64, probes: u64, tally: &mut Tally) -> u64 {
     let features = [Features::Stable, Features::Taints, Features::Partitions][(seed % 3) as usize];
     let generator = Generator { dice: &Dice::new(seed), features };

@@ -1,9 +1,11 @@
 //! `simulate`, through the built program.
 
 mod browser;
+mod device_rules;
 mod devices;
 mod files;
 mod newer_kubernetes;
+mod node_resources;
 mod odd_pods;
 mod output;
 mod page;

@@ -1,9 +1,10 @@
 //! DeviceClass.
 
+use berth_objects::{Deep, Metadata, parse};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// A DeviceClass's `spec`.
+/// A DeviceClass's `spec`, and its age.
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Class {
@@ -11,6 +12,22 @@ pub struct Class {
     /// For the driver.
     pub config: Vec<Map<String, Value>>,
     pub extended_resource_name: Option<String>,
+    #[serde(skip)]
+    pub created_at: Option<jiff::Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    metadata: Metadata<Deep>,
+    spec: Option<Class>,
+}
+
+impl Class {
+    pub(super) fn parse(json: &str) -> anyhow::Result<Self> {
+        let Manifest { metadata, spec } = parse(json)?;
+        Ok(Self { created_at: metadata.creation_timestamp, ..spec.unwrap_or_default() })
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]

@@ -15,6 +15,11 @@ pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deseri
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// The domain of an attribute or capacity, and its name there. By default the domain is the driver.
+pub fn qualify<'a>(name: &'a str, driver: &'a str) -> (&'a str, &'a str) {
+    name.split_once('/').unwrap_or((driver, name))
+}
+
 /// A quantity in a manifest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Amount(pub Quantity);

@@ -46,7 +46,7 @@ impl DeviceObject {
                 slice.check()?;
                 Self::Slice(slice.into())
             }
-            CLASSES => Self::Class(spec(json)?.unwrap_or_default()),
+            CLASSES => Self::Class(Class::parse(json)?.into()),
             _ if TAINT_RULES.contains(&kind) => Self::TaintRule(spec(json)?.unwrap_or_default()),
             _ => return Ok(None),
         }))

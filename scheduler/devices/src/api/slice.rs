@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use berth_abi::{Node, Quantity};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::common::{Amount, nullable};
+use super::node_resources::{Mapping, NodeResource};
 use super::node_selector::NodeSelector;
 use super::taints::Taint;
 
@@ -53,8 +53,11 @@ pub struct Device {
     pub binding_failure_conditions: Vec<String>,
     pub allow_multiple_allocations: bool,
     /// Kubernetes 1.36: the device takes CPU or memory from its node.
-    #[serde(alias = "nodeAllocatableResources")]
-    pub node_allocatable_resource_mappings: Option<Value>,
+    #[serde(deserialize_with = "nullable")]
+    pub node_allocatable_resource_mappings: BTreeMap<String, Mapping>,
+    /// Kubernetes 1.37 has this field in place of the last.
+    #[serde(deserialize_with = "nullable")]
+    pub node_allocatable_resources: BTreeMap<String, NodeResource>,
 }
 
 /// What a pool's partitions share, or what one of them takes of that.
@@ -128,12 +131,11 @@ impl Slice {
     }
 }
 
-/// The domain of an attribute or capacity, and its name there. By default the domain is the driver.
-pub fn qualify<'a>(name: &'a str, driver: &'a str) -> (&'a str, &'a str) {
-    name.split_once('/').unwrap_or((driver, name))
-}
-
 impl Device {
+    pub fn takes_node_resources(&self) -> bool {
+        !self.node_allocatable_resource_mappings.is_empty() || !self.node_allocatable_resources.is_empty()
+    }
+
     pub fn attribute(&self, qualified_name: &str, driver: &str) -> Option<&Attribute> {
         let own_name = || qualified_name.strip_prefix(driver)?.strip_prefix('/');
         self.attributes.get(qualified_name).or_else(|| self.attributes.get(own_name()?))

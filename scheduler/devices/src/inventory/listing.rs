@@ -28,9 +28,8 @@ impl Listed {
         Subject { driver: &self.slice.driver, device: self.device(), index: self.index, numbering }
     }
 
-    /// Berth does not work out what a device would take of its node's CPU or memory.
     pub fn is_usable(&self) -> bool {
-        self.counters.is_some() && self.device().node_allocatable_resource_mappings.is_none()
+        self.counters.is_some()
     }
 }
 

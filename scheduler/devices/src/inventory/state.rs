@@ -13,7 +13,7 @@ use super::pool::{NodePool, Pool, PoolId};
 use super::publish::Publisher;
 use super::usage::Direction;
 use crate::api::{
-    AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, DeviceObject, Request, SLICES, Slice, TAINT_RULES,
+    AllocatedDevice, Allocation, CLAIMS, CLASSES, Claim, Device, DeviceObject, Request, SLICES, Slice, TAINT_RULES,
 };
 
 /// Changes to slices, classes, rules and nodes take effect at the next [`publish`](Self::publish).
@@ -22,6 +22,8 @@ pub struct Inventory {
     policies: Policies,
     pools: FxHashMap<PoolId, Pool>,
     pools_of_slices: FxHashMap<String, PoolId>,
+    /// The slices with a device that takes some of its node's CPU or memory.
+    slices_with_node_resources: BTreeSet<String>,
     claims: FxHashMap<ClaimKey, Entry>,
     /// The held claims that have an [open](Request::is_open) request.
     open_holds: BTreeSet<ClaimKey>,
@@ -123,16 +125,30 @@ impl Inventory {
         self.remove_slice(name);
         self.pools.entry(id.clone()).or_default().slices.insert(name.into(), Arc::clone(slice));
         self.pools_of_slices.insert(name.into(), id.clone());
+        if slice.devices.iter().any(Device::takes_node_resources) {
+            self.slices_with_node_resources.insert(name.into());
+        }
         self.publisher.note_pool(id);
         true
     }
 
     fn remove_slice(&mut self, name: &str) {
         let Some(id) = self.pools_of_slices.remove(name) else { return };
+        self.slices_with_node_resources.remove(name);
         if let Some(pool) = self.pools.get_mut(&id) {
             pool.slices.remove(name);
         }
         self.publisher.note_pool(id);
+    }
+
+    /// Whether any device takes some of its node's CPU or memory.
+    pub fn has_node_resources(&self) -> bool {
+        !self.slices_with_node_resources.is_empty()
+    }
+
+    pub(crate) fn device_of(&self, allocated: &AllocatedDevice) -> Option<&Device> {
+        let mut devices = self.pool_of(allocated)?.devices.iter().map(|listed| listed.device());
+        devices.find(|device| device.name == allocated.device)
     }
 
     pub(crate) fn pools_of(&self, node: &str) -> impl Iterator<Item = (&Pool, &NodePool)> {

@@ -130,6 +130,23 @@ fn a_guarantee_takes_saved_room_before_it_evicts() {
 }
 
 #[test]
+fn only_the_newest_class_s_devices_count_as_the_extended_resource() {
+    let backing = |name, time| {
+        let class = set(devices::class(name, "true"), "spec.extendedResourceName", "example.com/gpu");
+        set(class, "metadata.creationTimestamp", time)
+    };
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "one"}]);
+    let pods = team_pods("default", 4).into_iter().map(|pod| set(pod, "spec.resourceClaims", claims.clone()));
+    let mut objects = Vec::from_iter(pods);
+    objects.extend([devices::template(&devices::claim("one", 1)), devices::slice("n1", devices::gpus(8))]);
+    objects.push(set(quota("default", 0, 8), "spec.max", json!({"example.com/gpu": "3"})));
+    for (time_of_other, placed) in [("2026-01-01T00:00:00Z", 3), ("2026-09-01T00:00:00Z", 4)] {
+        let classes = vec![backing("gpu", "2026-06-01T00:00:00Z"), backing("other", time_of_other)];
+        assert_eq!(simulate(1, &[classes, objects.clone()]).placed("default"), placed, "{time_of_other}");
+    }
+}
+
+#[test]
 fn max_holds_for_devices_under_either_name() {
     let class = set(devices::gpu_class(), "spec.extendedResourceName", "example.com/gpu");
     let gpus = vec![class, devices::template(&devices::claim("one", 1)), devices::slice("n1", devices::gpus(8))];
