@@ -16,7 +16,7 @@ pub mod yaml;
 
 pub use self::by_name::ByName;
 pub use self::manifest::{
-    Document, InvalidManifest, KEPT_DEPTH, declared_condition, NodeRecord, PodRecord, ScheduledCondition, parse,
+    Document, InvalidManifest, KEPT_DEPTH, NodeRecord, PodRecord, ScheduledCondition, declared_condition, parse,
     parse_free_form, tree, within_limits,
 };
 pub use self::metadata::{Deep, Depth, Metadata, OwnerReference, Shallow};

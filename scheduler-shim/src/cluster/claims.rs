@@ -3,6 +3,7 @@
 //! A write ends only once the claim's state is known, since until then the scheduler keeps the claim's devices from
 //! other pods. Each update names a version, so a delayed update cannot overwrite a later version.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_client::{ApiError, LeaderClient, TRIES, Verb};
@@ -11,7 +12,7 @@ use berth_devices::{ClaimKey, ClaimWrite, Step, WriteOutcome};
 use berth_scheduler::PodRef;
 use bytes::Bytes;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::opaque::Original;
@@ -19,6 +20,11 @@ use super::pod;
 
 /// Many pods may reserve one claim at once, and each round lets one of them through.
 const MAX_CONFLICTS: u32 = 300;
+/// The API server drops each of these fields of a pod's status unless it has the feature.
+const STATUS_FEATURES: [(&str, &str); 2] = [
+    ("extendedResourceClaimStatus", "DRAExtendedResource"),
+    (berth_devices::CLAIM_STATUSES, "DRANodeAllocatableResources"),
+];
 
 #[derive(Default)]
 pub struct Written {
@@ -47,30 +53,28 @@ pub async fn write_all(
         }
     }
     if let Some(status) = pod_status {
-        written.error = announce_extended_claim(client, pod, status).await.err();
+        written.error = update_pod_status(client, pod, &status).await.err();
     }
     written
 }
 
 #[derive(Deserialize)]
 struct PatchedPod {
-    status: PodStatus,
+    status: BTreeMap<String, Box<RawValue>>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodStatus {
-    extended_resource_claim_status: Option<IgnoredAny>,
-}
-
-async fn announce_extended_claim(client: &LeaderClient, pod: &PodRef, status: Value) -> Result<(), String> {
-    let patch = json!({"metadata": {"uid": pod.uid}, "status": {"extendedResourceClaimStatus": status}});
-    let reply = pod::patch(client, pod, &patch).await.and_then(|reply| berth_client::parse::<PatchedPod>(&reply));
-    let stored = reply.map_err(|error| format!("update pod {pod} ExtendedResourceClaimStatus: {error}"))?;
-    if stored.status.extended_resource_claim_status.is_none() {
-        return Err("the API server does not have the feature DRAExtendedResource".into());
+async fn update_pod_status(client: &LeaderClient, pod: &PodRef, status: &Value) -> Result<(), String> {
+    let patch = json!({"metadata": {"uid": pod.uid}, "status": status});
+    // Unlike a strategic patch, a merge patch replaces a list.
+    let reply = client.send(Verb::MergePatch(&patch), &format!("{}/status", pod::path(pod))).await;
+    let reply = reply.and_then(|reply| berth_client::parse::<PatchedPod>(&reply));
+    let stored = reply.map_err(|error| format!("update the status of pod {pod}: {error}"))?;
+    let is_set = |value: &Value| !value.is_null() && *value != json!([]);
+    let is_stored = |field: &str| stored.status.get(field).is_some_and(|value| !["null", "[]"].contains(&value.get()));
+    match STATUS_FEATURES.iter().find(|(field, _)| is_set(&status[field]) && !is_stored(field)) {
+        Some((_, feature)) => Err(format!("the API server does not have the feature {feature}")),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 struct Editor<'a> {

@@ -11,11 +11,14 @@
 
 mod allocator;
 pub mod api;
+mod claim_status;
 mod edit;
 mod extended;
+mod footprint;
 mod inventory;
 mod lookahead;
 mod pod_claims;
+mod preference;
 mod selector;
 mod trial;
 mod write;
@@ -23,6 +26,7 @@ mod write;
 pub use self::allocator::{Choices, Offer, Refusal};
 pub use self::edit::Edit;
 pub use self::extended::{claimed_devices, class_backing};
+pub use self::footprint::{CLAIM_STATUSES, Footprint, Shortage};
 pub use self::inventory::{ClaimKey, Inventory, WriteOutcome};
 pub use self::lookahead::judge_devices_for;
 pub use self::pod_claims::{PodClaims, Reservation};

@@ -1,10 +1,12 @@
 //! `simulate`, through the built program.
 
 mod browser;
+mod device_rules;
 mod devices;
 mod files;
 mod hard_claims;
 mod newer_kubernetes;
+mod node_resources;
 mod odd_pods;
 mod output;
 mod page;

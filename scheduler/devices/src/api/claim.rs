@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::allocation::{AllocatedDevice, Allocation, Config};
 use super::class::Selector;
+use super::common::qualify;
 use super::common::{Amount, is_pod_group, nullable};
-use super::slice::qualify;
 use super::taints::Toleration;
 
 #[derive(Default, Deserialize)]

@@ -50,6 +50,11 @@ impl PartialEq for RawObject {
     }
 }
 
+/// The domain of an attribute or capacity, and its name there. By default the domain is the driver.
+pub fn qualify<'a>(name: &'a str, driver: &'a str) -> (&'a str, &'a str) {
+    name.split_once('/').unwrap_or((driver, name))
+}
+
 /// A quantity in a manifest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Amount(pub Quantity);
