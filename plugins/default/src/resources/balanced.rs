@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use berth_sdk::{Cycle, Events, MAX_NODE_SCORE, Node, Nodes, Plugin, Reuse, Signature, Status, plugin};
 use serde::Deserialize;
 
-use super::resource::{Resource, ResourceSpec, with_defaults};
+use super::resource::{Resource, ResourceSpec, ScoredRequest, with_defaults};
 use crate::args::nullable;
 use crate::arithmetic::truncate;
 
@@ -46,19 +46,23 @@ impl Use {
 
 impl NodeResourcesBalancedAllocation {
     /// Empty if the pod asks for none of the resources.
-    fn requests(&self, cycle: &Cycle) -> Vec<i64> {
-        let requests = Vec::from_iter(self.resources.iter().map(|resource| resource.of(cycle.pod().requests())));
-        if requests.iter().all(|request| *request == 0) { Vec::new() } else { requests }
+    fn requests(&self, cycle: &Cycle) -> Vec<ScoredRequest> {
+        let request =
+            |resource: &Resource| ScoredRequest::new(cycle, resource.name(), resource.of(cycle.pod().requests()));
+        let requests = Vec::from_iter(self.resources.iter().map(request));
+        if requests.iter().all(|request| request.amount() == 0) { Vec::new() } else { requests }
     }
 
     /// From 50, for one resource full and another unused, to 100.
     #[inline(always)]
-    fn balance(&self, requests: &[i64], node: Node, counted: Use) -> i64 {
+    fn balance(&self, requests: &[ScoredRequest], node: Node, counted: Use) -> i64 {
         let (requested, allocatable) = (node.requested(), node.allocatable());
         let deviation = match requests {
-            &[cpu, memory] if self.is_cpu_and_memory && allocatable.cpu_millis > 0 && allocatable.memory > 0 => {
-                let cpu = fraction(requested.cpu_millis.saturating_add(counted.added(cpu)), allocatable.cpu_millis);
-                let memory = fraction(requested.memory.saturating_add(counted.added(memory)), allocatable.memory);
+            [cpu, memory] if self.is_cpu_and_memory && allocatable.cpu_millis > 0 && allocatable.memory > 0 => {
+                let cpu =
+                    fraction(requested.cpu_millis.saturating_add(counted.added(cpu.amount())), allocatable.cpu_millis);
+                let memory =
+                    fraction(requested.memory.saturating_add(counted.added(memory.amount())), allocatable.memory);
                 (cpu - memory).abs() / 2.0
             }
             requests => self.deviation(requests, node, counted),
@@ -68,10 +72,10 @@ impl NodeResourcesBalancedAllocation {
 
     /// The standard deviation of the fractions used, in kube-scheduler's order of operations.
     #[inline(never)]
-    fn deviation(&self, requests: &[i64], node: Node, counted: Use) -> f64 {
+    fn deviation(&self, requests: &[ScoredRequest], node: Node, counted: Use) -> f64 {
         let usage = self.resources.iter().zip(requests).map(|(resource, request)| {
-            let (with_pod, capacity) = resource.usage(node, *request);
-            (with_pod - request + counted.added(*request), capacity)
+            let (with_pod, capacity) = request.usage(resource, node);
+            (with_pod - request.amount() + counted.added(request.amount()), capacity)
         });
         let fractions = usage.filter(|(_, capacity)| *capacity > 0).map(|(used, capacity)| fraction(used, capacity));
         let (count, sum) = fractions.clone().fold((0, 0.0), |(count, sum), each| (count + 1, sum + each));
@@ -90,7 +94,7 @@ impl NodeResourcesBalancedAllocation {
 impl Plugin for NodeResourcesBalancedAllocation {
     type Config = Args;
     /// The pod's requests. Filled on first use, since a profile may leave PreScore out.
-    type State = OnceCell<Vec<i64>>;
+    type State = OnceCell<Vec<ScoredRequest>>;
     const EVENTS: Events = Events::empty();
 
     fn new(args: Args) -> Result<Self, String> {

@@ -41,6 +41,11 @@ impl ScoredRequest {
         Self { amount, class }
     }
 
+    #[inline]
+    pub fn amount(&self) -> i64 {
+        self.amount
+    }
+
     /// As [`Resource::usage`]. A device counts as used if any claim has a part of it.
     pub fn usage(&self, resource: &Resource, node: Node) -> (i64, i64) {
         let Some(class) = self.class.as_ref().filter(|_| resource.of(node.allocatable()) == 0) else {
@@ -68,6 +73,15 @@ impl Resource {
             "memory" => Self::Memory,
             "ephemeral-storage" => Self::EphemeralStorage,
             _ => Self::Scalar(name.into()),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+            Self::EphemeralStorage => "ephemeral-storage",
+            Self::Scalar(name) => name,
         }
     }
 
