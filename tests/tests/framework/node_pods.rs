@@ -49,10 +49,10 @@ fn a_waiting_pod_is_bound_when_a_neighbour_leaves_or_is_relabelled() {
     let is_refused = |pod: &&Value| api.get(pod)["status"]["conditions"][0]["reason"] == "Unschedulable";
     wait_until("two pods to be refused", || pods.iter().filter(is_refused).count() == 2 && bound().len() == 2);
 
-    let first = bound();
-    api.patch(&first[0], "", &json!({"metadata": {"labels": {"noisy": null}}}));
+    let first = Vec::from_iter(bound().iter().map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()));
+    api.patch(&noisy(&first[0]), "", &json!({"metadata": {"labels": {"noisy": null}}}));
     wait_until("a third pod", || bound().len() == 3);
-    remove(&plane, first[1]["metadata"]["name"].as_str().unwrap());
+    remove(&plane, &first[1]);
     wait_until("the last pod", || api.pods().iter().all(|pod| pod["spec"]["nodeName"].is_string()));
 }
 

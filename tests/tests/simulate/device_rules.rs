@@ -119,18 +119,22 @@ fn a_config_names_the_plugin_under_score() {
 
 #[test]
 fn a_class_s_devices_are_scored_as_its_resource_from_1_36() {
-    let fit_scores = |version: &str| {
+    let scores_of = |plugin: &str, args: &str, version: &str| {
         let mut objects = vec![backing(gpu_class()), slice("a", gpus(2)), slice("b", gpus(4)), wanting("x", 1)];
         objects.push(set(claim("used", 1), "status", allocated("a", "gpu-0")));
         let mut nodes = ["a", "b", "c"].map(|name| set(node(name, 4), "status.nodeInfo.kubeletVersion", version));
         nodes[2]["status"]["allocatable"][GPU] = 10.into();
         objects.extend(nodes);
-        let args = format!("{{scoringStrategy: {{type: MostAllocated, resources: [{{name: {GPU}}}]}}}}");
         let config = format!(
-            "{CONFIG_HEAD}profiles: [{{schedulerName: berth, pluginConfig: [{{name: NodeResourcesFit, args: {args}}}]}}]"
+            "{CONFIG_HEAD}profiles: [{{schedulerName: berth, pluginConfig: [{{name: {plugin}, args: {args}}}]}}]"
         );
-        scores(&desk(&objects).with("config.yaml", config), "--config config.yaml in.json", "NodeResourcesFit")
+        scores(&desk(&objects).with("config.yaml", config), "--config config.yaml in.json", plugin)
     };
+    let most_allocated = format!("{{scoringStrategy: {{type: MostAllocated, resources: [{{name: {GPU}}}]}}}}");
+    let fit_scores = |version| scores_of("NodeResourcesFit", &most_allocated, version);
     assert_eq!(fit_scores("v1.35.4"), json!([0, 0, 10]));
     assert_eq!(fit_scores("v1.36.3"), json!([100, 25, 10]));
+    // Beside unused memory, the balance falls from 75 to 50, from 100 to 87 and from 100 to 95.
+    let balanced = format!("{{resources: [{{name: memory}}, {{name: {GPU}}}]}}");
+    assert_eq!(scores_of("NodeResourcesBalancedAllocation", &balanced, "v1.36.3"), json!([62, 68, 72]));
 }
