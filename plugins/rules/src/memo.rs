@@ -8,7 +8,7 @@ use berth_cel::Prepared;
 use berth_sdk::{Cycle, Node, Reason};
 
 use crate::classes::Classes;
-use crate::rule::{Answer, Question, Rule};
+use crate::rule::{Answer, Question, Rejection, Rule};
 
 /// Enough for the few workloads that take turns in the queue.
 const KEPT_QUESTIONS: usize = 8;
@@ -77,8 +77,11 @@ impl Answers {
         if by_class.len() <= class {
             by_class.resize(class + 1, None);
         }
-        let answer =
-            self.prepared.as_ref().map_err(Reason::clone).and_then(|prepared| self.rule.evaluate(prepared, node));
+        let answer = self
+            .prepared
+            .as_ref()
+            .map_err(|reason| Rejection::Failed(reason.clone()))
+            .and_then(|prepared| self.rule.evaluate(prepared, node));
         by_class[class].insert(answer).clone()
     }
 }

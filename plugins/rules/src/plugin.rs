@@ -7,7 +7,7 @@ use berth_sdk::{Cycle, Events, Interests, Kind, Node, Plugin, Reuse, Signature, 
 
 use crate::config::Config;
 use crate::memo::{Answers, Memo};
-use crate::rule::{NAMESPACES, Rule};
+use crate::rule::{NAMESPACES, Rejection, Rule};
 
 const PLACED_PODS: Events = Events::POD_PLACED.union(Events::POD_CHANGED).union(Events::POD_REMOVED);
 
@@ -74,10 +74,17 @@ impl Plugin for Rules {
     #[inline]
     fn filter(&self, cycle: &Cycle, state: &State, node: Node) -> Status {
         for answers in self.answers(cycle, state) {
+            // A dry run may have removed the pod that the rule fails on, which is no reason to evict it.
+            if answers.depend_on_pods()
+                && let Some(real) = cycle.cluster().node(node.name())
+                && let Err(Rejection::Failed(reason)) = answers.on(real)
+            {
+                return Status::unresolvable(reason);
+            }
             match answers.on(node) {
                 Ok(_) => {}
-                Err(reason) if answers.depend_on_pods() => return Status::unschedulable(reason),
-                Err(reason) => return Status::unresolvable(reason),
+                Err(Rejection::Unmet(reason)) if answers.depend_on_pods() => return Status::unschedulable(reason),
+                Err(Rejection::Unmet(reason) | Rejection::Failed(reason)) => return Status::unresolvable(reason),
             }
         }
         Status::SUCCESS

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use berth_cel::{Formula, Prepared, Value};
-use berth_sdk::{Cycle, Kind, MAX_NODE_SCORE, Node, Reason, Value as Document};
+use berth_sdk::{Cycle, Kind, Level, MAX_NODE_SCORE, Node, Reason, Value as Document};
 
 use crate::config::{FilterConfig, ScoreConfig};
 use crate::schema::Type;
@@ -15,6 +15,7 @@ pub const NAMESPACES: Kind = Kind::new("v1", "Namespace", "namespaces");
 const POD: &str = "pod";
 const NAMESPACE: &str = "namespaceObject";
 const NOW: &str = "now";
+const A_YEAR: i64 = 365 * 24 * 3600 * 1000;
 const VARIABLES: [(&str, Type); 5] = [
     (POD, Type::One("Pod")),
     (NAMESPACE, Type::One("Namespace")),
@@ -24,7 +25,14 @@ const VARIABLES: [(&str, Type); 5] = [
 ];
 
 /// A node's points, which are 0 from a filter, or why the node is rejected.
-pub type Answer = Result<f64, Reason>;
+pub type Answer = Result<f64, Rejection>;
+
+#[derive(Clone)]
+pub enum Rejection {
+    Unmet(Reason),
+    /// The rule could not be evaluated.
+    Failed(Reason),
+}
 
 enum Purpose {
     Filter { message: String },
@@ -110,6 +118,12 @@ impl Rule {
     }
 
     pub fn prepare(&self, cycle: &Cycle) -> Result<Prepared, Reason> {
+        if self.reads_now && cycle.now() < A_YEAR {
+            cycle.log(
+                Level::Warn,
+                format!("{} takes `now` to be in 1970, as no pod has a creationTimestamp", self.name),
+            );
+        }
         let pod = self.of_pod.value(cycle.pod().document());
         let mut variables = vec![(POD, pod), (NOW, Value::timestamp(cycle.now() / 1000))];
         if let Some(selection) = &self.of_namespace {
@@ -125,12 +139,12 @@ impl Rule {
         match &self.purpose {
             Purpose::Filter { message } => match prepared.holds(subjects) {
                 Ok(true) => Ok(0.0),
-                Ok(false) => Err(message.clone().into()),
-                Err(error) => Err(format!("{message} ({name}: {error})").into()),
+                Ok(false) => Err(Rejection::Unmet(message.clone().into())),
+                Err(error) => Err(Rejection::Failed(format!("{message} ({name}: {error})").into())),
             },
             Purpose::Score { weight } => match prepared.number(subjects) {
                 Ok(score) => Ok(weight * score.clamp(0.0, MAX_NODE_SCORE as f64)),
-                Err(error) => Err(format!("node(s) could not be scored ({name}: {error})").into()),
+                Err(error) => Err(Rejection::Failed(format!("node(s) could not be scored ({name}: {error})").into())),
             },
         }
     }

@@ -51,6 +51,8 @@ fn a_fault_in_the_config_names_the_rule_and_the_position() {
         ("pod.spec.containers[0].imag == 'a'", "undefined field 'imag'"),
         ("node.spec.?taints.orValue([]).all(t, t.kye == 'a')", "undefined field 'kye'"),
         ("cel.bind(s, node.status, s.alocatable.cpu == '1')", "undefined field 'alocatable'"),
+        ("node.metadata.labels[?'team'] != 'a'", "cannot compare optional with string; take"),
+        ("nodePods.all(p, true == p.metadata.labels.quiet)", "cannot compare bool with string"),
         ("node.metadata.name.startWith('a')", "undeclared reference to 'startWith'"),
     ];
     for (expression, fault) in cases {

@@ -8,6 +8,7 @@ use cel::common::types::CelBool;
 use cel::{Context, Env, ExecutionError};
 
 use crate::budget::Budget;
+use crate::comparisons::{self, FieldTypes, Mismatch};
 use crate::reads::{self, Path, Undeclared};
 use crate::tables::{self, Table};
 use crate::value::Value;
@@ -68,18 +69,20 @@ pub(crate) struct Parsed {
 }
 
 impl Parsed {
-    pub fn new(source: &str, variables: &[&str], lists: &[&str]) -> Result<Self, Error> {
+    pub fn new(source: &str, variables: &[&str], lists: &[&str], field_types: FieldTypes) -> Result<Self, Error> {
         if source.len() > MAX_BYTES {
             return Err(Error("it is longer than 10 KiB".into()));
         }
         let env = environment();
-        let (expr, source_info) = env.parser().parse_with_source_info(source).map_err(|errors| {
+        let (mut expr, source_info) = env.parser().parse_with_source_info(source).map_err(|errors| {
             let first = errors.errors.first();
             Error(first.map_or_else(String::new, |it| format!("{}:{}: {:.512}", it.pos.0, it.pos.1, it.msg)))
         })?;
         let reads = reads::find(&expr, variables, lists, &env).map_err(|Undeclared { name, expr_id }| {
             Error::at(expr_id, &source_info, &format!("undeclared reference to '{name}'"))
         })?;
+        comparisons::check(&mut expr, variables, field_types)
+            .map_err(|Mismatch { expr_id, message }| Error::at(expr_id, &source_info, &message))?;
         Ok(Self { expr, source_info, reads })
     }
 }
@@ -91,10 +94,10 @@ pub struct Expression {
 }
 
 impl Expression {
-    /// It checks the syntax, and that each function and variable exists. Types are checked as it runs.
-    pub fn compile(source: &str, variables: &[&str]) -> Result<Self, Error> {
+    /// It checks the syntax, and that each function and variable exists. Most types are checked as it runs.
+    pub fn compile(source: &str, variables: &[&str], field_types: FieldTypes) -> Result<Self, Error> {
         contain(|| {
-            let Parsed { mut expr, reads, .. } = Parsed::new(source, variables, &[])?;
+            let Parsed { mut expr, reads, .. } = Parsed::new(source, variables, &[], field_types)?;
             rewrite::follow_kubernetes(&mut expr);
             let mut tables = Vec::new();
             tables::take_out(&mut expr, &mut tables);

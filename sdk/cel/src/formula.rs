@@ -21,13 +21,18 @@ pub struct Formula {
     reads: Vec<Path>,
 }
 
+/// A label is easily taken for a number or a bool.
+fn type_of_field(path: &[&str]) -> Option<&'static str> {
+    matches!(path, [_, "metadata", "labels" | "annotations", _]).then_some("string")
+}
+
 impl Formula {
-    /// It checks the syntax, and that each function, variable and field exists. Types are checked as it runs.
+    /// It checks the syntax, and that each function, variable and field exists. Most types are checked as it runs.
     pub fn compile<S: Shape>(source: &str, variables: &[(&str, S)], subjects: &[&str]) -> Result<Self, Error> {
         contain(|| {
             let names = Vec::from_iter(variables.iter().map(|(name, _)| *name));
             let lists = Vec::from_iter(variables.iter().filter(|(_, shape)| shape.is_list()).map(|(name, _)| *name));
-            let Parsed { mut expr, source_info, reads } = Parsed::new(source, &names, &lists)?;
+            let Parsed { mut expr, source_info, reads } = Parsed::new(source, &names, &lists, type_of_field)?;
             let mut scope = Scope(variables.iter().map(|(name, shape)| (name.to_string(), Some(*shape))).collect());
             scope.check(&mut expr).map_err(|Undeclared { name, expr_id }| {
                 Error::at(expr_id, &source_info, &format!("undefined field '{name}'"))

@@ -5,6 +5,7 @@
 //! An operator's [`Formula`] runs in a sandbox, which bounds it instead.
 
 mod budget;
+mod comparisons;
 mod dispatch;
 mod expression;
 mod formula;
@@ -20,6 +21,7 @@ mod tree;
 mod value;
 
 pub use self::budget::Budget;
+pub use self::comparisons::FieldTypes;
 pub use self::expression::{Error, Expression};
 pub use self::formula::{Formula, Prepared};
 pub use self::reads::Path;

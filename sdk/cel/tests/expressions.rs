@@ -8,7 +8,7 @@ fn evaluate(source: &str) -> Result<bool, String> {
         ("memory", Value::quantity(Quantity::from_units(40 << 30))),
         ("lanes", Value::list([Value::int(1), Value::int(2)])),
     ]);
-    let expression = Expression::compile(source, &["x"]).map_err(|error| error.to_string())?;
+    let expression = Expression::compile(source, &["x"], |_| None).map_err(|error| error.to_string())?;
     let mut budget = Budget::new(1_000_000);
     expression.holds(vec![("x", Value::map_of_maps([("gpu", gpu)]))], &mut budget).map_err(|error| error.to_string())
 }
@@ -96,9 +96,9 @@ fn what_an_expression_reads_is_known_beforehand() {
         ("cel.bind(y, x.a, y.?b.hasValue() && y.c)", &["x.a.b", "x.a.c"]),
         ("cel.bind(y, x.a.b, true)", &["x.a.b"]),
         ("x.a[x.b] && x.c.all(x, x.d)", &["x.a", "x.b", "x.c"]),
-        ("[x].size() == 1", &["x"]),
+        ("[x].size() == 1", &["x"], |_| None),
     ] {
-        let expression = Expression::compile(source, &["x"]).unwrap();
+        let expression = Expression::compile(source, &["x"], |_| None).unwrap();
         assert_eq!(Vec::from_iter(expression.reads().iter().map(|path| path.join("."))), paths, "{source}");
     }
 }

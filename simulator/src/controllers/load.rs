@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::read::{Manifest, Turn, json};
 
 /// A pod that has no node, and that the scheduler has yet to be given.
+#[derive(Clone)]
 pub struct NewPod {
     pub record: Box<PodRecord>,
     pub json: Arc<str>,
@@ -21,6 +22,21 @@ pub struct NewPod {
 }
 
 impl NewPod {
+    /// A running pod as it was before it had a node.
+    pub fn unbound(mut tree: serde_json::Value, scheduler: &Scheduler) -> Result<Option<Self>, Error> {
+        json::remove(&mut tree, "/spec", "nodeName");
+        let claims = tree["status"].get("resourceClaimStatuses").cloned();
+        json::remove(&mut tree, "", "status");
+        if let Some(claims) = claims {
+            json::set(&mut tree, &["status"], "resourceClaimStatuses", claims);
+        }
+        let form = scheduler.watched_kinds().form(Kind::POD);
+        match Change::parse(&Arc::new(Kind::POD.into()), form, &json::compact(&tree))? {
+            Change::Pod(record, Some(json)) => Ok(Some(Self { record, json, turn: Turn::default() })),
+            _ => Ok(None),
+        }
+    }
+
     pub fn create(self, scheduler: &mut Scheduler) -> Result<(), Error> {
         if scheduler.reads_pod_documents() {
             return add_with_whole_document(scheduler, self.record, &self.json);

@@ -1,6 +1,6 @@
 //! What the API server fills in on a pod, and only a plugin that reads the pod's document can see.
 
-use berth_abi::Qos;
+use berth_abi::{Qos, Quantity};
 use berth_objects::PodRecord;
 use berth_scheduler::Millis;
 use jiff::Timestamp;
@@ -56,6 +56,22 @@ fn pull_policy_of(image: &str) -> &'static str {
     if tag.map_or(!has_digest, |tag| tag == "latest") { "Always" } else { "IfNotPresent" }
 }
 
+/// A quantity with the largest suffix of its own sort that leaves a whole number. `None` for one with an exponent.
+fn canonical(written: &str) -> Option<String> {
+    let quantity: Quantity = written.parse().ok().filter(|_| !written.contains(['e', 'E']))?;
+    if quantity != Quantity::from_units(quantity.units()) || (written.ends_with('i') && quantity.units() >= 1024) {
+        return Some(quantity.to_string());
+    }
+    let mut units = quantity.units();
+    let mut suffixes = ["k", "M", "G", "T", "P", "E"].into_iter();
+    let mut suffix = "";
+    while units != 0 && units % 1000 == 0 {
+        units /= 1000;
+        suffix = suffixes.next()?;
+    }
+    Some(format!("{units}{suffix}"))
+}
+
 fn complete_container(container: &mut Value) {
     let defaults = json!({
         "imagePullPolicy": pull_policy_of(text(&container["image"])),
@@ -64,6 +80,14 @@ fn complete_container(container: &mut Value) {
         "terminationMessagePolicy": "File",
     });
     default_all(container, &[], &defaults);
+    for pointer in ["/resources/requests", "/resources/limits"] {
+        let amounts = container.pointer_mut(pointer).and_then(Value::as_object_mut);
+        for amount in amounts.into_iter().flat_map(|amounts| amounts.values_mut()) {
+            if let Some(canonical) = canonical(text(amount)) {
+                *amount = canonical.into();
+            }
+        }
+    }
 
     let http_get = json!({"path": "/", "scheme": "HTTP"});
     for probe in ["/livenessProbe", "/readinessProbe", "/startupProbe"] {

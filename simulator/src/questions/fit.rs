@@ -30,7 +30,7 @@ pub fn count_copies(scheduler: &mut Scheduler, mut source: Copies, progress: &dy
                 let message = message.unwrap_or_default();
                 // Preemption would blame `preemptionPolicy: Never`, which the copies have and the user's pod lacks.
                 let limit = message.split_once(" preemption: ").map_or(&*message, |(verdicts, _)| verdicts);
-                return Ok(Fit { copies, limit: limit.into() });
+                return Ok(Fit { copies, limit: limit.trim_end_matches(" still not schedulable,").into() });
             }
             None => {
                 return Ok(Fit { copies, limit: "its template sets spec.nodeName, so no scheduler places it".into() });

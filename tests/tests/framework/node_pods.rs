@@ -30,6 +30,18 @@ fn a_burst_is_counted_pod_by_pod_in_both_tiers() {
 }
 
 #[test]
+fn a_pod_that_the_rule_fails_on_is_not_evicted_for_that() {
+    let rule = only("nodePods.filter(p, p.metadata.labels.noisy == 'yes').size() < 2");
+    // With 8 CPUs, only the rule is in the way. With 1, a lack of room hides the rule's error at first.
+    for cpus in [8, 1] {
+        let residents =
+            [pod("innocent", 100), set(pod("large", 900), "metadata.labels.noisy", "no")].map(|pod| on("n1", pod));
+        let run = Simulation::new(&rule, &cluster(1, cpus, residents.into_iter().chain([ranked(10, noisy("urgent"))])));
+        assert!(run.victims().is_empty(), "{cpus}");
+    }
+}
+
+#[test]
 fn preemption_takes_only_the_pod_that_the_rule_is_about() {
     let residents = [pod("quiet", 100), ranked(5, noisy("dear")), ranked(1, noisy("cheap"))].map(|pod| on("n1", pod));
     let objects = cluster(1, 8, residents.into_iter().chain([ranked(10, noisy("urgent")), noisy("late")]));

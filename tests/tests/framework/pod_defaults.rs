@@ -19,7 +19,10 @@ fn pods() -> Vec<Value> {
             {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
             {"name": "CPUS", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
         ],
-        "resources": {"limits": {"cpu": "1", "memory": "1Gi"}},
+        "resources": {
+            "limits": {"cpu": 1.5, "memory": "1.5Gi", "ephemeral-storage": "2048000"},
+            "requests": {"cpu": "1000m", "memory": "1024Mi"},
+        },
     });
     let labels = json!({"items": [{"path": "labels", "fieldRef": {"fieldPath": "metadata.labels"}}]});
     let volumes = json!([

@@ -334,6 +334,8 @@ fn a_bad_expression_holds_up_only_its_own_pod() {
     let endless = "[1,2,3,4,5,6,7,8,9].all(a, ".repeat(8) + "true" + &")".repeat(8);
     for (expression, cause) in [
         ("device.driver ==", "CEL compile error"),
+        ("device.attributes.model == 'large'", "CEL compile error"),
+        ("device.capacity['gpu.example.com'].memory == '80Gi'", "CEL compile error"),
         ("device.drivr == 'x'", "undefined field 'drivr'"),
         ("device.attributes['gpu.example.com'].missing == 1", "CEL runtime error"),
         (&endless, "cost"),

@@ -25,9 +25,17 @@ pub struct Selector {
     awaited: RefCell<Option<Receiver<Judged>>>,
 }
 
+fn type_of_field(path: &[&str]) -> Option<&'static str> {
+    match path {
+        ["device", "attributes" | "capacity", _] => Some("a domain's map"),
+        ["device", "capacity", _, _] => Some("quantity"),
+        _ => None,
+    }
+}
+
 impl Selector {
     pub(super) fn compile(source: &str) -> Result<Self, String> {
-        let expression = Expression::compile(source, &["device"]).map_err(|error| error.to_string())?;
+        let expression = Expression::compile(source, &["device"], type_of_field).map_err(|error| error.to_string())?;
         let fields = ["driver", "attributes", "capacity", "allowMultipleAllocations"];
         let mut read_fields = expression.reads().iter().filter_map(|path| path.get(1));
         if let Some(field) = read_fields.find(|field| !fields.contains(&field.as_str())) {
