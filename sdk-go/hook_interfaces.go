@@ -32,4 +32,5 @@ var hookInterfaces = [...]reflect.Type{
 	abi.HookFormGroup:     reflect.TypeFor[FormGroupPlugin](),
 	abi.HookChooseVictims: reflect.TypeFor[ChooseVictimsPlugin](),
 	abi.HookQueueShare:    reflect.TypeFor[QueueSharePlugin](),
+	abi.HookMoveCost:      reflect.TypeFor[MoveCostPlugin](),
 }

@@ -20,6 +20,12 @@ type QueueSharePlugin interface {
 	QueueShare(cycle *Cycle, pod Pod) (name string, standing int64)
 }
 
+// MoveCostPlugin says what moving a running pod costs beyond its own eviction, counted in evictions. A rejection keeps
+// the pod where it is.
+type MoveCostPlugin interface {
+	MoveCost(cycle *Cycle, pod Pod) (uint32, Status)
+}
+
 // FormGroupPlugin has the pod placed together with others, or not at all. The first plugin to give a group
 // decides, and nil asks the next. A rejection keeps the pod waiting.
 type FormGroupPlugin interface {

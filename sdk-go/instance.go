@@ -68,6 +68,10 @@ func (in *instance) queueHook(c *Cycle) Status {
 		c.call.Values = in.plugin.(QueueSortPlugin).SortKey(c, c.pod)
 	case abi.HookFormGroup:
 		return formGroup(in.plugin.(FormGroupPlugin), c)
+	case abi.HookMoveCost:
+		cost, status := in.plugin.(MoveCostPlugin).MoveCost(c, c.pod)
+		c.call.Values[0] = int64(cost)
+		return status
 	case abi.HookQueueShare:
 		name, standing := in.plugin.(QueueSharePlugin).QueueShare(c, c.pod)
 		if name == "" {

@@ -38,7 +38,7 @@ impl Plugin {
             Abi::Berth => module.declaration().clone(),
             Abi::Protobuf => protobuf_abi::declaration(&program, &module, &settings)?,
         };
-        let pool = Pool::new(program, module.clone(), settings.clone())?;
+        let pool = Pool::new(Arc::new(program), module.clone(), settings.clone())?;
         let declaration = pool.lease()?.interests()?.narrow(declaration);
         Ok(Self { module, settings, declaration, pool: Mutex::new(pool) })
     }
@@ -46,11 +46,22 @@ impl Plugin {
     /// Serves later cycles compiled, if `cache` now has the artifact. Tells whether the plugin switched.
     pub fn switch_to_compiled(&self, cache: &Cache) -> Result<bool, Fault> {
         let Some(program) = compiled(&self.module, &self.settings, cache) else { return Ok(false) };
-        let pool = Pool::new(program, self.module.clone(), self.settings.clone())?;
+        let pool = Pool::new(Arc::new(program), self.module.clone(), self.settings.clone())?;
         let interpreted = std::mem::replace(&mut *self.pool.lock(), pool);
         // Freeing the old instances takes a while, so that is done outside the lock.
         drop(interpreted);
         Ok(true)
+    }
+
+    /// The same plugin in its current tier, with instances of its own. What those keep then serves another snapshot.
+    pub fn with_own_instances(&self) -> Result<Self, Fault> {
+        let pool = self.pool.lock().clone();
+        Ok(Self {
+            module: Arc::clone(&self.module),
+            settings: Arc::clone(&self.settings),
+            declaration: self.declaration.clone(),
+            pool: Mutex::new(pool.twin()?),
+        })
     }
 
     /// An instance for one cycle, started now if none is idle.

@@ -24,7 +24,7 @@ const MAX_INSTANCES: usize = 1024;
 const IDLE_PROTOBUF_INSTANCES: usize = 128;
 
 pub(crate) struct Pool {
-    program: Program,
+    program: Arc<Program>,
     module: Arc<Module>,
     settings: Arc<Settings>,
     timeout: Duration,
@@ -60,7 +60,7 @@ pub struct PoolUse {
 
 impl Pool {
     /// Starts one instance, so that a bad module or config is refused now.
-    pub fn new(program: Program, module: Arc<Module>, settings: Arc<Settings>) -> Result<Arc<Self>, Fault> {
+    pub fn new(program: Arc<Program>, module: Arc<Module>, settings: Arc<Settings>) -> Result<Arc<Self>, Fault> {
         let most_idle = match module.abi() {
             Abi::Berth => std::thread::available_parallelism().map_or(1, usize::from),
             Abi::Protobuf => IDLE_PROTOBUF_INSTANCES,
@@ -70,6 +70,11 @@ impl Pool {
         let pool = Arc::new(Self { program, module, settings, timeout, idle, live: Arc::default() });
         pool.lease()?;
         Ok(pool)
+    }
+
+    /// Another pool of the same program.
+    pub fn twin(&self) -> Result<Arc<Self>, Fault> {
+        Self::new(Arc::clone(&self.program), Arc::clone(&self.module), Arc::clone(&self.settings))
     }
 
     pub fn tier(&self) -> Tier {

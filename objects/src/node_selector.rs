@@ -7,7 +7,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail};
 use berth_abi::{Node, Operator, OwnedRequirement, OwnedSelector};
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct NodeSelector {
     written: String,
     selector: OwnedSelector,

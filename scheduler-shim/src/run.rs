@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_client::{Election, Term};
-use berth_scheduler::{Millis, Mode, metrics};
+use berth_scheduler::{Action, Millis, Mode, metrics};
 
 use crate::cluster::{Campaign, ClusterArgs, Session, Writer};
 use crate::config::LeaderElection;
@@ -158,7 +158,10 @@ impl Replica {
         let Some(writer) = &mut self.writer else { return };
         writer.set_bindings_in_flight(self.session.scheduler().in_flight());
         for action in actions {
-            writer.perform(action);
+            match action {
+                Action::Plan { id, request } => self.session.plan(id, request),
+                action => writer.perform(action),
+            }
         }
     }
 

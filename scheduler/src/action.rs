@@ -8,6 +8,8 @@ use berth_objects::ScheduledCondition;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Request;
+
 #[derive(Clone, Debug)]
 pub struct PodRef {
     pub namespace: String,
@@ -100,13 +102,23 @@ pub enum Action {
         annotations: BTreeMap<String, String>,
     },
     /// Answer a failure with `Scheduler::write_failed`.
-    Write { ticket: Ticket, writes: Vec<Write> },
+    Write {
+        ticket: Ticket,
+        writes: Vec<Write>,
+    },
     /// Carry the writes out in order, and then set the fields of `pod_status` in the pod's status.
     /// Answer with `Scheduler::finish_claim_writes`.
-    WriteClaims { id: WriteId, pod: PodRef, writes: Vec<ClaimWrite>, pod_status: Option<serde_json::Value> },
+    WriteClaims {
+        id: WriteId,
+        pod: PodRef,
+        writes: Vec<ClaimWrite>,
+        pod_status: Option<serde_json::Value>,
+    },
     /// Evict all of these, or none if one would be refused. Answer each refusal with `Scheduler::eviction_failed`, and
     /// each eviction that is then left out with `Scheduler::eviction_called_off`.
-    Evict { evictions: Vec<Eviction> },
+    Evict {
+        evictions: Vec<Eviction>,
+    },
     /// Set the pod's status, unless it has changed since this version.
     Status {
         pod: PodRef,
@@ -117,15 +129,59 @@ pub enum Action {
         nominated_node: Option<String>,
     },
     /// The pod is bound as we asked.
-    Scheduled { pod: PodRef, node: String },
+    Scheduled {
+        pod: PodRef,
+        node: String,
+    },
     /// An attempt has ended without a binding.
-    Failed { pod: PodRef, message: String, kind: FailureKind },
+    Failed {
+        pod: PodRef,
+        message: String,
+        kind: FailureKind,
+    },
     /// A PreEnqueue plugin keeps the pod out of the queue. `is_news` unless the same was reported lately.
-    Gated { pod: PodRef, plugin: String, message: String, is_news: bool },
+    Gated {
+        pod: PodRef,
+        plugin: String,
+        message: String,
+        is_news: bool,
+    },
     /// An event on a pod.
-    Event { pod: PodRef, is_warning: bool, reason: String, note: String },
+    Event {
+        pod: PodRef,
+        is_warning: bool,
+        reason: String,
+        note: String,
+    },
     /// A warning event on a node.
-    NodeWarning { name: String, uid: String, reason: String, note: String },
+    NodeWarning {
+        name: String,
+        uid: String,
+        reason: String,
+        note: String,
+    },
+    /// Plan moves on a [`ClusterCopy`](crate::ClusterCopy), off this thread. Answer with `Scheduler::adopt_plan`.
+    Plan {
+        id: u64,
+        request: Box<Request>,
+    },
+    /// Ask the Eviction API once. Answer with `Scheduler::finish_eviction`.
+    EvictToMove {
+        pod: PodRef,
+    },
+    /// In one write, set these labels and annotations, and remove those with `None`.
+    EditPod {
+        pod: PodRef,
+        labels: BTreeMap<&'static str, Option<String>>,
+        annotations: BTreeMap<&'static str, Option<String>>,
+    },
+    EditNode {
+        name: String,
+        annotations: BTreeMap<&'static str, Option<String>>,
+    },
     /// Only when the simulation explains.
-    Report { pod: PodRef, nodes: Vec<NodeReport> },
+    Report {
+        pod: PodRef,
+        nodes: Vec<NodeReport>,
+    },
 }

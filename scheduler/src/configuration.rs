@@ -7,20 +7,32 @@ use anyhow::ensure;
 use berth_abi::declaration::Declaration;
 use berth_abi::{EnabledBy, Hook, Kind};
 use berth_objects::BuiltIn;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::duration::GoDuration;
 use crate::ingest::{DeclaredRead, Form, Keep, WatchedKinds, check_plurals};
 use crate::plugin::Plugin;
+use crate::rebalancing_args::RebalancingArgs;
 
 pub(crate) const HOOKS: usize = Hook::ALL.len();
 pub(crate) const BUDGETS: Kind = BuiltIn::PodDisruptionBudget.kind();
+/// What decides whether a pod may move, and how.
+pub(crate) const READ_BY_PLANS: [Kind; 5] = [
+    BUDGETS,
+    BuiltIn::Deployment.kind(),
+    BuiltIn::StatefulSet.kind(),
+    BuiltIn::PersistentVolumeClaim.kind(),
+    BuiltIn::PersistentVolume.kind(),
+];
 
 #[derive(Clone)]
 pub struct Configuration {
     pub profiles: Vec<ProfileSpec>,
     pub initial_backoff: Duration,
     pub max_backoff: Duration,
+    /// Whether a plan of moves will be asked for, even if no profile enables `Rebalancing`.
+    pub is_for_plans: bool,
 }
 
 impl Configuration {
@@ -31,6 +43,18 @@ impl Configuration {
             reads.extend(plugin.declaration.reads.iter().map(|kind| DeclaredRead { plugin: &plugin.name, kind }));
         }
         check_plurals(&reads)
+    }
+
+    /// Fails if profiles give `Rebalancing` different args, since one plan serves them all.
+    pub fn check_rebalancing(&self) -> anyhow::Result<()> {
+        let is_agreed = self.profiles.iter().filter_map(ProfileSpec::rebalancing).all_equal();
+        ensure!(is_agreed, "every profile that enables Rebalancing must give it the same args");
+        Ok(())
+    }
+
+    /// Whether plans are made, which needs the JSON of every object.
+    pub fn moves_pods(&self) -> bool {
+        self.profiles.iter().filter_map(ProfileSpec::rebalancing).any(RebalancingArgs::has_goal)
     }
 
     /// The kinds that the plugins read, and in which form.
@@ -50,6 +74,11 @@ impl Configuration {
                 kinds.add(kind.into(), Form { document: Keep::Nothing, protobuf: plugin.form.protobuf }, true);
             }
         }
+        if self.is_for_plans || self.moves_pods() {
+            for kind in READ_BY_PLANS {
+                kinds.add(kind.into(), Form { document: Keep::Whole, protobuf: false }, true);
+            }
+        }
         kinds
     }
 
@@ -62,6 +91,9 @@ impl Configuration {
             for plugin in profile.plugins.iter_mut().filter(|plugin| plugin.sandbox.is_none()) {
                 plugin.declaration.reads_devices = false;
                 plugin.declaration.reads.clear();
+                if let Implementation::Rebalancing(args, _) = &mut plugin.implementation {
+                    *args = Arc::default();
+                }
             }
         }
         self
@@ -138,6 +170,18 @@ impl ProfileSpec {
         &self.plugins
     }
 
+    /// For another implementation of the same plugin.
+    pub fn replace_plugin(&mut self, plugin: PluginIndex, spec: PluginSpec) {
+        self.plugins[plugin] = spec;
+    }
+
+    pub(crate) fn rebalancing(&self) -> Option<&RebalancingArgs> {
+        self.plugins.iter().find_map(|plugin| match &plugin.implementation {
+            Implementation::Rebalancing(args, _) => Some(&**args),
+            _ => None,
+        })
+    }
+
     /// The plugins that run at a hook, in order.
     pub fn at(&self, hook: Hook) -> &[Enabled] {
         &self.extension_points[hook as usize]
@@ -173,6 +217,8 @@ pub enum Implementation {
     DefaultPreemption(PreemptionArgs),
     /// The scheduler does this plugin's work itself, because allocation calls the other plugins.
     DynamicResources(DynamicResourcesArgs),
+    /// The scheduler moves the pods itself, and the plugin scores.
+    Rebalancing(Arc<RebalancingArgs>, PluginFactory),
 }
 
 /// kube-scheduler's `DynamicResourcesArgs`.
@@ -243,7 +289,7 @@ mod tests {
             plugins.push(PluginSpec { name: format!("p{number}"), declaration, ..plugins[0].clone() });
             profiles.push(ProfileSpec::new(&number.to_string(), None, &plugins, |_| Ok(Vec::new())).unwrap());
         }
-        Configuration { profiles, initial_backoff: Duration::ZERO, max_backoff: Duration::ZERO }
+        Configuration { profiles, initial_backoff: Duration::ZERO, max_backoff: Duration::ZERO, is_for_plans: false }
     }
 
     fn refusal(lines: &[&str]) -> String {

@@ -15,6 +15,7 @@ use berth_snapshot::Snapshot;
 use crate::configuration::{BUDGETS, DynamicResourcesArgs, Implementation, PluginSpec, PreemptionArgs};
 use crate::ingest::{Form, Keep};
 use crate::plugin::{Cause, Fault, Plugin};
+use crate::rebalancing_args::RebalancingArgs;
 
 pub struct DefaultPlugin {
     pub name: &'static str,
@@ -53,12 +54,21 @@ pub const DEFAULT_PLUGINS: &[DefaultPlugin] = &[
     on_sdk::<plugins::NodeDeclaredFeatures>("NodeDeclaredFeatures", 0, &[PreFilter, Filter]),
 ];
 
+/// Built in, and off unless a profile enables it. The weight outweighs every other score.
+const REBALANCING: DefaultPlugin =
+    DefaultPlugin { name: "Rebalancing", weight: 1000, extension_points: &[Score], make_spec: rebalancing_spec };
+
 const FILTER_AND_SCORE: &[Hook] = &[PreFilter, Filter, PreScore, Score];
 const DEVICE_POINTS: &[Hook] = &[PreEnqueue, PreFilter, Filter, PostFilter, Score, Reserve, PreBind];
 
 impl DefaultPlugin {
     pub fn named(name: &str) -> Option<&'static Self> {
-        DEFAULT_PLUGINS.iter().find(|plugin| plugin.name == name)
+        DEFAULT_PLUGINS.iter().chain([&REBALANCING]).find(|plugin| plugin.name == name)
+    }
+
+    /// The weight of a plugin that a config enables without giving one.
+    pub fn implied_weight(name: &str) -> i32 {
+        if name == REBALANCING.name { REBALANCING.weight } else { 1 }
     }
 
     /// Fails if the plugin refuses its args, which are a JSON object.
@@ -106,6 +116,18 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
 fn spread_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
     let mut spec = native_spec::<plugins::PodTopologySpread>(name, args)?;
     spec.form.document = Keep::Selector;
+    Ok(spec)
+}
+
+fn rebalancing_spec(name: &str, args: &str) -> anyhow::Result<PluginSpec> {
+    let args = RebalancingArgs::parse(args)?;
+    let mut spec = native_spec::<plugins::EmptyNodesLast>(name, "{}")?;
+    if !args.consolidate || args.dry_run {
+        spec.declaration.hooks = Hooks::NONE;
+    }
+    if let Implementation::Plugin(factory) = spec.implementation {
+        spec.implementation = Implementation::Rebalancing(Arc::new(args), factory);
+    }
     Ok(spec)
 }
 

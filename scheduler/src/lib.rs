@@ -22,6 +22,7 @@
 //! | `binding` | `Binder` | Each assumed pod, from Reserve until the API server has answered |
 //! | [`guard`] | `Guard` | Other schedulers' decisions, judged and counted before they are stored |
 //! | `rivals` | `Rivals` | Other schedulers' pending pods, to which Berth gives way without the guard |
+//! | [`moves`] | `Board`, `Rebalancer` | Planning which running pods move where, and carrying that out |
 //! | `status` | `PodStatuses` | What each pending pod's status says |
 //!
 //! `mode` has all that differs between the drivers.
@@ -31,6 +32,7 @@ mod binding;
 mod cache;
 mod clashes;
 mod clock;
+mod cluster_copy;
 pub mod configuration;
 pub mod default_plugins;
 pub mod duration;
@@ -46,10 +48,13 @@ mod installation;
 mod judgement;
 pub mod metrics;
 mod mode;
+pub mod moves;
+mod plan;
 pub mod plugin;
 mod pod_group;
 mod preemption;
 mod queue;
+mod rebalancing_args;
 mod refusals;
 mod report;
 mod reuse;
@@ -63,6 +68,7 @@ pub use berth_objects::text;
 
 pub use self::action::{Action, Eviction, FailureKind, NodeReport, PodRef, Ticket, Write, WriteId};
 pub use self::clock::{Millis, Stopwatch};
+pub use self::cluster_copy::ClusterCopy;
 pub use self::events::EventSet;
 pub use self::explanation::Explanation;
 pub use self::installation::{Installation, NAME_LABEL};

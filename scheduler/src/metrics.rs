@@ -148,6 +148,9 @@ metrics! {
         "berth_polled_kind_age_seconds", "Time since a kind that cannot be watched was last listed";
     saved_room_age: Family<Labels<2>, Gauge<f64, AtomicU64>>,
         "berth_saved_room_age_seconds", "For each node on which a group saves room, the time since the group began to save";
+    moves: Family<Labels<1>, Counter>, "berth_moves", "Moves of running pods, by what has become of them";
+    pending_moves: Family<Labels<1>, Gauge>, "berth_pending_moves", "Moves that are planned, and moves that are under way";
+    moves_stopped: Gauge, "berth_moves_stopped", "1 while nothing moves because a replacement is not Ready";
     guard_in_effect: Gauge, "berth_guard_in_effect", "1 on the leader while the API server asks the guard";
     guard_reviews: Family<Labels<2>, Counter>, "berth_guard_reviews", "Other schedulers' bindings and allocations, by the guard's ruling";
     shadow_pods: Family<Labels<1>, Counter>, "berth_shadow_pods", "Another scheduler's bindings, by Berth's verdict";

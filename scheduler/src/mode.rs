@@ -44,6 +44,8 @@ pub(crate) struct Behaviour {
     pub runs_default_plugins: bool,
     /// Whether other schedulers may be placing pods on the same nodes at the same time.
     pub gives_way: bool,
+    /// Whether `Rebalancing` may move running pods.
+    pub moves_pods: bool,
     /// Whether each attempt reports every node's verdict and scores.
     pub explains: bool,
     /// Off in a simulation, where nothing would end the wait.
@@ -80,6 +82,7 @@ impl Behaviour {
         places_pods: true,
         runs_default_plugins: true,
         gives_way: true,
+        moves_pods: true,
         explains: false,
         waits_in_pre_bind: true,
         announces_waits: true,
@@ -98,19 +101,25 @@ impl Behaviour {
     pub fn of(mode: Mode) -> Self {
         match mode {
             Mode::Run => Self::LIVE,
-            Mode::Extender => {
-                Self { served: Served::None, runs_default_plugins: false, gives_way: false, ..Self::LIVE }
-            }
+            Mode::Extender => Self {
+                served: Served::None,
+                runs_default_plugins: false,
+                gives_way: false,
+                moves_pods: false,
+                ..Self::LIVE
+            },
             Mode::Shadow => Self {
                 served: Served::All,
                 places_pods: false,
                 gives_way: false,
+                moves_pods: false,
                 judges_devices_ahead: false,
                 ..Self::LIVE
             },
             Mode::Simulate { explain } => Self {
                 served: Served::All,
                 gives_way: false,
+                moves_pods: false,
                 explains: explain,
                 waits_in_pre_bind: false,
                 announces_waits: false,

@@ -35,7 +35,7 @@ func (h *Harness) call(q question) reply {
 		return reply{call}
 	}
 	// A pod's claims are read after it has left the queue.
-	if q.hook != abi.HookPreEnqueue && q.hook != abi.HookQueueSort && q.hook != abi.HookQueueShare {
+	if q.hook != abi.HookPreEnqueue && q.hook != abi.HookQueueSort && q.hook != abi.HookQueueShare && q.hook != abi.HookMoveCost {
 		h.putDeviceRequests(&call.Input)
 	}
 	s := h.frame(q, &call)

@@ -153,6 +153,13 @@ func (h *Harness) QueueShare(pod any) (name string, standing int64) {
 	return share.name, share.standing
 }
 
+// MoveCost adds a pod to the cluster, and gives what moving it costs, or the status that forbids that.
+func (h *Harness) MoveCost(pod any) (uint32, berth.Status) {
+	h.t.Helper()
+	answer := h.begin(pod).ask(question{hook: abi.HookMoveCost})
+	return uint32(answer.Values[0]), answer.status
+}
+
 // FormGroup adds a pod to the cluster, and gives its group, or nil and the reason why it has none.
 func (h *Harness) FormGroup(pod any) (*Group, berth.Status) {
 	h.t.Helper()

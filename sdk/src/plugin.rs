@@ -364,4 +364,12 @@ pub trait Plugin: Sized + 'static {
     fn queue_share(&self, cycle: &Cycle) -> Option<Share> {
         None
     }
+
+    /// What moving the cycle's pod, which is running, costs beyond its own eviction, counted in evictions. A rejection
+    /// keeps the pod where it is. It runs once for each pod and plan, with no state.
+    ///
+    #[doc = include_str!("hook_examples/move_cost.md")]
+    fn move_cost(&self, cycle: &Cycle) -> Result<u32, Status> {
+        Ok(0)
+    }
 }

@@ -67,6 +67,11 @@ impl<P: Plugin> Runner<P> {
                 let share = plugin.queue_share(cycle);
                 return share.map_or(Status::SKIP, |share| share.put(&mut cycle.output.borrow_mut(), values));
             }
+            Hook::MoveCost if P::HOOKS.contains(Hook::MoveCost) => {
+                let cost = plugin.move_cost(cycle);
+                values[0] = cost.as_ref().map_or(0, |cost| i64::from(*cost));
+                return cost.err().unwrap_or(Status::SUCCESS);
+            }
             _ => {}
         }
         let state = self.states.entry(call.cycle).or_default();

@@ -4,6 +4,7 @@ mod api;
 mod certificates;
 mod control_plane;
 pub mod devices;
+pub mod fragmented;
 mod guard;
 pub mod objects;
 pub mod proxy;
@@ -19,7 +20,7 @@ pub use self::api::Api;
 pub use self::certificates::{certificates, renew_client_certificate};
 pub use self::control_plane::ControlPlane;
 pub use self::guard::Guard;
-pub use self::shim::{Shim, config, simulate};
+pub use self::shim::{Shim, config, simulate, with_rebalancing};
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

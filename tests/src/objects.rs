@@ -35,6 +35,13 @@ pub fn pod(name: &str, millicores: u32) -> Value {
     })
 }
 
+/// Gives the object a controller.
+pub fn owned(kind: &str, name: &str, object: Value) -> Value {
+    let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
+    let owner = json!({"apiVersion": version, "kind": kind, "name": name, "uid": name, "controller": true});
+    set(object, "metadata.ownerReferences", json!([owner]))
+}
+
 pub fn priority_class(name: &str, value: i32) -> Value {
     json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value})
 }

@@ -29,6 +29,14 @@ pub fn config(plugins: &[(&str, &Path, Value)]) -> Value {
     })
 }
 
+/// Enables `Rebalancing` in a [`config`].
+pub fn with_rebalancing(mut config: Value, args: Value) -> Value {
+    let profile = &mut config["profiles"][0];
+    profile["plugins"]["multiPoint"]["enabled"].as_array_mut().unwrap().push(json!({"name": "Rebalancing"}));
+    profile["pluginConfig"].as_array_mut().unwrap().push(json!({"name": "Rebalancing", "args": args}));
+    config
+}
+
 /// The `pods` of `simulate --explain -o json`. Plugins run compiled if they have been precompiled.
 pub fn simulate(config: &Value, objects: &[Value]) -> Vec<Value> {
     let directory = TempDir::new().unwrap();

@@ -183,6 +183,13 @@ hooks! {
         keeps_state: false,
         in_extender: Skipped,
     }
+    /// Whether a running pod may be moved, and how much dearer than other pods that is.
+    MoveCost = 24 {
+        method: "move_cost",
+        enabled_by: Declaration,
+        codes: &[Unschedulable, Unresolvable],
+        keeps_state: false,
+    }
 }
 
 impl Hook {

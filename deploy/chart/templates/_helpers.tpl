@@ -136,6 +136,23 @@ tls.key: {{ b64enc $certificate.Key }}
 {{- toYaml $config }}
 {{- end }}
 
+{{/* `moves` if a profile has Rebalancing move pods, `reads` if it only enables it, and else empty. */}}
+{{- define "berth.rebalancing" -}}
+{{- $result := "" }}
+{{- range $profile := .Values.config.profiles }}
+  {{- range (($profile.plugins).multiPoint).enabled }}
+    {{- if eq .name "Rebalancing" }}
+      {{- $result = $result | default "reads" }}
+      {{- range $profile.pluginConfig }}
+        {{- $args := .args | default dict }}
+        {{- if and (eq .name "Rebalancing") (or $args.consolidate $args.makeRoom) (not $args.dryRun) }}{{ $result = "moves" }}{{ end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $result }}
+{{- end }}
+
 {{/* What every container has. */}}
 {{- define "berth.container" -}}
 {{- /* Helm reads an unquoted tag such as 20260101 as a float, which toJson prints in full. */ -}}

@@ -49,6 +49,15 @@ rules:
   # Binding volumes.
   - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [patch]}
   {{- end }}
+  {{- with include "berth.rebalancing" . }}
+  # Rebalancing.
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+  {{- if and (eq . "moves") (include "berth.isScheduler" $) }}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # An annotation marks the nodes that are being emptied.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- end }}
+  {{- end }}
   {{- if not (include "berth.isShadow" .) }}
   # About pods, and about nodes in the namespace `default`.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}

@@ -27,6 +27,7 @@ pub struct PodRecord {
     pub scheduled_condition: Option<ScheduledCondition>,
     /// Whether a scheduler has marked the pod as a victim.
     pub preempted: bool,
+    pub is_ready: bool,
     /// How long the pod has to stop, if it is being deleted.
     pub grace_seconds: i64,
     /// When that time ends.
@@ -151,6 +152,7 @@ impl PodRecord {
             detail: detail(metadata, spec, &status),
             scheduled_condition: scheduled_condition(&status),
             preempted: is_preempted(&status),
+            is_ready: status.condition("Ready").is_some_and(|condition| condition.status == "True"),
             nominated_node: Some(status.nominated_node_name).filter(|name| !name.is_empty()),
             document: None,
             protobuf: None,
@@ -213,6 +215,31 @@ impl PodRecord {
     /// `spec.nodeName`.
     pub fn node_name(&self) -> Option<&str> {
         Some(self.detail.node_name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// Puts the pod on another node, or with `None` makes it as it was before it had one.
+    pub fn set_node(&mut self, node: Option<&str>) {
+        self.detail.node_name = node.unwrap_or_default().into();
+        if node.is_none() {
+            self.detail.phase = berth_abi::Phase::Pending;
+            self.detail.started_at = 0;
+        }
+    }
+
+    /// A pod like this one that has no node yet. `claim_for` gives the name of each claim that it does not share.
+    pub fn replacement(&self, claim_for: impl Fn(&str) -> Option<String>) -> Self {
+        let mut replacement = Self { deletion_time: None, ..self.clone() };
+        replacement.set_node(None);
+        let detail = &mut replacement.detail;
+        detail.uid += "/replacement";
+        detail.terminating = false;
+        for reference in &mut detail.claim_references {
+            if let Some(name) = claim_for(&reference.claim_name) {
+                reference.claim_name = name;
+                reference.is_generated = false;
+            }
+        }
+        replacement
     }
 
     /// Whether the pod waits for a scheduler: it has no node, has not finished and is not being deleted.

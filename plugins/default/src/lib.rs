@@ -9,6 +9,7 @@ mod arithmetic;
 mod counts;
 mod declared_features;
 mod domains;
+mod emptied_nodes;
 mod grouping;
 mod image_locality;
 mod inter_pod_affinity;
@@ -25,6 +26,7 @@ mod taint_toleration;
 mod volumes;
 
 pub use declared_features::NodeDeclaredFeatures;
+pub use emptied_nodes::{EMPTYING, EmptyNodesLast, belongs_to_its_node};
 pub use image_locality::ImageLocality;
 pub use inter_pod_affinity::InterPodAffinity;
 pub use node_affinity::NodeAffinity;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use berth_sdk::{Ability, Cycle, Events, Group, Kind, Node, Plugin, Pod, Status, Victim, plugin};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::annotations::Annotations;
 use crate::layout::{Designer, Layout};
 use crate::members::Members;
 use crate::pod_group::{COSCHEDULING, DisruptionMode, NATIVE, Name, PodGroup};
@@ -48,6 +49,14 @@ fn may_be_released(pod_group: &PodGroup, members: &Members) -> bool {
     let last_placement = members.placed.iter().filter_map(Pod::placed_at).max();
     let is_original = |member: &Pod| Some(member.created_at()) <= last_placement;
     pod_group.disruption_mode() != Some(DisruptionMode::Single) || members.pending.iter().any(is_original)
+}
+
+/// Whether the gang would have its minimum if every member were replaced.
+fn could_start_again<'a>(cycle: &Cycle<'a>, name: Name<'a>, pod_group: &PodGroup) -> bool {
+    let Ok(least) = pod_group.min_members() else { return false };
+    let members = Members::new(name, cycle.pod(), cycle.cluster());
+    members.all().count() >= least
+        || Progress::of(name, least, &members, cycle.cluster()).missing() <= members.pending.len()
 }
 
 impl Gang {
@@ -164,6 +173,18 @@ impl Plugin for Gang {
             cycle.retry_after(seconds(most));
         }
         self.form(cycle, name).map_err(|problem| Status::unresolvable(format!("{name} {problem}")))
+    }
+
+    /// Berth moves a gang's members one by one, which would not keep them in their domains.
+    fn move_cost(&self, cycle: &Cycle) -> Result<u32, Status> {
+        let pod = cycle.pod();
+        let Some(name) = Name::of(pod) else { return Ok(0) };
+        let pod_group = name.find(cycle.cluster()).filter(|it| could_start_again(cycle, name, it));
+        let Some(pod_group) = pod_group else { return Err(Status::unresolvable("its gang could not start again")) };
+        if pod_group.topology_key().is_some() || !matches!(Annotations::of(pod), Ok(None)) {
+            return Err(Status::unresolvable("its gang must stay close together"));
+        }
+        Ok(0)
     }
 
     /// Below its minimum, the rest of a running gang does no work.

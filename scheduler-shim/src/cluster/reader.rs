@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::batch::{Backlog, Changes, Progress, WatchId};
 use super::inbox::{Inbox, Message};
+use super::mirror::Mirror;
 
 /// The objects to read, and what to make of each.
 pub struct Selection {
@@ -16,6 +17,7 @@ pub struct Selection {
     pub form: Form,
     /// Whether a cluster that lacks the kind is worth a warning.
     pub is_expected: bool,
+    pub mirror: Option<Mirror>,
 }
 
 pub struct Reader {
@@ -68,6 +70,9 @@ impl Reader {
                 }
                 Listed::EndOfPage => self.send_part_of_list(&mut unsent).await,
                 Listed::End { version } => {
+                    if let Some(mirror) = &self.selection.mirror {
+                        mirror.retain(&keys);
+                    }
                     unsent.push(Change::Listed { kind: self.kind().clone(), keys }, 0);
                     self.send(unsent, Progress::Settled).await;
                     return Ok(version);
@@ -104,7 +109,11 @@ impl Reader {
         let (change, json) = match event {
             WatchEvent::Applied(json) => (self.parse(json)?, json),
             WatchEvent::Deleted(json) => {
-                (Change::Deleted { kind: self.kind().clone(), key: Metadata::of(json)?.key(self.kind()) }, json)
+                let key = Metadata::of(json)?.key(self.kind());
+                if let Some(mirror) = &self.selection.mirror {
+                    mirror.remove(&key);
+                }
+                (Change::Deleted { kind: self.kind().clone(), key }, json)
             }
             WatchEvent::Bookmark(json) => return Ok(Metadata::of(json)?.resource_version),
         };
@@ -121,6 +130,9 @@ impl Reader {
         let change = Change::parse_or_unreadable(self.kind(), self.selection.form, json)?;
         if let Change::Unreadable(object) = &change {
             tracing::warn!("{object}");
+        }
+        if let Some((mirror, key)) = self.selection.mirror.as_ref().zip(change.key()) {
+            mirror.set(key, json);
         }
         Ok(change)
     }

@@ -8,6 +8,7 @@ use berth_client::{Api, LeaderClient, Term, identity};
 use berth_objects::NodeSelector;
 use berth_scheduler::ingest::{Change, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
+use berth_scheduler::moves::{Plan, Request};
 use berth_scheduler::shadow::{Findings, Shadow};
 use berth_scheduler::{Installation, Millis, Mode, Scheduler};
 use crossbeam::channel::Receiver;
@@ -17,6 +18,7 @@ use super::batch::{Batch, Progress};
 use super::connection::{self, ClusterArgs};
 use super::health::Health;
 use super::inbox::{Inbox, Message};
+use super::planner::Planner;
 use super::watches::Watches;
 use super::writer::Writer;
 use crate::plugins::Loaded;
@@ -41,10 +43,18 @@ impl Clock {
     }
 }
 
+fn planned_with(mode: Mode, loaded: &Loaded) -> Option<Loaded> {
+    (mode == Mode::Run && loaded.configuration.moves_pods()).then(|| loaded.clone())
+}
+
 pub struct Session {
     scheduler: Scheduler,
     /// In `Mode::Shadow`, changes reach the scheduler through the shadow.
     shadow: Option<Shadow>,
+    /// What planning needs. `None` unless this scheduler moves pods.
+    planned_with: Option<Loaded>,
+    mode: Mode,
+    installation: Installation,
     api: Api,
     health: Arc<Health>,
     metrics: Arc<Metrics>,
@@ -87,12 +97,15 @@ impl Session {
         let api = connection::connect(&runtime, args.kubeconfig(), &loaded.config.client, metrics.clone())?;
         connection::stop_on_signals(&runtime, &inbox)?;
         connection::follow_version(&runtime, &api, &inbox);
-        let scheduler = loaded.installed_scheduler(mode, installation, metrics.clone())?;
+        let scheduler = loaded.installed_scheduler(mode, installation.clone(), metrics.clone())?;
         let health = Arc::new(Health::new(api.clone(), loaded.config.leader_election.lease_duration));
         Ok(Self {
             scheduler,
             shadow: (mode == Mode::Shadow).then(Shadow::default),
             watches: Watches::new(api.clone(), inbox.clone(), runtime.clone(), watched_nodes),
+            planned_with: planned_with(mode, loaded),
+            mode,
+            installation,
             api,
             health,
             metrics,
@@ -147,6 +160,22 @@ impl Session {
         Writer::new(&self.api, client, self.inbox.clone(), &self.runtime, self.metrics.clone())
     }
 
+    /// Has a plan made on another thread, which then hands it to the scheduler.
+    pub fn plan(&mut self, id: u64, request: Box<Request>) {
+        let Some(loaded) = self.planned_with.clone() else { return };
+        let planner = Planner {
+            loaded,
+            installation: self.installation.clone(),
+            mirrors: self.watches.mirrors(),
+            kubernetes_minor: self.scheduler.cluster().kubernetes_minor(),
+            now: self.scheduler.now(),
+        };
+        if let Err(error) = planner.start(id, request, self.inbox.clone()) {
+            tracing::warn!(%error, "no plan could be made");
+            self.scheduler.adopt_plan(id, Plan::default());
+        }
+    }
+
     pub fn take_new_term(&mut self) -> Option<Arc<Term>> {
         self.new_term.take()
     }
@@ -157,7 +186,7 @@ impl Session {
 
     /// Starts and stops watches to match what the plugins read.
     pub fn watch(&mut self) {
-        self.watches.follow(self.scheduler.watched_kinds());
+        self.watches.follow(self.scheduler.watched_kinds(), self.planned_with.is_some());
         self.publish_readiness();
     }
 
@@ -276,6 +305,7 @@ impl Session {
 
     fn reload(&mut self, loaded: &Loaded) -> anyhow::Result<()> {
         self.scheduler.configure(&loaded.configuration)?;
+        self.planned_with = planned_with(self.mode, loaded);
         self.watch();
         self.metrics().reloads.get_or_create(&[("result", "applied".into())]).inc();
         tracing::info!("the new config and plugins are live");

@@ -10,6 +10,7 @@ use tokio::task::AbortHandle;
 
 use super::batch::{Progress, WatchId};
 use super::inbox::{Inbox, Message};
+use super::mirror::Mirror;
 use super::reader::{Reader, Selection};
 use super::watch::Watch;
 
@@ -20,6 +21,7 @@ struct Running {
     /// False while what is held of the kind is part old and part new, or is no longer kept current.
     is_whole: bool,
     last_failure: Option<String>,
+    mirror: Option<Mirror>,
     task: AbortHandle,
 }
 
@@ -43,13 +45,13 @@ impl Watches {
         Self { api, inbox, runtime, node_selector, running: BTreeMap::new(), last_id: WatchId::default() }
     }
 
-    /// Starts and stops watches to match `kinds`. A watch whose form has changed starts again.
-    pub fn follow(&mut self, kinds: &WatchedKinds) {
+    /// Starts and stops watches to match `kinds`. A watch whose form has changed, or that gains or loses its mirror, starts again.
+    pub fn follow(&mut self, kinds: &WatchedKinds, is_mirrored: bool) {
         let mut previous = std::mem::take(&mut self.running);
         for (kind, form) in kinds.iter() {
             let watch = match previous.remove(kind) {
-                Some(watch) if watch.form == form => watch,
-                _ => self.start(kind, form, kinds.is_expected(kind)),
+                Some(watch) if watch.form == form && watch.mirror.is_some() == is_mirrored => watch,
+                _ => self.start(kind, form, kinds.is_expected(kind), is_mirrored.then(|| Mirror::new(kind.clone()))),
             };
             self.running.insert(kind.clone(), watch);
         }
@@ -59,11 +61,11 @@ impl Watches {
         self.running.remove(&kind.into());
     }
 
-    fn start(&mut self, kind: &OwnedKind, form: Form, is_expected: bool) -> Running {
+    fn start(&mut self, kind: &OwnedKind, form: Form, is_expected: bool, mirror: Option<Mirror>) -> Running {
         self.last_id = self.last_id.next();
         let label_selector = if kind.as_kind() == Kind::NODE { self.node_selector.clone() } else { None };
         let collection = Collection::new(self.api.clone(), kind.clone(), label_selector);
-        let selection = Selection { collection, form, is_expected };
+        let selection = Selection { collection, form, is_expected, mirror: mirror.clone() };
         let watch = Watch::new(Reader::new(self.last_id, self.inbox.clone(), selection));
         let inbox = self.inbox.clone();
         let task = self.runtime.spawn(async move {
@@ -71,7 +73,11 @@ impl Watches {
             inbox.send(Message::Failed(error));
         });
         let task = task.abort_handle();
-        Running { id: self.last_id, form, is_settled: false, is_whole: false, last_failure: None, task }
+        Running { id: self.last_id, form, is_settled: false, is_whole: false, last_failure: None, mirror, task }
+    }
+
+    pub fn mirrors(&self) -> Vec<Mirror> {
+        self.running.values().filter_map(|watch| watch.mirror.clone()).collect()
     }
 
     pub fn is_running(&self, id: WatchId) -> bool {

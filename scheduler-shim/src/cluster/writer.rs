@@ -16,6 +16,7 @@ use super::claims::{self, Written};
 use super::events::{Event, Recorder};
 use super::evictions::Evictor;
 use super::inbox::Inbox;
+use super::moves;
 use super::patches::Patches;
 
 /// Writes in flight other than bindings and events, which have limits of their own.
@@ -27,6 +28,8 @@ pub struct Writer {
     runtime: Handle,
     tasks: JoinSet<()>,
     write_slots: Arc<Semaphore>,
+    /// A plan may mark thousands of nodes, so those writes go one at a time, in order.
+    node_edits: Arc<Semaphore>,
     patches: Arc<Patches>,
     recorder: Recorder,
     recording: JoinHandle<()>,
@@ -41,6 +44,7 @@ impl Writer {
             runtime: runtime.clone(),
             tasks: JoinSet::new(),
             write_slots: Arc::new(Semaphore::new(WRITE_SLOTS)),
+            node_edits: Arc::new(Semaphore::new(1)),
             patches: Arc::default(),
             recorder,
             recording,
@@ -115,7 +119,27 @@ impl Writer {
             Action::NodeWarning { name, uid, reason, note } => {
                 self.recorder.record_unless_repeat(Event::on_node(name, uid, &reason, note).warning());
             }
-            Action::Report { .. } => {}
+            Action::EvictToMove { pod } => {
+                let client = self.client.clone();
+                let inbox = self.inbox.clone();
+                self.spawn_in_slot(async move {
+                    let outcome = moves::evict(&client, &pod).await.map_err(|error| error.to_string());
+                    inbox.run(move |scheduler| scheduler.finish_eviction(&pod.uid, outcome));
+                });
+            }
+            Action::EditPod { pod, labels, annotations } => {
+                let client = self.client.clone();
+                self.spawn_in_slot(async move { moves::edit_pod(&client, &pod, &labels, &annotations).await });
+            }
+            Action::EditNode { name, annotations } => {
+                let client = self.client.clone();
+                let turn = Arc::clone(&self.node_edits);
+                self.spawn(async move {
+                    let _turn = turn.acquire().await;
+                    moves::edit_node(&client, &name, &annotations).await;
+                });
+            }
+            Action::Plan { .. } | Action::Report { .. } => {}
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use berth_abi::Hook;
-use berth_scheduler::default_plugins::DEFAULT_PLUGINS;
+use berth_scheduler::default_plugins::{DEFAULT_PLUGINS, DefaultPlugin};
 
 use super::file::{Plugin, PluginSet};
 
@@ -81,7 +81,7 @@ impl ExtensionPoints {
         let entry = find(&self.written_at(Hook::Score).enabled, name).or_else(|| find(&self.multi_point, name));
         match entry {
             Some(plugin) if plugin.weight != 0 => plugin.weight.into(),
-            _ => 1,
+            _ => DefaultPlugin::implied_weight(name).into(),
         }
     }
 }

@@ -10,6 +10,7 @@ use berth_scheduler::{Installation, Mode, Scheduler};
 use berth_snapshot::Snapshot;
 
 use super::guest::Guest;
+use super::sandboxed;
 use crate::config::Config;
 
 #[derive(Clone)]
@@ -61,6 +62,20 @@ impl Loaded {
     /// Both configs must come from one loader, which keeps a guest that has not changed.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.config == other.config && self.guests().map(Arc::as_ptr).eq(other.guests().map(Arc::as_ptr))
+    }
+
+    /// For a scheduler on another thread, which then neither waits for this one's instances nor spoils what they keep.
+    pub fn with_own_instances(&self) -> anyhow::Result<Self> {
+        let mut apart = self.clone();
+        for (profile, guests) in apart.configuration.profiles.iter_mut().zip(&mut apart.guests_by_profile) {
+            for (position, guest) in guests.iter_mut().enumerate() {
+                let Some(guest) = guest else { continue };
+                let plugin = Arc::new(guest.plugin.with_own_instances()?);
+                *guest = Arc::new(Guest { plugin, on_failure: guest.on_failure, compilation: None });
+                profile.replace_plugin(position, sandboxed::spec(guest.name(), guest));
+            }
+        }
+        Ok(apart)
     }
 
     /// A scheduler that runs these plugins on an empty cluster.

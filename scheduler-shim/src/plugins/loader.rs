@@ -95,9 +95,14 @@ impl Loader {
             profiles.push(spec);
             guests_by_profile.push(guests);
         }
-        let configuration =
-            Configuration { profiles, initial_backoff: config.initial_backoff, max_backoff: config.max_backoff };
+        let configuration = Configuration {
+            profiles,
+            initial_backoff: config.initial_backoff,
+            max_backoff: config.max_backoff,
+            is_for_plans: false,
+        };
         configuration.check_reads()?;
+        configuration.check_rebalancing()?;
         Ok(Loaded::new(config, configuration, guests_by_profile))
     }
 

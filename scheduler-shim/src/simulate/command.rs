@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use berth_objects::NodeSelector;
-use berth_scheduler::Mode;
 use berth_scheduler::text::printable;
+use berth_scheduler::{Mode, moves};
 use berth_simulator::input::{Input, Request};
 use berth_simulator::{Changes, Comparison, NewNodes, Options, Report, html, print};
 
@@ -19,6 +19,7 @@ use crate::plugin_args::PluginArgs;
 use crate::plugins::{Loaded, Loader};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("plan").multiple(true))]
 pub struct Args {
     /// Manifests or `kubectl get -o yaml|json` output: files, directories, or - for standard input
     #[arg(required_unless_present = "kubeconfig", value_name = "FILE")]
@@ -40,6 +41,27 @@ pub struct Args {
     /// Place every pod again, except DaemonSet and static pods
     #[arg(long)]
     repack: bool,
+    /// Plan the moves that free the most CPU in whole nodes, with the fewest moves
+    #[arg(long, group = "plan", conflicts_with = "replay")]
+    consolidate: bool,
+    /// Plan the fewest moves that let the pending pods and gangs be placed
+    #[arg(long, group = "plan", conflicts_with = "replay")]
+    make_room: bool,
+    /// Move at most this many pods
+    #[arg(long, value_name = "N", requires = "plan")]
+    max_moves: Option<usize>,
+    /// Leave this much of each node's CPU and memory free when moving pods to it
+    #[arg(long, value_name = "PERCENT", requires = "plan", value_parser = clap::value_parser!(u32).range(..100))]
+    headroom: Option<u32>,
+    /// Move pods only between the nodes with these labels
+    #[arg(long, value_name = "SELECTOR", requires = "plan")]
+    move_nodes: Option<NodeSelector>,
+    /// Move only the pods of these namespaces
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "plan")]
+    move_namespaces: Vec<String>,
+    /// Also move jobs, which lose their work
+    #[arg(long, requires = "plan")]
+    move_jobs: bool,
     /// Count how many more copies of this pod, or of this workload's pod, fit
     #[arg(long, value_name = "FILE")]
     fit: Option<PathBuf>,
@@ -79,9 +101,26 @@ impl Args {
             explain: self.explain,
             replay: self.replay,
             changes: Changes { removed_nodes: self.remove_nodes.clone(), new_nodes, repacks: self.repack },
+            moves: self.plans().then(|| self.moves()),
             maps_nodes: self.output == Output::Html,
             kubernetes_minor,
         }
+    }
+
+    fn plans(&self) -> bool {
+        self.consolidate || self.make_room
+    }
+
+    fn moves(&self) -> moves::Request {
+        let limits = moves::Limits {
+            max_moves: self.max_moves,
+            headroom_percent: self.headroom.unwrap_or(0),
+            nodes: self.move_nodes.clone(),
+            namespaces: self.move_namespaces.clone(),
+            moves_jobs: self.move_jobs,
+            ..moves::Limits::default()
+        };
+        moves::Request { makes_room: self.make_room, consolidates: self.consolidate, limits }
     }
 
     fn read(&self, configs: &[&Loaded]) -> anyhow::Result<Scenario> {
@@ -119,8 +158,11 @@ impl Args {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
-    let (mut loader, loaded) = args.plugins.load()?;
-    let other = args.compare.as_deref().map(|file| load_other(&mut loader, file).context(BadInput)).transpose()?;
+    let (mut loader, mut loaded) = args.plugins.load()?;
+    let mut other = args.compare.as_deref().map(|file| load_other(&mut loader, file).context(BadInput)).transpose()?;
+    for loaded in [&mut loaded].into_iter().chain(&mut other) {
+        loaded.configuration.is_for_plans = args.plans();
+    }
     let scenario = args.read(&Vec::from_iter([&loaded].into_iter().chain(&other)))?;
     let mut report = args.simulate(&loaded, &scenario)?;
     let mut comparison = None;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use berth_abi::OwnedKind;
 use berth_abi::{Cluster, Events, Kind, Node, NodeId, OwnedSelector, Pod, PodId, PodState, StoreId};
 use berth_devices::api::{DeviceObject, is_pod_group};
-use berth_devices::{Footprint, Inventory, TrialAllocations, claims_freed_by};
+use berth_devices::{Footprint, Inventory, RenewedClaims, TrialAllocations, claims_freed_by};
 use berth_objects::{Document, NodeRecord, PodRecord};
 use berth_snapshot::{Full, SEGMENT, Snapshot, StoreFull};
 use rustc_hash::FxHashMap;
@@ -469,6 +469,11 @@ impl Cache {
 
     pub fn set_aside(&mut self, pod: PodId) -> Option<SetAside> {
         SetAside::new(pod, &mut self.snapshot, &mut self.inventory, |uid| self.pods_by_uid.get(uid).copied())
+    }
+
+    /// Has `renew` give a running pod's claims the form that its replacement's would have.
+    pub fn renew_claims(&mut self, pod: PodId, renew: fn(Pod, &mut Inventory) -> RenewedClaims) -> RenewedClaims {
+        renew(self.snapshot.cluster().pod_at(pod), &mut self.inventory)
     }
 
     pub fn put_back(&mut self, pod: SetAside) {

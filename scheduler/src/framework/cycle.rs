@@ -133,6 +133,7 @@ pub(crate) struct Cycle {
     wishes: Wishes,
     retry: Retry,
     is_dry: bool,
+    leavers_free_devices: bool,
 }
 
 impl Cycle {
@@ -151,6 +152,7 @@ impl Cycle {
             wishes: Wishes::default(),
             retry: Retry::default(),
             is_dry: false,
+            leavers_free_devices: false,
         }
     }
 
@@ -182,6 +184,15 @@ impl Cycle {
             self.claims.limit(class, *most);
         }
         !limits.is_empty()
+    }
+
+    /// Has the pods that a dry run removes give up their devices.
+    pub fn let_leavers_free_devices(&mut self) {
+        self.leavers_free_devices = true;
+    }
+
+    pub fn do_leavers_free_devices(&self) -> bool {
+        self.leavers_free_devices || self.scope.is_some()
     }
 
     pub fn blockers(&self) -> &[PodId] {

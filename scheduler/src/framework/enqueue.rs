@@ -53,6 +53,12 @@ pub fn pre_enqueue(framework: &mut Framework) -> Result<(), Status> {
 
 /// Gives the pod's rank in the queue, or the status that keeps it out.
 pub(crate) fn rank(framework: &mut Framework) -> Result<Rank, Status> {
+    if framework.env().holds.destinations().is_closed_to(framework.cycle().pod()) {
+        return Err(Status::of_berth(
+            Code::UnschedulableAndUnresolvable,
+            "waiting for the pod that it replaces to stop",
+        ));
+    }
     pre_enqueue(framework)?;
     Ok(Rank { sort_key: sort_key(framework)?, share: queue_share(framework)? })
 }

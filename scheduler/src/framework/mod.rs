@@ -25,6 +25,7 @@ pub(crate) mod filter_pass;
 pub(crate) mod form_group;
 mod health;
 mod log_limit;
+pub(crate) mod move_cost;
 pub mod pre_filter;
 mod profile;
 mod profile_plugin;

@@ -42,7 +42,7 @@ pub(crate) struct ProfilePlugin {
 impl ProfilePlugin {
     pub(super) fn new(spec: &PluginSpec, profile: &Text, cache: &mut Cache, metrics: &Metrics) -> anyhow::Result<Self> {
         let body = match &spec.implementation {
-            Implementation::Plugin(make) => Body::Plugin(RefCell::new(make()?)),
+            Implementation::Plugin(make) | Implementation::Rebalancing(_, make) => Body::Plugin(RefCell::new(make()?)),
             Implementation::DefaultPreemption(args) => Body::DefaultPreemption(*args),
             Implementation::DynamicResources(args) => Body::DynamicResources(*args),
         };

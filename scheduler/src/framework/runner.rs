@@ -137,7 +137,7 @@ impl<'a> Framework<'a> {
 
     /// kube-scheduler never preempts for devices, so Berth does only where a plugin has a say.
     pub(crate) fn victims_free_devices(&self) -> bool {
-        self.cycle.scope().is_some() || self.profile.evicts_any_priority()
+        self.cycle.do_leavers_free_devices() || self.profile.evicts_any_priority()
     }
 
     /// The reply to the last call.

@@ -12,7 +12,7 @@ use crate::framework::Environment;
 /// Of a node's admitted pods, only so many may have failed. A binding that succeeds soon stops being among them.
 const MAX_ADMITTED: usize = 6;
 
-/// Our pods that are preempting for room on one node, and their victims.
+/// Our pods that are preempting for room on one node or moving there, and their victims.
 #[derive(Default)]
 pub(super) struct Preemptors {
     pub nominees: Vec<PodId>,
@@ -26,7 +26,8 @@ impl Preemptors {
         let is_defended = |nominee: &PodId| {
             env.profile_of(*nominee).is_some() && env.cluster().pod_at(*nominee).priority() >= priority
         };
-        let nominees = env.holds.nominees_on(node.name()).filter(is_defended).collect();
+        let movers = env.holds.destinations().occupants_of(node.name(), env.cluster());
+        let nominees = env.holds.nominees_on(node.name()).chain(movers).filter(is_defended).unique().collect();
         let victims = node.pods().map(|pod| pod.id()).filter(|pod| env.cache.is_preempted(*pod)).collect();
         Self { nominees, victims }
     }

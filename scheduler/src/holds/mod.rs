@@ -1,6 +1,7 @@
-//! Room on nodes that is kept for pending pods: nominations after a preemption, what groups save up, and what
-//! they are promised for further members.
+//! Room on nodes that is kept for pending pods: nominations after a preemption, what groups save up, what
+//! they are promised for further members, and the destinations of moves.
 
+mod destinations;
 mod losses;
 mod nominator;
 mod owner;

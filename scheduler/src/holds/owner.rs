@@ -2,6 +2,7 @@
 
 use berth_abi::{Cluster, Events, Pod, PodId};
 
+use super::destinations::Destinations;
 use super::nominator::Nominator;
 use super::promises::{Promise, Promises};
 use super::saved_room::SavedRoom;
@@ -17,6 +18,7 @@ pub(crate) struct Holds {
     nominator: Nominator,
     saved: SavedRooms,
     promises: Promises,
+    destinations: Destinations,
 }
 
 /// To other pods, room that is no longer held is as if a pod had left.
@@ -28,7 +30,7 @@ impl Holds {
     /// Holds room for a pod on a node, or on none.
     #[must_use]
     pub fn nominate(&mut self, pod: PodId, node: Option<&str>, cache: &mut Cache) -> EventSet {
-        cache.set_nominated(pod, node.is_some());
+        cache.set_nominated(pod, node.is_some() || self.destinations.is_replacement(pod));
         events_of(self.nominator.set(pod, node))
     }
 
@@ -55,13 +57,44 @@ impl Holds {
         self.nominator.node_of(pod)
     }
 
+    /// Where room is held for the pod, for any reason but a group's saving.
+    pub fn held_node(&self, pod: PodId) -> Option<&str> {
+        self.nominated_node(pod).or_else(|| self.destinations.node_of(pod))
+    }
+
+    pub fn destinations(&self) -> &Destinations {
+        &self.destinations
+    }
+
+    pub fn destinations_mut(&mut self) -> &mut Destinations {
+        &mut self.destinations
+    }
+
+    /// Hands a stand-in's destination to the replacement, or takes it back. Plugins see the replacement as nominated.
+    pub fn set_heir(&mut self, stand_in: PodId, heir: Option<PodId>, cache: &mut Cache) {
+        let earlier = self.destinations.set_heir(stand_in, heir);
+        cache.set_nominated(stand_in, false);
+        for pod in earlier.into_iter().chain(heir) {
+            cache.set_nominated(pod, Some(pod) == heir || self.nominated_node(pod).is_some());
+        }
+    }
+
+    #[must_use]
+    pub fn release_destination(&mut self, holder: PodId, cache: &mut Cache) -> EventSet {
+        let heir = self.destinations.release(holder);
+        if let Some(heir) = heir {
+            cache.set_nominated(heir, self.nominated_node(heir).is_some());
+        }
+        events_of(heir.is_none_or(|heir| !cache.state_of(heir).is_placed()))
+    }
+
     pub fn nominees_on(&self, node: &str) -> impl Iterator<Item = PodId> {
         self.nominator.pods_on(node)
     }
 
     /// The nodes on which room is held or saved. A node may come more than once.
     pub fn nodes(&self) -> impl Iterator<Item = &str> {
-        self.nominator.nodes().chain(self.saved.iter().flat_map(SavedRoom::nodes))
+        self.nominator.nodes().chain(self.saved.iter().flat_map(SavedRoom::nodes)).chain(self.destinations.nodes())
     }
 
     pub fn saved_rooms(&self) -> impl Iterator<Item = &SavedRoom> {

@@ -26,7 +26,7 @@ pub(crate) struct HeldRoom<'a> {
 impl<'a> HeldRoom<'a> {
     /// Where room is held for this pod.
     pub fn own_node(self) -> Option<NodeId> {
-        let name = self.holds.nominated_node(self.pod.id())?;
+        let name = self.holds.held_node(self.pod.id())?;
         Some(self.cluster.node(name)?.id())
     }
 
@@ -36,6 +36,14 @@ impl<'a> HeldRoom<'a> {
         let nominees = self.holds.nominees_on(name).filter(|nominee| self.must_respect(*nominee));
         let mut pods = Vec::from_iter(nominees);
         pods.extend(self.closed_rooms().flat_map(|saved| saved.pods_on(name)));
+        if self.pod.priority() < SYSTEM_CRITICAL_PRIORITY {
+            for other in self.holds.destinations().against(self.pod.id(), name, self.cluster) {
+                let is_sibling = self.scope.is_some_and(|scope| scope.group.has_member(other));
+                if !is_sibling && !pods.contains(&other) {
+                    pods.push(other);
+                }
+            }
+        }
         pods
     }
 

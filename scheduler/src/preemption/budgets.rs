@@ -9,6 +9,8 @@ struct Budget {
     name: String,
     selector: OwnedSelector,
     disruptions_allowed: i64,
+    /// How many it would allow with every pod healthy.
+    most_disruptions: i64,
     has_disrupted_pods: bool,
 }
 
@@ -17,10 +19,13 @@ impl Budget {
     fn read(object: Object) -> Option<Self> {
         let document = object.document();
         let selector = OwnedSelector::read(document.path("spec.selector")).ok()??;
+        let count = |field: &str| document.get("status").get(field).as_i64().unwrap_or(0);
         Some(Self {
             name: object.name().into(),
             selector,
-            disruptions_allowed: document.path("status.disruptionsAllowed").as_i64().unwrap_or(0),
+            disruptions_allowed: count("disruptionsAllowed"),
+            most_disruptions: count("disruptionsAllowed")
+                .max(count("expectedPods").saturating_sub(count("desiredHealthy"))),
             has_disrupted_pods: !document.path("status.disruptedPods").is_null(),
         })
     }
@@ -82,9 +87,9 @@ impl Index {
     }
 }
 
-/// The budgets, as one attempt to preempt reads them: a namespace at a time.
+/// The budgets, as one attempt or plan reads them: a namespace at a time.
 #[derive(Default)]
-pub(super) struct Budgets {
+pub(crate) struct Budgets {
     by_namespace: FxHashMap<String, Index>,
 }
 
@@ -107,6 +112,25 @@ impl Budgets {
             violations.push(violates);
         }
         violations
+    }
+
+    /// Whether the Eviction API would evict these pods of one namespace together, once all pods are healthy. It refuses a
+    /// pod that has two budgets.
+    pub fn could_ever_allow(&mut self, pods: &[Pod], cluster: Cluster) -> bool {
+        let Some(first) = pods.first() else { return true };
+        let index = self.index(first.namespace(), cluster);
+        let mut evictions = FxHashMap::<usize, i64>::default();
+        for pod in pods {
+            let mut covering =
+                index.may_cover(*pod).filter(|position| index.budgets[*position].selector.matches(pod.labels()));
+            let Some(position) = covering.next() else { continue };
+            let evicted = evictions.entry(position).or_default();
+            *evicted += 1;
+            if covering.next().is_some() || *evicted > index.budgets[position].most_disruptions {
+                return false;
+            }
+        }
+        true
     }
 
     /// Counts a pod as evicted.

@@ -19,6 +19,7 @@ mod victim_choice;
 mod victims;
 
 pub(crate) use self::blockers::{Blocker, evictable_blockers, evictable_pods};
+pub(crate) use self::budgets::Budgets;
 pub(crate) use self::eviction::{Preemption, needs_firm_hold, outranked_nominees};
 pub(crate) use self::leavers::Leavers;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};

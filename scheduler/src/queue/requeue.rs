@@ -107,7 +107,7 @@ impl Queue {
                 hints |= Events::NODE_LABELS.into();
             }
         }
-        if env.holds.nominated_node(cycle.pod()).is_some() {
+        if env.holds.held_node(cycle.pod()).is_some() {
             hints |= (Events::POD_REMOVED | Events::NODE_DELETED).into();
         }
         let profile = Rc::clone(cycle.profile());

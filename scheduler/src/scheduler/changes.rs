@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::Scheduler;
 use crate::cache::PendingManifest;
-use crate::configuration::Configuration;
+use crate::configuration::{BUDGETS, Configuration};
 use crate::guard;
 use crate::ingest::{Change, Role, Unreadable};
 use crate::status::Observation;
@@ -42,6 +42,7 @@ impl Scheduler {
         self.env.rivals.retain_schedulers(|name| self.env.profiles.serving(name).is_none());
         self.memos.clear();
         self.queue.configure(&configuration);
+        self.with_rebalancer(|rebalancer, env, outbox| rebalancer.configure(&configuration, env, outbox));
         self.queue.retry_all("ConfigChange", &self.env);
 
         self.free_unread_kinds();
@@ -88,6 +89,7 @@ impl Scheduler {
                 self.new_events |= events;
                 if events.intersects(MAY_MAKE_ROOM.into()) {
                     self.note_room_on(node.name());
+                    self.rebalancer.note_change(self.env.now());
                 }
                 self.clear_unreadable(Kind::NODE, node.name());
             }
@@ -100,6 +102,7 @@ impl Scheduler {
                 self.new_events |= events;
                 match kind.as_kind() {
                     CLAIMS => self.guard.observe_claim(key, self.env.cache.inventory_mut()),
+                    BUDGETS if !events.is_empty() => self.rebalancer.note_change(self.env.now()),
                     SLICES if !events.is_empty() => self.note_free_devices(),
                     _ => {}
                 }
@@ -127,6 +130,7 @@ impl Scheduler {
         let update = self.env.cache.set_pod(record, self.env.clock.now())?;
         self.new_events |= update.events;
         let pod = update.pod;
+        self.with_rebalancer(|rebalancer, env, outbox| rebalancer.observe_pod(pod, record, update.is_new, env, outbox));
         let Some(json) = json else {
             if self.env.cache.state_of(pod) == PodState::Finished {
                 self.new_events |= self.env.holds.forget_pod(pod);
@@ -206,6 +210,7 @@ impl Scheduler {
     pub(super) fn delete_pod(&mut self, uid: &str) {
         let Some(pod) = self.pod_by_uid(uid) else { return };
         self.note_departure(pod);
+        self.with_rebalancer(|rebalancer, env, outbox| rebalancer.forget_pod(pod, uid, env, outbox));
         self.env.refusals.forget_evictions(pod);
         self.new_events |= self.env.holds.forget_pod(pod);
         let events = self.env.cache.remove_pod(pod);
@@ -220,6 +225,7 @@ impl Scheduler {
     fn remove_node(&mut self, name: &str, reason: &str) {
         self.new_events |= self.env.cache.remove_node(name);
         self.abort_bindings_on(name, reason);
+        self.rebalancer.note_change(self.env.now());
     }
 
     /// Takes the object's last readable version out of the cache, unless it is a pod that is or may

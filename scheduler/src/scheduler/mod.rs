@@ -36,6 +36,7 @@ use crate::ingest::WatchedKinds;
 use crate::installation::Installation;
 use crate::metrics::Metrics;
 use crate::mode::{Behaviour, Mode, TimedRetries};
+use crate::moves::{Outbox, Rebalancer};
 use crate::queue::Queue;
 use crate::reuse::Memos;
 use crate::status::{PodStatuses, report_unreadable};
@@ -50,6 +51,7 @@ pub struct Scheduler {
     binder: Binder,
     statuses: PodStatuses,
     guard: Guard,
+    rebalancer: Rebalancer,
     /// What has happened that the queue has yet to hear of.
     new_events: EventSet,
     actions: Vec<Action>,
@@ -75,6 +77,7 @@ impl Scheduler {
             binder: Binder::default(),
             statuses: PodStatuses::default(),
             guard: Guard::default(),
+            rebalancer: Rebalancer::default(),
             new_events: EventSet::NONE,
             actions: Vec::new(),
             max_in_flight: usize::MAX,
@@ -88,11 +91,13 @@ impl Scheduler {
     pub fn step(&mut self, max_in_flight: usize) -> bool {
         self.max_in_flight = max_in_flight;
         let may_send = self.may_send();
-        let has_worked = self.reject_expired()
+        let has_worked = self.advance_moves()
+            || self.reject_expired()
             || (may_send && self.advance_binding())
             || self.report_unreadable()
             || self.admit_a_batch()
-            || (may_send && self.attempt_next());
+            || (may_send && self.attempt_next())
+            || (may_send && self.with_rebalancer(Rebalancer::step));
         self.serve_requests();
         self.free_unread_kinds();
         has_worked
@@ -105,6 +110,7 @@ impl Scheduler {
             self.queue.next_timer(self.now()),
             self.binder.next_timer(self.may_send()),
             self.env.rivals.next_timer(),
+            self.rebalancer.next_timer(self.may_send(), self.now()),
             expiry,
             self.env.cache.inventory().awaits_selectors().then(|| self.now() + SELECTOR_POLL),
         ];
@@ -166,6 +172,7 @@ impl Scheduler {
         self.queue.report_gates_again();
         self.statuses.abandon_writes();
         self.new_events |= self.env.holds.stop_saving(|_| true);
+        self.with_rebalancer(Rebalancer::stand_down);
         self.env.cache.abandon_evictions();
         self.env.unreadable.report_again();
         self.env.effects = Default::default();
@@ -176,6 +183,28 @@ impl Scheduler {
 
     fn may_send(&self) -> bool {
         self.in_flight() < self.max_in_flight
+    }
+
+    /// Runs one of the rebalancer's methods, and passes on what it asks for.
+    fn with_rebalancer<T>(&mut self, work: impl FnOnce(&mut Rebalancer, &mut Environment, &mut Outbox) -> T) -> T {
+        let mut outbox = Outbox::default();
+        let value = work(&mut self.rebalancer, &mut self.env, &mut outbox);
+        self.actions.extend(outbox.actions);
+        self.new_events |= outbox.events;
+        for node in outbox.defended_nodes {
+            self.guard.note_victim(&node, Millis::MAX, self.env.now());
+        }
+        for pod in outbox.retries {
+            self.queue.activate(pod, &self.env);
+        }
+        value
+    }
+
+    /// Takes the moves that are under way further, and tells whether that gave the driver work.
+    fn advance_moves(&mut self) -> bool {
+        let actions_before = self.actions.len();
+        self.with_rebalancer(Rebalancer::advance);
+        self.actions.len() > actions_before
     }
 
     /// Tells the owner of one object that cannot be read, and tells whether there was one.
@@ -263,6 +292,7 @@ impl Scheduler {
         self.env.cache.update_gauges(metrics, self.now());
         self.env.holds.update_gauges(metrics, self.now());
         self.env.profiles.update_gauges(metrics, self.now());
+        self.rebalancer.update_gauges(&self.env);
         metrics.unreadable_objects.set(self.env.unreadable.len() as i64);
     }
 

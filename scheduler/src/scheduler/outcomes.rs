@@ -11,6 +11,7 @@ use crate::action::{Action, Ticket, WriteId};
 use crate::binding::{Ended, Progress, Unreserved};
 use crate::failure::Failure;
 use crate::framework::{self, Cycle, PluginRequest, Profile, Request};
+use crate::plan::Plan;
 use crate::preemption::{Preemption, needs_firm_hold, outranked_nominees};
 
 /// The driver's answers to actions.
@@ -61,6 +62,16 @@ impl Scheduler {
         }
     }
 
+    /// Takes the answer to a `Plan` action.
+    pub fn adopt_plan(&mut self, id: u64, plan: Plan) {
+        self.with_rebalancer(|rebalancer, env, outbox| rebalancer.adopt(id, plan, env, outbox));
+    }
+
+    /// Takes the API server's answer to an `EvictToMove` action.
+    pub fn finish_eviction(&mut self, uid: &str, outcome: Result<(), String>) {
+        self.rebalancer.finish_eviction(uid, outcome, self.env.now());
+    }
+
     /// A victim stays, because another of the same `Evict` action could not be evicted.
     pub fn eviction_called_off(&mut self, victim_uid: &str) {
         let victim = self.pod_by_uid(victim_uid);
@@ -76,7 +87,9 @@ impl Scheduler {
     pub(super) fn advance_binding(&mut self) -> bool {
         match self.binder.advance(&mut self.env) {
             Progress::Idle => return false,
-            Progress::GoesOn(actions) => self.actions.extend(actions),
+            Progress::GoesOn(actions) => {
+                self.actions.extend(actions.into_iter().map(|it| self.rebalancer.annotate(it)))
+            }
             Progress::HeldUp(pod) => {
                 self.actions.extend(self.statuses.announce(pod, self.binder.node_of(pod), &self.env))
             }

@@ -1,4 +1,4 @@
-//! Cycles that place nothing: for `explain`, a shadow and an extender.
+//! Cycles that place nothing: for `explain`, a shadow, an extender and a plan of moves.
 
 use std::rc::Rc;
 
@@ -12,6 +12,7 @@ use crate::events::EventSet;
 use crate::explanation::Explanation;
 use crate::framework::{self, Cycle, Framework, NewCycle};
 use crate::judgement::{Verdict, judge};
+use crate::moves::{self, Manifests, Plan, Request};
 use crate::queue::Timing;
 
 impl Scheduler {
@@ -64,6 +65,12 @@ impl Scheduler {
         self.serve_requests();
         self.env.cache.release_pod(pod);
         Ok(result)
+    }
+
+    /// For a scheduler that simulates. The cluster is left as it was.
+    pub fn plan_moves(&mut self, request: &Request, manifests: &Manifests) -> Plan {
+        self.deliver_events();
+        moves::plan(request, manifests, &mut self.env)
     }
 
     /// Whether any plugin reads the whole document of the pod being placed.

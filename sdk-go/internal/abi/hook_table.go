@@ -27,6 +27,7 @@ var Hooks = [...]HookSpec{
 	HookFormGroup:     {"FormGroup", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagGroup, TagMember, TagDomain, TagPart, TagPartDomain, TagGroupTimes, TagResource}},
 	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims, TagQuorum, TagVictimReason}},
 	HookQueueShare:    {"QueueShare", true, false, ResultsUnused, []uint8{CodeSkip}, []uint32{TagShare}},
+	HookMoveCost:      {"MoveCost", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable}, []uint32{}},
 }
 
 var CodeNames = [...]string{

@@ -44,6 +44,7 @@ const (
 	HookFormGroup     = 21
 	HookChooseVictims = 22
 	HookQueueShare    = 23
+	HookMoveCost      = 24
 )
 
 const (

@@ -209,6 +209,13 @@ impl<P: Plugin> Harness<P> {
         Some(Share::new(standing.share, standing.standing))
     }
 
+    /// Applies a pod, and gives what [moving it costs](Plugin::move_cost), or the status that forbids that.
+    pub fn move_cost(&mut self, pod: &Json) -> Result<u32, Status> {
+        let mut cycle = self.begin(pod);
+        let reply = self.host.ask_plainly(&mut cycle, Hook::MoveCost).accepted()?.reply;
+        Ok(reply.values[0].try_into().unwrap_or_default())
+    }
+
     /// What the plugin has asked of the host since the last time, each as a record's name and its fields, such as
     /// `["Allow", "default/web"]`. Store writes have been applied, and what a scheduler ignores is left out.
     pub fn take_requests(&mut self) -> Vec<Vec<String>> {

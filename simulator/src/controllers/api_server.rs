@@ -67,9 +67,3 @@ pub fn delete(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
 pub fn pod<'a>(scheduler: &'a Scheduler, uid: &str) -> Option<Pod<'a>> {
     Some(scheduler.cluster().pod_at(scheduler.pod_by_uid(uid)?))
 }
-
-/// Whether the pod is a DaemonSet's or is static, and so exists only for its node.
-pub fn stays_on_its_node(pod: Pod) -> bool {
-    pod.owner().is_some_and(|owner| ["DaemonSet", "Node"].contains(&owner.kind()))
-        || pod.annotations().get("kubernetes.io/config.mirror").is_some()
-}

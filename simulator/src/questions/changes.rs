@@ -8,13 +8,14 @@ use berth_abi::{Kind, Pod};
 use berth_objects::NodeSelector;
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
+use berth_scheduler::moves::belongs_to_its_node;
 
 use super::new_nodes::{NewNodes, is_of_daemon_set};
-use crate::controllers::api_server::{self, stays_on_its_node};
+use crate::controllers::api_server;
 use crate::controllers::load::{NewPod, load_all_but_pending};
 use crate::controllers::node_of;
 use crate::error::Error;
-use crate::read::{Manifest, json};
+use crate::read::Manifest;
 
 #[derive(Default)]
 pub struct Changes {
@@ -56,11 +57,11 @@ impl Changes {
             for (manifest, uid) in bound_pods(scheduler, manifests) {
                 let Some(pod) = api_server::pod(scheduler, &uid) else { continue };
                 let node = pod.spec_node_name().unwrap_or_default();
-                let is_movable = !stays_on_its_node(pod) && !pod.is_terminating();
+                let is_movable = !belongs_to_its_node(pod) && !pod.is_terminating();
                 if is_movable && (self.repacks || removed.contains(node)) {
                     let has_controller = pod.owner().is_some();
                     changed.displaced.push(Displaced { uid: uid.clone(), node: node.into(), has_controller });
-                    unbound.extend(as_pending(scheduler, manifest)?);
+                    unbound.extend(NewPod::unbound(manifest.tree()?, scheduler)?);
                 } else if !removed.contains(node) {
                     continue;
                 }
@@ -101,21 +102,6 @@ fn bound_pods<'a>(scheduler: &Scheduler, manifests: &'a [Manifest]) -> Vec<(&'a 
         pods.push((manifest, pod.uid().to_owned()));
     }
     pods
-}
-
-fn as_pending(scheduler: &Scheduler, manifest: &Manifest) -> Result<Option<NewPod>, Error> {
-    let mut tree = manifest.tree()?;
-    json::remove(&mut tree, "/spec", "nodeName");
-    let claims = tree["status"].get("resourceClaimStatuses").cloned();
-    json::remove(&mut tree, "", "status");
-    if let Some(claims) = claims {
-        json::set(&mut tree, &["status"], "resourceClaimStatuses", claims);
-    }
-    let form = scheduler.watched_kinds().form(Kind::POD);
-    match Change::parse(&Arc::new(Kind::POD.into()), form, &json::compact(&tree))? {
-        Change::Pod(record, Some(json)) => Ok(Some(NewPod { record, json, turn: Default::default() })),
-        _ => Ok(None),
-    }
 }
 
 /// Whether the pod is a DaemonSet's pod for one of these nodes.

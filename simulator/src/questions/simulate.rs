@@ -2,10 +2,12 @@
 
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
+use berth_scheduler::moves::Request;
 
 use super::attempts;
 use super::changes::Changes;
 use super::fit::count_copies;
+use super::moves::Mover;
 use super::outcomes::Outcomes;
 use super::simulation::Simulation;
 use crate::controllers::load::{advance_past, load_all_but_pending};
@@ -20,6 +22,7 @@ pub struct Options {
     pub explain: bool,
     pub replay: bool,
     pub changes: Changes,
+    pub moves: Option<Request>,
     /// Whether the report has each node's use, before and after.
     pub maps_nodes: bool,
     /// A live cluster's version, which counts for more than its nodes' versions.
@@ -66,11 +69,21 @@ pub fn simulate(
     } else {
         advance_past(&mut scheduler, &pods);
     }
+    let mut mover =
+        options.moves.as_ref().map(|request| Mover::new(request, input.manifests.iter().chain(&changed.added)));
+    if let Some(mover) = &mut mover {
+        mover.make_room(&mut scheduler, &mut pods)?;
+    }
     let mut simulation = Simulation::new(&mut scheduler, &mut outcomes, progress);
     if options.replay {
         simulation.start_replay();
     }
     let timeline = simulation.run(pods)?;
+    if let Some(mover) = &mut mover {
+        mover.consolidate(&mut scheduler, &mut outcomes)?;
+    }
+    let (moves, plan_summary) = mover.map(Mover::into_report).map(|plan| (plan.moves, plan.summary)).unzip();
+    summary.plan = plan_summary;
     summary.count_cluster(&scheduler, &devices);
     let maps = before.map(|before| Maps { before, after: node_map(&scheduler, &devices) });
 
@@ -84,5 +97,5 @@ pub fn simulate(
     }
     let pods = outcomes.into_list();
     summary.count_pods(&pods, !options.changes.is_empty());
-    Ok(Report { summary, pods, timeline, maps })
+    Ok(Report { summary, moves, pods, timeline, maps })
 }

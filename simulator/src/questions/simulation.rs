@@ -120,6 +120,7 @@ impl<'a> Simulation<'a> {
             Action::Event { pod, reason, note, .. } => {
                 tracing::info!(target: "plugin", pod = pod.to_string(), "event {reason}: {note}");
             }
+            Action::Plan { .. } | Action::EvictToMove { .. } | Action::EditPod { .. } | Action::EditNode { .. } => {}
             Action::Write { .. } | Action::NodeWarning { .. } | Action::Status { .. } => {}
         }
         Ok(())

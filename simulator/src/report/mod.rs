@@ -4,6 +4,7 @@ mod comparison;
 pub mod html;
 mod node_map;
 mod outcome;
+pub mod plan;
 pub mod print;
 mod summary;
 pub mod usage;

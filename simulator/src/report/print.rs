@@ -1,7 +1,7 @@
 //! Reports as tables.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use berth_scheduler::NodeReport;
@@ -10,6 +10,7 @@ use comfy_table::Table;
 
 use super::comparison::{Comparison, Move};
 use super::outcome::Outcome;
+use super::plan::{KeptNode, PlanSummary, PlannedMove};
 use super::summary::Summary;
 use super::whole::Report;
 
@@ -83,6 +84,9 @@ fn summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     if let (Some(copies), Some(limit)) = (summary.fit, &summary.fit_limit) {
         say(out, &format!("Fit: {copies} more. Then: {limit}"))?;
     }
+    if let Some(plan) = &summary.plan {
+        plan_summary(out, plan)?;
+    }
     if !summary.uncontrolled.is_empty() {
         writeln!(out, "These pods have no controller, so nothing would recreate them:")?;
     }
@@ -93,6 +97,36 @@ fn summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         say(out, note)?;
     }
     writeln!(out)
+}
+
+fn plan_summary(out: &mut dyn Write, plan: &PlanSummary) -> io::Result<()> {
+    writeln!(out, "Moves: {}", plan.moves)?;
+    if !plan.nodes_freed.is_empty() {
+        let cpus = amount("cpu", plan.cpu_freed);
+        say(
+            out,
+            &format!("Nodes freed: {}, with {cpus} CPUs: {}", plan.nodes_freed.len(), some_of(&plan.nodes_freed)),
+        )?;
+    }
+    if !plan.nodes_kept.is_empty() {
+        writeln!(out, "Nodes kept: {}", plan.nodes_kept.len())?;
+    }
+    let mut by_reason = BTreeMap::<&str, Vec<String>>::new();
+    for KeptNode { name, reason, pod } in &plan.nodes_kept {
+        by_reason.entry(reason).or_default().push(pod.as_ref().map_or(name.clone(), |pod| format!("{name} ({pod})")));
+    }
+    let mut by_reason = Vec::from_iter(by_reason);
+    by_reason.sort_by_key(|(_, nodes)| Reverse(nodes.len()));
+    for (reason, nodes) in by_reason.iter().take(MAX_LISTED) {
+        say(out, &format!("{:>7}  {reason}: {}", nodes.len(), some_of(nodes)))?;
+    }
+    Ok(())
+}
+
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 3;
+    let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    names[..names.len().min(SHOWN)].join(", ") + &more
 }
 
 fn amount(resource: &str, amount: i64) -> String {
@@ -137,6 +171,18 @@ pub fn report(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             nodes_table(out, nodes, pod.node.as_deref())?;
             writeln!(out)?;
         }
+    }
+    if let Some(moves) = &report.moves {
+        let row = |PlannedMove { namespace, name, from, to }: &PlannedMove| {
+            vec![format!("{namespace}/{name}"), from.clone(), to.clone()]
+        };
+        if !moves.is_empty() {
+            table(out, &["MOVE", "FROM", "TO"], moves.iter().map(row))?;
+        }
+        if report.pods.is_empty() {
+            return Ok(());
+        }
+        writeln!(out)?;
     }
     table(out, &["POD", "NODE", "NOTE"], report.pods.iter().map(outcome_row))?;
     let placed = report.pods.iter().filter(|pod| pod.node.is_some()).count();

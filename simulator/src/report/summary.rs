@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use berth_scheduler::Scheduler;
+use berth_scheduler::moves::belongs_to_its_node;
 use serde::Serialize;
 
 use super::outcome::Outcome;
+use super::plan::PlanSummary;
 use super::usage::{DeviceCounts, Usage};
-use crate::controllers::api_server::stays_on_its_node;
 use crate::read::Manifest;
 
 const NOTHING_PENDING: &str = "No pod is pending, and no workload lacks pods, so there was nothing to place. To ask \
@@ -35,6 +36,8 @@ pub struct Summary {
     /// Why one more copy does not fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit_limit: Option<String>,
+    #[serde(flatten)]
+    pub plan: Option<PlanSummary>,
     /// What the answer leaves out, or why it is empty.
     pub notes: Vec<String>,
 }
@@ -53,7 +56,7 @@ pub struct Resource {
 }
 
 fn nodes_used(scheduler: &Scheduler) -> usize {
-    scheduler.cluster().nodes().filter(|node| node.pods().any(|pod| !stays_on_its_node(pod))).count()
+    scheduler.cluster().nodes().filter(|node| node.pods().any(|pod| !belongs_to_its_node(pod))).count()
 }
 
 impl Summary {
@@ -62,7 +65,7 @@ impl Summary {
         let cluster = scheduler.cluster();
         let pods = manifests.iter().filter(|manifest| manifest.is_core("Pod"));
         let pods = pods.filter_map(|manifest| cluster.pod(&manifest.namespace, &manifest.name));
-        let running = pods.filter(|pod| !pod.phase().is_finished() && !stays_on_its_node(*pod));
+        let running = pods.filter(|pod| !pod.phase().is_finished() && !belongs_to_its_node(*pod));
         let orphans =
             running.filter_map(|pod| pod.spec_node_name()).filter(|node| cluster.node(node).is_none()).count();
 
@@ -103,7 +106,7 @@ impl Summary {
         self.placed = pods.len() - self.unplaced;
         self.reasons = counts.into_iter().map(|(reason, pods)| Reason { reason, pods }).collect();
         self.reasons.sort_by_key(|reason| Reverse(reason.pods));
-        if pods.is_empty() && self.fit.is_none() {
+        if pods.is_empty() && self.fit.is_none() && self.plan.is_none() {
             self.notes.push(if is_cluster_changed { NOTHING_TO_MOVE } else { NOTHING_PENDING }.into());
         }
     }
@@ -117,13 +120,22 @@ pub fn reason_of(pod: &Outcome) -> String {
     let message = pod.message.as_deref().unwrap_or("not tried");
     let Some((_, verdicts)) = message.split_once(" nodes are available: ") else { return message.into() };
     let verdicts = verdicts.split_once(". ").map_or(verdicts, |(verdicts, _)| verdicts).trim_end_matches('.');
-    let mut reasons = Vec::from_iter(verdicts.split(", ").map(without_count));
-    if verdicts.starts_with(|first: char| first.is_ascii_digit()) {
-        reasons.sort_unstable();
+    if counted(verdicts).is_none() {
+        return verdicts.into();
     }
+    // A reason may have commas of its own, but only a new one starts with a count.
+    let mut reasons = Vec::<String>::new();
+    for part in verdicts.split(", ") {
+        match (counted(part), reasons.last_mut()) {
+            (None, Some(last)) => *last = format!("{last}, {part}"),
+            (reason, _) => reasons.extend(reason.map(String::from)),
+        }
+    }
+    reasons.sort_unstable();
     reasons.join(", ")
 }
 
-fn without_count(verdict: &str) -> &str {
-    verdict.split_once(' ').filter(|(count, _)| count.parse::<u32>().is_ok()).map_or(verdict, |(_, reason)| reason)
+/// What follows a count of nodes.
+fn counted(verdict: &str) -> Option<&str> {
+    verdict.split_once(' ').filter(|(count, _)| count.parse::<u32>().is_ok()).map(|(_, reason)| reason)
 }

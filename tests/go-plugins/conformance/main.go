@@ -56,6 +56,16 @@ func (conformance) QueueShare(_ *berth.Cycle, pod berth.Pod) (string, int64) {
 	return "", 0
 }
 
+func (conformance) MoveCost(_ *berth.Cycle, pod berth.Pod) (uint32, berth.Status) {
+	switch role(pod) {
+	case "rooted":
+		return 0, berth.NewStatus(berth.UnschedulableAndUnresolvable, "it is rooted")
+	case "dear":
+		return 5, berth.Status{}
+	}
+	return 0, berth.Status{}
+}
+
 func (conformance) FormGroup(cycle *berth.Cycle, pod berth.Pod) (*berth.Group, berth.Status) {
 	if role(pod) != "member" {
 		return nil, berth.Status{}

@@ -98,7 +98,7 @@ pub fn pod(pod: &Pod, cluster: &Cluster) -> Value {
     let mut manifest = objects::pod(&name, (pod.holds[CPU] * 1000).try_into().unwrap());
     manifest["metadata"] = json!({
         "name": name, "uid": name, "namespace": namespace(workload.team),
-        "labels": {"batch.kubernetes.io/job-completion-index": pod.rank.to_string()},
+        "labels": {"batch.kubernetes.io/job-completion-index": pod.rank.to_string(), "app": workload_name(pod.workload)},
         "annotations": annotations(workload.topology, pod.rank),
     });
     if workload.is_gang() {

@@ -5,6 +5,7 @@
 mod cluster;
 mod handover;
 mod installed;
+mod moves;
 mod pods;
 mod preemption;
 mod races;

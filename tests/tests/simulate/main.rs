@@ -5,6 +5,7 @@ mod device_rules;
 mod devices;
 mod files;
 mod hard_claims;
+mod moves;
 mod newer_kubernetes;
 mod node_resources;
 mod odd_pods;

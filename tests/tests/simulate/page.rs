@@ -1,6 +1,6 @@
 //! `-o html`, in a real browser.
 
-use berth_tests::objects::{node, pod};
+use berth_tests::objects::{node, owned, pod, set};
 use berth_tests::wait_until;
 
 use crate::browser::Browser;
@@ -59,6 +59,15 @@ fn check_a_replay(browser: &Browser) {
     assert!(lines[0].contains(" 0,0 500,0 500,100 ") && lines[1].contains(" 500,0 1000,0 1000,100"), "{lines:?}");
 }
 
+fn check_a_plan(browser: &Browser) {
+    let web = set(owned("ReplicaSet", "web", pod("web", 1000)), "spec.nodeName", "b");
+    let bare = set(pod("bare", 1000), "spec.nodeName", "a");
+    show(browser, &[node("a", 4), node("b", 4), web, bare], "--consolidate");
+    assert_eq!(browser.texts("#plan td"), ["default/web", "b", "a"]);
+    assert_eq!(browser.texts("#freed td"), ["b"]);
+    assert_eq!(browser.texts("#kept td"), ["a", "a pod has no controller", "default/bare"]);
+}
+
 fn check_hostile_names(browser: &Browser) {
     let (mut node, mut pod) = (zoned(HOSTILE, 1, HOSTILE), pod(HOSTILE, 0));
     node["spec"]["taints"] = json!([{"key": HOSTILE, "effect": "NoSchedule"}]);
@@ -91,6 +100,7 @@ fn the_page_shows_each_answer_and_every_name_as_text() {
     let browser = Browser::start();
     check_a_lost_zone(&browser);
     check_a_replay(&browser);
+    check_a_plan(&browser);
     check_hostile_names(&browser);
     check_5000_nodes(&browser);
 }

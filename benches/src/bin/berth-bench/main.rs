@@ -10,6 +10,7 @@ mod gangs;
 mod gpu_trace;
 mod languages;
 mod large_files;
+mod moves;
 mod pass;
 mod preemption;
 mod records;
@@ -64,6 +65,8 @@ enum Part {
     Replay,
     /// `simulate --repack` at two cluster sizes
     Repack,
+    /// `simulate --consolidate` on fragmented clusters of four sizes
+    Moves,
     /// The first decision of a large plugin with a cold cache
     Cold,
     /// `gpu-packing` on a production trace, if `--gpu-trace` is given
@@ -83,7 +86,7 @@ struct Args {
     /// The folder with the `openb_*.csv` files of hkust-adsl/kubernetes-scheduler-simulator
     #[arg(long, value_name = "DIR", required_if_eq("parts", "gpu-trace"))]
     gpu_trace: Option<PathBuf>,
-    /// How many orders of each workload `gpu-trace` averages
+    /// How many orders of each workload `gpu-trace` averages, and how many clusters of each size `moves` does
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
     /// Where to write strategies.json and strategies.svg
@@ -110,6 +113,7 @@ fn main() -> Result<()> {
             Part::Gangs => gangs::measure_cost(&mut bench)?,
             Part::Replay => replay::measure(&mut bench)?,
             Part::Repack => repack::measure(&mut bench)?,
+            Part::Moves => moves::measure(&mut bench, args.seeds)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
             Part::GpuTrace => match &args.gpu_trace {
                 Some(folder) => gpu_trace::measure(&mut bench, folder, args.seeds)?,

@@ -162,6 +162,11 @@ impl Claim {
         Ok(Self { json: json.into(), ..claim })
     }
 
+    /// For a trial. Its JSON still has the status, so it must never be written.
+    pub(crate) fn without_status(&self) -> anyhow::Result<Self> {
+        Ok(Self { status: Status::default(), ..Self::parse(&self.json)? })
+    }
+
     pub fn json(&self) -> &str {
         &self.json
     }

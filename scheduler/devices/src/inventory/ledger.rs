@@ -101,6 +101,11 @@ impl Entry {
         self.stored = claim;
     }
 
+    /// As [`set_stored`](Self::set_stored), for what the watch has not shown. Gives the claim that was stored.
+    pub(super) fn swap_stored(&mut self, claim: Option<Arc<Claim>>) -> Option<Arc<Claim>> {
+        std::mem::replace(&mut self.stored, claim)
+    }
+
     pub(super) fn set_aside(&mut self, is_set_aside: bool) {
         self.is_set_aside = is_set_aside;
     }

@@ -218,6 +218,18 @@ impl Inventory {
         }
     }
 
+    /// Stores a claim that the API server does not have, and gives the one that was stored.
+    pub(crate) fn swap_claim(&mut self, key: &ClaimKey, claim: Option<Arc<Claim>>) -> Option<Arc<Claim>> {
+        let mut before = None;
+        self.edit(key, |entry| before = entry.swap_stored(claim));
+        before
+    }
+
+    /// Whether the claim has devices.
+    pub fn is_allocated(&self, key: &ClaimKey) -> bool {
+        self.entry(key).is_some_and(|entry| entry.allocation().is_some())
+    }
+
     /// Unlike a real change, this is neither news nor published.
     pub(crate) fn set_aside(&mut self, key: &ClaimKey, is_set_aside: bool) {
         let Some(entry) = self.claims.get_mut(key) else { return };

@@ -72,6 +72,7 @@ pub fn configuration_of(plugins: &[PluginSpec]) -> Configuration {
         profiles: vec![profile],
         initial_backoff: Duration::from_secs(1),
         max_backoff: Duration::from_secs(10),
+        is_for_plans: false,
     }
 }
 

@@ -63,6 +63,10 @@ function drawSummary(id, title, summary) {
     figures.append(figure(summary.fit, "more copies fit"));
     notes.push(`No further copy fits: ${summary.fitLimit}`);
   }
+  if (summary.moves !== undefined) {
+    figures.append(figure(summary.moves, "pods move"));
+    figures.append(figure(summary.nodesFreed.length, `nodes freed, with ${amount("cpu", summary.cpuFreed)} CPUs`));
+  }
   if (summary.uncontrolled.length > 0) {
     notes.push(`These pods have no controller, so nothing would recreate them: ${summary.uncontrolled.join(", ")}`);
   }
@@ -211,9 +215,27 @@ function drawMoves() {
   section("moves", "Pods that would move", table(["Pod", "From", "To"], data.comparison.moved, cellsOf));
 }
 
+function drawPlan() {
+  const { nodesFreed, nodesKept } = data.summary;
+  const searchable = (header, rows) =>
+    searchableTable(
+      header,
+      rows,
+      (row) => row.join(" "),
+      (row) => row,
+    );
+  const moves = data.moves.map((move) => [podName(move), move.from, move.to]);
+  if (moves.length > 0) section("plan", "Moves, in order", searchable(["Pod", "From", "To"], moves));
+  const freed = nodesFreed.map((name) => [name]);
+  if (freed.length > 0) section("freed", "Nodes that are freed", searchable(["Node"], freed));
+  const kept = nodesKept.map((node) => [node.name, node.reason, node.pod ?? ""]);
+  if (kept.length > 0) section("kept", "Nodes that are kept", searchable(["Node", "Why", "Pod"], kept));
+}
+
 if (data.comparison) drawSummary("summary-before", "With the first config", data.comparison.summaryBefore);
 drawSummary("summary", data.comparison ? "With the other config" : "Summary", data.summary);
 drawMaps();
+if (data.moves) drawPlan();
 if (data.summary.unplaced > 0) drawUnplaced();
 if (data.timeline) drawReplay();
 if (data.comparison) drawMoves();

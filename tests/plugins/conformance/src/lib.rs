@@ -63,6 +63,14 @@ impl Plugin for Conformance {
         (role(cycle.pod()) == "patient").then(|| Share::new("patient", 1))
     }
 
+    fn move_cost(&self, cycle: &Cycle) -> Result<u32, Status> {
+        match role(cycle.pod()) {
+            "rooted" => Err(Status::unresolvable("it is rooted")),
+            "dear" => Ok(5),
+            _ => Ok(0),
+        }
+    }
+
     fn form_group<'a>(&self, cycle: &Cycle<'a>) -> Result<Option<Group<'a>>, Status> {
         if role(cycle.pod()) != "member" {
             return Ok(None);

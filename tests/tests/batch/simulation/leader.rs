@@ -1,5 +1,6 @@
 //! The scheduler, and the API server's answers to its requests.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +9,17 @@ use berth_devices::{ClaimWrite, Step, WriteOutcome};
 use berth_objects::Metadata;
 use berth_scheduler::ingest::Change;
 use berth_scheduler::metrics::Metrics;
-use berth_scheduler::{Action, Eviction, Installation, Mode, Scheduler, Write};
+use berth_scheduler::moves::{Plan, Request};
+use berth_scheduler::{Action, ClusterCopy, Eviction, Installation, Mode, Scheduler, Write};
 use berth_snapshot::Snapshot;
-use berth_tests::json;
+use berth_tests::{Value, json};
 use scheduler_shim::plugins::Loaded;
 
+use super::services::budget_allows;
 use super::store::{Key, WatchEvent};
 use super::world::World;
 use crate::manifests::number_in;
+use crate::model::Pod;
 use crate::model::rules::{self, Verdict};
 
 /// What goes wrong with one request.
@@ -27,28 +31,33 @@ pub enum Luck {
     Stuck,
 }
 
-pub struct Leader {
+/// A pod that the Eviction API has evicted.
+pub struct Moved {
+    pub pod: Pod,
+    pub destination: usize,
+}
+
+pub struct Leader<'a> {
+    loaded: &'a Loaded,
     pub scheduler: Scheduler,
     metrics: Arc<Metrics>,
     /// They may overtake each other.
     requests: Vec<Action>,
+    moved: Vec<Moved>,
 }
 
-impl Leader {
+fn scheduler(mode: Mode, loaded: &Loaded, metrics: Arc<Metrics>) -> Scheduler {
+    let stopwatch = || Duration::ZERO;
+    Scheduler::new(mode, Installation::default(), &loaded.configuration, Snapshot::new().unwrap(), metrics, stopwatch)
+        .unwrap()
+}
+
+impl<'a> Leader<'a> {
     /// Like the real one, a new leader places nothing until it has listed everything.
-    pub fn new(loaded: &Loaded, world: &mut World) -> Self {
+    pub fn new(loaded: &'a Loaded, world: &mut World) -> Self {
         let metrics = Arc::<Metrics>::default();
-        let snapshot = Snapshot::new().unwrap();
-        let stopwatch = || Duration::ZERO;
-        let scheduler = Scheduler::new(
-            Mode::Run,
-            Installation::default(),
-            &loaded.configuration,
-            snapshot,
-            Arc::clone(&metrics),
-            stopwatch,
-        );
-        let mut leader = Self { scheduler: scheduler.unwrap(), metrics, requests: Vec::new() };
+        let scheduler = scheduler(Mode::Run, loaded, Arc::clone(&metrics));
+        let mut leader = Self { loaded, scheduler, metrics, requests: Vec::new(), moved: Vec::new() };
         leader.scheduler.set_time(world.now);
         world.store.relist();
         while let Some(event) = world.store.take_event(0) {
@@ -87,6 +96,10 @@ impl Leader {
             | Action::Write { .. }
             | Action::WriteClaims { .. }
             | Action::Evict { .. }
+            | Action::Plan { .. }
+            | Action::EvictToMove { .. }
+            | Action::EditPod { .. }
+            | Action::EditNode { .. }
             | Action::Status { .. } = action
             {
                 self.requests.push(action);
@@ -98,9 +111,12 @@ impl Leader {
     /// Answers the request that `choice` picks. There must be one.
     pub fn answer(&mut self, choice: usize, luck: Luck, world: &mut World) -> Verdict {
         match self.requests.remove(choice % self.requests.len()) {
-            Action::Bind { ticket, pod, node, .. } => {
-                let outcome =
-                    if luck == Luck::Refused { Err("refused".into()) } else { bind(&pod.name, &node, world)? };
+            Action::Bind { ticket, pod, node, annotations, .. } => {
+                let outcome = if luck == Luck::Refused {
+                    Err("refused".into())
+                } else {
+                    bind(&pod.name, &node, &annotations, world)?
+                };
                 self.scheduler.finish_binding(ticket, outcome);
             }
             Action::Write { ticket, writes } => {
@@ -132,8 +148,51 @@ impl Leader {
                     world.store.edit(&key, |stored| stored["status"] = status);
                 }
             }
+            Action::Plan { id, request } => {
+                let plan = self.plan(&request, world);
+                self.scheduler.adopt_plan(id, plan);
+            }
+            Action::EvictToMove { pod } => {
+                let outcome = self.evict_to_move(number_in(&pod.name), luck, world);
+                self.scheduler.finish_eviction(&pod.uid, outcome);
+            }
+            Action::EditPod { .. } | Action::EditNode { .. } if luck == Luck::Refused => {}
+            Action::EditPod { pod, annotations, .. } => {
+                world.store.edit(&Key::new("Pod", &pod.namespace, &pod.name), |stored| annotate(stored, annotations));
+            }
+            Action::EditNode { name, annotations } => {
+                world.store.edit(&Key::new("Node", "", &name), |stored| annotate(stored, annotations));
+            }
             _ => unreachable!(),
         }
+        Ok(())
+    }
+
+    pub fn take_moved(&mut self) -> Vec<Moved> {
+        std::mem::take(&mut self.moved)
+    }
+
+    fn plan(&self, request: &Request, world: &World) -> Plan {
+        let loaded = self.loaded.with_own_instances().unwrap();
+        let planner = scheduler(Mode::Simulate { explain: false }, &loaded, Arc::default());
+        let mut copy = ClusterCopy::new(planner, None, world.now).unwrap();
+        for object in world.store.everything() {
+            let text = |field: &str| object[field].as_str().unwrap();
+            let (kind, _) = self.scheduler.watched_kinds().find(text("apiVersion"), text("kind")).unwrap();
+            copy.add(&Arc::new(kind.clone()), object.to_string().into()).unwrap();
+        }
+        copy.plan(request)
+    }
+
+    fn evict_to_move(&mut self, id: usize, luck: Luck, world: &mut World) -> Result<(), String> {
+        let Some(pod) = world.find(id).filter(|pod| !pod.is_leaving).cloned() else { return Ok(()) };
+        if luck == Luck::Refused || world.protected.contains(&pod.workload) || !budget_allows(pod.workload, world) {
+            return Err("refused".into());
+        }
+        let marks = &world.store.get(&world.key_of("Pod", &pod)).unwrap()["metadata"]["annotations"];
+        let destination = number_in(marks["berth/moving-to"].as_str().unwrap());
+        world.evict(id, "EvictionByEvictionAPI", luck == Luck::Stuck);
+        self.moved.push(Moved { pod, destination });
         Ok(())
     }
 
@@ -143,7 +202,11 @@ impl Leader {
         };
         if !evictions.iter().any(is_protected) {
             for (position, eviction) in evictions.iter().enumerate() {
-                world.evict(number_in(&eviction.victim.name), luck == Luck::Stuck && position == 0);
+                world.evict(
+                    number_in(&eviction.victim.name),
+                    "PreemptionByScheduler",
+                    luck == Luck::Stuck && position == 0,
+                );
             }
             return;
         }
@@ -158,7 +221,12 @@ impl Leader {
 }
 
 /// The inner result is the API server's answer.
-fn bind(pod: &str, node: &str, world: &mut World) -> Result<Result<(), String>, String> {
+fn bind(
+    pod: &str,
+    node: &str,
+    annotations: &BTreeMap<String, String>,
+    world: &mut World,
+) -> Result<Result<(), String>, String> {
     let Some(pod) = world.find(number_in(pod)).cloned() else { return Ok(Err("not found".into())) };
     let node = number_in(node);
     if pod.node.is_some() {
@@ -170,8 +238,16 @@ fn bind(pod: &str, node: &str, world: &mut World) -> Result<Result<(), String>, 
         return Ok(Ok(()));
     }
     rules::check_placement(&pod, node, world.holdings_of(&pod), &world.cluster)?;
-    world.bind(&pod, node);
+    world.bind(&pod, node, annotations);
     Ok(Ok(()))
+}
+
+fn annotate(object: &mut Value, edits: BTreeMap<&str, Option<String>>) {
+    let annotations = &mut object["metadata"]["annotations"];
+    for (key, value) in edits {
+        annotations[key] = value.into();
+    }
+    annotations.as_object_mut().unwrap().retain(|_, value| !value.is_null());
 }
 
 /// `false` is a conflict.

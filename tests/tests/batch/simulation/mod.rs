@@ -8,21 +8,24 @@
 //! | --- | --- |
 //! | `store` | The API server's objects, and a watch that lags |
 //! | `world` | The truth, and what controllers, kubelets and provisioners do to it |
+//! | `services` | Readiness and disruption budgets, in the runs that move pods |
 //! | `leader` | The scheduler, and the answers to its requests |
-//! | `referee` | The rules that hold at each step, and in the end |
+//! | `referee`, `move_referee` | The rules that hold at each step, and in the end |
 //! | `run` | The faults, and the passing of time |
 //!
 //! `BERTH_SEED=N BERTH_SEEDS=1` replays one seed. What happened in a run that fails is left in `dist/batch-traces`.
 
 mod leader;
+mod move_referee;
 mod referee;
 mod run;
+mod services;
 mod store;
 mod world;
 
 use std::fs;
 
-use berth_tests::repository;
+use berth_tests::{Value, json, repository, with_rebalancing};
 use scheduler_shim::config::Config;
 use scheduler_shim::plugins::Loader;
 use tempfile::TempDir;
@@ -33,20 +36,19 @@ use self::run::Run;
 /// Only this many failures are listed.
 const ENOUGH_FAULTS: usize = 20;
 
-#[test]
-fn the_rules_hold_at_each_step_and_the_cluster_settles() {
+/// Fails if any run breaks a rule.
+fn play(name: &str, config: &Value, seeds: Vec<u64>) -> Counts {
     let directory = TempDir::new().unwrap();
     let file = directory.path().join("config.json");
-    fs::write(&file, crate::all_plugins().to_string()).unwrap();
+    fs::write(&file, config.to_string()).unwrap();
     let mut loader = Loader::new(Some(&repository("dist/test-cache")));
     let loaded = loader.load(Config::load(Some(&file), &[]).unwrap()).unwrap();
 
-    let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077]);
     let mut counts = Counts::default();
     let mut faults = Vec::new();
     for seed in seeds {
         if let Err(fault) = Run::new(seed, &loaded, &mut counts).play() {
-            faults.push(crate::report(&format!("simulation-{seed}"), &fault));
+            faults.push(crate::report(&format!("{name}-{seed}"), &fault));
         }
         if faults.len() == ENOUGH_FAULTS {
             break;
@@ -54,5 +56,20 @@ fn the_rules_hold_at_each_step_and_the_cluster_settles() {
     }
     println!("{counts:?}");
     assert!(faults.is_empty(), "{faults:#?}");
+    counts
+}
+
+#[test]
+fn the_rules_hold_at_each_step_and_the_cluster_settles() {
+    let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077]);
+    let counts = play("simulation", &crate::all_plugins(), seeds);
     assert!(counts.has_some_of_each(), "the runs are too easy: {counts:?}");
+}
+
+#[test]
+fn moves_keep_budgets_leave_no_pod_pending_and_end() {
+    let args =
+        json!({"consolidate": true, "makeRoom": true, "moveJobs": true, "settleSeconds": 5, "intervalSeconds": 30});
+    let counts = play("moves", &with_rebalancing(crate::all_plugins(), args), crate::seeds("BERTH_SEEDS", 40, &[]));
+    assert!(counts.moves().has_some_of_each(), "the runs are too easy: {counts:?}");
 }

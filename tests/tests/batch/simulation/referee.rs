@@ -8,6 +8,7 @@ use berth_scheduler::{Action, Eviction, FailureKind, Scheduler};
 use berth_sdk::PodState;
 use berth_tests::devices;
 
+use super::move_referee::MoveCounts;
 use super::world::World;
 use crate::RELEASE_AFTER;
 use crate::manifests::{node_name, number_in};
@@ -30,9 +31,14 @@ pub struct Counts {
     releases: usize,
     placements_beside_partial_gangs: usize,
     pending_in_the_end: usize,
+    moves: MoveCounts,
 }
 
 impl Counts {
+    pub fn moves(&self) -> &MoveCounts {
+        &self.moves
+    }
+
     pub fn has_some_of_each(&self) -> bool {
         let Self {
             judged_reclaims, broken_gangs, releases, placements_beside_partial_gangs, pending_in_the_end, ..
@@ -89,6 +95,10 @@ pub struct Referee<'a> {
 impl<'a> Referee<'a> {
     pub fn new(counts: &'a mut Counts) -> Self {
         Self { counts, partial_since: BTreeMap::new(), released: BTreeSet::new(), resting: BTreeMap::new() }
+    }
+
+    pub fn move_counts(&mut self) -> &mut MoveCounts {
+        &mut self.counts.moves
     }
 
     pub fn note_new_leader(&mut self) {

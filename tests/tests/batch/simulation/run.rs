@@ -4,14 +4,19 @@ use berth_scheduler::Action;
 use fastrand::Rng;
 use scheduler_shim::plugins::Loaded;
 
-use super::leader::{Leader, Luck};
+use super::leader::{Leader, Luck, Moved};
+use super::move_referee::MoveReferee;
 use super::referee::{Counts, Knowledge, Referee};
+use super::services::Services;
 use super::world::World;
 use crate::MAX_SAVING;
+use crate::manifests::number_in;
 use crate::model::rules::Verdict;
 
 const STORM_EVENTS: usize = 60;
 const MAX_PODS: usize = 24;
+/// In a cluster that is always full, no pod could move.
+const MAX_PODS_WITH_MOVES: usize = 8;
 /// The cluster has settled once nothing has happened for this long, which outlasts every hold, pause and backoff.
 const QUIET: i64 = 2 * MAX_SAVING * 1000;
 const MAX_CALM: i64 = 12 * 3600 * 1000;
@@ -23,8 +28,11 @@ pub struct Run<'a> {
     rng: Rng,
     loaded: &'a Loaded,
     world: World,
-    leader: Leader,
+    /// `None` unless pods are moved.
+    services: Option<Services>,
+    leader: Leader<'a>,
     referee: Referee<'a>,
+    move_referee: MoveReferee,
     /// The seed chooses how hard the run is: in percent, how many requests go wrong, and how often the watches lag.
     bad_luck: u8,
     lag: u8,
@@ -39,7 +47,10 @@ impl<'a> Run<'a> {
         let leader = Leader::new(loaded, &mut world);
         let bad_luck = rng.choice([0, 5, 20]).unwrap();
         let lag = rng.choice([0, 0, 30, 70]).unwrap();
-        Self { rng, loaded, world, leader, referee: Referee::new(counts), bad_luck, lag, trace: Vec::new() }
+        let services = loaded.configuration.moves_pods().then(|| Services::new(rng.fork()));
+        let referee = Referee::new(counts);
+        let move_referee = MoveReferee::default();
+        Self { rng, loaded, world, services, leader, referee, move_referee, bad_luck, lag, trace: Vec::new() }
     }
 
     /// An error has the broken rule in its first line, and then how it came to that.
@@ -82,6 +93,7 @@ impl<'a> Run<'a> {
         if self.world.changed_at > changed_at && self.world.now < end {
             return self.calm();
         }
+        MoveReferee::check_settled(&self.world)?;
         self.referee.check_settled(&self.leader.scheduler, &self.world)
     }
 
@@ -91,8 +103,11 @@ impl<'a> Run<'a> {
         let running = self.rng.choice(Vec::from_iter(cluster.running().cloned()));
         let event = self.rng.u8(..24);
         self.trace.push(format!("{} event {event}, with node {node} or {running:?}", clock(&self.world)));
+        if event >= 16 {
+            self.move_referee.excuse(self.world.now);
+        }
         match (event, running) {
-            (0..=12, _) if cluster.pods.len() < MAX_PODS => self.world.add_workload(),
+            (0..=12, _) if cluster.pods.len() < self.max_pods() => self.world.add_workload(),
             (13..=15, Some(pod)) => self.world.finish(pod.id, "Failed"),
             (16, _) => self.world.delete_node(node),
             (17, _) => self.world.set_open(node, false),
@@ -113,6 +128,10 @@ impl<'a> Run<'a> {
         }
     }
 
+    fn max_pods(&self) -> usize {
+        if self.services.is_some() { MAX_PODS_WITH_MOVES } else { MAX_PODS }
+    }
+
     /// Lets this much time pass, and everything happen that is due in it.
     fn pass(&mut self, time: i64) -> Verdict {
         let end = self.world.now + time;
@@ -125,10 +144,12 @@ impl<'a> Run<'a> {
                 }
             }
             self.referee.check_state(&self.world)?;
+            self.move_referee.check_state(&self.world, self.referee.move_counts())?;
             if self.world.now == end {
                 return Ok(());
             }
-            let times = [self.leader.scheduler.next_timer(), self.world.next_chore_at()];
+            let next_start = self.services.as_ref().and_then(Services::next_chore_at);
+            let times = [self.leader.scheduler.next_timer(), self.world.next_chore_at(), next_start];
             let next = times.into_iter().flatten().fold(end, i64::min);
             if next <= self.world.now {
                 return Err("a timer is due, and there is no work".into());
@@ -143,13 +164,20 @@ impl<'a> Run<'a> {
         if self.rng.u8(..100) < self.lag && self.step()? {
             return Ok(true);
         }
-        if self.world.do_chore() {
+        if self.world.do_chore() || self.services.as_mut().is_some_and(|it| it.do_chore(self.bad_luck, &mut self.world))
+        {
             return Ok(true);
         }
         let answers_first = self.rng.u8(..100) < self.lag;
         if self.leader.has_requests() && (answers_first || self.world.store.is_delivered()) {
             let luck = self.luck();
             self.leader.answer(self.rng.usize(..), luck, &mut self.world)?;
+            for Moved { pod, destination } in self.leader.take_moved() {
+                self.move_referee.note_eviction(&pod, destination, &self.world, self.referee.move_counts())?;
+            }
+            if luck != Luck::Good {
+                self.move_referee.excuse(self.world.now);
+            }
         } else if let Some(event) = self.world.store.take_event(self.rng.usize(..)) {
             self.leader.observe(event);
         } else {
@@ -187,8 +215,13 @@ impl<'a> Run<'a> {
         leader.collect(|action| {
             trace.extend(describe(action).map(|text| format!("{}   {text}", clock(world))));
             referee.note(action, known.is_some(), world);
-            let Action::Evict { evictions } = action else { return Ok(()) };
-            known.map_or(Ok(()), |known| referee.check_evictions(evictions, known, &world.cluster))
+            match (action, known) {
+                (Action::Evict { evictions }, Some(known)) => referee.check_evictions(evictions, known, &world.cluster),
+                (Action::EditPod { pod, annotations, .. }, Some(_)) if annotations["berth/moving-to"].is_some() => {
+                    MoveReferee::check_request(world.cluster.pod(number_in(&pod.name)), world)
+                }
+                _ => Ok(()),
+            }
         })
     }
 }
@@ -201,6 +234,10 @@ fn describe(action: &Action) -> Option<String> {
     match action {
         Action::Bind { pod, node, .. } => Some(format!("bind {pod} to {node}")),
         Action::Failed { pod, message, .. } => Some(format!("{pod}: {message}")),
+        Action::Event { pod, reason, note, .. } if reason.starts_with("Mov") => {
+            Some(format!("{pod}: {reason}: {note}"))
+        }
+        Action::EvictToMove { pod } => Some(format!("evict {pod} to move it")),
         Action::Evict { evictions } => {
             Some(Vec::from_iter(evictions.iter().map(|it| format!("evict {}: {}", it.victim, it.note()))).join("; "))
         }

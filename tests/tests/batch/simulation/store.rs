@@ -40,6 +40,15 @@ pub struct Store {
 }
 
 impl Store {
+    /// It grows with each write.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn everything(&self) -> impl Iterator<Item = &Value> {
+        self.objects.values()
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Value> {
         self.objects.get(key)
     }
@@ -68,6 +77,7 @@ impl Store {
 
     pub fn delete(&mut self, key: &Key) {
         if let Some(object) = self.objects.remove(key) {
+            self.version += 1;
             self.announce(WatchEvent { object, is_deletion: true });
         }
     }

@@ -194,11 +194,14 @@ impl World {
         self.changed_at = self.now;
     }
 
-    pub fn bind(&mut self, pod: &Pod, node: usize) {
+    pub fn bind(&mut self, pod: &Pod, node: usize, annotations: &BTreeMap<String, String>) {
         self.cluster = self.cluster.with_placed(pod.id, node, self.holdings_of(pod));
         let condition = json!({"type": "PodScheduled", "status": "True", "lastTransitionTime": timestamp(self.now)});
         self.store.edit(&self.key_of("Pod", pod), |manifest| {
             manifest["spec"]["nodeName"] = node_name(node).into();
+            for (key, value) in annotations {
+                manifest["metadata"]["annotations"][key] = value.as_str().into();
+            }
             manifest["status"] = json!({"phase": "Running", "conditions": [condition]});
         });
         if let Some(seconds) = self.habits[pod.workload].seconds {
@@ -225,13 +228,13 @@ impl World {
         self.vacate(&pod);
     }
 
-    /// A victim that is stuck never stops.
-    pub fn evict(&mut self, id: usize, is_stuck: bool) {
+    /// A victim that is stuck never stops. `reason` is that of its condition.
+    pub fn evict(&mut self, id: usize, reason: &str, is_stuck: bool) {
         let Some(pod) = self.find(id).filter(|pod| !pod.is_leaving).cloned() else { return };
         if pod.node.is_none() {
             return self.remove(id);
         }
-        let mark = json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"});
+        let mark = json!({"type": "DisruptionTarget", "status": "True", "reason": reason});
         let deadline = timestamp(self.now + GRACE_SECONDS * 1000);
         self.store.edit(&self.key_of("Pod", &pod), |manifest| {
             manifest["status"]["conditions"].as_array_mut().unwrap().push(mark);

@@ -6,6 +6,7 @@ mod guard;
 mod helm;
 mod kubelet;
 mod priority;
+mod rebalancing;
 mod scheduler;
 mod shadow;
 mod upgrades;
