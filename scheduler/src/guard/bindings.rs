@@ -103,7 +103,7 @@ impl Case {
         if self.is_defended
             && let Some(reason) = collision_with_held_room(self.pod, self.node, env)
         {
-            return Finding::Collision(format!("the pod needs room that Berth is preempting for: {reason}"));
+            return Finding::Collision(format!("the pod needs room that Berth has cleared for another pod: {reason}"));
         }
         if with_ours.is_empty() { Finding::Fits } else { Finding::Misfit }
     }

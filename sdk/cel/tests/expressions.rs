@@ -96,7 +96,7 @@ fn what_an_expression_reads_is_known_beforehand() {
         ("cel.bind(y, x.a, y.?b.hasValue() && y.c)", &["x.a.b", "x.a.c"]),
         ("cel.bind(y, x.a.b, true)", &["x.a.b"]),
         ("x.a[x.b] && x.c.all(x, x.d)", &["x.a", "x.b", "x.c"]),
-        ("[x].size() == 1", &["x"], |_| None),
+        ("[x].size() == 1", &["x"]),
     ] {
         let expression = Expression::compile(source, &["x"], |_| None).unwrap();
         assert_eq!(Vec::from_iter(expression.reads().iter().map(|path| path.join("."))), paths, "{source}");

@@ -28,7 +28,8 @@ pub(super) struct Health {
 }
 
 impl Health {
-    pub fn observe(&mut self, pod: Pod, is_ready: bool, now: Millis) {
+    /// Only a pod that `is_ours` can be a replacement, whatever its marks say.
+    pub fn observe(&mut self, pod: Pod, is_ready: bool, is_ours: bool, now: Millis) {
         if is_ready || pod.is_terminating() || pod.phase().is_finished() {
             return self.forget(pod.id());
         }
@@ -38,7 +39,8 @@ impl Health {
             *self.counts.entry(workload.clone()).or_default() += 1;
             self.unready.insert(pod.id(), Unready { workload, since: now });
         }
-        if pod.annotations().get(MOVED_FROM).is_some() && now - pod.created_at() < PROBATION {
+        let is_replacement = is_ours && pod.owner().is_some() && pod.annotations().get(MOVED_FROM).is_some();
+        if is_replacement && now - pod.created_at() < PROBATION {
             self.replacements.entry(pod.id()).or_insert(pod.created_at());
         }
     }

@@ -78,7 +78,7 @@ impl Rebalancer {
         }
         let pod = env.cluster().pod_at(id);
         let was_unready = self.health.is_unready(id);
-        self.health.observe(pod, record.is_ready, env.now());
+        self.health.observe(pod, record.is_ready, env.profile_of(id).is_some(), env.now());
         if is_new || was_unready != self.health.is_unready(id) || pod.phase().is_finished() {
             self.pacing.note_change(env.now());
         }
