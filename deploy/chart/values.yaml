@@ -14,6 +14,9 @@ mode: run
 customResources:
   podGroups: false
   elasticQuotas: false
+  # Volcano's PodGroup and Queue.
+  volcanoPodGroups: false
+  queues: false
   nodeResourceTopologies: false
 
 # With `run`, one leads and the others stand by with the cluster loaded. With `extender`, all answer.
@@ -34,6 +37,7 @@ plugins: []
 #  - name: same-team
 #    configMap: same-team              # its key same-team.wasm
 #    profiles: [berth]                 # every profile if left out
+#    writes: [teams.example.com]       # the kinds whose status it writes
 #  - name: rack-aware
 #    url: oci://REGISTRY/rack-aware:1  # or https://
 

@@ -1,5 +1,8 @@
 {{- $name := include "berth.name" . }}
-{{- $lease := (include "berth.config" . | fromYaml).leaderElection -}}
+{{- $config := include "berth.config" . | fromYaml }}
+{{- $configured := list }}
+{{- range $config.profiles }}{{ range .pluginConfig }}{{ $configured = append $configured .name }}{{ end }}{{ end }}
+{{- $lease := $config.leaderElection -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "berth.metadata" . | nindent 2 }}
@@ -32,9 +35,12 @@ rules:
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [list, watch]
   # What the shipped plugins read.
-  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups, elasticquotas], verbs: [list, watch]}
-  - {apiGroups: [scheduling.k8s.io], resources: [podgroups, workloads], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.sigs.k8s.io], resources: [podgroups, elasticquotas], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [podgroups, workloads, priorityclasses], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes], verbs: [list, watch]}
   {{- end }}
@@ -48,6 +54,25 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   # Binding volumes.
   - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [patch]}
+  {{- if has "gang" $configured }}
+  # Groups' status. It is no subresource in Volcano's definition, nor in some of Koordinator's.
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups/status], verbs: [patch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+  - {apiGroups: [scheduling.sigs.k8s.io], resources: [podgroups, podgroups/status], verbs: [patch]}
+  {{- end }}
+  {{- if has "quota" $configured }}
+  # Quotas' status. It is no subresource in some of Koordinator's definitions.
+  - {apiGroups: [scheduling.x-k8s.io], resources: [elasticquotas/status], verbs: [patch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues/status], verbs: [patch]}
+  - {apiGroups: [scheduling.sigs.k8s.io], resources: [elasticquotas, elasticquotas/status], verbs: [patch]}
+  {{- end }}
+  {{- range $plugin := .Values.plugins }}
+  {{- range .writes }}
+  {{- $parts := splitList "." . }}
+  # Written by {{ $plugin.name }}.
+  - {apiGroups: [{{ rest $parts | join "." | quote }}], resources: [{{ first $parts }}/status], verbs: [patch]}
+  {{- end }}
+  {{- end }}
   {{- end }}
   {{- with include "berth.rebalancing" . }}
   # Rebalancing.
