@@ -57,6 +57,10 @@ guard:
   caBundle: ""
   token: ""
 
+# With `run`: lets every authenticated user ask the leader, with `kubectl berth`, about the pods that they can read.
+answers:
+  enabled: true
+
 # Before an upgrade changes anything, a pod runs `scheduler-shim check` with the new image, config and plugins.
 check:
   enabled: true

@@ -44,9 +44,14 @@ mean the same when it is absent, and a switch that is on by default is compared 
 {{ if and (include "berth.isScheduler" .) (ne (toString (.Values.guard).enabled) "false") }}true{{ end }}
 {{- end }}
 
-{{/* The name of the guard's Service, which unlike a release's starts with a letter and has no dots. At most 63 long. */}}
+{{/* For `list . SUFFIX`, a Service's name, which unlike a release's starts with a letter and has no dots. At most 63 long. */}}
+{{- define "berth.serviceName" -}}
+{{- $name := regexReplaceAll "^[0-9]" (include "berth.name" (first .)) "berth-${0}" | replace "." "-" -}}
+{{ trunc (last . | len | sub 62 | int) $name }}-{{ last . }}
+{{- end }}
+
 {{- define "berth.guardName" -}}
-{{ regexReplaceAll "^[0-9]" (include "berth.name" .) "berth-${0}" | replace "." "-" | trunc 57 }}-guard
+{{ include "berth.serviceName" (list . "guard") }}
 {{- end }}
 
 {{- define "berth.guardPort" -}}
