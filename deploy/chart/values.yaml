@@ -86,6 +86,34 @@ flowSchema:
   leasePriorityLevel: leader-election
   priorityLevel: workload-high
 
+# The `labels` are those by which your Prometheus or Grafana selects such objects.
+monitoring:
+  # A headless Service for /metrics. The ServiceMonitor brings it too.
+  service:
+    enabled: false
+  # This and `alerts` need the Prometheus Operator's kinds.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    # For an extender with TLS. If empty, Prometheus trusts the Secret's ca.crt, and expects the extender's Service's name.
+    tlsConfig: {}
+  # A PrometheusRule.
+  alerts:
+    enabled: false
+    labels: {}
+    # The names of alerts to leave out.
+    disabled: []
+    # How long a gang may save up room before BerthRoomSavedForLong.
+    savedRoomSeconds: 1800
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # If empty, grafana_dashboard: "1".
+    labels: {}
+  # How alerts and the dashboard select this release's series, such as job="berth". If empty, as the ServiceMonitor labels them.
+  selector: ""
+
 # Probes, metrics and the extender's verbs. On an IPv6 cluster, use "[::]:10270".
 listen: 0.0.0.0:10270
 # Levels; the format is always JSON.

@@ -13,6 +13,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* For `list . LABELS`, the release's labels and those, which win. */}}
+{{- define "berth.labelsWith" -}}
+{{ merge (dict) (last . | default dict) (include "berth.labels" (first .) | fromYaml) | toYaml }}
+{{- end }}
+
 {{- define "berth.metadata" -}}
 name: {{ include "berth.name" . }}
 namespace: {{ .Release.Namespace | quote }}
