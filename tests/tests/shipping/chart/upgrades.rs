@@ -47,7 +47,7 @@ fn a_config_that_berth_refuses_fails_the_upgrade_before_anything_changes() {
 }
 
 #[test]
-fn the_last_releases_values_get_the_guard_the_priority_and_the_check() {
+fn the_last_releases_values_get_the_guard_the_answers_the_priority_and_the_check() {
     let plane = start_plane();
     install_last_release(&plane, &json!({"env": [{"name": "BERTH_CACHE_DIR", "value": "/var/cache/berth/artifacts"}]}));
     assert_succeeded(&upgrade(&plane, &["--reuse-values"], &json!({})));
@@ -56,6 +56,7 @@ fn the_last_releases_values_get_the_guard_the_priority_and_the_check() {
     assert_eq!(spec["priorityClassName"], "system-cluster-critical");
     assert!(items(&spec["containers"][0]["args"]).any(|word| word == "--guard-listen=0.0.0.0:10272"));
     assert_eq!(plane.api.list("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations").len(), 1);
+    assert_eq!(installed(&plane, "v1", "Service", "berth-answers")["spec"]["ports"][0]["port"], 10270);
 }
 
 #[test]
