@@ -66,7 +66,10 @@ fn a_new_pod_has_the_api_servers_defaults() {
             stored["status"], stored["metadata"]["generation"],
         );
         let name = pod["metadata"]["name"].as_str().unwrap();
-        let run = Simulation::new(&only(&rule), &[node("a", 4), pod.clone()]);
+        let run = Simulation::new(
+            &only(&rule),
+            &[set(node("a", 4), "status.allocatable.ephemeral-storage", "1Gi"), pod.clone()],
+        );
         assert_eq!(run.pod(name)["node"], "a", "{}, with {rule}", run.pod(name));
     }
 }

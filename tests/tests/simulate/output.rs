@@ -1,14 +1,15 @@
 //! What is placed, in what order, and how it is shown.
 
-use berth_tests::objects::{node, pod, priority_class, set};
+use berth_tests::objects::{node, pod, priority_class};
 
 use crate::*;
 
 #[test]
 fn a_reason_with_a_comma_stays_whole_in_the_summary() {
-    let tainted = set(node("a", 1), "spec.taints", json!([{"key": "z, y", "effect": "NoSchedule"}]));
-    let report = Desk::new().with_objects("in.json", &[tainted, node("b", 0), pod("web", 100)]).json("in.json");
-    assert_eq!(report["summary"]["reasons"][0]["reason"], "Insufficient cpu, node(s) had untolerated taint {z, y: }");
+    let mut odd = pod("web", 100);
+    odd["spec"]["containers"][0]["resources"]["requests"]["example.com/z, y"] = 1.into();
+    let report = Desk::new().with_objects("in.json", &[node("a", 0), odd]).json("in.json");
+    assert_eq!(report["summary"]["reasons"][0]["reason"], "Insufficient cpu, Insufficient example.com/z, y");
 }
 
 #[test]
