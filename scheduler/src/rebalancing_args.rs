@@ -1,6 +1,7 @@
 //! The args of the built-in plugin `Rebalancing`.
 
 use anyhow::{anyhow, ensure};
+use berth_abi::is_dns_subdomain;
 use berth_objects::NodeSelector;
 use serde::Deserialize;
 
@@ -44,7 +45,11 @@ impl Default for RebalancingArgs {
 
 impl RebalancingArgs {
     pub(crate) fn parse(json: &str) -> anyhow::Result<Self> {
-        let args: Self = berth_objects::parse(json)?;
+        let mut args: Self = berth_objects::parse(json)?;
+        args.namespaces.sort_unstable();
+        for name in &args.namespaces {
+            ensure!(is_dns_subdomain(name), "namespaces: {name:?} is not the name of one namespace");
+        }
         let counts = [
             ("intervalSeconds", args.interval_seconds),
             ("readyTimeoutSeconds", args.ready_timeout_seconds),

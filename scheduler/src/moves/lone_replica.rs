@@ -41,7 +41,7 @@ impl Deployment {
 }
 
 /// Whether two pods on different nodes cannot both have the claim's volume.
-fn is_exclusive(namespace: &str, claim: &str, cluster: Cluster) -> bool {
+pub(super) fn is_exclusive(namespace: &str, claim: &str, cluster: Cluster) -> bool {
     let Some(claim) = cluster.objects(BuiltIn::PersistentVolumeClaim.kind()).get(namespace, claim) else { return true };
     let mut modes = claim.document().path("spec.accessModes").items();
     !modes.any(|mode| mode.as_str().is_some_and(|mode| mode.ends_with("Many")))

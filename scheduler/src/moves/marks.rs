@@ -19,10 +19,6 @@ const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-d
 const DO_NOT_DISRUPT: [&str; 2] = ["karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"];
 const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 
-/// How pods name their gang, for scheduler-plugins and for Volcano.
-const GANG_LABELS: [&str; 2] = ["scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io"];
-const GANG_ANNOTATION: &str = "scheduling.k8s.io/group-name";
-
 /// The annotation that says that the pod must not be evicted.
 pub(super) fn protection_of(pod: Pod) -> Option<&'static str> {
     let annotations = pod.annotations();
@@ -39,9 +35,7 @@ pub(super) fn protection_of_node(node: Node) -> Option<&'static str> {
     [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT[0]].into_iter().find(|key| node.annotations().get(key) == Some("true"))
 }
 
-/// As `namespace/name`. A gang is known by its marks, so that it stays whole with no plugin loaded.
+/// A gang is known by its marks, so that it stays whole with no plugin loaded.
 pub(super) fn gang_of(pod: Pod) -> Option<String> {
-    let label = || GANG_LABELS.into_iter().find_map(|key| pod.label(key));
-    let name = pod.scheduling_group().or_else(label).or_else(|| pod.annotations().get(GANG_ANNOTATION))?;
-    (!name.is_empty()).then(|| format!("{}/{name}", pod.namespace()))
+    Some(pod.gang()?.key())
 }

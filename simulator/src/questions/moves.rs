@@ -72,7 +72,12 @@ impl<'a> Mover<'a> {
             unstarted: outcomes.uids().map(String::from).collect(),
             ..self.request.limits.clone()
         };
-        let plan = scheduler.plan_moves(&Request { makes_room: false, consolidates: true, limits }, &self.manifests);
+        let mut plan =
+            scheduler.plan_moves(&Request { makes_room: false, consolidates: true, limits }, &self.manifests);
+        // A node on which no pod has ever run is not freed, but stays empty.
+        let running = plan.moves.iter().filter(|it| outcomes.get_mut(&it.uid).is_none());
+        let left = std::collections::HashSet::<_>::from_iter(running.map(|it| it.from.clone()));
+        plan.freed_nodes.retain(|node| left.contains(node));
         self.report.add_nodes(&plan, scheduler.cluster());
         self.carry_out(plan, scheduler, outcomes)
     }

@@ -97,5 +97,8 @@ pub fn simulate(
     }
     let pods = outcomes.into_list();
     summary.count_pods(&pods, !options.changes.is_empty());
+    if options.moves.as_ref().is_some_and(|request| request.makes_room) {
+        summary.explain_room(&pods);
+    }
     Ok(Report { summary, moves, pods, timeline, maps })
 }

@@ -121,7 +121,8 @@ impl<'a> Simulation<'a> {
                 tracing::info!(target: "plugin", pod = pod.to_string(), "event {reason}: {note}");
             }
             Action::Plan { .. } | Action::EvictToMove { .. } | Action::EditPod { .. } | Action::EditNode { .. } => {}
-            Action::Write { .. } | Action::NodeWarning { .. } | Action::Status { .. } => {}
+            Action::Write { .. } | Action::NodeWarning { .. } | Action::Status { .. } | Action::ObjectStatus { .. } => {
+            }
         }
         Ok(())
     }

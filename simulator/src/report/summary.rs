@@ -12,6 +12,9 @@ use super::plan::PlanSummary;
 use super::usage::{DeviceCounts, Usage};
 use crate::read::Manifest;
 
+const NO_ROOM_MADE: &str = "No allowed moves were found that make room for the unplaced pods. --consolidate says which \
+                            pods must stay; jobs do, unless --move-jobs is given. --max-moves, --headroom, \
+                            --move-nodes and --move-namespaces narrow the search.";
 const NOTHING_PENDING: &str = "No pod is pending, and no workload lacks pods, so there was nothing to place. To ask \
     about the pods that run, add --repack or --remove-nodes SELECTOR; to ask how many more fit, add --fit FILE.";
 const NOTHING_TO_MOVE: &str = "No pod had to be placed: none is pending, and the change takes none off its node. \
@@ -108,6 +111,15 @@ impl Summary {
         self.reasons.sort_by_key(|reason| Reverse(reason.pods));
         if pods.is_empty() && self.fit.is_none() && self.plan.is_none() {
             self.notes.push(if is_cluster_changed { NOTHING_TO_MOVE } else { NOTHING_PENDING }.into());
+        }
+    }
+
+    /// For a plan that was to make room for these pods.
+    pub(crate) fn explain_room(&mut self, pods: &[Outcome]) {
+        if pods.is_empty() {
+            self.notes.push("No pod is pending, so none needs room.".into());
+        } else if self.unplaced > 0 {
+            self.notes.push(NO_ROOM_MADE.into());
         }
     }
 }

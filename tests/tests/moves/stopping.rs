@@ -26,7 +26,9 @@ fn a_dry_run_says_once_what_it_would_move_and_other_schedulers_pods_stay() {
     site.run_on("theirs", &set(theirs, "spec.template.spec.schedulerName", "default-scheduler"));
     let berth = site.berth(&json!({"consolidate": true, "dryRun": true}));
     for pod in &pods {
-        assert_eq!(site.api.wait_event(pod, "WouldMove")["message"], "Would move from old to new, to empty old");
+        let message = site.api.wait_event(pod, "WouldMove")["message"].take();
+        let is_about = |node| message == format!("Would move from old to {node}, to empty old");
+        assert!(is_about("new") || is_about("theirs"), "{message}");
     }
     site.api.create(&set(pod("change", 0), "spec.nodeName", "new"));
     sleep(QUIET);

@@ -320,6 +320,10 @@ impl OneMove {
         env: &mut Environment,
         outbox: &mut Outbox,
     ) -> Option<Ending> {
+        // The pods may have been listed before the nodes on which a replacement is looked for.
+        if self.is_inherited() && self.replacement.is_none() {
+            self.look_for_replacement(env);
+        }
         let is_replaced = self.is_replaced(health, env);
         let is_overdue = env.now() >= self.since + patience;
         match self.stage {

@@ -20,7 +20,8 @@ const MAX_ROUNDS: usize = 8;
 /// For so long, a pod that has been moved is not moved again to empty a node.
 const REST_AFTER_MOVE: i64 = 60 * 60 * 1000;
 
-const NO_ROOM: &str = "the other nodes have too little room for its pods";
+const NO_ROOM: &str =
+    "the other nodes that are in use and open to moves have too little room for its pods, after any headroom";
 const TOO_MANY_MOVES: &str = "emptying the node would pass the limit on moves";
 
 /// A node that nothing keeps from being emptied, if its pods find places.

@@ -151,7 +151,7 @@ fn standing_of(
         return Standing::Pinned(reason);
     }
     if !budgets.could_ever_allow(&[pod], env.cluster()) {
-        return Standing::Pinned("has a disruption budget that never allows its eviction".into());
+        return Standing::Pinned("has two disruption budgets, or one that never allows its eviction".into());
     }
     match ask_plugins(id, manifests, env) {
         Ok(extra) => Standing::Free { cost: 1 + extra },

@@ -9,8 +9,12 @@ use serde::de::IgnoredAny;
 use super::manifests::Manifests;
 use crate::clock::Millis;
 use crate::framework::Environment;
+use crate::moves::lone_replica::is_exclusive;
 use crate::moves::marks::{self, DISPOSABLE_VOLUMES, SAFE_TO_EVICT};
 use crate::plan::{Limits, Workload};
+
+/// Of Cluster Autoscaler and Karpenter. A pod that tolerates every taint must not go there either.
+const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -83,6 +87,29 @@ fn is_outdated(pod: Pod, cluster: Cluster) -> bool {
     latest.zip(pod.label("controller-revision-hash")).is_some_and(|(latest, own)| latest != own)
 }
 
+/// What the controller's template says against a replacement on another node.
+fn template_trouble(pod: Pod, cluster: Cluster) -> Option<&'static str> {
+    let owner = pod.owner()?;
+    let kind = BuiltIn::named(owner.api_version(), owner.kind())?.kind();
+    let spec = cluster.objects(kind).get(pod.namespace(), owner.name())?.document().path("spec.template.spec");
+    let mut selector = spec.get("nodeSelector").fields();
+    if spec.get("nodeName").as_str().is_some_and(|name| !name.is_empty()) {
+        Some("has a controller whose template names a node")
+    } else if selector.any(|(key, value)| pod.node_selector().get(key) != value.as_str()) {
+        Some("would come back with its controller's new nodeSelector")
+    } else {
+        None
+    }
+}
+
+/// The replacement could not attach the volume for as long as another of its users runs.
+fn shares_exclusive_volume(pod: Pod, cluster: Cluster) -> bool {
+    let mut claims = pod.claims().iter().map(|claim| claim.name());
+    claims.any(|claim| {
+        cluster.pods_using_claim(pod.namespace(), claim).len() > 1 && is_exclusive(pod.namespace(), claim, cluster)
+    })
+}
+
 /// What the request's limits say against moving the pod.
 fn limit_on(pod: Pod, limits: &Limits, now: Millis) -> Option<&'static str> {
     let is_resting = || Workload::of(pod).is_some_and(|workload| limits.resting.contains(&workload));
@@ -119,6 +146,12 @@ pub(super) fn pin_of(pod: Pod, limits: &Limits, manifests: &Manifests, env: &Env
     if is_outdated(pod, env.cluster()) {
         return Some("would come back with its StatefulSet's new template".into());
     }
+    if let Some(reason) = template_trouble(pod, env.cluster()) {
+        return Some(reason.into());
+    }
+    if shares_exclusive_volume(pod, env.cluster()) {
+        return Some("shares a volume that only one node can attach".into());
+    }
     let manifest = manifests.of_pod(pod).and_then(|json| serde_json::from_str(json).ok());
     let Some(PodManifest { spec }) = manifest else { return Some("cannot be read".into()) };
     let will_end = owner.kind() == "Job" || spec.restart_policy.as_deref().is_some_and(|policy| policy != "Always");
@@ -142,6 +175,8 @@ pub(super) fn exclusion_of(node: Node, limits: &Limits, manifests: &Manifests, e
         Some("the node is new".into())
     } else if node.condition("Ready").is_some_and(|status| status != "True") {
         Some("the node is not Ready".into())
+    } else if node.taints().iter().any(|taint| REMOVAL_TAINTS.contains(&taint.key())) {
+        Some("an autoscaler is removing the node".into())
     } else {
         None
     }

@@ -53,7 +53,8 @@ impl<'a> Room<'a> {
     #[inline]
     pub fn on(node: Node<'a>, headroom_percent: u32) -> Self {
         let (allocatable, requested) = (node.allocatable(), node.requested());
-        let free = |all: i64, used: i64| (all - all / 100 * i64::from(headroom_percent)).saturating_sub(used);
+        let open = i64::from(100 - headroom_percent.min(100));
+        let free = |all: i64, used: i64| (all / 100 * open + all % 100 * open / 100).saturating_sub(used);
         let cpu_millis = free(allocatable.cpu_millis, requested.cpu_millis);
         Self { allocatable, requested, cpu_millis, memory: free(allocatable.memory, requested.memory) }
     }

@@ -1,6 +1,6 @@
 //! What stays where it is.
 
-use berth_tests::objects::node;
+use berth_tests::objects::{node, workload};
 
 use super::*;
 
@@ -53,6 +53,10 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 #[test]
 fn each_pod_that_must_stay_keeps_its_node_and_says_why() {
     let descheduler = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+    let shared = with_claim("nfs", json!({"server": "files.example.com", "path": "/"}));
+    let replica_set = |field: &str, value| {
+        set(workload("ReplicaSet", "web", 100, json!({"replicas": 1})), &format!("spec.template.spec.{field}"), value)
+    };
     let cases = [
         (vec![anchor(100, "b")], "has no controller"),
         (vec![annotated(web(), SAFE_TO_EVICT, "false")], SAFE_TO_EVICT),
@@ -64,6 +68,9 @@ fn each_pod_that_must_stay_keeps_its_node_and_says_why() {
         (vec![with_volume("emptyDir", json!({}))], "has local data"),
         (vec![with_volume("hostPath", json!({"path": "/data"}))], "has local data"),
         (with_claim("local", json!({"path": "/data"})), "has local data"),
+        ([shared.clone(), vec![set(shared[2].clone(), "metadata.name", "twin")]].concat(), "only one node can attach"),
+        (vec![web(), replica_set("nodeName", json!("b"))], "names a node"),
+        (vec![web(), replica_set("nodeSelector", json!({"pool": "new"}))], "new nodeSelector"),
         (vec![web(), budget("all", "web", 1, 1, 0)], "never allows"),
         (vec![web(), budget("one", "web", 1, 0, 1), budget("two", "web", 1, 0, 1)], "never allows"),
         (vec![member("ring-0", "b"), owned("Job", "batch", member("ring-1", "a"))], "cannot move whole"),
@@ -118,4 +125,22 @@ fn a_gang_moves_whole() {
     let report = plan_with(&objects, "");
     let moved = Vec::from_iter(items(&report["moves"]).iter().map(|it| it["name"].as_str().unwrap()));
     assert_eq!(moved, ["ring-0", "ring-1"]);
+}
+
+#[test]
+fn no_pod_goes_to_a_node_that_is_being_removed_or_into_its_headroom() {
+    let doomed = set(node("a", 4), "spec.taints", json!([{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]));
+    let tolerant = set(web(), "spec.tolerations", json!([{"operator": "Exists"}]));
+    assert_eq!(moves(&plan(&[doomed, node("b", 4), anchor(1000, "a"), tolerant], "--consolidate")), "");
+
+    let odd = set(node("a", 2), "status.allocatable.cpu", "1990m");
+    let with =
+        |taken| moves(&plan(&[odd.clone(), node("b", 4), anchor(taken, "a"), web()], "--consolidate --headroom 50"));
+    assert_eq!([with(895), with(896)], ["web>a", ""]);
+}
+
+#[test]
+fn a_node_that_no_pod_has_run_on_is_not_freed() {
+    let report = plan_with(&[pod("new", 100)], "");
+    assert_eq!([&report["pods"][0]["node"], &report["summary"]["nodesFreed"]], [&json!("a"), &json!([])]);
 }
