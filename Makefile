@@ -43,6 +43,7 @@ toolchain:
 programs:
 	$(LLVM_CARGO) build $(WORKSPACE) --bin scheduler-shim --bin aot
 	install -D -t dist/bin $(TARGET)/release/scheduler-shim $(TARGET)/release/aot
+	ln -sf scheduler-shim dist/bin/kubectl-berth
 
 # The one build that needs no LLVM.
 shim:
@@ -93,7 +94,8 @@ test-programs: programs
 
 test-tools:
 	@$(WITH_TEST_TOOLS) true
-	scripts/fetch-registry dist/test-tools
+	scripts/fetch-test-tool dist/test-tools docker-registry docker-registry
+	scripts/fetch-test-tool dist/test-tools promtool prometheus promtool
 
 # Plugins and the tarball take one core each, so they are made beside the longer builds.
 # .ci/run starts the lints when dist/tests-built appears.

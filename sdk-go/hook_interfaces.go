@@ -33,4 +33,5 @@ var hookInterfaces = [...]reflect.Type{
 	abi.HookChooseVictims: reflect.TypeFor[ChooseVictimsPlugin](),
 	abi.HookQueueShare:    reflect.TypeFor[QueueSharePlugin](),
 	abi.HookMoveCost:      reflect.TypeFor[MoveCostPlugin](),
+	abi.HookReport:        reflect.TypeFor[ReportPlugin](),
 }

@@ -26,6 +26,12 @@ type MoveCostPlugin interface {
 	MoveCost(cycle *Cycle, pod Pod) (uint32, Status)
 }
 
+// ReportPlugin sets the status of objects of the kinds in [Needs.Writes], and exports metrics. It is about no pod, and
+// runs in rounds on the leader: first for no object, and then for up to 128 at a time.
+type ReportPlugin interface {
+	Report(report Report)
+}
+
 // FormGroupPlugin has the pod placed together with others, or not at all. The first plugin to give a group
 // decides, and nil asks the next. A rejection keeps the pod waiting.
 type FormGroupPlugin interface {

@@ -72,6 +72,8 @@ func (in *instance) queueHook(c *Cycle) Status {
 		cost, status := in.plugin.(MoveCostPlugin).MoveCost(c, c.pod)
 		c.call.Values[0] = int64(cost)
 		return status
+	case abi.HookReport:
+		in.plugin.(ReportPlugin).Report(Report{c})
 	case abi.HookQueueShare:
 		name, standing := in.plugin.(QueueSharePlugin).QueueShare(c, c.pod)
 		if name == "" {

@@ -8,6 +8,8 @@ type Needs struct {
 	Reads []Kind
 	// OptionalReads lists kinds that the plugin can do without. A kind that Berth may not read looks empty.
 	OptionalReads []Kind
+	// Writes lists the custom resources, among those that it reads, whose status a [ReportPlugin] sets.
+	Writes []Kind
 	// RetryOn lists the changes that retry the pods which the plugin rejected. By default, all changes do.
 	RetryOn []Change
 	// Devices says that the plugin calls [Node.Devices] or [DeviceRequest.Accepts]. ChooseDevices implies it.
@@ -75,6 +77,9 @@ func (n Needs) lines() []string {
 	}
 	for _, kind := range n.OptionalReads {
 		lines = append(lines, "may-read "+kind.APIVersion+" "+kind.Kind+" "+kind.Resource)
+	}
+	for _, kind := range n.Writes {
+		lines = append(lines, "writes "+kind.APIVersion+" "+kind.Kind+" "+kind.Resource)
 	}
 	if n.Devices {
 		lines = append(lines, "with devices")

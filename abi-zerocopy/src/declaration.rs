@@ -6,6 +6,7 @@
 //! event NODE_LABELS
 //! read v1 ConfigMap configmaps
 //! may-read v1 Service services
+//! writes example.com/v1 Widget widgets
 //! needs EvictAnyPriority
 //! uses GroupParts
 //! with devices
@@ -35,15 +36,21 @@ pub enum Ability {
     GroupParts,
     /// A limit on the devices that a pod may get.
     DeviceLimits,
+    /// Finding the pods of a gang, and making them a quorum.
+    Gangs,
+    /// The revision of all the objects of a kind.
+    KindRevisions,
 }
 
 impl Ability {
-    const ALL: [Self; 2] = [Self::GroupParts, Self::DeviceLimits];
+    const ALL: [Self; 4] = [Self::GroupParts, Self::DeviceLimits, Self::Gangs, Self::KindRevisions];
 
     const fn name(self) -> &'static str {
         match self {
             Self::GroupParts => "GroupParts",
             Self::DeviceLimits => "DeviceLimits",
+            Self::Gangs => "Gangs",
+            Self::KindRevisions => "KindRevisions",
         }
     }
 }
@@ -82,6 +89,8 @@ pub struct Declaration {
     pub reads: Vec<OwnedKind>,
     /// The kinds among `reads` that the plugin can do without.
     pub optional_reads: Vec<OwnedKind>,
+    /// The kinds among `reads` whose status the plugin sets.
+    pub writes: Vec<OwnedKind>,
     /// The plugin needs the grant [`EVICT_ANY_PRIORITY`].
     pub evicts_any_priority: bool,
     /// The plugin reads only the typed fields of the pod being placed.
@@ -96,6 +105,7 @@ pub struct Declaration {
 #[derive(Clone, Copy)]
 pub struct Needs<'a> {
     pub optional_reads: &'a [Kind<'a>],
+    pub writes: &'a [Kind<'a>],
     pub abilities: &'a [Ability],
     pub evict_any_priority: bool,
     pub pod_document: bool,
@@ -149,6 +159,9 @@ impl Declaration {
                     }
                     declaration.add_read(read)?;
                 }
+                ["writes", api_version, kind, resource] => {
+                    declaration.add_write(Kind::new(api_version, kind, resource).into())?;
+                }
                 ["needs", EVICT_ANY_PRIORITY] => declaration.evicts_any_priority = true,
                 ["uses", name] if Ability::ALL.iter().any(|ability| ability.name() == name) => {}
                 ["with", "devices"] => declaration.reads_devices = true,
@@ -178,10 +191,28 @@ impl Declaration {
         Ok(())
     }
 
+    fn add_write(&mut self, kind: OwnedKind) -> Result<(), String> {
+        if !self.reads.contains(&kind) {
+            return Err("a `writes` line must follow a `read` or `may-read` line for its kind".into());
+        }
+        if !is_custom(kind.group()) {
+            return Err(format!("it asks to write the status of {}, which is no custom resource", kind.kind));
+        }
+        if !self.writes.contains(&kind) {
+            self.writes.push(kind);
+        }
+        Ok(())
+    }
+
     /// The kinds without which the plugin cannot judge any pod.
     pub fn required_reads(&self) -> impl Iterator<Item = &OwnedKind> {
         self.reads.iter().filter(|read| !self.optional_reads.contains(read))
     }
+}
+
+/// Kubernetes' own groups have no dot, or are under `k8s.io` and not under its subprojects' `sigs.k8s.io`.
+fn is_custom(group: &str) -> bool {
+    group.contains('.') && (!group.ends_with(".k8s.io") || group.ends_with(".sigs.k8s.io"))
 }
 
 /// These names become a URL's path, so nothing in them may lead to another resource.
@@ -266,6 +297,7 @@ pub const fn encode<const N: usize>(
     }
     section.put_kinds("read", reads);
     section.put_kinds("may-read", needs.optional_reads);
+    section.put_kinds("writes", needs.writes);
     at = 0;
     while at < needs.abilities.len() {
         section.put_line(&["uses", needs.abilities[at].name()]);
@@ -290,21 +322,24 @@ mod tests {
     #[test]
     fn what_is_encoded_parses_back() {
         let hooks = Hooks::NONE.with(Hook::Filter).with(Hook::Permit);
+        let widgets = Kind::new("example.com/v1", "Widget", "widgets");
         let needs = Needs {
-            optional_reads: &[Kind::NODE],
+            optional_reads: &[widgets],
+            writes: &[widgets],
             abilities: &Ability::ALL,
             evict_any_priority: true,
             pod_document: false,
             devices: true,
         };
-        let (bytes, len) = encode::<200>(hooks, Events::NODE_LABELS, &[Kind::POD], needs);
-        let reads = vec![Kind::POD.into(), Kind::NODE.into()];
+        let (bytes, len) = encode::<400>(hooks, Events::NODE_LABELS, &[Kind::POD], needs);
+        let reads = vec![Kind::POD.into(), widgets.into()];
         let expected = Declaration {
             abi: 1,
             hooks,
             events: Events::NODE_LABELS,
             reads,
-            optional_reads: vec![Kind::NODE.into()],
+            optional_reads: vec![widgets.into()],
+            writes: vec![widgets.into()],
             evicts_any_priority: true,
             omits_pod_document: true,
             reads_devices: true,
@@ -324,6 +359,9 @@ mod tests {
             ("abi 1\nhook Filter\nread v1 Harmless secrets", "Secrets"),
             ("abi 1\nhook Filter\nmay-read v1 Secret secrets", "Secrets"),
             ("abi 1\nhook Filter\nneeds Everything", "unknown line"),
+            ("abi 1\nhook Report\nwrites example.com/v1 Widget widgets", "must follow"),
+            ("abi 1\nhook Report\nread v1 Node nodes\nwrites v1 Node nodes", "no custom resource"),
+            ("abi 1\nhook Report\nread storage.k8s.io/v1 A as\nwrites storage.k8s.io/v1 A as", "no custom resource"),
             ("abi 1\nhook Filter\nuses Future", "uses Future"),
             ("abi 1\nhook Filter\nread ../api Harmless v1", "`read` line"),
             ("abi 1\nhook Filter\nread v1 Harmless namespaces/x/secrets", "`read` line"),

@@ -83,14 +83,14 @@ impl<'a> HeldClaim<'a> {
     #[doc(hidden)]
     pub fn decode(record: Record<'a>) -> Option<Self> {
         let [name, requests, _] = record.fields;
-        let claim = Self { name: str::from_utf8(name).ok()?, requests: str::from_utf8(requests).ok()? };
-        (record.tag == Some(Tag::HeldClaim)).then_some(claim)
+        Some(Self { name: str::from_utf8(name).ok()?, requests: str::from_utf8(requests).ok()? })
     }
 
+    /// `tag` is `HeldClaim` or `OtherHeldClaim`.
     #[doc(hidden)]
-    pub fn put<'r>(out: &mut Vec<u8>, name: &str, requests: impl Iterator<Item = &'r str>) {
+    pub fn put<'r>(out: &mut Vec<u8>, tag: Tag, namespace: &str, name: &str, requests: impl Iterator<Item = &'r str>) {
         let requests = String::from_iter(requests.flat_map(|request| [request, "\0"]));
-        put_record(out, Tag::HeldClaim, &[name.as_bytes(), requests.as_bytes()]);
+        put_record(out, tag, &[name.as_bytes(), requests.as_bytes(), namespace.as_bytes()]);
     }
 
     /// The claim's name.

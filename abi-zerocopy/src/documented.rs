@@ -57,7 +57,7 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
         Map: slots len capacity;
         Slot: hash entry;
         Entry: key_len uses list link number;
-        KindMaps: objects namespaces;
+        KindMaps: objects namespaces revision;
         NodeDetail: labels annotations taints conditions uid;
         PodDetail: requests non_zero_requests scoring_requests created_at started_at scalar_requests overhead name
             namespace uid scheduler_name labels annotations containers host_ports tolerations node_selector

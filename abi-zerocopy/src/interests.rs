@@ -76,6 +76,7 @@ impl Interests {
         let is_read = |read: &OwnedKind| !self.unread_kinds.contains(&[read.api_version.clone(), read.kind.clone()]);
         declaration.reads.retain(is_read);
         declaration.optional_reads.retain(is_read);
+        declaration.writes.retain(is_read);
         declaration.events.remove(self.ignored_events);
         declaration.counts_pods = self.counts_pods;
         declaration

@@ -112,12 +112,13 @@ pub struct PodSlot {
     pub serial: u32,
 }
 
-/// The two maps of one kind.
+/// The two maps of one kind, and a number that changes with any of its objects.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct KindMaps {
     pub objects: Handle<Map<ObjectsByName>>,
     pub namespaces: Handle<Map<Namespaces>>,
+    pub revision: u64,
 }
 
 /// How many nodes share one page of a label column.
@@ -163,7 +164,7 @@ schemas! {
     TermsByLabel { key: str, list: Entry<Terms>, link: Unused }
     /// Placed pods, by the namespace and name of a claim.
     PodsByClaim { key: str, list: PodRow, link: Unused }
-    /// Unfinished pods, by their namespace and scheduling group.
+    /// Unfinished pods, by their gang's [key](crate::GangName::key).
     PodsBySchedulingGroup { key: str, list: PodRow, link: Unused }
     /// By `apiVersion` and kind. `number` is when the kind was last polled.
     Kinds { key: str, list: Unused, link: KindMaps }

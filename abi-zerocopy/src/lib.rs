@@ -26,6 +26,7 @@ mod document;
 mod documented;
 mod fields;
 pub mod frame;
+mod gang;
 #[cfg(test)]
 mod go_layout;
 pub mod group;
@@ -40,6 +41,7 @@ mod quantity;
 pub mod raw;
 mod record;
 mod region;
+pub mod report;
 mod selector;
 mod tag;
 mod text;
@@ -53,6 +55,7 @@ pub use detail::{
 };
 pub use device_request::{DeviceRequest, DeviceSet, HeldClaim};
 pub use document::Value;
+pub use gang::{GangMark, GangName};
 pub use hook::{Code, EnabledBy, Events, Hook, HookSpec, Hooks, InExtender, Kind, NodeResults, Reuse};
 pub use id::{NodeId, PodId, PodState, StoreId};
 pub use interests::Interests;

@@ -90,5 +90,17 @@ numbered! {
         IgnoredEvent = 40,
         /// No fields. From Configure: the plugin must know of each binding at once.
         CountsPods = 41,
+        /// In: a [`HeldClaim`](crate::HeldClaim) of another namespace than the pod's.
+        OtherHeldClaim = 42,
+        /// In, for Report: a [`SubjectRecord`](crate::report::SubjectRecord).
+        Subject = 43,
+        /// In, for Report: the name of a profile.
+        SchedulerName = 44,
+        /// In, for Report: a [`WaitingJobRecord`](crate::report::WaitingJobRecord).
+        WaitingJob = 45,
+        /// A [`StatusRecord`](crate::report::StatusRecord), from Report.
+        ObjectStatus = 46,
+        /// A [`GaugeRecord`](crate::report::GaugeRecord), from Report.
+        Gauge = 47,
     }
 }

@@ -26,25 +26,43 @@ impl VictimRecord {
     }
 }
 
+/// What the pods of a quorum have in common, beside their namespace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Peers<Key> {
+    SchedulingGroup,
+    /// Their value for this label.
+    Label(Key),
+    Gang,
+}
+
 /// A victim is one of some pods of which too few do no work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct QuorumRecord<'a> {
     /// The victim's position among its node's pods.
     pub position: u32,
     pub minimum: u32,
-    /// The label whose value the pods share. Empty if they share their scheduling group.
-    pub label: &'a str,
+    pub peers: Peers<&'a str>,
 }
 
 impl<'a> QuorumRecord<'a> {
     pub fn put(self, out: &mut Vec<u8>) {
-        put_record(out, Tag::Quorum, &[&bytes([self.position, self.minimum]), self.label.as_bytes()]);
+        let [label, gang] = match self.peers {
+            Peers::SchedulingGroup => ["", ""],
+            Peers::Label(key) => [key, ""],
+            Peers::Gang => ["", "gang"],
+        };
+        put_record(out, Tag::Quorum, &[&bytes([self.position, self.minimum]), label.as_bytes(), gang.as_bytes()]);
     }
 
     pub fn decode(record: Record<'a>) -> Option<Self> {
-        let [counts, label, _] = record.fields;
+        let [counts, label, gang] = record.fields;
+        let peers = match (str::from_utf8(label).ok()?, gang) {
+            (_, b"gang") => Peers::Gang,
+            ("", _) => Peers::SchedulingGroup,
+            (key, _) => Peers::Label(key),
+        };
         let mut counts = numbers(counts);
-        Some(Self { position: counts.next()?, minimum: counts.next()?, label: str::from_utf8(label).ok()? })
+        Some(Self { position: counts.next()?, minimum: counts.next()?, peers })
     }
 }
 

@@ -7,7 +7,7 @@ pub struct BadInput;
 
 /// The answer that `--fail-on-unplaced` turns into exit status 3.
 #[derive(Debug, thiserror::Error)]
-#[error("{0} pods are not placed")]
+#[error("{0} pod(s) not placed")]
 pub struct Unplaced(pub usize);
 
 pub fn exit_status(error: &anyhow::Error) -> u8 {

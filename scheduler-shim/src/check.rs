@@ -26,7 +26,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         extender::check_hooks(&loaded).context(BadInput)?;
     }
     if let Some(kubeconfig) = loaded.config.client.kubeconfig.as_deref() {
-        Access::find(Some(kubeconfig)).context("clientConnection.kubeconfig").context(BadInput)?;
+        Access::find(Some(kubeconfig), None).context("clientConnection.kubeconfig").context(BadInput)?;
     }
     let mode = if args.extender { Mode::Extender } else { Mode::Run };
     loaded.scheduler(mode, Arc::default()).context(BadInput)?;

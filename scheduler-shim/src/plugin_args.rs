@@ -22,6 +22,12 @@ pub struct PluginArgs {
 }
 
 impl PluginArgs {
+    /// Whether the command line itself names a config or a plugin.
+    pub fn is_explicit(&self) -> bool {
+        let of_environment = std::env::var_os("BERTH_CONFIG").map(PathBuf::from);
+        !self.plugin.is_empty() || (self.config.is_some() && self.config != of_environment)
+    }
+
     pub fn read_config(&self) -> anyhow::Result<Config> {
         Config::load(self.config.as_deref(), &self.plugin)
     }

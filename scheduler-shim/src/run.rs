@@ -11,7 +11,7 @@ use crate::cluster::{Campaign, ClusterArgs, Session, Writer};
 use crate::config::LeaderElection;
 use crate::guard::{self, Guard, GuardArgs};
 use crate::plugin_args::PluginArgs;
-use crate::server::NoRoutes;
+use crate::questions::{Desk, announce};
 use crate::{reload, server, shadow};
 
 /// Enough to keep an API server busy. More would only put stale decisions in a queue.
@@ -29,7 +29,7 @@ pub struct Args {
     cluster: ClusterArgs,
     #[command(flatten)]
     guard: GuardArgs,
-    /// Where to serve /livez, /readyz and /metrics
+    /// Where to serve /livez, /readyz and /metrics, and the answers for explain
     #[arg(long, default_value = "127.0.0.1:10270", value_name = "ADDR", value_parser = server::address)]
     listen: SocketAddr,
     /// Write nothing, and report at /shadow how Berth judges another scheduler's bindings
@@ -48,14 +48,16 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
         return args.guard.print_config(&election);
     }
     let session = Session::with_guard(Mode::Run, &args.cluster, &loaded, args.guard.is_enabled())?;
-    server::start(&session, args.listen, None, None::<NoRoutes>)?;
+    let desk = Desk::new(session.inbox().clone());
+    let address = server::start(&session, args.listen, None, Some(desk.clone()))?;
+    announce(&mut election, address);
     let guard = args.guard.start(&session, &mut election)?;
     if guard.is_none() {
         tracing::info!("the guard is not in effect without --guard-listen, so Berth gives way to other schedulers");
     }
     reload::start(&session, args.plugins.clone(), loader, loaded, |_| Ok(()))?;
 
-    let mut replica = Replica::start(session, guard, &settings, election);
+    let mut replica = Replica::start(session, desk, guard, &settings, election);
     let mut outcome = replica.schedule_until_stopped();
     tracing::info!("stopping");
     if outcome.is_ok() {
@@ -68,6 +70,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
 struct Replica {
     session: Session,
+    desk: Desk,
     /// `None` on a standby.
     writer: Option<Writer>,
     campaign: Option<Campaign>,
@@ -77,12 +80,18 @@ struct Replica {
 }
 
 impl Replica {
-    fn start(session: Session, guard: Option<Guard>, settings: &LeaderElection, election: Election) -> Self {
+    fn start(
+        session: Session,
+        desk: Desk,
+        guard: Option<Guard>,
+        settings: &LeaderElection,
+        election: Election,
+    ) -> Self {
         let labels = [("name", metrics::label(&election.name))];
         let is_leader = session.metrics().is_leader.get_or_create(&labels).clone();
         let lease = format!("{}/{}", election.namespace, election.name);
         let field_manager = guard.is_some().then(|| guard::field_manager(&election));
-        let mut replica = Self { session, writer: None, campaign: None, guard, field_manager };
+        let mut replica = Self { session, desk, writer: None, campaign: None, guard, field_manager };
         let session = &replica.session;
         let first_term = if settings.enabled {
             // A Lease that is won before the first list needs no second list.
@@ -129,6 +138,7 @@ impl Replica {
 
     fn lead(&mut self, term: Arc<Term>) {
         self.writer = Some(self.session.writer(Arc::clone(&term), self.field_manager.as_deref()));
+        self.desk.set_term(Arc::clone(&term));
         if let Some(guard) = &self.guard {
             guard.set_term(Some(term));
         }

@@ -1,14 +1,15 @@
 //! The HTTP server: health, metrics, and any routes that a command adds.
 
 use std::convert::Infallible;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use berth_client::identity;
 use berth_scheduler::metrics::Metrics;
 use bytes::Bytes;
-use http::{Request, StatusCode, header};
+use http::{Method, Request, StatusCode, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -36,23 +37,21 @@ pub trait Routes: Send + Sync + 'static {
     fn answer(&self, request: Request<Incoming>, is_trusted: bool) -> impl Future<Output = Response> + Send;
 }
 
-/// For a command that adds no routes.
-pub enum NoRoutes {}
-
-impl Routes for NoRoutes {
-    fn serves(&self, _: &str) -> bool {
-        match *self {}
-    }
-
-    async fn answer(&self, _: Request<Incoming>, _: bool) -> Response {
-        match *self {}
-    }
-}
-
 /// Reads `--listen`.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "write a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
+}
+
+/// The address at which others reach a socket that is bound to this one.
+pub fn reachable(bound: SocketAddr) -> String {
+    if !bound.ip().is_unspecified() {
+        return bound.to_string();
+    }
+    match std::env::var("POD_IP").ok().and_then(|ip| ip.parse::<IpAddr>().ok()) {
+        Some(ip) => SocketAddr::new(ip, bound.port()).to_string(),
+        None => format!("{}:{}", identity::hostname(), bound.port()),
+    }
 }
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
@@ -73,15 +72,16 @@ fn verdict(failure: Option<String>) -> Response {
     }
 }
 
+/// Gives the address that is bound.
 pub fn start(
     session: &Session,
     address: SocketAddr,
     tls: Option<Tls>,
     routes: Option<impl Routes>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<SocketAddr> {
     let address = listen(session, address, tls.map(Arc::new), routes)?;
     tracing::info!(%address, "listening");
-    Ok(())
+    Ok(address)
 }
 
 /// Gives the address that is bound.
@@ -158,10 +158,12 @@ impl<R: Routes> Server<R> {
 
     async fn route(&self, request: Request<Incoming>, is_trusted: bool) -> Response {
         match (request.uri().path(), &self.routes) {
+            (path, Some(routes)) if routes.serves(path) => routes.answer(request, is_trusted).await,
+            // Any user of the cluster may POST through the API server's proxy, and must not get the metrics that way.
+            ("/metrics", _) if request.method() == Method::POST => text(StatusCode::METHOD_NOT_ALLOWED, "use GET"),
             ("/livez" | "/healthz", _) => verdict(self.health.not_live()),
             ("/readyz", _) => verdict(self.health.not_ready()),
             ("/metrics", _) => self.scrape().await,
-            (path, Some(routes)) if routes.serves(path) => routes.answer(request, is_trusted).await,
             _ => text(StatusCode::NOT_FOUND, "not found"),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use berth_abi::PodId;
+use berth_abi::{OwnedKind, PodId};
 use berth_devices::ClaimWrite;
 use berth_objects::ScheduledCondition;
 use itertools::Itertools;
@@ -24,6 +24,16 @@ impl std::fmt::Display for PodRef {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
+}
+
+/// An object of a kind that a plugin reads.
+#[derive(Clone, Debug)]
+pub struct ObjectRef {
+    pub kind: OwnedKind,
+    /// Empty if the kind has no namespaces.
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
 }
 
 /// Names one attempt, so that a late reply is not taken for a later attempt's.
@@ -67,7 +77,7 @@ impl Eviction {
 }
 
 /// One node's verdict and scores, for people.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct NodeReport {
     pub name: String,
     pub feasible: bool,
@@ -127,6 +137,11 @@ pub enum Action {
         condition: Option<ScheduledCondition>,
         is_transition: bool,
         nominated_node: Option<String>,
+    },
+    /// Merge this into the object's status. Answer with `Scheduler::finish_status_write`.
+    ObjectStatus {
+        object: ObjectRef,
+        patch: serde_json::Value,
     },
     /// The pod is bound as we asked.
     Scheduled {

@@ -38,3 +38,8 @@ impl Clock {
         self.read_stopwatch().saturating_sub(started)
     }
 }
+
+/// To the second.
+pub(crate) fn time_of(time: Millis) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(time.div_euclid(1000)).unwrap_or(jiff::Timestamp::MAX)
+}

@@ -18,8 +18,9 @@ use crate::rebalancing_args::RebalancingArgs;
 pub(crate) const HOOKS: usize = Hook::ALL.len();
 pub(crate) const BUDGETS: Kind = BuiltIn::PodDisruptionBudget.kind();
 /// What decides whether a pod may move, and how.
-pub(crate) const READ_BY_PLANS: [Kind; 5] = [
+pub(crate) const READ_BY_PLANS: [Kind; 6] = [
     BUDGETS,
+    BuiltIn::ReplicaSet.kind(),
     BuiltIn::Deployment.kind(),
     BuiltIn::StatefulSet.kind(),
     BuiltIn::PersistentVolumeClaim.kind(),
@@ -48,7 +49,10 @@ impl Configuration {
     /// Fails if profiles give `Rebalancing` different args, since one plan serves them all.
     pub fn check_rebalancing(&self) -> anyhow::Result<()> {
         let is_agreed = self.profiles.iter().filter_map(ProfileSpec::rebalancing).all_equal();
-        ensure!(is_agreed, "every profile that enables Rebalancing must give it the same args");
+        ensure!(
+            is_agreed,
+            "the profiles that enable Rebalancing give it different args under pluginConfig; make them equal"
+        );
         Ok(())
     }
 

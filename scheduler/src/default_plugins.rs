@@ -106,6 +106,7 @@ pub(crate) fn native_spec<P: berth_sdk::Plugin>(name: &str, args: &str) -> anyho
             optional_reads: P::OPTIONAL_READS.iter().map(|kind| (*kind).into()).collect(),
             evicts_any_priority: P::EVICTS_ANY_PRIORITY,
             counts_pods: false,
+            writes: Vec::new(),
         },
         form: Form { document: Keep::Whole, protobuf: false },
         sandbox: None,

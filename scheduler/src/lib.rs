@@ -24,10 +24,12 @@
 //! | `rivals` | `Rivals` | Other schedulers' pending pods, to which Berth gives way without the guard |
 //! | [`moves`] | `Board`, `Rebalancer` | Planning which running pods move where, and carrying that out |
 //! | `status` | `PodStatuses` | What each pending pod's status says |
+//! | `reports` | `Reporter` | The status of custom resources and the gauges that plugins report |
 //!
 //! `mode` has all that differs between the drivers.
 
 mod action;
+mod answer;
 mod binding;
 mod cache;
 mod clashes;
@@ -51,22 +53,26 @@ mod mode;
 pub mod moves;
 mod plan;
 pub mod plugin;
+mod plugin_gauges;
 mod pod_group;
 mod preemption;
 mod queue;
 mod rebalancing_args;
 mod refusals;
 mod report;
+mod reports;
 mod reuse;
 mod rivals;
 mod scheduler;
 mod selection;
 pub mod shadow;
 mod status;
+mod waiting_jobs;
 
 pub use berth_objects::text;
 
-pub use self::action::{Action, Eviction, FailureKind, NodeReport, PodRef, Ticket, Write, WriteId};
+pub use self::action::{Action, Eviction, FailureKind, NodeReport, ObjectRef, PodRef, Ticket, Write, WriteId};
+pub use self::answer::Answer;
 pub use self::clock::{Millis, Stopwatch};
 pub use self::cluster_copy::ClusterCopy;
 pub use self::events::EventSet;

@@ -12,6 +12,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::plugin_gauges::AllPluginGauges;
+
 /// A label's value: a constant, or a name from the config.
 pub type Text = std::borrow::Cow<'static, str>;
 type Label = (&'static str, Text);
@@ -92,8 +94,12 @@ pub fn label(name: &str) -> Text {
 
 macro_rules! metrics {
     ($($field:ident: $type:ty $(= $new:expr)?, $name:literal, $help:literal;)*) => {
+        /// Without the suffixes of counters and histograms.
+        pub const NAMES: &[&str] = &[$($name),*];
+
         pub struct Metrics {
             registry: Registry,
+            pub(crate) plugin_gauges: AllPluginGauges,
             $(#[doc = $help] pub $field: $type,)*
         }
 
@@ -104,7 +110,9 @@ macro_rules! metrics {
                     let $field: $type = metrics!(@new $($new)?);
                     registry.register($name, $help, $field.clone());
                 )*
-                Self { registry, $($field),* }
+                let plugin_gauges = AllPluginGauges::default();
+                registry.register_collector(Box::new(plugin_gauges.clone()));
+                Self { registry, plugin_gauges, $($field),* }
             }
         }
     };
@@ -151,6 +159,8 @@ metrics! {
     moves: Family<Labels<1>, Counter>, "berth_moves", "Moves of running pods, by what has become of them";
     pending_moves: Family<Labels<1>, Gauge>, "berth_pending_moves", "Moves that are planned, and moves that are under way";
     moves_stopped: Gauge, "berth_moves_stopped", "1 while nothing moves because a replacement is not Ready";
+    status_writes: Family<Labels<1>, Counter>, "berth_status_writes", "Writes of the status that plugins set, by result";
+    pending_status_writes: Gauge, "berth_pending_status_writes", "Objects whose new status waits for its turn to be written";
     guard_in_effect: Gauge, "berth_guard_in_effect", "1 on the leader while the API server asks the guard";
     guard_reviews: Family<Labels<2>, Counter>, "berth_guard_reviews", "Other schedulers' bindings and allocations, by the guard's ruling";
     shadow_pods: Family<Labels<1>, Counter>, "berth_shadow_pods", "Another scheduler's bindings, by Berth's verdict";

@@ -46,6 +46,8 @@ pub(crate) struct Behaviour {
     pub gives_way: bool,
     /// Whether `Rebalancing` may move running pods.
     pub moves_pods: bool,
+    /// Whether plugins set the status of objects, and export gauges.
+    pub reports: bool,
     /// Whether each attempt reports every node's verdict and scores.
     pub explains: bool,
     /// Off in a simulation, where nothing would end the wait.
@@ -83,6 +85,7 @@ impl Behaviour {
         runs_default_plugins: true,
         gives_way: true,
         moves_pods: true,
+        reports: true,
         explains: false,
         waits_in_pre_bind: true,
         announces_waits: true,
@@ -106,6 +109,7 @@ impl Behaviour {
                 runs_default_plugins: false,
                 gives_way: false,
                 moves_pods: false,
+                reports: false,
                 ..Self::LIVE
             },
             Mode::Shadow => Self {
@@ -113,6 +117,7 @@ impl Behaviour {
                 places_pods: false,
                 gives_way: false,
                 moves_pods: false,
+                reports: false,
                 judges_devices_ahead: false,
                 ..Self::LIVE
             },
@@ -120,6 +125,7 @@ impl Behaviour {
                 served: Served::All,
                 gives_way: false,
                 moves_pods: false,
+                reports: false,
                 explains: explain,
                 waits_in_pre_bind: false,
                 announces_waits: false,

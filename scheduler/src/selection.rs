@@ -76,6 +76,12 @@ fn search_afresh(framework: &mut Framework, pre_filtered: &PreFiltered) -> Resul
     Ok(Found::Nothing(whole.into()))
 }
 
+/// Every node's verdict and scores, from a cycle in which nothing that plugins ask for is done.
+pub(crate) fn report_on_nodes(framework: &mut Framework) -> Result<Vec<NodeReport>, Status> {
+    framework.set_dry(true);
+    Ok(select_with_report(framework)?.report)
+}
+
 /// Checks and scores every node. As without a report, a nominated node that is feasible wins.
 fn select_with_report(framework: &mut Framework) -> Result<Selection, Status> {
     let mut nodes = framework.all_nodes();

@@ -114,13 +114,14 @@ impl<'a> Cycle<'a> {
         self.is_group_owed_room().is_some()
     }
 
-    /// From PreFilter on, for a pod that asks for devices: the claims of its namespace for which Berth has just chosen
+    /// From PreFilter on, for a pod that asks for devices: the claims of a namespace for which Berth has just chosen
     /// devices. Only claims with `firstAvailable` or `All` are listed, since the spec of any other tells what it gets.
-    pub fn held_claims(&self) -> impl Iterator<Item = HeldClaim<'a>> + use<'a> {
-        self.inputs(Tag::HeldClaim).filter_map(HeldClaim::decode)
+    pub fn held_claims(&self, namespace: &str) -> impl Iterator<Item = HeldClaim<'a>> {
+        let claims = self.inputs(Tag::HeldClaim).chain(self.inputs(Tag::OtherHeldClaim));
+        claims.filter(move |claim| claim.fields[2] == namespace.as_bytes()).filter_map(HeldClaim::decode)
     }
 
-    fn inputs(&self, tag: Tag) -> impl Iterator<Item = Record<'a>> + use<'a> {
+    pub(crate) fn inputs(&self, tag: Tag) -> impl Iterator<Item = Record<'a>> + use<'a> {
         frame::records(self.call.input).flatten().filter(move |record| record.tag == Some(tag))
     }
 

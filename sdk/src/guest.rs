@@ -21,6 +21,7 @@ thread_local! {
 pub const fn declare<P: Plugin, const N: usize>() -> ([u8; N], usize) {
     let needs = Needs {
         optional_reads: P::OPTIONAL_READS,
+        writes: P::WRITES,
         abilities: P::USES,
         evict_any_priority: P::EVICTS_ANY_PRIORITY,
         pod_document: P::READS_POD_DOCUMENT,

@@ -33,6 +33,7 @@ pub mod guest;
 mod part;
 mod plugin;
 mod reasons;
+mod report;
 #[doc(hidden)]
 pub mod runner;
 mod score;
@@ -46,11 +47,11 @@ mod victim;
 pub use berth_abi::declaration::Ability;
 pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Cluster, Code, Container, ContainerKind, Device,
-    DeviceRequest, DeviceSet, Disk, Events, HeldClaim, Hook, Hooks, HostPort, Image, Interests, InvalidQuantity,
-    InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm, Object, Objects,
-    Operator, OwnedNodeSelectorTerm, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState, Qos, Quantity,
-    Requirement, ResourceClaim, Resources, Reuse, SameLabelPods, SpreadConstraint, Store, Taint, TaintEffect,
-    Toleration, Value, is_qualified_name,
+    DeviceRequest, DeviceSet, Disk, Events, GangMark, GangName, HeldClaim, Hook, Hooks, HostPort, Image, Interests,
+    InvalidQuantity, InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm,
+    Object, Objects, Operator, OwnedNodeSelectorTerm, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState,
+    Qos, Quantity, Requirement, ResourceClaim, Resources, Reuse, SameLabelPods, SpreadConstraint, Store, Taint,
+    TaintEffect, Toleration, Value, is_qualified_name,
 };
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;
@@ -59,6 +60,7 @@ pub use domain::Domain;
 pub use group::Group;
 pub use part::Part;
 pub use plugin::Plugin;
+pub use report::{Report, Subject, WaitingJob};
 pub use score::{MAX_NODE_SCORE, normalize};
 pub use share::Share;
 pub use signature::Signature;

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::cycle::{Cycle, Nodes};
 use crate::group::Group;
+use crate::report::Report;
 use crate::share::Share;
 use crate::signature::Signature;
 use crate::status::Status;
@@ -86,6 +87,8 @@ pub trait Plugin: Sized + 'static {
     /// As [`READS`](Self::READS), for kinds that the plugin can do without. A kind that Berth may not read
     /// looks empty, and the plugin is still called.
     const OPTIONAL_READS: &'static [Kind<'static>] = &[];
+    /// The custom resources, among those that it reads, whose status the plugin sets in [`report`](Self::report).
+    const WRITES: &'static [Kind<'static>] = &[];
     /// Whether the plugin chooses victims whose priority is not below the pod's. The plugin then loads only with
     /// `grants: [EvictAnyPriority]` in its `args`.
     const EVICTS_ANY_PRIORITY: bool = false;
@@ -372,4 +375,14 @@ pub trait Plugin: Sized + 'static {
     fn move_cost(&self, cycle: &Cycle) -> Result<u32, Status> {
         Ok(0)
     }
+
+    /// Sets the status of objects, and exports metrics. It is about no pod, has no state, and runs only on the leader
+    /// of `run`, once for all profiles that have a plugin of this name.
+    ///
+    /// After pods or objects have changed, and at most once a second, Berth makes a *round* of calls, between pods'
+    /// cycles. The first call is about no object, and each further one about up to 128 objects of the kinds in
+    /// [`WRITES`](Self::WRITES). Rounds get a fiftieth of the scheduler's time. A failure ends the round.
+    ///
+    #[doc = include_str!("hook_examples/report.md")]
+    fn report(&self, report: &Report) {}
 }

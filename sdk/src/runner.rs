@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::cycle::{Cycle, Nodes};
 use crate::plugin::Plugin;
 use crate::reasons::{Hints, Reasons};
+use crate::report::Report;
 use crate::signature::Signature;
 use crate::status::Status;
 use crate::{config, victim};
@@ -71,6 +72,10 @@ impl<P: Plugin> Runner<P> {
                 let cost = plugin.move_cost(cycle);
                 values[0] = cost.as_ref().map_or(0, |cost| i64::from(*cost));
                 return cost.err().unwrap_or(Status::SUCCESS);
+            }
+            Hook::Report if P::HOOKS.contains(Hook::Report) => {
+                plugin.report(&Report::new(cycle));
+                return Status::SUCCESS;
             }
             _ => {}
         }

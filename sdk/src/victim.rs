@@ -1,6 +1,6 @@
 //! The pods that may be evicted from one node.
 
-use berth_abi::victim::{QuorumRecord, VictimRecord};
+use berth_abi::victim::{Peers, QuorumRecord, VictimRecord};
 use berth_abi::{Node, Pod};
 
 use crate::status::Status;
@@ -16,20 +16,28 @@ pub struct Victim<'a> {
 /// Some pods of one namespace that do no work once fewer than a minimum of them run.
 #[derive(Clone, Copy)]
 pub struct Quorum<'a> {
-    /// Empty for a scheduling group.
-    label: &'a str,
+    peers: Peers<&'a str>,
     minimum: u32,
 }
 
 impl<'a> Quorum<'a> {
+    fn new(peers: Peers<&'a str>, minimum: usize) -> Self {
+        Self { peers, minimum: minimum.try_into().unwrap_or(u32::MAX) }
+    }
+
     /// The pods that have the victim's value for this label. With a minimum of `usize::MAX`, none can be spared.
     pub fn of_label(key: &'a str, minimum: usize) -> Self {
-        Self { label: key, minimum: minimum.try_into().unwrap_or(u32::MAX) }
+        Self::new(Peers::Label(key), minimum)
     }
 
     /// The pods that have the victim's [scheduling group](Pod::scheduling_group).
     pub fn of_scheduling_group(minimum: usize) -> Self {
-        Self::of_label("", minimum)
+        Self::new(Peers::SchedulingGroup, minimum)
+    }
+
+    /// The pods of the victim's [gang](Pod::gang). Declare [`Ability::Gangs`](crate::Ability::Gangs).
+    pub fn of_gang(minimum: usize) -> Self {
+        Self::new(Peers::Gang, minimum)
     }
 }
 
@@ -75,8 +83,8 @@ pub(crate) fn put(node: Node, victims: &[Victim], output: &mut Vec<u8>) -> Statu
             return Status::error("it chose a victim that is not on the node");
         };
         records.push(VictimRecord { position: position as u32, reluctance: victim.reluctance });
-        if let Some(Quorum { label, minimum }) = victim.quorum {
-            QuorumRecord { position: position as u32, minimum, label }.put(output);
+        if let Some(Quorum { peers, minimum }) = victim.quorum {
+            QuorumRecord { position: position as u32, minimum, peers }.put(output);
         }
     }
     VictimRecord::put_all(output, records);

@@ -44,13 +44,14 @@ impl Objects {
         let entry = arena.get_mut(entry);
         entry.link = new;
         entry.number = unique_number() as i64;
+        note_change(arena, place.kind);
         true
     }
 
     fn add_kind(&mut self, arena: &mut Arena, kind: Kind<'_>) -> KindMaps {
         let area = self.area_for(kind);
         let link = arena.allocate(area, 1);
-        let maps = KindMaps { objects: arena.allocate(area, 1), namespaces: arena.allocate(area, 1) };
+        let maps = KindMaps { objects: arena.allocate(area, 1), namespaces: arena.allocate(area, 1), revision: 0 };
         *arena.get_mut(link) = maps;
         let entry = arena.entry(arena.root().kinds, key_of(kind).as_str());
         arena.get_mut(entry).link = link;
@@ -95,7 +96,15 @@ impl<'a> Place<'a> {
         arena.release_record(arena.get(entry).link);
         arena.unfile(self.maps.namespaces, self.namespace, entry);
         arena.remove_entry(self.maps.objects, entry);
+        note_change(arena, self.kind);
         true
+    }
+}
+
+fn note_change(arena: &mut Arena, kind: Kind<'_>) {
+    if let Some(entry) = find_kind(arena, kind) {
+        let maps = arena.get(entry).link;
+        arena.get_mut(maps).revision = unique_number();
     }
 }
 

@@ -1,15 +1,14 @@
 //! What an update does to a pod.
 
-use berth_abi::Events;
-use berth_abi::PodState;
 use berth_abi::raw::detail::PodDetail;
+use berth_abi::{Events, GangName, PodState};
 
 /// How two versions of a pod differ.
 pub(super) struct PodChange {
     relabelled: bool,
     /// The pod belongs with other same-label pods, or has other affinity terms.
     selectors_affected: bool,
-    /// The pod's namespace, name or scheduling group has changed. Kubernetes forbids that, but a file may do it.
+    /// The pod's namespace, name or gang has changed.
     renamed: bool,
     /// What the pod takes from a node has changed.
     resized: bool,
@@ -32,7 +31,7 @@ impl PodChange {
             || before.claims != after.claims;
         let renamed = before.name != after.name
             || before.namespace != after.namespace
-            || before.scheduling_group != after.scheduling_group;
+            || GangName::of(before) != GangName::of(after);
         Self {
             renamed,
             relabelled,

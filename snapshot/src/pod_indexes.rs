@@ -1,4 +1,4 @@
-//! The indexes over pods: by name, by labels, by scheduling group, by affinity term and by claim.
+//! The indexes over pods: by name, by labels, by gang, by affinity term and by claim.
 
 use berth_abi::Operator;
 use berth_abi::raw::container::{Entry, List, pair_key};
@@ -16,7 +16,7 @@ pub(super) fn add(arena: &mut Arena, pod: Handle<PodRow>, detail: &PodDetailData
     if !detail.phase.is_finished() {
         arena.get_mut(pod).same_label_pods = join_same_label_pods(arena, pod, detail);
         arena.get_mut(pod).terms = acquire_terms(arena, detail);
-        if let Some(key) = scheduling_group_key(arena, pod) {
+        if let Some(key) = gang_key(arena, pod) {
             arena.file_under(arena.root().pods_by_scheduling_group, &key, pod);
         }
     }
@@ -26,7 +26,7 @@ pub(super) fn remove(arena: &mut Arena, pod: Handle<PodRow>) {
     let view = arena.region().pod(pod);
     let name = pair_key(view.namespace(), view.name());
     arena.unfile(arena.root().pods_by_name, &name, pod);
-    if let Some(key) = scheduling_group_key(arena, pod) {
+    if let Some(key) = gang_key(arena, pod) {
         arena.unfile(arena.root().pods_by_scheduling_group, &key, pod);
     }
     relinquish_terms(arena, pod);
@@ -127,10 +127,9 @@ fn terms_of(arena: &Arena, pod: Handle<PodRow>) -> Vec<Handle<Entry<Terms>>> {
     items.iter().flat_map(|item| std::iter::repeat_n(item.handle, item.count as usize)).collect()
 }
 
-fn scheduling_group_key(arena: &Arena, pod: Handle<PodRow>) -> Option<String> {
+fn gang_key(arena: &Arena, pod: Handle<PodRow>) -> Option<String> {
     let pod = arena.region().pod(pod);
-    let group = pod.scheduling_group().filter(|_| !pod.phase().is_finished())?;
-    Some(pair_key(pod.namespace(), group))
+    Some(pod.gang().filter(|_| !pod.phase().is_finished())?.key())
 }
 
 fn claim_keys(arena: &Arena, pod: Handle<PodRow>) -> Vec<String> {

@@ -68,7 +68,7 @@ impl ControlPlane {
         kill_process(pid, Signal::CONT).unwrap();
     }
 
-    /// Installs PodGroups, ElasticQuotas and NodeResourceTopologies, and waits until they are served.
+    /// Installs PodGroups, ElasticQuotas, Queues and NodeResourceTopologies, and waits until they are served.
     pub fn install_crds(&self) {
         run(self.kubectl().args(["create", "-f"]).arg(repository("tests/fixtures/crds.yaml")));
         self.wait_crds_served();

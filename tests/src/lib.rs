@@ -22,6 +22,16 @@ pub use self::control_plane::ControlPlane;
 pub use self::guard::Guard;
 pub use self::shim::{Shim, config, simulate, with_rebalancing};
 
+/// The gauges of the `quota` plugin, which one test finds in a real scrape.
+pub const QUOTA_GAUGES: [&str; 6] = [
+    "berth_quota_used",
+    "berth_quota_min",
+    "berth_quota_max",
+    "berth_quota_borrowed",
+    "berth_quota_pending_pods",
+    "berth_quota_invalid",
+];
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)

@@ -95,3 +95,13 @@ pub fn workload(kind: &str, name: &str, millicores: u32, spec: Value) -> Value {
     spec["template"] = template;
     object
 }
+
+/// Volcano's Queue.
+pub fn queue(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn namespace_in_queue(name: &str, queue: &str) -> Value {
+    let labels = json!({"scheduling.volcano.sh/queue-name": queue});
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+}

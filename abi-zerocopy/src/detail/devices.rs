@@ -48,6 +48,11 @@ impl Device {
         self.index.to_native() as usize
     }
 
+    /// The names of the DeviceClasses that select it.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        self.classes.iter().map(|name| name.as_str())
+    }
+
     /// Whether the DeviceClass of this name selects it.
     pub fn is_in_class(&self, class: &str) -> bool {
         self.classes.iter().any(|name| name == class)

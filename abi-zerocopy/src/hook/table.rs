@@ -190,6 +190,14 @@ hooks! {
         codes: &[Unschedulable, Unresolvable],
         keeps_state: false,
     }
+    /// About no pod: the status of some objects, and the plugin's metrics.
+    Report = 25 {
+        method: "report",
+        enabled_by: Declaration,
+        records: &[Tag::ObjectStatus, Tag::Gauge],
+        keeps_state: false,
+        in_extender: Skipped,
+    }
 }
 
 impl Hook {

@@ -7,6 +7,7 @@ use super::same_label_pods::SameLabelPods;
 use super::types::{Cluster, Node, Pod};
 use crate::container::pair_key;
 use crate::detail::AffinityTerm;
+use crate::gang::GangName;
 use crate::hook::Kind;
 use crate::id::StoreId;
 use crate::selector::Labels;
@@ -75,6 +76,11 @@ impl<'a> Cluster<'a> {
     ) -> impl ExactSizeIterator<Item = Pod<'a>> + use<'a> {
         self.region()
             .pods(self.region().filed(self.region().root().pods_by_scheduling_group, &pair_key(namespace, group)))
+    }
+
+    /// The unfinished pods of a gang. Declare [`Ability::Gangs`](crate::declaration::Ability::Gangs).
+    pub fn pods_in_gang(self, gang: GangName<'_>) -> impl ExactSizeIterator<Item = Pod<'a>> + Clone + use<'a> {
+        self.region().pods(self.region().filed(self.region().root().pods_by_scheduling_group, &gang.key()))
     }
 
     /// The placed pods that mount a PersistentVolumeClaim.

@@ -45,6 +45,12 @@ impl<'a> Objects<'a> {
         Some(self.polled_at).filter(|time| *time != 0)
     }
 
+    /// A number that changes whenever one of them comes, goes or changes: a key for caching what you derive from them
+    /// all. Declare [`Ability::KindRevisions`](crate::declaration::Ability::KindRevisions).
+    pub fn revision(self) -> u64 {
+        self.maps.revision
+    }
+
     /// Whether there are none.
     pub fn is_empty(self) -> bool {
         self.region.get(self.maps.objects).len == 0

@@ -7,6 +7,7 @@ use crate::detail::{
     SpreadConstraint, Taint, Toleration,
 };
 use crate::document::Value;
+use crate::gang::GangName;
 use crate::id::PodState;
 use crate::selector::{Labels, NodeSelectorTerm};
 
@@ -131,6 +132,11 @@ impl<'a> Pod<'a> {
     /// `spec.schedulingGroup.podGroupName`, or Kubernetes 1.35's `spec.workloadRef` as `name/podGroup/replicaKey`.
     pub fn scheduling_group(&self) -> Option<&'a str> {
         Some(self.detail().scheduling_group.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The gang that it names, in any of the ways that schedulers and operators have for that.
+    pub fn gang(&self) -> Option<GangName<'a>> {
+        GangName::of(self.detail())
     }
 
     /// `spec.activeDeadlineSeconds`: the longest that it may run.

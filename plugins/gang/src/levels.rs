@@ -36,7 +36,7 @@ fn join<'a>(mut level: Level<'a>, more: &[&'a str]) -> Level<'a> {
 /// The node labels that bind every member, whatever its annotations.
 pub fn shared_level<'a>(members: &[Pod<'a>], pod_group: &PodGroup<'a>) -> Level<'a> {
     let ties = members[0].affinity_terms().iter().filter(|term| ties_together(term, members));
-    Vec::from_iter(pod_group.topology_key().into_iter().chain(ties.map(AffinityTerm::topology_key)))
+    Vec::from_iter(pod_group.topology_key.into_iter().chain(ties.map(AffinityTerm::topology_key)))
 }
 
 /// The levels that a role tries, the narrowest first. The last is required, and each includes `shared`.

@@ -1,4 +1,4 @@
-//! Places the pods of a PodGroup all at once and close together, or not at all.
+//! Places the pods of a gang all at once and close together, or not at all.
 //!
 //! The plugin says who the members are and where they may go. Berth tries them, evicts for them and saves up room.
 
@@ -13,5 +13,7 @@ mod progress;
 mod room;
 mod settings;
 mod slices;
+mod sources;
+mod status;
 
 pub use self::plugin::Gang;

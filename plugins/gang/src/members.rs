@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use berth_sdk::{Cluster, Group, Pod, PodState};
+use berth_sdk::{Cluster, GangName, Group, Pod, PodState};
 use rustc_hash::FxHashSet;
 
-use crate::pod_group::Name;
+/// The gang's pods that are neither finished nor terminating.
+pub fn live_pods<'a>(gang: GangName, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
+    cluster.pods_in_gang(gang).filter(|pod| !pod.is_terminating()).collect()
+}
 
 #[derive(Default)]
 pub struct Members<'a> {
@@ -16,10 +19,10 @@ pub struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(name: Name<'a>, own: Pod<'a>, cluster: Cluster<'a>) -> Self {
+    pub fn new(gang: GangName, own: Pod<'a>, cluster: Cluster<'a>) -> Self {
         let mut members = Self { pending: vec![own], placed: Vec::new() };
         let victims = FxHashSet::from_iter(cluster.preempted_pods().map(|pod| pod.uid()));
-        for pod in name.pods(cluster).into_iter().filter(|pod| pod.uid() != own.uid()) {
+        for pod in live_pods(gang, cluster).into_iter().filter(|pod| pod.uid() != own.uid()) {
             if pod.state() == PodState::Pending && pod.scheduling_gates().len() == 0 {
                 members.pending.push(pod);
             } else if pod.state().is_placed() && !victims.contains(pod.uid()) {
@@ -32,6 +35,13 @@ impl<'a> Members<'a> {
 
     pub fn all(&self) -> impl Iterator<Item = Pod<'a>> + Clone {
         self.pending.iter().chain(&self.placed).copied()
+    }
+
+    /// Whether no pending member stands for an index below a placed one's, as the replacement of most would.
+    pub fn lacks_only_last_indexes(&self) -> bool {
+        let index_of = |pod: &Pod| pod.label("apps.kubernetes.io/pod-index")?.parse::<u32>().ok();
+        let last_placed = self.placed.iter().filter_map(index_of).max();
+        self.pending.iter().filter_map(index_of).all(|index| Some(index) > last_placed)
     }
 
     /// The members with each key, in the order that they have here.

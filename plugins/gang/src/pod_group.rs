@@ -1,110 +1,61 @@
-//! The object that a pod's gang is named after, in each of the APIs for that.
-
-use std::fmt;
+//! What a gang asks for, whichever API says so.
 
 use std::collections::BTreeMap;
 
-use berth_sdk::{Cluster, Group, Kind, Pod, Quorum, Value};
+use berth_sdk::{Group, Quorum, Value};
 
-const LABEL: &str = "scheduling.x-k8s.io/pod-group";
-/// Of scheduler-plugins' Coscheduling.
-pub const COSCHEDULING: Kind = Kind::new("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups");
-/// Kubernetes' own (KEP-4671), newest first. The last is that of 1.35, in which a Workload holds its groups.
-pub const NATIVE: [Kind; 4] = [
-    Kind::new("scheduling.k8s.io/v1beta1", "PodGroup", "podgroups"),
-    Kind::new("scheduling.k8s.io/v1alpha3", "PodGroup", "podgroups"),
-    Kind::new("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups"),
-    Kind::new("scheduling.k8s.io/v1alpha1", "Workload", "workloads"),
-];
-/// A field of Kubernetes' PodGroup that decides placement, and that this plugin does not act on.
-const UNSUPPORTED: &str = "parentCompositePodGroupName";
-
-/// How a pod names its gang.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Name<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
-    is_native: bool,
-}
-
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PodGroup {}/{}", self.namespace, self.name.trim_end_matches('/'))
-    }
-}
-
-impl<'a> Name<'a> {
-    pub fn of(pod: Pod<'a>) -> Option<Self> {
-        let native = pod.scheduling_group();
-        let name = native.or(pod.label(LABEL)).filter(|name| !name.is_empty())?;
-        Some(Self { namespace: pod.namespace(), name, is_native: native.is_some() })
-    }
-
-    /// Differs for every gang.
-    pub fn key(self) -> String {
-        format!("{}/{}/{}", self.is_native, self.namespace, self.name)
-    }
-
-    /// The pods that have this name, and are neither finished nor terminating.
-    pub fn pods(self, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
-        if self.is_native {
-            let pods = cluster.pods_in_scheduling_group(self.namespace, self.name);
-            return pods.filter(|pod| !pod.is_terminating()).collect();
-        }
-        let sets = cluster.same_label_pods_with(LABEL, self.name);
-        let sets = sets.filter(|set| set.namespace() == self.namespace && !set.is_terminating());
-        sets.flat_map(|set| set.pods()).filter(|pod| pod.scheduling_group().is_none()).collect()
-    }
-
-    pub fn find(self, cluster: Cluster<'a>) -> Option<PodGroup<'a>> {
-        let document = |kind, name| Some(cluster.objects(kind).get(self.namespace, name)?.document());
-        if !self.is_native {
-            let object = document(COSCHEDULING, self.name)?;
-            return Some(PodGroup { object, spec: object.get("spec"), policy: None });
-        }
-        let [pod_groups @ .., workloads] = NATIVE;
-        let Some((workload, rest)) = self.name.split_once('/') else {
-            let object = pod_groups.into_iter().find_map(|kind| document(kind, self.name))?;
-            return Some(PodGroup {
-                object,
-                spec: object.get("spec"),
-                policy: Some(object.path("spec.schedulingPolicy")),
-            });
-        };
-        let object = document(workloads, workload)?;
-        let spec =
-            object.path("spec.podGroups").items().find(|it| it.get("name").as_str() == rest.split('/').next())?;
-        Some(PodGroup { object, spec, policy: Some(spec.get("policy")) })
-    }
-}
-
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum DisruptionMode {
     All,
     Single,
 }
 
-/// Each error is the rest of a sentence that starts with the PodGroup's name.
+/// A PodGroup, or what a gang's owner amounts to. Each error is the rest of a sentence that starts with the gang's name.
+#[derive(Default)]
 pub struct PodGroup<'a> {
-    object: Value<'a>,
-    spec: Value<'a>,
-    /// `None` in Coscheduling's API.
-    policy: Option<Value<'a>>,
+    pub min_members: usize,
+    /// What the API calls `min_members`, if it has a name for that.
+    pub min_field: Option<&'static str>,
+    /// The least number of members of each of Volcano's tasks.
+    pub min_by_task: BTreeMap<&'a str, usize>,
+    /// How many members have succeeded, if the gang's owner knows that better than its pods do.
+    pub succeeded: Option<usize>,
+    pub created_at: Option<i64>,
+    pub timeout_seconds: Option<u64>,
+    /// As written.
+    pub min_resources: Option<Value<'a>>,
+    /// The node label whose value all members must share.
+    pub topology_key: Option<&'a str>,
+    /// Only Kubernetes' PodGroup can say.
+    pub disruption_mode: Option<DisruptionMode>,
+    /// The owner has been edited, and knows of no member that it has lost.
+    pub may_have_grown: bool,
 }
 
-impl<'a> PodGroup<'a> {
-    pub fn created_at(&self) -> Option<i64> {
-        let time: jiff::Timestamp = self.object.path("metadata.creationTimestamp").as_str()?.parse().ok()?;
-        Some(time.as_millisecond())
-    }
+pub fn created_at(object: Value) -> Option<i64> {
+    let time: jiff::Timestamp = object.path("metadata.creationTimestamp").as_str()?.parse().ok()?;
+    Some(time.as_millisecond())
+}
 
-    pub fn timeout_seconds(&self) -> Option<u64> {
-        self.spec.get("scheduleTimeoutSeconds").as_i64()?.try_into().ok().filter(|seconds| *seconds > 0)
-    }
+/// A count of members, which is 1 if it is absent.
+pub fn read_count(written: Value, field: &str) -> Result<usize, String> {
+    check_count(if written.is_null() { Some(1) } else { written.as_i64() }, field)
+}
 
+pub fn check_count(number: Option<i64>, field: &str) -> Result<usize, String> {
+    let count = number.and_then(|number| usize::try_from(number).ok()).filter(|count| *count <= Group::MAX_MEMBERS);
+    count.ok_or_else(|| format!("is invalid: {field} must be a whole number from 0 to {}", Group::MAX_MEMBERS))
+}
+
+/// For a field or annotation that decides placement.
+pub fn unsupported(what: &str) -> String {
+    format!("has {what}, which Berth does not support")
+}
+
+impl PodGroup<'_> {
     /// In the units of a pod's requests.
-    pub fn min_resources(&self) -> Result<Vec<(String, i64)>, String> {
-        let written = self.spec.get("minResources");
+    pub fn totals(&self) -> Result<Vec<(String, i64)>, String> {
+        let Some(written) = self.min_resources else { return Ok(Vec::new()) };
         if written.is_list() || written.as_str().is_some() || written.as_f64().is_some() {
             return Err("is invalid: spec.minResources is not a mapping of resources".into());
         }
@@ -126,48 +77,22 @@ impl<'a> PodGroup<'a> {
         Ok(totals.into_iter().collect())
     }
 
-    /// The node label whose value all members must share.
-    pub fn topology_key(&self) -> Option<&'a str> {
-        self.spec.path("schedulingConstraints.topology.0.key").as_str()
-    }
-
-    /// Only Kubernetes' PodGroup can say.
-    pub fn disruption_mode(&self) -> Option<DisruptionMode> {
-        // The mode is a word in `v1alpha2`, and later a mapping with one key.
-        let mode = self.spec.get("disruptionMode");
-        match mode.as_str().or_else(|| mode.fields().next().map(|(key, _)| key)).filter(|_| self.policy.is_some())? {
-            "PodGroup" | "all" => Some(DisruptionMode::All),
-            "Pod" | "single" => Some(DisruptionMode::Single),
-            _ => None,
-        }
-    }
-
     /// What a preemptor must leave of the gang, unless it evicts all. `None` if members may be evicted one by one.
-    pub fn quorum(&self, succeeded: impl FnOnce() -> usize) -> Option<Quorum<'a>> {
-        let minimum = match self.disruption_mode() {
+    pub fn quorum(&self, succeeded: impl FnOnce() -> usize) -> Option<Quorum<'static>> {
+        let minimum = match self.disruption_mode {
             Some(DisruptionMode::All) => usize::MAX,
-            Some(DisruptionMode::Single) => return None,
-            None => self.min_members().ok().filter(|least| *least > 1)?.saturating_sub(succeeded()),
+            None if self.min_members > 1 => self.min_members.saturating_sub(self.succeeded.unwrap_or_else(succeeded)),
+            Some(DisruptionMode::Single) | None => return None,
         };
-        let quorum =
-            if self.policy.is_some() { Quorum::of_scheduling_group(minimum) } else { Quorum::of_label(LABEL, minimum) };
-        (minimum > 1).then_some(quorum)
+        (minimum > 1).then(|| Quorum::of_gang(minimum))
     }
 
-    /// What the API calls [`min_members`](Self::min_members).
-    pub fn min_field(&self) -> &'static str {
-        if self.policy.is_some() { "minCount" } else { "minMember" }
-    }
-
-    pub fn min_members(&self) -> Result<usize, String> {
-        if !self.spec.get(UNSUPPORTED).is_null() {
-            return Err(format!("has spec.{UNSUPPORTED}, which Berth does not support"));
+    /// Why a gang with too few pods is not tried.
+    pub fn too_few(&self) -> String {
+        let least = self.min_members;
+        match self.min_field {
+            Some(field) => format!("has fewer than {field} ({least}) pods that can be scheduled"),
+            None => format!("has fewer than its {least} pods that can be scheduled"),
         }
-        let written = self.policy.map_or(self.spec.get("minMember"), |policy| policy.path("gang.minCount"));
-        let least = if written.is_null() { Some(1) } else { written.as_i64().and_then(|it| usize::try_from(it).ok()) };
-        least.filter(|least| *least <= Group::MAX_MEMBERS).ok_or_else(|| {
-            let path = if self.policy.is_some() { "gang" } else { "spec" };
-            format!("is invalid: {path}.{} must be a whole number from 0 to {}", self.min_field(), Group::MAX_MEMBERS)
-        })
     }
 }

@@ -1,12 +1,11 @@
 //! How far a gang has come.
 
-use berth_sdk::{Cluster, Kind, Phase, Pod};
+use berth_sdk::{Cluster, GangName, Phase, Pod};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::members::Members;
-use crate::pod_group::Name;
-
-pub const JOBS: Kind = Kind::new("batch/v1", "Job", "jobs");
+use crate::pod_group::PodGroup;
+use crate::sources::JOBS;
 
 /// What tells the pods of one run under a PodGroup from those of an earlier run.
 #[derive(Clone)]
@@ -15,16 +14,16 @@ struct Success {
     created_at: i64,
 }
 
-/// The members of any gang that have succeeded, by the gang's [key](Name::key).
+/// The members of any gang that have succeeded, by the gang's [key](GangName::key).
 #[derive(Clone, Default)]
 pub struct Successes(FxHashMap<String, Vec<Success>>);
 
 impl Successes {
     /// Those of the gangs for which `is_wanted`.
-    pub fn find<'a>(cluster: Cluster<'a>, is_wanted: impl Fn(Name<'a>) -> bool) -> Self {
+    pub fn find<'a>(cluster: Cluster<'a>, is_wanted: impl Fn(GangName<'a>) -> bool) -> Self {
         let mut found = Self::default();
         for pod in cluster.nodes().flat_map(|node| node.finished_pods()).filter(|pod| pod.phase() == Phase::Succeeded) {
-            let Some(name) = Name::of(pod).filter(|name| is_wanted(*name)) else { continue };
+            let Some(name) = pod.gang().filter(|name| is_wanted(*name)) else { continue };
             let owner = pod.owner().map(|owner| (owner.kind().into(), owner.name().into()));
             found.0.entry(name.key()).or_default().push(Success { owner, created_at: pod.created_at() });
         }
@@ -33,7 +32,7 @@ impl Successes {
 
     /// How many of the gang's members have succeeded. An earlier run under the same PodGroup does not count: its pods have
     /// another owner than every live member, and are older than all.
-    pub fn count(&self, name: Name, live: &[Pod], cluster: Cluster) -> usize {
+    pub fn count(&self, name: GangName, live: &[Pod], cluster: Cluster) -> usize {
         let successes = self.0.get(&name.key()).map_or(&[][..], Vec::as_slice);
         let owners = FxHashSet::from_iter(live.iter().map(|pod| pod.owner().map(|owner| (owner.kind(), owner.name()))));
         let start = live.iter().map(Pod::created_at).min().unwrap_or(0);
@@ -46,7 +45,7 @@ impl Successes {
         for owner in owners {
             let job = owner
                 .filter(|(kind, _)| *kind == "Job")
-                .and_then(|(_, job)| cluster.objects(JOBS).get(name.namespace, job));
+                .and_then(|(_, job)| cluster.objects(JOBS).get(name.namespace(), job));
             let counted = job.and_then(|job| job.document().path("status.succeeded").as_i64()?.try_into().ok());
             let seen = by_owner.entry(owner).or_default();
             *seen = counted.unwrap_or(0).max(*seen);
@@ -64,10 +63,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn of<'a>(name: Name<'a>, least: usize, members: &Members<'a>, cluster: Cluster<'a>) -> Self {
-        let succeeded =
-            Successes::find(cluster, |other| other == name).count(name, &Vec::from_iter(members.all()), cluster);
-        Self { least, placed: members.placed.len(), succeeded }
+    pub fn of<'a>(name: GangName<'a>, pod_group: &PodGroup, members: &Members<'a>, cluster: Cluster<'a>) -> Self {
+        let count =
+            || Successes::find(cluster, |other| other == name).count(name, &Vec::from_iter(members.all()), cluster);
+        let succeeded = pod_group.succeeded.unwrap_or_else(count);
+        Self { least: pod_group.min_members, placed: members.placed.len(), succeeded }
     }
 
     /// How many more members the gang needs.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 pub const DEVICE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
 /// By resource, with CPU in millicores. There are few, so a list is faster than a map.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Amounts(Vec<(Rc<str>, i64)>);
 
 impl Amounts {
@@ -59,6 +59,32 @@ impl Amounts {
         for (resource, amount) in other.iter() {
             self.add_one(resource, amount.saturating_sub(self.get(resource)).max(0));
         }
+    }
+
+    /// Lowers each amount to at most that of `other`. A resource that is not named has no bound.
+    pub fn lower(&mut self, other: &Self) {
+        for (resource, amount) in other.iter() {
+            let change = self.named(resource).map_or(amount, |own| amount.saturating_sub(own).min(0));
+            self.add_one(resource, change);
+        }
+    }
+
+    /// As bounds: whether the request stays within them. Only what is requested counts, and only if it is named here.
+    pub fn admits(&self, used: &Self, request: &Self) -> bool {
+        let stays_within = |(resource, amount): (&str, i64)| {
+            self.named(resource).is_none_or(|bound| used.get(resource).saturating_add(amount) <= bound)
+        };
+        request.used().all(stays_within)
+    }
+
+    /// How much more there is than `other` has, of the resources of which there is more.
+    pub fn beyond(&self, other: &Self) -> Self {
+        let rests = self.iter().map(|(resource, amount)| (resource, amount.saturating_sub(other.get(resource))));
+        rests.filter(|(_, rest)| *rest > 0).collect()
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.used().next().is_none()
     }
 
     /// Whether both have some of any one resource.

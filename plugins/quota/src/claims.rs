@@ -1,6 +1,6 @@
 //! What a ResourceClaim counts for.
 
-use berth_sdk::{Cluster, Cycle, Kind, Pod, Value};
+use berth_sdk::{Cluster, Cycle, HeldClaim, Kind, Pod, Value};
 
 use crate::amounts::Amounts;
 use crate::device_names::under_both_names;
@@ -51,10 +51,9 @@ impl Devices {
         let claim = cycle.cluster().objects(CLAIMS).get(namespace, name)?.document();
         let results = claim.path("status.allocation.devices.results").items();
         let mut granted = Vec::from_iter(results.filter_map(|result| result.get("request").as_str()));
-        if granted.is_empty() && namespace == cycle.pod().namespace() {
-            granted.extend(
-                cycle.held_claims().filter(|held| held.name() == name).take(1).flat_map(|held| held.requests()),
-            );
+        if granted.is_empty() {
+            let held = cycle.held_claims(namespace).find(|held| held.name() == name);
+            granted.extend(held.iter().flat_map(HeldClaim::requests));
         }
         let mut devices = Self { is_allocated: !granted.is_empty(), ..Self::default() };
         for request in claim.path("spec.devices.requests").items() {

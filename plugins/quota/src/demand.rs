@@ -1,4 +1,4 @@
-//! What some pods of one namespace count for.
+//! What some pods count for.
 
 use berth_sdk::{Cluster, Cycle, Node, Pod};
 
@@ -41,18 +41,22 @@ pub struct Demand {
 }
 
 impl Demand {
-    /// Leaves out the claims for which `is_left_out`, which is told how many of the pods use the claim.
-    pub fn of(pods: &[Pod], cycle: &Cycle, is_left_out: impl Fn(&str, usize) -> bool) -> Self {
+    /// Leaves out the claims for which `is_left_out`, which is told a claim's namespace and name, and how many of the
+    /// pods use it.
+    pub fn of(pods: &[Pod], cycle: &Cycle, is_left_out: impl Fn(&str, &str, usize) -> bool) -> Self {
         let mut demand = Self::default();
         let mut claims = Vec::new();
         for pod in pods {
             demand.certain.add_resources(pod.requests());
-            claims.extend(claims_of(*pod));
+            claims.extend(claims_of(*pod).map(|name| (pod.namespace(), name)));
         }
         claims.sort_unstable();
-        for users in claims.chunk_by(|one, other| one == other).filter(|users| !is_left_out(users[0], users.len())) {
-            let Devices { certain, is_allocated, open } =
-                Devices::of(pods[0].namespace(), users[0], cycle).unwrap_or_default();
+        for users in claims.chunk_by(|one, other| one == other) {
+            let (namespace, name) = users[0];
+            if is_left_out(namespace, name, users.len()) {
+                continue;
+            }
+            let Devices { certain, is_allocated, open } = Devices::of(namespace, name, cycle).unwrap_or_default();
             demand.certain.add(&certain);
             if !is_allocated {
                 demand.unallocated.add(&certain);

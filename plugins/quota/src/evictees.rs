@@ -1,9 +1,7 @@
 //! The workloads that have been preempted.
 
-use berth_sdk::{Cycle, Pod};
+use berth_sdk::{Cycle, GangName, Pod};
 use rustc_hash::FxHashMap;
-
-use crate::gangs;
 
 /// In milliseconds.
 const MEMORY: i64 = 24 * 3600 * 1000;
@@ -17,8 +15,8 @@ pub struct Evictees {
 
 /// What a pod has in common with its replacement.
 fn workload_of(pod: Pod) -> Option<String> {
-    let name = gangs::name_of(pod).or(pod.owner().map(|owner| owner.name()))?;
-    Some(format!("{}/{name}", pod.namespace()))
+    let of_owner = || Some(format!("{}/{}", pod.namespace(), pod.owner()?.name()));
+    pod.gang().map(GangName::key).or_else(of_owner)
 }
 
 impl Evictees {

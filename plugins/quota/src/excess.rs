@@ -1,85 +1,130 @@
-//! Holding a team to its `max`.
+//! Holding a team, and those above it, to their `max`.
+
+use std::rc::Rc;
 
 use berth_sdk::{Cluster, Pod};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
 use crate::claims::Alternative;
 use crate::demand::{Demand, fewest_devices, is_on_a_node};
-use crate::elastic_quota::ElasticQuota;
-use crate::usage::{Usage, is_nominated};
+use crate::lineage::{Level, Lineage};
+use crate::marks::PREEMPTABLE;
+use crate::teams::Team;
+use crate::usage::Usage;
 
-/// By how much a demand would take its team past `max`.
+/// Every bound on what some pods may get.
+pub struct Ceiling {
+    levels: Vec<Level>,
+    /// For pods that may not be evicted: all such pods of a team stay within its `min`.
+    protected: Option<Level>,
+}
+
+/// By how much a demand would take one team past `max`.
+pub struct Overrun {
+    pub team: Rc<Team>,
+    pub amounts: Amounts,
+}
+
 pub struct Excess {
-    amounts: Amounts,
-    message: String,
+    /// The pod's own team first. Empty if no eviction would help.
+    pub overruns: Vec<Overrun>,
+    pub message: String,
 }
 
-/// The least that the demand can do with: for each open request, the first alternative that stays within `max`.
-fn least_of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Amounts {
-    let all = |class: &str| fewest_devices(cluster, class);
-    let amounts_of = |alternatives: &Vec<Alternative>| {
-        let offered = Vec::from_iter(alternatives.iter().filter(|it| is_on_a_node(it, cluster)));
-        let possible = if offered.is_empty() { alternatives.iter().collect() } else { offered };
-        Vec::from_iter(possible.into_iter().map(|it| it.amounts(all, cluster)))
-    };
-    let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
-    let mut total = demand.certain.clone();
-    // The requests with the least choice go first.
-    requests.sort_by_cached_key(|options| options.iter().filter(|it| quota.is_within_max(used, it)).count());
-    for options in requests {
-        let before = used.plus(&total);
-        total.add(options.iter().find(|option| quota.is_within_max(&before, option)).unwrap_or(&options[0]));
+impl Ceiling {
+    pub fn new(lineage: &Lineage) -> Self {
+        Self { levels: lineage.levels().into(), protected: None }
     }
-    total
+
+    pub fn for_protected(lineage: &Lineage, pods: &[Pod], demand: &Demand, usage: &Usage) -> Self {
+        let team = &lineage.own().team;
+        let cluster = usage.cycle().cluster();
+        let max = if team.terms.min.iter().next().is_none() {
+            Amounts::from_iter([("pods", 0)])
+        } else {
+            team.strict_min(&demand.most(cluster), cluster)
+        };
+        let protected = Level { team: Rc::clone(team), used: usage.protected_in(team, pods), max };
+        Self { protected: Some(protected), ..Self::new(lineage) }
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = &Level> + Clone {
+        self.protected.iter().chain(&self.levels)
+    }
+
+    /// The least that the demand can do with: for each open request, the first alternative that stays within the bounds.
+    /// Failing that, the one that stays within most of the nearest ones.
+    fn least_of(&self, demand: &Demand, cluster: Cluster) -> Amounts {
+        let all = |class: &str| fewest_devices(cluster, class);
+        let amounts_of = |alternatives: &Vec<Alternative>| {
+            let offered = Vec::from_iter(alternatives.iter().filter(|it| is_on_a_node(it, cluster)));
+            let possible = if offered.is_empty() { alternatives.iter().collect() } else { offered };
+            Vec::from_iter(possible.into_iter().map(|it| it.amounts(all, cluster)))
+        };
+        let bounds_passed = |before: &Amounts, option: &Amounts| {
+            let is_kept = |level: &&Level| level.max.admits(&level.used.plus(before), option);
+            self.bounds().skip_while(is_kept).count()
+        };
+        let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
+        let mut total = demand.certain.clone();
+        // The requests with the least choice go first.
+        let nothing = Amounts::default();
+        requests.sort_by_cached_key(|options| options.iter().filter(|it| bounds_passed(&nothing, it) == 0).count());
+        for options in requests {
+            let least = options.iter().min_by_key(|option| bounds_passed(&total, option));
+            total.add(least.unwrap_or(&nothing));
+        }
+        total
+    }
+
+    /// `None` if the demand can stay within every bound.
+    pub fn excess(&self, demand: &Demand, cluster: Cluster) -> Option<Excess> {
+        let request = self.least_of(demand, cluster);
+        if let Some(message) = self.protected.as_ref().and_then(|level| describe_protected(level, &request)) {
+            return Some(Excess { overruns: Vec::new(), message });
+        }
+        let message = self.levels.iter().find_map(|level| describe(level, &request))?;
+        let overrun = |level: &Level| Overrun { team: Rc::clone(&level.team), amounts: past_max(level, &request) };
+        let overruns = self.levels.iter().map(overrun).filter(|overrun| !overrun.amounts.is_nothing()).collect();
+        Some(Excess { overruns, message })
+    }
+
+    /// For each class that the open requests name, how many devices the bounds leave to the pods.
+    pub fn device_limits<'d>(&self, demand: &'d Demand, cluster: Cluster) -> Vec<(&'d str, u32)> {
+        self.bounds().flat_map(|level| device_limits(demand, &level.max, &level.used, cluster)).collect()
+    }
 }
 
-fn describe(quota: &ElasticQuota, resource: &str, used: i64, amount: i64) -> String {
-    let max = quota.max.get(resource);
-    let title = &quota.title;
-    let is_past = used > max;
-    let [used, amount, max] = [used, amount, max].map(|it| quantity(resource, it));
-    let problem = format!("{title} has no room for {amount} more {resource}: {used} is used, and max is {max}");
-    if is_past { problem + ". The team is past its max, as after a resize or a lowered quota" } else { problem }
+fn past_max(Level { used, max, .. }: &Level, request: &Amounts) -> Amounts {
+    let limited = request.used().filter(|(resource, _)| max.named(resource).is_some());
+    let totals = limited.map(|(resource, amount)| (resource, used.get(resource).saturating_add(amount)));
+    Amounts::from_iter(totals).beyond(max)
 }
 
-impl Excess {
-    /// `None` if the demand can stay within `max`.
-    pub fn of(demand: &Demand, quota: &ElasticQuota, used: &Amounts, cluster: Cluster) -> Option<Self> {
-        let mut amounts = Amounts::default();
-        let mut message = None;
-        for (resource, amount) in least_of(demand, quota, used, cluster).used() {
-            let total = used.get(resource).saturating_add(amount);
-            if let Some(max) = quota.max.named(resource).filter(|max| total > *max) {
-                amounts.add_one(resource, total - max);
-                message.get_or_insert_with(|| describe(quota, resource, used.get(resource), amount));
-            }
-        }
-        Some(Self { amounts, message: message? })
+fn describe(level: &Level, request: &Amounts) -> Option<String> {
+    let past = past_max(level, request);
+    let (resource, _) = past.used().next()?;
+    let title = &level.team.title;
+    let [used, amount, max] = [&level.used, request, &level.max].map(|it| quantity(resource, it.get(resource)));
+    let mut problem = format!("{title} has no room for {amount} more {resource}: {used} is used, and max is {max}");
+    if level.team.terms.max.named(resource) != level.max.named(resource) {
+        problem += ", since the rest is guaranteed to other queues";
     }
+    if level.used.get(resource) > level.max.get(resource) {
+        problem += ". The team is past its max, as after a resize or a lowered quota";
+    }
+    Some(problem)
+}
 
-    pub fn into_message(self) -> String {
-        self.message
-    }
-
-    /// The team's pods whose leaving would help, the lowest priority first. None, unless they are enough together.
-    pub fn blockers<'a>(&self, demand: &Demand, usage: &Usage<'_, 'a>) -> Vec<Pod<'a>> {
-        let cycle = usage.cycle();
-        let pod = cycle.pod();
-        let mut pods = if pod.may_preempt() { usage.pods_below(pod) } else { Vec::new() };
-        // A pod that can only wait for others to stop has no reason to preempt them.
-        if pods.is_empty() && !is_nominated(pod, cycle) {
-            return pods;
-        }
-        pods.retain(|other| !usage.is_leaving(*other));
-        pods.sort_by_key(Pod::priority);
-        pods.splice(..0, usage.leaving_pods(pod.namespace()));
-        // With alternatives, room in another class may do as well.
-        if !demand.open.is_empty() {
-            return pods;
-        }
-        pods.retain(|other| usage.held_by(&[*other]).overlaps(&self.amounts));
-        if usage.freed_by(&pods).covers(&self.amounts) { pods } else { Vec::new() }
-    }
+fn describe_protected(level: &Level, request: &Amounts) -> Option<String> {
+    let past = past_max(level, request);
+    let (resource, _) = past.used().next()?;
+    let title = &level.team.title;
+    let [used, amount, min] = [&level.used, request, &level.max].map(|it| quantity(resource, it.get(resource)));
+    Some(format!(
+        "{title} has no room for {amount} more {resource} that may not be evicted ({PREEMPTABLE} is false): \
+         such pods cannot borrow, they use {used}, and min is {min}"
+    ))
 }
 
 /// For each class that the pod's open requests name, how many devices the bounds leave to the pod.
@@ -90,8 +135,8 @@ pub fn device_limits<'d>(
     cluster: Cluster,
 ) -> Vec<(&'d str, u32)> {
     let mut limits = Vec::new();
-    let taken = used.plus(&demand.certain);
     for Alternative { class, .. } in demand.open.iter().flatten() {
+        let taken = used.plus(&demand.certain);
         let names = Alternative { class: class.clone(), count: Some(1) }.amounts(|_| 1, cluster);
         let left = names.used().filter_map(|(name, _)| Some(bounds.named(name)?.saturating_sub(taken.get(name))));
         let Some(left) = left.min() else { continue };
@@ -100,20 +145,4 @@ pub fn device_limits<'d>(
         limits.push((&**class, most.try_into().unwrap_or(u32::MAX)));
     }
     limits
-}
-
-/// The team's pods of lower priority whose leaving would raise one of these limits, the lowest priority first.
-pub fn holders_of_limited<'a>(limits: &[(&str, u32)], usage: &Usage<'_, 'a>) -> Vec<Pod<'a>> {
-    let pod = usage.cycle().pod();
-    if limits.is_empty() || !pod.may_preempt() {
-        return Vec::new();
-    }
-    let mut limited = Amounts::default();
-    for (class, _) in limits {
-        limited.add_devices(class, 1);
-    }
-    let mut pods = usage.pods_below(pod);
-    pods.retain(|other| usage.held_by(&[*other]).overlaps(&limited));
-    pods.sort_by_key(Pod::priority);
-    pods
 }

@@ -37,7 +37,7 @@ impl<'c, 'a> Selection<'c, 'a> {
         if larger.frees().covers(lacking) {
             return larger;
         }
-        if straddle_for.used().next().is_none() {
+        if straddle_for.is_nothing() {
             return in_order;
         }
         let straddling = in_order.with_straddlers(candidates, straddle_for);
@@ -99,11 +99,8 @@ struct Search<'s, 'c, 'a> {
 impl<'a> Search<'_, '_, 'a> {
     /// Adds to the chosen candidates until they free enough, and tells whether that could be done.
     fn complete(&mut self, left: &Remainders<'a>, freed: &Amounts) -> bool {
-        let mut missing = Amounts::default();
-        for (resource, amount) in self.lacking.used().filter(|(resource, amount)| freed.get(resource) < *amount) {
-            missing.add_one(resource, amount - freed.get(resource));
-        }
-        if missing.used().next().is_none() {
+        let missing = self.lacking.beyond(freed);
+        if missing.is_nothing() {
             return true;
         }
         let mut tried: Vec<&Candidate> = Vec::new();

@@ -1,6 +1,7 @@
-//! What a namespace uses, with the pods that are on their way in and out.
+//! What a team uses, with the pods that are on their way in and out.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use berth_sdk::{Cycle, Pod};
 use rustc_hash::FxHashSet;
@@ -8,15 +9,16 @@ use rustc_hash::FxHashSet;
 use crate::amounts::Amounts;
 use crate::demand::Demand;
 use crate::device_names::under_both_names;
-use crate::gangs;
 use crate::ledger::Ledger;
+use crate::marks;
+use crate::teams::{Team, Teams};
 
 /// Whether room is held for the pod, because it has preempted.
 pub fn is_nominated(pod: Pod, cycle: &Cycle) -> bool {
     cycle.cluster().nominated_pods().any(|other| other.uid() == pod.uid())
 }
 
-/// An up-to-date ledger, as one call sees it.
+/// An up-to-date ledger, as one call sees it. What is said of a team includes the teams below it.
 pub struct Usage<'u, 'a> {
     ledger: &'u Ledger,
     cycle: &'u Cycle<'a>,
@@ -24,7 +26,7 @@ pub struct Usage<'u, 'a> {
     victims: OnceCell<FxHashSet<&'a str>>,
 }
 
-impl<'u, 'a> Usage<'u, 'a> {
+impl<'u, 'a: 'u> Usage<'u, 'a> {
     pub fn new(ledger: &'u Ledger, cycle: &'u Cycle<'a>) -> Self {
         Self { ledger, cycle, victims: OnceCell::new() }
     }
@@ -33,23 +35,36 @@ impl<'u, 'a> Usage<'u, 'a> {
         self.cycle
     }
 
-    pub fn capacity(&self, resource: &str) -> i64 {
-        self.ledger.capacity(resource, self.cycle.cluster())
+    pub fn teams(&self) -> &'u Teams {
+        self.ledger.teams()
     }
 
-    /// What placing these pods of one namespace would add.
+    pub fn team_of(&self, pod: Pod<'a>) -> Option<&'u Rc<Team>> {
+        self.teams().membership(pod.namespace(), marks::wish_of(pod, self.cycle.cluster())).team()
+    }
+
+    pub fn is_in(&self, team: &Team, pod: Pod<'a>) -> bool {
+        self.team_of(pod).is_some_and(|own| own.is_within(team))
+    }
+
+    /// What the cluster has. Its devices are there under only one of their two names.
+    pub fn capacity(&self) -> &'u Amounts {
+        self.ledger.capacity()
+    }
+
+    /// What placing these pods would add.
     pub fn demand_of(&self, pods: &[Pod]) -> Demand {
-        Demand::of(pods, self.cycle, |claim, _| self.ledger.users_of(pods[0].namespace(), claim) > 0)
+        Demand::of(pods, self.cycle, |namespace, claim, _| self.ledger.users_of(namespace, claim) > 0)
     }
 
-    /// What these placed pods of one namespace use, also where they share it with others.
+    /// What these placed pods use, also where they share it with others.
     pub fn held_by(&self, pods: &[Pod]) -> Amounts {
-        Demand::of(pods, self.cycle, |_, _| false).certain
+        Demand::of(pods, self.cycle, |_, _, _| false).certain
     }
 
-    /// What the leaving of these placed pods of one namespace would free.
+    /// What the leaving of these placed pods would free.
     pub fn freed_by(&self, pods: &[Pod]) -> Amounts {
-        Demand::of(pods, self.cycle, |claim, users| self.ledger.users_of(pods[0].namespace(), claim) > users).certain
+        Demand::of(pods, self.cycle, |namespace, claim, users| self.ledger.users_of(namespace, claim) > users).certain
     }
 
     /// What the leaving of each of these pods alone would free, in all.
@@ -67,59 +82,54 @@ impl<'u, 'a> Usage<'u, 'a> {
         pod.is_terminating() || victims.contains(pod.uid())
     }
 
-    pub fn leaving_pods(&self, namespace: &str) -> Vec<Pod<'a>> {
+    pub fn leaving_pods(&self, team: &Team) -> Vec<Pod<'a>> {
         let cluster = self.cycle.cluster();
-        let terminating = self.ledger.terminating_in(namespace).filter_map(|name| cluster.pod(namespace, name));
-        let victims = cluster.preempted_pods().filter(|pod| pod.namespace() == namespace && !pod.is_terminating());
-        terminating.chain(victims).filter(|pod| pod.state().is_placed()).collect()
+        let victims = cluster.preempted_pods().filter(|pod| !pod.is_terminating() && self.is_in(team, *pod));
+        self.ledger.terminating_in(team, cluster).chain(victims).filter(|pod| pod.state().is_placed()).collect()
     }
 
-    /// The placed pods of the pod's namespace that have a lower priority.
-    pub fn pods_below(&self, pod: Pod) -> Vec<Pod<'a>> {
-        let nodes = self.cycle.cluster().nodes();
-        let nodes = nodes.filter(|node| self.ledger.has_pods_below(pod.namespace(), pod.priority(), *node));
-        let is_below = |other: &Pod| other.namespace() == pod.namespace() && other.priority() < pod.priority();
-        nodes.flat_map(|node| node.pods()).filter(is_below).collect()
+    /// The team's placed pods that have a lower priority than this.
+    pub fn pods_below(&self, team: &Team, priority: i32) -> Vec<Pod<'a>> {
+        let nodes = self.cycle.cluster().nodes().filter(|node| self.ledger.has_pods_below(team, priority, *node));
+        nodes.flat_map(|node| node.pods()).filter(|pod| pod.priority() < priority && self.is_in(team, *pod)).collect()
     }
 
     /// What counts against `max`: the placed pods until they have gone, and those that have preempted, but for `own`.
-    pub fn against_max(&self, namespace: &str, own: &[Pod]) -> Amounts {
-        let coming = self.demand_of(&self.nominees(namespace, own));
-        self.placed_in(namespace).plus(&coming.most(self.cycle.cluster()))
+    pub fn against_max(&self, team: &Team, own: &[Pod]) -> Amounts {
+        let coming = self.demand_of(&self.nominees(team, own));
+        self.placed_in(team).plus(&coming.most(self.cycle.cluster()))
     }
 
-    /// What counts against `min`: the same, without the pods that are leaving.
-    pub fn against_min(&self, namespace: &str, own: &[Pod]) -> Amounts {
-        self.without_leaving(self.against_max(namespace, own), namespace)
+    /// The part of that for the pods that may not be evicted.
+    pub fn protected_in(&self, team: &Team, own: &[Pod]) -> Amounts {
+        let cluster = self.cycle.cluster();
+        let mut coming = self.nominees(team, own);
+        coming.retain(|pod| marks::is_protected(*pod));
+        under_both_names(self.ledger.protected_in(team).clone(), cluster).plus(&self.demand_of(&coming).most(cluster))
     }
 
     /// What counts against `min`, whichever alternatives the pods that have preempted get. Nobody is evicted for more.
-    pub fn certainly_against_min(&self, namespace: &str) -> Amounts {
-        let coming = self.demand_of(&self.nominees(namespace, &[]));
-        self.without_leaving(self.placed_in(namespace).plus(&coming.certain), namespace)
-    }
-
-    pub fn without_leaving(&self, mut used: Amounts, namespace: &str) -> Amounts {
-        used.subtract(&self.freed_by(&self.leaving_pods(namespace)));
+    pub fn certainly_against_min(&self, team: &Team) -> Amounts {
+        let mut used = self.placed_in(team).plus(&self.demand_of(&self.nominees(team, &[])).certain);
+        used.subtract(&self.freed_by(&self.leaving_pods(team)));
         used
     }
 
-    fn placed_in(&self, namespace: &str) -> Amounts {
-        under_both_names(self.ledger.used_by(namespace), self.cycle.cluster())
+    pub fn placed_in(&self, team: &Team) -> Amounts {
+        under_both_names(self.ledger.used_by(team).clone(), self.cycle.cluster())
     }
 
-    /// The namespace's pending pods that have preempted, but for `own`.
-    fn nominees(&self, namespace: &str, own: &[Pod]) -> Vec<Pod<'a>> {
-        let mut nominees =
-            Vec::from_iter(self.cycle.cluster().nominated_pods().filter(|pod| pod.namespace() == namespace));
+    /// The team's pending pods that have preempted, but for `own`.
+    fn nominees(&self, team: &Team, own: &[Pod]) -> Vec<Pod<'a>> {
+        let mut nominees = Vec::from_iter(self.cycle.cluster().nominated_pods().filter(|pod| self.is_in(team, *pod)));
         if nominees.is_empty() {
             return nominees;
         }
         // A gang that is tried anew may come out with other members than those that have preempted.
         let is_tried_together = own.len() > 1 || self.cycle.is_in_group();
-        let gang = own.first().filter(|_| is_tried_together).and_then(|pod| gangs::name_of(*pod));
+        let gang = own.first().filter(|_| is_tried_together).and_then(Pod::gang);
         let own = FxHashSet::from_iter(own.iter().map(Pod::uid));
-        let is_own = |pod: Pod| own.contains(pod.uid()) || (gang.is_some() && gangs::name_of(pod) == gang);
+        let is_own = |pod: Pod| own.contains(pod.uid()) || (gang.is_some() && pod.gang() == gang);
         nominees.retain(|pod| !pod.state().is_placed() && !is_own(*pod));
         nominees
     }

@@ -7,21 +7,45 @@ use berth_sdk::{Node, Pod, Victim};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
 use crate::selection::Selection;
-use crate::stakes::{Candidate, Team};
+use crate::stakes::{Candidate, Holdings};
+use crate::teams::Team;
 use crate::usage::Usage;
 
 /// Pods of this priority keep the cluster itself running, so no team's `min` stands in their way or takes their room.
 pub const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
 /// What a guarantee entitles its pod to.
-#[derive(Clone, Copy)]
-pub struct Right<'e> {
-    /// The title of the quota.
-    pub title: &'e str,
+pub struct Right {
+    /// The team whose `min` is taken back: the pod's own, or one above it.
+    pub debtor: Rc<Team>,
     /// The devices and extended resources that the pod may take, and that `min` does not name. None is reclaimed.
-    pub unpromised: &'e Amounts,
+    pub unpromised: Amounts,
     /// A pod that straddles its team's `min` is taken only to make up a lack of at most this.
-    pub straddling_limit: Option<&'e Amounts>,
+    pub straddling_limit: Option<Amounts>,
+    /// The pods that started later have not had their least running time.
+    pub started_by: i64,
+}
+
+impl Right {
+    /// Whether the candidate may be taken back, as far as it is borrowed.
+    pub fn may_take(&self, candidate: &Candidate) -> bool {
+        !candidate.team().is_within(&self.debtor)
+            && !candidate.is_protected()
+            && candidate.latest_start() <= self.started_by
+            && candidate.weighed_teams().all(|team| team.terms.is_reclaimable)
+    }
+
+    /// The lacking resources for which a pod may be taken that straddles its team's `min`.
+    pub fn worth_straddling_for(&self, lacking: &Amounts, freed_anyway: &Amounts, candidates: &[Candidate]) -> Amounts {
+        let Some(limit) = &self.straddling_limit else { return lacking.clone() };
+        let is_within_limit = |(resource, amount): &(&str, i64)| {
+            let is_unpromised =
+                |it: &&Candidate| it.weighed_teams().all(|team| team.terms.min.named(resource).is_none());
+            let unpromised: i64 = candidates.iter().filter(is_unpromised).map(|it| it.frees().get(resource)).sum();
+            amount - freed_anyway.get(resource) - unpromised <= limit.get(resource)
+        };
+        lacking.used().filter(is_within_limit).collect()
+    }
 }
 
 pub struct Eviction<'e, 'a> {
@@ -29,9 +53,9 @@ pub struct Eviction<'e, 'a> {
     pub node: Node<'a>,
     pub request: &'e Amounts,
     /// The preemptor may take back what others have borrowed.
-    pub guarantee: Option<Right<'e>>,
-    /// The preemptor's own team is treated like the others.
-    pub spares_own_min: bool,
+    pub right: Option<&'e Right>,
+    /// The preemptor's own team and those above it, as far as their `min` does not stand in its way.
+    pub home_teams: Vec<&'e Team>,
 }
 
 fn free_devices(node: Node, class: &str) -> i64 {
@@ -40,8 +64,8 @@ fn free_devices(node: Node, class: &str) -> i64 {
 
 impl<'a> Eviction<'_, 'a> {
     /// Keeps the victims of the preemptor's team and of no team, and replaces the rest with what their teams can spare.
-    pub fn edit(&self, victims: &mut Vec<Victim<'a>>, team_of: impl FnMut(&str) -> Option<Rc<Team>>) {
-        let mut candidates = self.take_candidates(victims, team_of);
+    pub fn edit(&self, victims: &mut Vec<Victim<'a>>, holdings: &mut Holdings) {
+        let mut candidates = self.take_candidates(victims, holdings);
         if candidates.is_empty() {
             return;
         }
@@ -57,7 +81,8 @@ impl<'a> Eviction<'_, 'a> {
         // A pod that is terminating may be stuck.
         let others = victims.iter().map(Victim::pod).filter(|pod| !pod.is_terminating());
         let freed_anyway = self.usage.freed_by_each(others);
-        let straddle_for = self.worth_straddling_for(&lacking, &freed_anyway, &candidates);
+        let straddle_for = self.right.map(|right| right.worth_straddling_for(&lacking, &freed_anyway, &candidates));
+        let straddle_for = straddle_for.unwrap_or_default();
         let selection = Selection::of(&candidates, &lacking, &freed_anyway, &straddle_for);
         for candidate in selection.spared {
             victims.push(self.explained(candidate));
@@ -69,57 +94,41 @@ impl<'a> Eviction<'_, 'a> {
         }
     }
 
-    /// The lacking resources for which a pod may be taken that straddles its team's `min`.
-    fn worth_straddling_for(&self, lacking: &Amounts, freed_anyway: &Amounts, candidates: &[Candidate]) -> Amounts {
-        let Some(right) = self.guarantee else { return Amounts::default() };
-        let Some(limit) = right.straddling_limit else { return lacking.clone() };
-        let is_within_limit = |(resource, amount): &(&str, i64)| {
-            let unprotected = candidates.iter().filter(|it| it.team().quota().min.named(resource).is_none());
-            let unprotected: i64 = unprotected.map(|candidate| candidate.frees().get(resource)).sum();
-            amount - freed_anyway.get(resource) - unprotected <= limit.get(resource)
-        };
-        lacking.used().filter(is_within_limit).collect()
-    }
-
     /// Takes other teams' pods out of `victims`, and adds those that a guarantee may reclaim. One that is leaving anyway
     /// costs its team nothing, and so is a victim at once.
-    fn take_candidates(
-        &self,
-        victims: &mut Vec<Victim<'a>>,
-        mut team_of: impl FnMut(&str) -> Option<Rc<Team>>,
-    ) -> Vec<Candidate<'a>> {
-        let own_namespace = self.usage.cycle().pod().namespace();
-        let unpromised = self.guarantee.map(|right| self.lacking_of(right.unpromised));
-        let may_reclaim = |pod: Pod<'a>| {
-            let holds_none = |it: &Amounts| it.used().next().is_none() || !self.usage.held_by(&[pod]).overlaps(it);
+    fn take_candidates(&self, victims: &mut Vec<Victim<'a>>, holdings: &mut Holdings) -> Vec<Candidate<'a>> {
+        let unpromised = self.right.map(|right| self.lacking_of(&right.unpromised));
+        let is_in_reach = |pod: Pod<'a>| {
+            let holds_none = |it: &Amounts| it.is_nothing() || !self.usage.held_by(&[pod]).overlaps(it);
             pod.priority() < SYSTEM_CRITICAL && unpromised.as_ref().is_some_and(holds_none)
         };
+        let is_weighed = |team: &Rc<Team>| self.home_teams.iter().all(|home| home.index != team.index);
         let mut candidates = Vec::new();
         for pod in self.node.pods() {
             let offered =
                 victims.iter().position(|victim| victim.pod().uid() == pod.uid()).map(|at| victims.remove(at));
-            let is_leaving = self.usage.is_leaving(pod);
-            let is_weighed = self.spares_own_min || pod.namespace() != own_namespace;
-            let team = (!is_leaving && is_weighed).then(|| team_of(pod.namespace())).flatten();
-            let reclaimed = ((is_leaving || team.is_some()) && may_reclaim(pod)).then(|| Victim::new(pod));
-            let Some(victim) = offered.or(reclaimed) else { continue };
-            match team {
-                Some(team) => candidates.push(Candidate::new(victim, team, self.usage)),
-                None => victims.push(victim),
+            let Some(victim) = offered.or_else(|| is_in_reach(pod).then(|| Victim::new(pod))) else { continue };
+            if self.usage.is_leaving(pod) {
+                victims.push(victim);
+                continue;
+            }
+            let Some(team) = self.usage.team_of(pod).filter(|team| team.is_readable && team.lineage().any(is_weighed))
+            else {
+                victims.extend(offered);
+                continue;
+            };
+            let mut candidate = Candidate::new(victim, team, is_weighed, holdings, self.usage);
+            candidate.consider(self.right.is_some_and(|right| right.may_take(&candidate)));
+            if candidate.is_reclaimable() || (offered.is_some() && !candidate.is_protected()) {
+                candidates.push(candidate);
             }
         }
         candidates
     }
 
     fn explained(&self, candidate: &Candidate<'a>) -> Victim<'a> {
-        let cycle = self.usage.cycle();
-        let pod = candidate.victim().pod();
-        let mut reason =
-            format!("team {} had borrowed beyond the min of {}", pod.namespace(), candidate.team().quota().title);
-        if let Some(Right { title, .. }) = self.guarantee {
-            reason += &format!(", and team {} takes back the min of {title}", cycle.pod().namespace());
-        }
-        cycle.explain_eviction(self.node, pod, &reason);
+        let reason = candidate.explain(self.right.map(|right| &*right.debtor));
+        self.usage.cycle().explain_eviction(self.node, candidate.victim().pod(), &reason);
         let mut victim = candidate.victim();
         victim.set_reluctance(victim.reluctance().saturating_add(candidate.is_innocent_member().into()));
         victim
@@ -129,7 +138,7 @@ impl<'a> Eviction<'_, 'a> {
     /// another pod, and all of the request counts.
     fn lacking(&self) -> Amounts {
         let lacking = self.lacking_of(self.request);
-        if lacking.used().next().is_some() { lacking } else { self.request.clone() }
+        if lacking.is_nothing() { self.request.clone() } else { lacking }
     }
 
     fn lacking_of(&self, request: &Amounts) -> Amounts {

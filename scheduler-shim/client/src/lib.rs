@@ -25,7 +25,7 @@ pub use self::connect::connect;
 pub use self::credentials::UNAUTHORIZED;
 pub use self::error::{ApiError, TRIES, with_retries};
 pub use self::leader::{Candidate, Election, Elector, LeaderClient, Term};
-pub use self::read::{Collection, EventStream, Listed, Offer, Pager, WatchEvent};
+pub use self::read::{Collection, EventStream, Listed, Offer, Pager, WatchEvent, collection_path, has_status_route};
 pub use self::text::into_text;
 pub use self::throttle::RateLimit;
 pub use self::version::{follow_version, read_version};

@@ -14,19 +14,28 @@ use super::inbox::{Inbox, Message};
 use crate::bad_input::BadInput;
 use crate::config::ClientConnection;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ClusterArgs {
     /// The cluster [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
     /// Place pods only on the nodes with these labels, such as pool=gpu
     #[arg(long, value_name = "SELECTOR")]
     node_selector: Option<String>,
 }
 
 impl ClusterArgs {
-    pub(super) fn kubeconfig(&self) -> Option<&Path> {
-        self.kubeconfig.as_deref()
+    pub fn of_kubeconfig(kubeconfig: &Path) -> Self {
+        Self { kubeconfig: Some(kubeconfig.into()), ..Self::default() }
+    }
+
+    /// The flag overrides the config's kubeconfig.
+    pub fn access(&self, config: &ClientConnection) -> anyhow::Result<Access> {
+        let kubeconfig = self.kubeconfig.as_deref().or(config.kubeconfig.as_deref());
+        Access::find(kubeconfig, self.context.as_deref()).context(BadInput)
     }
 
     pub fn node_selector(&self) -> anyhow::Result<Option<NodeSelector>> {
@@ -43,14 +52,12 @@ pub fn start_io_thread() -> std::io::Result<Handle> {
     Ok(handle)
 }
 
-/// `kubeconfig` is the flag, which overrides the config's.
 pub fn connect(
     runtime: &Handle,
-    kubeconfig: Option<&Path>,
+    access: Access,
     config: &ClientConnection,
     metrics: Arc<Metrics>,
 ) -> anyhow::Result<Api> {
-    let access = Access::find(kubeconfig.or(config.kubeconfig.as_deref())).context(BadInput)?;
     let rate_limit = config.qps.map(|qps| RateLimit { qps, burst: config.burst });
     let host = metrics::label(access.host());
     berth_client::connect(runtime, access, rate_limit, move |exchange| count(&metrics, &host, exchange))

@@ -1,10 +1,8 @@
 //! Reading a cluster once, with no watch.
 
-use std::path::Path;
-
 use berth_abi::{Kind, OwnedKind};
-use berth_client::{Api, ApiError, Collection, Listed, Offer};
-use serde_json::json;
+use berth_client::{Access, Api, ApiError, Collection, Listed, Offer, Verb};
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::connection;
@@ -16,14 +14,40 @@ pub struct Lister {
 }
 
 impl Lister {
-    pub fn connect(kubeconfig: &Path, config: &ClientConnection) -> anyhow::Result<Self> {
+    pub fn connect(access: Access, config: &ClientConnection) -> anyhow::Result<Self> {
         let runtime = connection::start_io_thread()?;
-        let api = connection::connect(&runtime, Some(kubeconfig), config, Default::default())?;
+        let api = connection::connect(&runtime, access, config, Default::default())?;
         Ok(Self { runtime, api })
     }
 
     pub fn kubernetes_minor(&self) -> Option<u32> {
         self.runtime.block_on(berth_client::read_version(&self.api))
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
+    pub fn wait_for<T>(&self, requests: impl Future<Output = T>) -> T {
+        self.runtime.block_on(requests)
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value, ApiError> {
+        let reply = self.wait_for(self.api.call(Verb::Get, path))?;
+        berth_objects::parse_free_form(&String::from_utf8_lossy(&reply)).map_err(ApiError::transport)
+    }
+
+    /// The objects of a kind, in one namespace unless that is empty. An object that cannot be parsed is left out.
+    pub fn objects(&self, kind: Kind, namespace: &str, field_selector: &str) -> Result<Vec<Value>, ApiError> {
+        let mut pager = Collection::new(self.api.clone(), kind.into(), None).list_some(namespace, field_selector);
+        let mut objects = Vec::new();
+        loop {
+            match self.wait_for(pager.next())? {
+                Listed::Object(json) => objects.extend(berth_objects::parse_free_form(&json).ok()),
+                Listed::EndOfPage => {}
+                Listed::End { .. } => return Ok(objects),
+            }
+        }
     }
 
     /// Appends the objects of a kind as one JSON list. It appends nothing if it fails, or the cluster lacks the kind.

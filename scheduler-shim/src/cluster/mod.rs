@@ -26,6 +26,7 @@ mod planner;
 mod pod;
 mod reader;
 mod session;
+mod statuses;
 mod watch;
 mod watches;
 mod writer;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_abi::Kind;
-use berth_client::{Api, LeaderClient, Term, identity};
+use berth_client::{Access, Api, LeaderClient, Term, identity};
 use berth_objects::NodeSelector;
 use berth_scheduler::ingest::{Change, WatchedKinds};
 use berth_scheduler::metrics::Metrics;
@@ -80,6 +80,17 @@ impl Session {
     }
 
     pub fn with_guard(mode: Mode, args: &ClusterArgs, loaded: &Loaded, has_guard: bool) -> anyhow::Result<Self> {
+        Self::with_access(mode, args, args.access(&loaded.config.client)?, loaded, has_guard)
+    }
+
+    /// For a command that has read the kubeconfig already, which a pipe allows only once.
+    pub fn with_access(
+        mode: Mode,
+        args: &ClusterArgs,
+        access: Access,
+        loaded: &Loaded,
+        has_guard: bool,
+    ) -> anyhow::Result<Self> {
         let selector = args.node_selector()?;
         // An extender runs no default plugin, so nothing in it counts the pods of other nodes.
         let watched_nodes = selector.as_ref().filter(|_| mode == Mode::Extender).map(ToString::to_string);
@@ -94,7 +105,7 @@ impl Session {
         let metrics = Arc::<Metrics>::default();
         let (inbox, messages) = Inbox::new();
         let runtime = connection::start_io_thread()?;
-        let api = connection::connect(&runtime, args.kubeconfig(), &loaded.config.client, metrics.clone())?;
+        let api = connection::connect(&runtime, access, &loaded.config.client, metrics.clone())?;
         connection::stop_on_signals(&runtime, &inbox)?;
         connection::follow_version(&runtime, &api, &inbox);
         let scheduler = loaded.installed_scheduler(mode, installation.clone(), metrics.clone())?;

@@ -18,6 +18,7 @@ use super::evictions::Evictor;
 use super::inbox::Inbox;
 use super::moves;
 use super::patches::Patches;
+use super::statuses::Statuses;
 
 /// Writes in flight other than bindings and events, which have limits of their own.
 const WRITE_SLOTS: usize = 16;
@@ -31,6 +32,7 @@ pub struct Writer {
     /// A plan may mark thousands of nodes, so those writes go one at a time, in order.
     node_edits: Arc<Semaphore>,
     patches: Arc<Patches>,
+    statuses: Arc<Statuses>,
     recorder: Recorder,
     recording: JoinHandle<()>,
 }
@@ -39,6 +41,7 @@ impl Writer {
     pub fn new(api: &Api, client: LeaderClient, inbox: Inbox, runtime: &Handle, metrics: Arc<Metrics>) -> Self {
         let (recorder, recording) = Recorder::start(api, runtime, metrics);
         Self {
+            statuses: Arc::new(Statuses::new(api.clone(), client.clone())),
             client,
             inbox,
             runtime: runtime.clone(),
@@ -93,6 +96,14 @@ impl Writer {
                 }
                 // The version keeps a late write from marking a bound pod as unschedulable.
                 self.patch(pod, json!({"metadata": {"resourceVersion": resource_version}, "status": status}));
+            }
+            Action::ObjectStatus { object, patch } => {
+                let statuses = Arc::clone(&self.statuses);
+                let inbox = self.inbox.clone();
+                self.spawn(async move {
+                    let outcome = statuses.write(&object, patch).await.map_err(|error| error.to_string());
+                    inbox.run(move |scheduler| scheduler.finish_status_write(&object, outcome));
+                });
             }
             Action::Scheduled { pod, node } => {
                 tracing::debug!(pod = pod.to_string(), node, "bound");

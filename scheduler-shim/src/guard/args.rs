@@ -1,13 +1,13 @@
 //! The guard's flags, and starting it.
 
 use std::io::Write;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use berth_client::{Election, Term, identity};
+use berth_client::{Election, Term};
 
 use super::leader::{ADDRESS_ANNOTATION, Leadership};
 use super::lookups::Lookups;
@@ -78,7 +78,7 @@ impl GuardArgs {
         let rulings = Rulings::new(session.inbox().clone(), lookups.clone(), Arc::clone(session.metrics()));
         let routes = GuardRoutes::new(Arc::clone(&tls), Arc::clone(&leadership), rulings, lookups.clone());
         let bound = server::start_guard(session, address, tls, routes)?;
-        election.annotations.insert(ADDRESS_ANNOTATION.into(), reachable(bound));
+        election.annotations.insert(ADDRESS_ANNOTATION.into(), server::reachable(bound));
 
         let probing = upkeep::probe(lookups.clone(), election.namespace.clone(), Arc::clone(&leadership));
         session.runtime().spawn(probing);
@@ -96,16 +96,5 @@ impl Guard {
     /// `None` while this replica is a standby.
     pub fn set_term(&self, term: Option<Arc<Term>>) {
         self.leadership.set_term(term);
-    }
-}
-
-/// The address at which other replicas reach a socket that is bound to this one.
-fn reachable(bound: SocketAddr) -> String {
-    if !bound.ip().is_unspecified() {
-        return bound.to_string();
-    }
-    match std::env::var("POD_IP").ok().and_then(|ip| ip.parse::<IpAddr>().ok()) {
-        Some(ip) => SocketAddr::new(ip, bound.port()).to_string(),
-        None => format!("{}:{}", identity::hostname(), bound.port()),
     }
 }

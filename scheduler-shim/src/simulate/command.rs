@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "plan")]
     max_moves: Option<usize>,
     /// Leave this much of each node's CPU and memory free when moving pods to it
-    #[arg(long, value_name = "PERCENT", requires = "plan", value_parser = clap::value_parser!(u32).range(..100))]
+    #[arg(long, value_name = "PERCENT", requires = "plan", value_parser = clap::value_parser!(u32).range(..=99))]
     headroom: Option<u32>,
     /// Move pods only between the nodes with these labels
     #[arg(long, value_name = "SELECTOR", requires = "plan")]

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use berth_abi::OwnedKind;
 
-use crate::cluster::Lister;
+use crate::cluster::{ClusterArgs, Lister};
 use crate::plugins::Loaded;
 
 pub struct LiveCluster {
@@ -17,7 +17,8 @@ pub struct LiveCluster {
 
 /// Every object that these configs read, and those that bear on new pods.
 pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<LiveCluster> {
-    let lister = Lister::connect(kubeconfig, &configs.first().context("there is no config")?.config.client)?;
+    let client = &configs.first().context("there is no config")?.config.client;
+    let lister = Lister::connect(ClusterArgs::of_kubeconfig(kubeconfig).access(client)?, client)?;
     let mut needed = BTreeSet::new();
     for loaded in configs {
         needed.extend(loaded.configuration.watched_kinds().iter().map(|(kind, _)| kind.clone()));

@@ -6,7 +6,7 @@ mod format;
 mod live;
 mod progress;
 
-pub use berth_simulator::print::nodes_table;
+pub use berth_simulator::print::{nodes_table, table};
 
 pub use self::command::{Args, main};
 pub use self::files::{exit_error, read_files};

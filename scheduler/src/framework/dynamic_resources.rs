@@ -80,9 +80,10 @@ impl<'a> DynamicResources<'a> {
                 for request in claims.describe(inventory, self.cycle.profile().reads_devices()) {
                     request.put(self.cycle.input_mut());
                 }
-                for (claim, allocation) in inventory.open_holds_in(pod.namespace()) {
+                for (claim, allocation) in inventory.open_holds() {
                     let requests = allocation.devices.results.iter().map(|result| result.request.as_str());
-                    HeldClaim::put(self.cycle.input_mut(), claim, requests);
+                    let tag = if claim.namespace == pod.namespace() { Tag::HeldClaim } else { Tag::OtherHeldClaim };
+                    HeldClaim::put(self.cycle.input_mut(), tag, &claim.namespace, &claim.name, requests);
                 }
                 ClaimsState::Found(Box::new(claims))
             }

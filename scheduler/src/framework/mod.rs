@@ -32,6 +32,7 @@ mod profile_plugin;
 mod profiles;
 mod records;
 mod reply;
+pub(crate) mod report;
 mod runner;
 pub mod score;
 mod status;

@@ -89,6 +89,11 @@ impl Profile {
         self.plugins.iter().any(|plugin| plugin.required_kinds().contains(kind))
     }
 
+    /// The kinds whose status the plugin sets.
+    pub(crate) fn kinds_written_by(&self, plugin: PluginIndex) -> &[OwnedKind] {
+        &self.spec.plugins()[plugin].declaration.writes
+    }
+
     pub(crate) fn default_preemption(&self) -> Option<PluginIndex> {
         let mut plugins = self.at(Hook::PostFilter).iter().map(|enabled| enabled.plugin);
         plugins.find(|plugin| matches!(self.plugins[*plugin].body(), Body::DefaultPreemption(_)))

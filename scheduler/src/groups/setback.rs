@@ -1,13 +1,12 @@
 //! Why an attempt did not place its group.
 
 use berth_abi::Cluster;
-use jiff::Timestamp;
 
 use super::placer::Obstacle;
 use super::planning::{Plan, Shortfall};
 use super::release;
 use super::totals::Scarcity;
-use crate::clock::Millis;
+use crate::clock::{Millis, time_of};
 use crate::framework::Status;
 use crate::holds::SavedRoom;
 use crate::pod_group::PodGroup;
@@ -47,11 +46,6 @@ pub(crate) enum Wait {
     },
 }
 
-/// To the second.
-fn time_of(time: Millis) -> Timestamp {
-    Timestamp::from_second(time.div_euclid(1000)).unwrap_or(Timestamp::MAX)
-}
-
 impl Wait {
     fn describe(&self) -> String {
         match self {
@@ -59,7 +53,12 @@ impl Wait {
             Self::Saving(room) => {
                 let nodes = room.nodes().count();
                 let [since, until] = [room.since(), room.expires_at()].map(time_of);
-                format!(" It is saving up room on {nodes} node(s), since {since} and until {until} at the latest.")
+                let start =
+                    room.known_end().map(|end| format!(" By deadlines, its earliest start is {}.", time_of(end)));
+                let start = start.unwrap_or_default();
+                format!(
+                    " It is saving up room on {nodes} node(s), since {since} and until {until} at the latest.{start}"
+                )
             }
             Self::ToSave { .. } => " Saved room has stood idle for too long, so none is saved for now.".into(),
             Self::AsBefore | Self::WithNothing => String::new(),

@@ -111,6 +111,11 @@ impl SavedRoom {
         self.until != NEVER
     }
 
+    /// When the last of the pods in the way must have ended.
+    pub fn known_end(&self) -> Option<Millis> {
+        self.has_known_end().then_some(self.until)
+    }
+
     pub fn is_for(&self, pod: PodId) -> bool {
         self.members.contains(&pod)
     }

@@ -27,7 +27,7 @@ pub(super) fn broken_by(victims: &[PotentialVictim], preemptor: Pod, env: &Envir
     for victim in victims {
         let pod = cluster.pod_at(victim.pod);
         let Some(quorum) = victim.quorum.as_ref().filter(|_| !is_leaving(&pod)) else { continue };
-        let key = (pod.namespace(), quorum.label(), quorum.name_in(pod));
+        let key = quorum.key_of(pod);
         if examined.contains(&key) {
             continue;
         }

@@ -1,41 +1,52 @@
 //! Pods that do no work once too few of them run, and that are then evicted together.
 
+use berth_abi::victim::Peers;
 use berth_abi::{Cluster, Pod};
 
 /// What a plugin has said of a victim and its peers, which are in its namespace.
 #[derive(Clone)]
 pub(super) struct Quorum {
-    /// The label whose value the peers share. `None` if they share their scheduling group.
-    label: Option<String>,
+    peers: Peers<String>,
     minimum: usize,
 }
 
 impl Quorum {
-    pub fn new(label: &str, minimum: u32) -> Self {
-        Self { label: (!label.is_empty()).then(|| label.into()), minimum: minimum as usize }
-    }
-
-    pub fn label(&self) -> Option<&str> {
-        self.label.as_deref()
+    pub fn new(peers: Peers<&str>, minimum: u32) -> Self {
+        let peers = match peers {
+            Peers::SchedulingGroup => Peers::SchedulingGroup,
+            Peers::Label(key) => Peers::Label(key.into()),
+            Peers::Gang => Peers::Gang,
+        };
+        Self { peers, minimum: minimum as usize }
     }
 
     pub fn is_met_by(&self, running: usize) -> bool {
         running >= self.minimum
     }
 
-    pub fn name_in<'a>(&self, pod: Pod<'a>) -> Option<&'a str> {
-        match &self.label {
-            Some(key) => pod.label(key),
-            None => pod.scheduling_group(),
+    /// Text that is equal for the victims of one quorum.
+    pub fn key_of(&self, victim: Pod) -> Option<String> {
+        let namespace = victim.namespace();
+        match &self.peers {
+            Peers::SchedulingGroup => Some(format!("{namespace}/{}", victim.scheduling_group()?)),
+            Peers::Label(key) => Some(format!("{namespace} {key}={}", victim.label(key)?)),
+            Peers::Gang => Some(victim.gang()?.key()),
         }
     }
 
     pub fn peers_of<'a>(&self, victim: Pod<'a>, cluster: Cluster<'a>) -> Vec<Pod<'a>> {
-        let Some(name) = self.name_in(victim) else { return Vec::new() };
-        let Some(key) = &self.label else {
-            return cluster.pods_in_scheduling_group(victim.namespace(), name).collect();
+        let namespace = victim.namespace();
+        let with_label = |key: &str, value: &str| {
+            let sets = cluster.same_label_pods_with(key, value).filter(|set| set.namespace() == namespace);
+            Vec::from_iter(sets.flat_map(|set| set.pods()))
         };
-        let sets = cluster.same_label_pods_with(key, name).filter(|set| set.namespace() == victim.namespace());
-        sets.flat_map(|set| set.pods()).collect()
+        let peers = match &self.peers {
+            Peers::SchedulingGroup => {
+                victim.scheduling_group().map(|name| cluster.pods_in_scheduling_group(namespace, name).collect())
+            }
+            Peers::Label(key) => victim.label(key).map(|value| with_label(key, value)),
+            Peers::Gang => victim.gang().map(|gang| cluster.pods_in_gang(gang).collect()),
+        };
+        peers.unwrap_or_default()
     }
 }

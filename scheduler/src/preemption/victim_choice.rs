@@ -46,9 +46,9 @@ impl Remarks {
     fn read(&mut self, output: &[u8]) {
         for record in frame::records(output).flatten() {
             if record.tag == Some(Tag::Quorum)
-                && let Some(QuorumRecord { position, minimum, label }) = QuorumRecord::decode(record)
+                && let Some(QuorumRecord { position, minimum, peers }) = QuorumRecord::decode(record)
             {
-                self.quorums.insert(position, Quorum::new(label, minimum));
+                self.quorums.insert(position, Quorum::new(peers, minimum));
             } else if record.tag == Some(Tag::VictimReason)
                 && let Some(VictimReasonRecord { position, text }) = VictimReasonRecord::decode(record)
             {

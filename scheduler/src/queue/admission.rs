@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use berth_abi::{Hook, PodId};
+use rustc_hash::FxHashMap;
 
 use super::Queue;
 use super::places::RejectedAt;
@@ -98,13 +99,30 @@ impl Queue {
     pub(super) fn refresh_standings(&mut self, env: &mut Environment) {
         for head in self.places.heads_without_standing() {
             let Some(id) = head.share else { continue };
-            let Some(NewCycle { mut cycle, .. }) = self.begin_cycle(head.pod, &[Hook::QueueShare], env) else {
-                continue;
-            };
-            // A failure has been logged, and the pod meets it again in its own attempt.
-            let share = framework::run(&mut cycle, env, enqueue::queue_share).ok().flatten();
-            self.places.set_standing(Share { id, standing: share.map_or(0, |share| share.standing) });
-            framework::end_cycle(cycle, env);
+            if let Some(standing) = self.ask_standing(head.pod, env) {
+                self.places.set_standing(Share { id, standing });
+            }
         }
+    }
+
+    /// `None` unless the pod is pending and ours.
+    fn ask_standing(&self, pod: PodId, env: &mut Environment) -> Option<i64> {
+        let NewCycle { mut cycle, .. } = self.begin_cycle(pod, &[Hook::QueueShare], env)?;
+        // A failure has been logged, and the pod meets it again in its own attempt.
+        let share = framework::run(&mut cycle, env, enqueue::queue_share).ok().flatten();
+        framework::end_cycle(cycle, env);
+        Some(share.map_or(0, |share| share.standing))
+    }
+
+    /// Every queued pod, in the order of the turns that they would get if all were active and no share's standing changed.
+    pub fn in_order(&self, env: &mut Environment) -> Vec<PodId> {
+        let mut pods = Vec::from_iter(self.places.queued());
+        pods.sort_unstable();
+        let mut standings = FxHashMap::default();
+        for queued in pods.iter().filter(|queued| queued.share.is_some()) {
+            standings.entry(queued.share).or_insert_with(|| self.ask_standing(queued.pod, env).unwrap_or(0));
+        }
+        pods.sort_by_key(|queued| (queued.sort_key.leading_part(), standings.get(&queued.share).copied().unwrap_or(0)));
+        pods.into_iter().map(|queued| queued.pod).collect()
     }
 }

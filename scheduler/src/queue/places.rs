@@ -250,6 +250,10 @@ impl Places {
         queued.pod
     }
 
+    pub fn queued(&self) -> impl Iterator<Item = QueuedPod> {
+        self.entries.values().map(|entry| entry.queued)
+    }
+
     pub fn is_active(&self, pod: PodId) -> bool {
         matches!(self.entries.get(&pod), Some(Entry { place: Place::Active, .. }))
     }

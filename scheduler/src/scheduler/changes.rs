@@ -23,6 +23,9 @@ impl Scheduler {
     /// After `Full` the scheduler goes on: the object counts as unreadable until there is room for it.
     pub fn apply(&mut self, change: Change) -> Result<(), Full> {
         let may_free_room = matches!(change, Change::Deleted { .. } | Change::Listed { .. });
+        if !matches!(change, Change::Node(_) | Change::Polled { .. }) {
+            self.reporter.note_change();
+        }
         let outcome = self.apply_or_postpone(change);
         if may_free_room {
             self.apply_postponed();
@@ -41,6 +44,7 @@ impl Scheduler {
         self.new_events |= self.env.profiles.replace(&configuration, &guard, &mut self.env.cache, &self.env.metrics)?;
         self.env.rivals.retain_schedulers(|name| self.env.profiles.serving(name).is_none());
         self.memos.clear();
+        self.reporter.start_afresh(&self.env.metrics);
         self.queue.configure(&configuration);
         self.with_rebalancer(|rebalancer, env, outbox| rebalancer.configure(&configuration, env, outbox));
         self.queue.retry_all("ConfigChange", &self.env);
@@ -98,8 +102,11 @@ impl Scheduler {
                 self.clear_unreadable(Kind::POD, pod.uid());
             }
             Change::Object { kind, key, document, devices } => {
+                let echo = self.reporter.expect_echo(kind, key, self.env.cluster());
                 let events = self.env.cache.set_object(kind, key, document, devices.as_ref())?;
-                self.new_events |= events;
+                if !echo.is_some_and(|echo| echo.is_confirmed(kind, key, self.env.cluster())) {
+                    self.new_events |= events;
+                }
                 match kind.as_kind() {
                     CLAIMS => self.guard.observe_claim(key, self.env.cache.inventory_mut()),
                     BUDGETS if !events.is_empty() => self.rebalancer.note_change(self.env.now()),
@@ -200,7 +207,10 @@ impl Scheduler {
         match kind.as_kind() {
             Kind::POD => self.delete_pod(key),
             Kind::NODE => self.remove_node(key, &format!("node {key} was deleted before the pod was bound")),
-            _ => self.new_events |= self.env.cache.remove_object(kind, key),
+            _ => {
+                self.reporter.forget(kind, key, self.env.cluster());
+                self.new_events |= self.env.cache.remove_object(kind, key);
+            }
         }
         if kind.as_kind() == CLAIMS {
             self.guard.observe_claim(key, self.env.cache.inventory_mut());

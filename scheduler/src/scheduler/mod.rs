@@ -38,6 +38,7 @@ use crate::metrics::Metrics;
 use crate::mode::{Behaviour, Mode, TimedRetries};
 use crate::moves::{Outbox, Rebalancer};
 use crate::queue::Queue;
+use crate::reports::Reporter;
 use crate::reuse::Memos;
 use crate::status::{PodStatuses, report_unreadable};
 
@@ -52,6 +53,7 @@ pub struct Scheduler {
     statuses: PodStatuses,
     guard: Guard,
     rebalancer: Rebalancer,
+    reporter: Reporter,
     /// What has happened that the queue has yet to hear of.
     new_events: EventSet,
     actions: Vec<Action>,
@@ -78,6 +80,7 @@ impl Scheduler {
             statuses: PodStatuses::default(),
             guard: Guard::default(),
             rebalancer: Rebalancer::default(),
+            reporter: Reporter::default(),
             new_events: EventSet::NONE,
             actions: Vec::new(),
             max_in_flight: usize::MAX,
@@ -95,6 +98,7 @@ impl Scheduler {
             || self.reject_expired()
             || (may_send && self.advance_binding())
             || self.report_unreadable()
+            || self.advance_reports()
             || self.admit_a_batch()
             || (may_send && self.attempt_next())
             || (may_send && self.with_rebalancer(Rebalancer::step));
@@ -111,6 +115,7 @@ impl Scheduler {
             self.binder.next_timer(self.may_send()),
             self.env.rivals.next_timer(),
             self.rebalancer.next_timer(self.may_send(), self.now()),
+            self.reporter.next_timer(&self.env),
             expiry,
             self.env.cache.inventory().awaits_selectors().then(|| self.now() + SELECTOR_POLL),
         ];
@@ -119,6 +124,7 @@ impl Scheduler {
 
     /// What the driver must do, in order.
     pub fn take_actions(&mut self) -> Vec<Action> {
+        self.reporter.count_writes(&self.actions);
         std::mem::take(&mut self.actions)
     }
 
@@ -177,6 +183,7 @@ impl Scheduler {
         self.env.unreadable.report_again();
         self.env.effects = Default::default();
         self.actions.clear();
+        self.reporter.stand_down(&self.env.metrics);
         self.guard.stand_down();
         self.follow_guard();
     }
@@ -205,6 +212,15 @@ impl Scheduler {
         let actions_before = self.actions.len();
         self.with_rebalancer(Rebalancer::advance);
         self.actions.len() > actions_before
+    }
+
+    /// Starts one status write or makes one Report call, and tells whether either was due.
+    fn advance_reports(&mut self) -> bool {
+        let Some(write) = self.reporter.pop_write(self.env.now()) else {
+            return self.reporter.step(&self.queue, &self.statuses, &mut self.env);
+        };
+        self.actions.push(write);
+        true
     }
 
     /// Tells the owner of one object that cannot be read, and tells whether there was one.
@@ -293,6 +309,7 @@ impl Scheduler {
         self.env.holds.update_gauges(metrics, self.now());
         self.env.profiles.update_gauges(metrics, self.now());
         self.rebalancer.update_gauges(&self.env);
+        self.reporter.update_gauges(metrics);
         metrics.unreadable_objects.set(self.env.unreadable.len() as i64);
     }
 

@@ -7,7 +7,7 @@ use berth_devices::WriteOutcome;
 use berth_objects::ScheduledCondition;
 
 use super::Scheduler;
-use crate::action::{Action, Ticket, WriteId};
+use crate::action::{Action, ObjectRef, Ticket, WriteId};
 use crate::binding::{Ended, Progress, Unreserved};
 use crate::failure::Failure;
 use crate::framework::{self, Cycle, PluginRequest, Profile, Request};
@@ -70,6 +70,11 @@ impl Scheduler {
     /// Takes the API server's answer to an `EvictToMove` action.
     pub fn finish_eviction(&mut self, uid: &str, outcome: Result<(), String>) {
         self.rebalancer.finish_eviction(uid, outcome, self.env.now());
+    }
+
+    /// Takes the API server's answer to an `ObjectStatus` action.
+    pub fn finish_status_write(&mut self, object: &ObjectRef, outcome: Result<(), String>) {
+        self.reporter.finish_write(object, outcome, &self.env);
     }
 
     /// A victim stays, because another of the same `Evict` action could not be evicted.

@@ -3,17 +3,22 @@
 use std::rc::Rc;
 
 use anyhow::Context;
-use berth_abi::Hook;
+use berth_abi::{Hook, PodId};
 use berth_objects::{Document, NodeRecord, PodRecord};
 use berth_snapshot::Full;
+use rustc_hash::FxHashMap;
 
 use super::Scheduler;
+use crate::action::NodeReport;
+use crate::answer::Answer;
 use crate::events::EventSet;
 use crate::explanation::Explanation;
 use crate::framework::{self, Cycle, Framework, NewCycle};
 use crate::judgement::{Verdict, judge};
 use crate::moves::{self, Manifests, Plan, Request};
 use crate::queue::Timing;
+use crate::selection::report_on_nodes;
+use crate::waiting_jobs::WaitingJob;
 
 impl Scheduler {
     /// Takes the pod from PreEnqueue to Permit, in a scheduler whose actions nobody carries out.
@@ -33,6 +38,35 @@ impl Scheduler {
             };
         }
         Some(explanation)
+    }
+
+    /// For each of these UIDs, where its pod stands in the queue; `None` if it is not there. A question about one pod
+    /// that is in no gang also gets each node's verdict.
+    pub fn answer(&mut self, uids: &[&str]) -> Vec<Option<Answer>> {
+        let jobs = WaitingJob::in_order(&self.queue, &mut self.env);
+        let members =
+            jobs.iter().enumerate().flat_map(|(position, job)| job.pods().iter().map(move |pod| (*pod, position)));
+        let positions = FxHashMap::from_iter(members);
+        let mut answers = Vec::new();
+        for uid in uids {
+            let found = self.pod_by_uid(uid).and_then(|pod| Some((pod, *positions.get(&pod)?)));
+            answers.push(found.map(|(pod, position)| {
+                let is_alone = uids.len() == 1 && self.cluster().pod_at(pod).gang().is_none();
+                let nodes = if is_alone { self.verdicts_for(pod) } else { Vec::new() };
+                Answer { nodes, ..Answer::of(pod, position, &jobs, &self.statuses, &self.env) }
+            }));
+        }
+        self.serve_requests();
+        answers
+    }
+
+    fn verdicts_for(&mut self, pod: PodId) -> Vec<NodeReport> {
+        let Some(NewCycle { mut cycle, readiness }) = self.queue.begin_cycle(pod, Hook::ALL, &mut self.env) else {
+            return Vec::new();
+        };
+        let nodes = readiness.and_then(|()| framework::run(&mut cycle, &mut self.env, report_on_nodes));
+        framework::end_cycle(cycle, &mut self.env);
+        nodes.unwrap_or_default()
     }
 
     /// Runs the hooks from PreFilter to Score for a pending pod that another scheduler has bound to `node`.

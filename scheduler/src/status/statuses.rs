@@ -30,6 +30,11 @@ impl PodStatuses {
         self.pods.remove(&pod);
     }
 
+    /// What the pod's condition says, or soon will.
+    pub fn message_of(&self, pod: PodId) -> Option<&str> {
+        self.pods.get(&pod)?.message()
+    }
+
     /// The message in the form that is reported. The pod keeps its last message if too many have lately been
     /// rewritten just for their numbers.
     pub fn message_to_report(&mut self, pod: PodId, message: &str, env: &Environment) -> String {

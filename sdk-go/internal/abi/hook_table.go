@@ -28,6 +28,7 @@ var Hooks = [...]HookSpec{
 	HookChooseVictims: {"ChooseVictims", true, true, ResultsUnused, []uint8{}, []uint32{TagVictims, TagQuorum, TagVictimReason}},
 	HookQueueShare:    {"QueueShare", true, false, ResultsUnused, []uint8{CodeSkip}, []uint32{TagShare}},
 	HookMoveCost:      {"MoveCost", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable}, []uint32{}},
+	HookReport:        {"Report", true, false, ResultsUnused, []uint8{}, []uint32{TagObjectStatus, TagGauge}},
 }
 
 var CodeNames = [...]string{
@@ -81,4 +82,10 @@ var TagNames = [...]string{
 	TagUnreadKind:      "UnreadKind",
 	TagIgnoredEvent:    "IgnoredEvent",
 	TagCountsPods:      "CountsPods",
+	TagOtherHeldClaim:  "OtherHeldClaim",
+	TagSubject:         "Subject",
+	TagSchedulerName:   "SchedulerName",
+	TagWaitingJob:      "WaitingJob",
+	TagObjectStatus:    "ObjectStatus",
+	TagGauge:           "Gauge",
 }

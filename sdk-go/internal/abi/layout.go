@@ -45,6 +45,7 @@ const (
 	HookChooseVictims = 22
 	HookQueueShare    = 23
 	HookMoveCost      = 24
+	HookReport        = 25
 )
 
 const (
@@ -98,6 +99,12 @@ const (
 	TagUnreadKind      = 39
 	TagIgnoredEvent    = 40
 	TagCountsPods      = 41
+	TagOtherHeldClaim  = 42
+	TagSubject         = 43
+	TagSchedulerName   = 44
+	TagWaitingJob      = 45
+	TagObjectStatus    = 46
+	TagGauge           = 47
 )
 
 const (
@@ -277,9 +284,10 @@ const (
 )
 
 const (
-	KindMapsSize       = 8
+	KindMapsSize       = 16
 	KindMapsObjects    = 0
 	KindMapsNamespaces = 4
+	KindMapsRevision   = 8
 )
 
 const (

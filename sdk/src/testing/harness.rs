@@ -12,6 +12,7 @@ use super::group::{self, FormedGroup};
 use super::host::{Host, Question, Request};
 use super::pod_cycle::PodCycle;
 use super::preemption::{self, DryRun};
+use super::report::Round;
 use super::reuse::Promise;
 use super::schedule::{self, Outcome};
 use super::{phases, queue};
@@ -214,6 +215,11 @@ impl<P: Plugin> Harness<P> {
         let mut cycle = self.begin(pod);
         let reply = self.host.ask_plainly(&mut cycle, Hook::MoveCost).accepted()?.reply;
         Ok(reply.values[0].try_into().unwrap_or_default())
+    }
+
+    /// Runs one round of [`Plugin::report`], for profiles with these names, and with no job waiting.
+    pub fn report(&mut self, scheduler_names: &[&str]) -> Round {
+        unless_failed(Hook::Report, Round::run(&mut self.host, P::WRITES, scheduler_names))
     }
 
     /// What the plugin has asked of the host since the last time, each as a record's name and its fields, such as

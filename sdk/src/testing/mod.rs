@@ -47,6 +47,7 @@ mod pod_cycle;
 mod preemption;
 mod queue;
 mod reply;
+mod report;
 mod reuse;
 mod schedule;
 #[cfg(test)]
@@ -59,4 +60,5 @@ pub use self::attempt::Attempt;
 pub use self::group::FormedGroup;
 pub use self::harness::Harness;
 pub use self::host::NOTE_AUTHOR;
+pub use self::report::Round;
 pub use self::schedule::Outcome;

@@ -16,11 +16,12 @@ fn check(section: &[u8]) {
     let needs = Needs {
         abilities: &[],
         optional_reads: &Vec::from_iter(declaration.optional_reads.iter().map(OwnedKind::as_kind)),
+        writes: &Vec::from_iter(declaration.writes.iter().map(OwnedKind::as_kind)),
         evict_any_priority: declaration.evicts_any_priority,
         pod_document: !declaration.omits_pod_document,
         devices: declaration.reads_devices,
     };
-    let (bytes, len) = encode::<{ 40 << 10 }>(declaration.hooks, declaration.events, &reads, needs);
+    let (bytes, len) = encode::<{ 80 << 10 }>(declaration.hooks, declaration.events, &reads, needs);
     assert_eq!(Declaration::parse(&bytes[..len]), Ok(declaration));
 }
 

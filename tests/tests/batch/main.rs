@@ -15,6 +15,7 @@ use berth_tests::{Value, config, dist, json, precompile, repository};
 /// The simulation's limits, in seconds. They are short, so that they are often reached.
 const MAX_SAVING: i64 = 600;
 const RELEASE_AFTER: i64 = 120;
+const MIN_RUNTIME: i64 = 90;
 
 /// `count` seeds and those that have found a fault, unless `BERTH_SEED` gives the first and the variable a number.
 fn seeds(variable: &str, count: u64, hard: &[u64]) -> Vec<u64> {
@@ -32,6 +33,13 @@ fn report(name: &str, fault: &str) -> String {
     fs::create_dir_all(&directory).unwrap();
     fs::write(directory.join(name), fault).unwrap();
     format!("{name}: {}", fault.lines().next().unwrap())
+}
+
+/// As [`all_plugins`], for the clusters that have a tree of teams, protected pods and a least running time.
+fn all_plugins_for_trees() -> Value {
+    let mut config = all_plugins();
+    config["profiles"][0]["pluginConfig"][1]["args"]["guestConfig"] = json!({"minRuntimeSeconds": MIN_RUNTIME});
+    config
 }
 
 /// Every shipped plugin, compiled.

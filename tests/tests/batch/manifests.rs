@@ -3,7 +3,7 @@
 use berth_tests::objects::{self, set};
 use berth_tests::{Value, devices, json};
 
-use crate::model::{Bounds, CPU, Cluster, Node, Pod, RESOURCES, Topology, Wish, Workload};
+use crate::model::{Bounds, CPU, Cluster, Node, Pod, Quota, RESOURCES, Topology, Wish, Workload};
 
 pub fn node_name(node: usize) -> String {
     format!("n{node}")
@@ -61,21 +61,30 @@ pub fn infrastructure(cluster: &Cluster) -> Vec<Value> {
         objects.extend([node(position, its), devices::slice(&node_name(position), listed.collect())]);
     }
     for (team, quota) in cluster.quotas.iter().enumerate() {
-        objects.extend(quota.map(|quota| {
-            json!({
-                "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "ElasticQuota",
-                "metadata": {"name": "share", "namespace": namespace(team)},
-                "spec": {"min": bounds(quota.min), "max": bounds(quota.max)},
-            })
-        }));
+        objects.extend(quota.iter().flat_map(|quota| objects_of_team(team, quota, cluster)));
     }
     objects
+}
+
+/// Queues for a department and its teams, and otherwise an ElasticQuota.
+fn objects_of_team(team: usize, quota: &Quota, cluster: &Cluster) -> Vec<Value> {
+    let name = namespace(team);
+    if quota.parent.is_none() && !cluster.is_department(team) {
+        return vec![json!({
+            "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "ElasticQuota",
+            "metadata": {"name": "share", "namespace": name, "uid": name},
+            "spec": {"min": bounds(quota.min), "max": bounds(quota.max)},
+        })];
+    }
+    let spec =
+        json!({"deserved": bounds(quota.min), "capability": bounds(quota.max), "parent": quota.parent.map(namespace)});
+    vec![set(objects::queue(&name, spec), "metadata.uid", name.as_str()), objects::namespace_in_queue(&name, &name)]
 }
 
 pub fn pod_group(position: usize, workload: &Workload) -> Value {
     json!({
         "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup",
-        "metadata": {"name": workload_name(position), "namespace": namespace(workload.team)},
+        "metadata": {"name": workload_name(position), "namespace": namespace(workload.team), "uid": workload_name(position)},
         "spec": {"minMember": workload.min},
     })
 }
@@ -103,6 +112,12 @@ pub fn pod(pod: &Pod, cluster: &Cluster) -> Value {
     });
     if workload.is_gang() {
         manifest["metadata"]["labels"]["scheduling.x-k8s.io/pod-group"] = workload_name(pod.workload).into();
+    }
+    if workload.is_protected {
+        manifest["metadata"]["annotations"]["volcano.sh/preemptable"] = "false".into();
+    }
+    if pod.is_young {
+        manifest["status"]["startTime"] = "2100-01-01T00:00:00Z".into();
     }
     if workload.is_picky {
         manifest["metadata"]["labels"]["picky"] = "yes".into();

@@ -22,13 +22,14 @@ fn with_resident(rng: &mut Rng, before: &Cluster) -> Option<Cluster> {
             (0..cluster.nodes.len()).flat_map(|node| cluster.options(&pod, node).into_iter().map(move |it| (node, it)));
         let allowed = choices.filter(|(node, holds)| rules::check_placement(&pod, *node, *holds, &cluster).is_ok());
         let (node, holds) = rng.choice(Vec::from_iter(allowed))?;
-        cluster.pods.push(Pod { node: Some(node), holds, ..pod });
+        let is_young = cluster.has_tree() && rng.u8(..8) == 0;
+        cluster.pods.push(Pod { node: Some(node), holds, is_young, ..pod });
     }
     Some(cluster)
 }
 
-fn generate(rng: &mut Rng) -> (Cluster, Applicant) {
-    let mut cluster = generate::empty_cluster(rng);
+fn generate(rng: &mut Rng, empty: generate::Start) -> (Cluster, Applicant) {
+    let mut cluster = empty(rng);
     for _ in 0..rng.usize(4..30) {
         cluster = with_resident(rng, &cluster).unwrap_or(cluster);
     }
@@ -115,8 +116,8 @@ fn check_placed(decision: &Decision, applicant: &Applicant, before: &Cluster) ->
         cluster = cluster.with_placed(pod.id, pod.node.unwrap(), pod.holds);
     }
     let workload = &before.workloads[applicant.workload];
-    let is_owed = can_be_placed(applicant, Means::OwedIdleRoom, &before.without(&decision.victims));
-    rules::check_victims(workload, is_owed, &decision.victims, before)?;
+    let debtor = debtor_in_idle_room(applicant, &before.without(&decision.victims));
+    rules::check_victims(workload, debtor, &decision.victims, before)?;
     rules::check_none_in_vain(applicant, &decision.victims, before)
 }
 
@@ -152,16 +153,25 @@ fn judge(decision: &Decision, applicant: &Applicant, cluster: &Cluster, counts: 
 
 #[test]
 fn no_guarantee_is_broken_no_max_passed_and_no_eviction_in_vain() {
+    check("cluster", &crate::all_plugins(), generate::empty_cluster, crate::seeds("BERTH_CLUSTERS", 300, &[700_417]));
+}
+
+#[test]
+fn nor_in_a_tree_with_protected_and_young_pods() {
+    check("tree", &crate::all_plugins_for_trees(), generate::empty_tree, crate::seeds("BERTH_CLUSTERS", 200, &[]));
+}
+
+fn check(name: &str, config: &Value, empty: generate::Start, seeds: Vec<u64>) {
     let directory = TempDir::new().unwrap();
-    fs::write(directory.path().join("config.json"), crate::all_plugins().to_string()).unwrap();
+    fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
     let mut counts = Counts::default();
     let mut faults = Vec::new();
-    for seed in crate::seeds("BERTH_CLUSTERS", 300, &[700_417]) {
-        let (cluster, applicant) = generate(&mut Rng::with_seed(seed));
+    for seed in seeds {
+        let (cluster, applicant) = generate(&mut Rng::with_seed(seed), empty);
         let decision = decide(&cluster, &directory);
         if let Err(fault) = judge(&decision, &applicant, &cluster, &mut counts) {
             let fault = format!("{fault}\n{decision:?}\n{}\n{}", cluster.describe(), list_of(&cluster));
-            faults.push(crate::report(&format!("cluster-{seed}"), &fault));
+            faults.push(crate::report(&format!("{name}-{seed}"), &fault));
         }
     }
     println!("{counts:?}");

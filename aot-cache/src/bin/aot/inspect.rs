@@ -30,6 +30,7 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
         };
         let reads =
             declaration.reads.iter().map(|read| format!("{} {} ({})", read.api_version, read.kind, read.resource));
+        let writes = declaration.writes.iter().map(|kind| format!("{} {} (status)", kind.api_version, kind.kind));
         let events = declaration.events;
         let cached = cache.best(module.digest()).map(|artifact| format!("compiled for {}", artifact.header().cpu));
         writeln!(out, "{}", printable_path(path))?;
@@ -39,6 +40,7 @@ pub fn run(args: &Args, cache: &Cache) -> anyhow::Result<()> {
             ("ABI", abi),
             ("hooks", list(declaration.hooks.iter())),
             ("reads", list(reads)),
+            ("writes", list(writes)),
             ("events", if events.is_all() { "all".into() } else { list(events.iter_names().map(|(name, _)| name)) }),
             ("grants", list(declaration.evicts_any_priority.then_some(EVICT_ANY_PRIORITY).into_iter())),
             ("cache", cached.unwrap_or_else(|| "not compiled".into())),

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use http::{HeaderValue, header};
 use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig};
 use rustls::pki_types::CertificateDer;
@@ -39,9 +39,10 @@ pub struct Access {
 impl Access {
     /// Uses the kubeconfig that is `named`, or else `$KUBECONFIG`, or else `~/.kube/config`. The pod's service account
     /// may belong to another cluster, so it is used only if there is no kubeconfig, and never in place of a bad one.
-    pub fn find(named: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn find(named: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
         match KubeconfigFiles::find(named)? {
-            Some(files) => Self::from_kubeconfig(&files, None),
+            Some(files) => Self::from_kubeconfig(&files, context),
+            None if context.is_some() => bail!("--context needs a kubeconfig, and there is none"),
             None => Self::from_service_account().context(
                 "no cluster found; pass --kubeconfig: there is no $KUBECONFIG, ~/.kube/config or service account",
             ),
@@ -73,6 +74,11 @@ impl Access {
     /// The API server's host and port.
     pub fn host(&self) -> &str {
         self.config.cluster_url.authority().map_or("", |authority| authority.as_str())
+    }
+
+    /// That of the context, or of the service account.
+    pub fn namespace(&self) -> &str {
+        &self.config.default_namespace
     }
 
     pub(crate) fn proxy_host(&self) -> Option<&str> {
@@ -130,6 +136,9 @@ fn config_of(kubeconfig: &Kubeconfig, context_name: &str) -> anyhow::Result<kube
     let cluster = ExecAuthCluster::try_from(cluster)?;
     let server = cluster.server.as_deref().context("its cluster has no server")?;
     let mut config = kube::Config::new(server.parse().context("its server is not a URL")?);
+    if let Some(namespace) = context.namespace.clone().filter(|namespace| !namespace.is_empty()) {
+        config.default_namespace = namespace;
+    }
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.tls_server_name = cluster.tls_server_name.clone();
     if let Some(pem) = &cluster.certificate_authority_data {

@@ -38,6 +38,12 @@ impl Collection {
         Pager::new(self.api.clone(), self.path(&[("limit", OBJECTS_PER_PAGE)]))
     }
 
+    /// As [`list`](Self::list), in one namespace unless that is empty, and by a field selector unless that is.
+    pub fn list_some(&self, namespace: &str, field_selector: &str) -> Pager {
+        let parameters = [("limit", OBJECTS_PER_PAGE), ("fieldSelector", field_selector)];
+        Pager::new(self.api.clone(), self.path_in(namespace, &parameters))
+    }
+
     /// The changes since `version`. As in client-go, a watch is outside the rate limit.
     pub async fn watch(&self, version: &str) -> Result<EventStream, ApiError> {
         let seconds = fastrand::u32(300..600).to_string();
@@ -64,11 +70,15 @@ impl Collection {
     }
 
     fn path(&self, parameters: &[(&str, &str)]) -> String {
+        self.path_in("", parameters)
+    }
+
+    fn path_in(&self, namespace: &str, parameters: &[(&str, &str)]) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(parameters);
         if let Some(selector) = &self.label_selector {
             query.append_pair("labelSelector", selector);
         }
-        format!("{}/{}?{}", discovery::group_path(&self.kind), self.kind.resource, query.finish())
+        format!("{}?{}", discovery::collection_path(&self.kind, namespace), query.finish())
     }
 }

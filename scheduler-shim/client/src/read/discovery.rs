@@ -4,6 +4,7 @@ use berth_abi::OwnedKind;
 use serde::Deserialize;
 
 use crate::api::Api;
+use crate::error::ApiError;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Offer {
@@ -25,9 +26,21 @@ struct Resource {
     verbs: Vec<String>,
 }
 
-pub fn group_path(kind: &OwnedKind) -> String {
+fn group_path(kind: &OwnedKind) -> String {
     let root = if kind.group().is_empty() { "api" } else { "apis" };
     format!("/{root}/{}", kind.api_version)
+}
+
+/// Where the kind's objects are: in one namespace, or if that is empty in all or none.
+pub fn collection_path(kind: &OwnedKind, namespace: &str) -> String {
+    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    format!("{}{scope}/{}", group_path(kind), kind.resource)
+}
+
+/// Whether the kind's status is written through a route of its own.
+pub async fn has_status_route(api: &Api, kind: &OwnedKind) -> Result<bool, ApiError> {
+    let list: ResourceList = api.get_unthrottled(&group_path(kind)).await?;
+    Ok(list.resources.iter().any(|resource| resource.name.strip_suffix("/status") == Some(&kind.resource)))
 }
 
 pub async fn offer(api: &Api, kind: &OwnedKind) -> Offer {

@@ -8,6 +8,6 @@ mod page;
 mod pager;
 
 pub use self::collection::Collection;
-pub use self::discovery::Offer;
+pub use self::discovery::{Offer, collection_path, has_status_route};
 pub use self::events::{EventStream, WatchEvent};
 pub use self::pager::{Listed, Pager};

@@ -191,11 +191,9 @@ impl Inventory {
         self.edit(key, |entry| entry.hold(allocation));
     }
 
-    /// The names and allocations of a namespace's held claims whose specs do not tell what they get.
-    pub fn open_holds_in(&self, namespace: &str) -> impl Iterator<Item = (&str, &Arc<Allocation>)> {
-        let keys =
-            self.open_holds.range(ClaimKey::new(namespace, "")..).take_while(move |key| key.namespace == namespace);
-        keys.filter_map(|key| Some((key.name.as_str(), self.entry(key)?.allocation()?)))
+    /// The keys and allocations of the held claims whose specs do not tell what they get.
+    pub fn open_holds(&self) -> impl Iterator<Item = (&ClaimKey, &Arc<Allocation>)> {
+        self.open_holds.iter().filter_map(|key| Some((key, self.entry(key)?.allocation()?)))
     }
 
     pub fn let_go(&mut self, key: &ClaimKey) {

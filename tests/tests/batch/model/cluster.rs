@@ -39,6 +39,8 @@ pub struct Node {
 pub struct Quota {
     pub min: Bounds,
     pub max: Bounds,
+    /// The department that the team is in.
+    pub parent: Option<usize>,
 }
 
 impl Quota {
@@ -85,6 +87,8 @@ pub struct Workload {
     pub topology: Topology,
     /// A rule keeps its pods out of rack 0.
     pub is_picky: bool,
+    /// Its pods may not be evicted for a quota.
+    pub is_protected: bool,
     pub succeeded: usize,
 }
 
@@ -111,12 +115,14 @@ pub struct Pod {
     /// What it has on its node. A pending pod has only its CPUs here.
     pub holds: Amounts,
     pub is_leaving: bool,
+    /// It has not had its least running time.
+    pub is_young: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
-    /// By team. A namespace may have none.
+    /// By team. A namespace may have none, and a department has no namespace.
     pub quotas: Vec<Option<Quota>>,
     pub workloads: Vec<Workload>,
     /// The pods that have not finished.
@@ -151,13 +157,53 @@ impl Cluster {
             .fold(self.nodes[node].capacity, |free, pod| minus(free, pod.holds))
     }
 
+    pub fn is_department(&self, team: usize) -> bool {
+        self.quotas.iter().flatten().any(|quota| quota.parent == Some(team))
+    }
+
+    pub fn has_tree(&self) -> bool {
+        (0..self.quotas.len()).any(|team| self.is_department(team))
+    }
+
+    /// The team and those above it, as far as they have quotas.
+    pub fn lineage(&self, team: usize) -> impl Iterator<Item = (usize, Quota)> {
+        let with_quota = |team: usize| Some((team, self.quotas[team]?));
+        std::iter::successors(with_quota(team), move |(_, quota)| with_quota(quota.parent?))
+    }
+
+    pub fn is_within(&self, team: usize, other: usize) -> bool {
+        team == other || self.lineage(team).any(|(above, _)| above == other)
+    }
+
+    /// The teams whose `min` protects a pod of `theirs` from a pod of `ours`.
+    pub fn protectors(&self, theirs: usize, ours: usize) -> impl Iterator<Item = (usize, Quota)> {
+        self.lineage(theirs).filter(move |(team, _)| !self.is_within(ours, *team))
+    }
+
     /// Pods count against `max` until they have gone.
     pub fn against_max(&self, team: usize) -> Amounts {
-        total(self.placed().filter(|pod| self.workload_of(pod).team == team))
+        total(self.placed().filter(|pod| self.is_within(self.workload_of(pod).team, team)))
     }
 
     pub fn against_min(&self, team: usize) -> Amounts {
-        total(self.running().filter(|pod| self.workload_of(pod).team == team))
+        total(self.running().filter(|pod| self.is_within(self.workload_of(pod).team, team)))
+    }
+
+    pub fn keeps_to_max(&self, team: usize, request: Amounts) -> bool {
+        self.lineage(team).all(|(team, quota)| stays_within(quota.max, self.against_max(team), request))
+    }
+
+    /// Whether the workload's team would then have more in protected pods than its `min` promises.
+    pub fn would_borrow_for_good(&self, workload: &Workload, request: Amounts) -> bool {
+        let Some(quota) = self.quotas[workload.team].filter(|_| workload.is_protected) else { return false };
+        let is_alike = |pod: &&Pod| self.workload_of(pod).team == workload.team && self.workload_of(pod).is_protected;
+        let bounds = std::array::from_fn(|resource| quota.min[resource].or((resource != CPU).then_some(0)));
+        quota.min == [None; 3] || !stays_within(bounds, total(self.placed().filter(is_alike)), request)
+    }
+
+    /// A gang is as young as its youngest member.
+    pub fn is_too_young(&self, pod: &Pod) -> bool {
+        pod.is_young || (self.workload_of(pod).is_gang() && self.running_in(pod.workload).any(|member| member.is_young))
     }
 
     /// How many more members the workload needs, to do any work.

@@ -8,6 +8,9 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
+/// A way to make a cluster with no pod.
+pub type Start = fn(&mut Rng) -> Cluster;
+
 /// Nodes and teams, with no pod. The teams' `min`s fit the cluster.
 pub fn empty_cluster(rng: &mut Rng) -> Cluster {
     let node = |rng: &mut Rng, position: usize| {
@@ -23,9 +26,32 @@ pub fn empty_cluster(rng: &mut Rng) -> Cluster {
         let min: Bounds = std::array::from_fn(|it| (rng.u8(..4) > 0).then(|| rng.i64(0..=unpromised[it] * 2 / 3)));
         let max = std::array::from_fn(|it| rng.bool().then(|| min[it].unwrap_or(0) + rng.i64(0..=capacity[it] / 2)));
         unpromised = minus(unpromised, min.map(|it| it.unwrap_or(0)));
-        quotas.push(Some(Quota { min, max }));
+        quotas.push(Some(Quota { min, max, parent: None }));
     }
     Cluster { nodes, quotas, ..Cluster::default() }
+}
+
+/// As [`empty_cluster`], with the first two teams in a department, and a third outside it.
+pub fn empty_tree(rng: &mut Rng) -> Cluster {
+    let has_three_teams = |cluster: &Cluster| cluster.quotas.len() == 4;
+    let mut cluster = std::iter::repeat_with(|| empty_cluster(rng)).find(has_three_teams).unwrap();
+    let capacity = cluster.nodes.iter().fold([0; 3], |sum, node| plus(sum, node.capacity));
+    let promised = |teams: &[Option<Quota>], it: usize| {
+        teams.iter().flatten().filter_map(|team| team.min[it]).reduce(i64::wrapping_add)
+    };
+    let min: Bounds = std::array::from_fn(|it| {
+        let spare = rng.i64(0..=capacity[it] - promised(&cluster.quotas, it).unwrap_or(0));
+        promised(&cluster.quotas[1..3], it).or(rng.bool().then_some(0)).map(|least| least + spare)
+    });
+    let max = std::array::from_fn(|it| rng.bool().then(|| min[it].unwrap_or(0) + rng.i64(0..=capacity[it] / 4)));
+    cluster.quotas.push(Some(Quota { min, max, parent: None }));
+    for (team, quota) in cluster.quotas.iter_mut().enumerate() {
+        let Some(quota) = quota else { continue };
+        quota.parent = [1, 2].contains(&team).then_some(4);
+        // A Queue cannot say that it gets no CPUs.
+        quota.max[CPU] = quota.max[CPU].filter(|max| *max > 0);
+    }
+    cluster
 }
 
 pub fn workload(rng: &mut Rng, cluster: &Cluster) -> Workload {
@@ -43,15 +69,17 @@ pub fn workload(rng: &mut Rng, cluster: &Cluster) -> Workload {
         _ => Vec::new(),
     };
     let topologies = [Topology::Anywhere, Topology::Anywhere, Topology::OneRack, Topology::Pairs, Topology::TwoRoles];
+    let namespaces = (0..cluster.quotas.len()).filter(|team| !cluster.is_department(*team)).count();
     Workload {
         // The namespace with no quota is the rarest.
-        team: if rng.u8(..8) == 0 { 0 } else { rng.usize(1..cluster.quotas.len()) },
+        team: if rng.u8(..8) == 0 { 0 } else { rng.usize(1..namespaces) },
         priority: pick(rng, &[0, 0, 10, 100]),
         cpus,
         wishes,
         min: if size > 2 && rng.u8(..4) == 0 { size - 1 } else { size },
         topology: if size > 1 { pick(rng, &topologies) } else { Topology::Anywhere },
         is_picky: rng.u8(..10) == 0,
+        is_protected: cluster.has_tree() && rng.u8(..6) == 0,
         succeeded: 0,
     }
 }
@@ -59,5 +87,5 @@ pub fn workload(rng: &mut Rng, cluster: &Cluster) -> Workload {
 /// A pending pod of the workload.
 pub fn pod(id: usize, workload: usize, rank: usize, cluster: &Cluster) -> Pod {
     let holds = [cluster.workloads[workload].cpus[rank], 0, 0];
-    Pod { id, workload, rank, node: None, holds, is_leaving: false }
+    Pod { id, workload, rank, node: None, holds, is_leaving: false, is_young: false }
 }

@@ -6,4 +6,4 @@ mod room;
 pub mod rules;
 
 pub use self::cluster::*;
-pub use self::room::{Applicant, Means, can_be_placed};
+pub use self::room::{Applicant, Means, can_be_placed, debtor_in_idle_room, possible_debtors};

@@ -1,7 +1,7 @@
 //! What must hold of each placement, and of each set of evictions. An error says which rule is broken.
 
 use super::cluster::*;
-use super::room::{Applicant, Means, can_be_placed};
+use super::room::{Applicant, Means, can_be_placed, debtor_in_idle_room};
 
 pub type Verdict = Result<(), String>;
 
@@ -15,9 +15,9 @@ pub fn check_placement(pod: &Pod, node: usize, holds: Amounts, cluster: &Cluster
     require(cluster.options(pod, node).contains(&holds), || format!("{pod:?} did not ask for {holds:?}"))?;
     require(stays_within(cluster.free_on(node).map(Some), [0; 3], holds), || format!("{pod:?} overfills node {node}"))?;
     require(cluster.allows(pod, node), || format!("{pod:?} may not go to node {node}"))?;
-    let keeps_to_max =
-        cluster.quotas[team].is_none_or(|quota| stays_within(quota.max, cluster.against_max(team), holds));
-    require(keeps_to_max, || format!("{pod:?} takes team {team} past its max, with {holds:?}"))
+    let borrows_for_good = cluster.would_borrow_for_good(cluster.workload_of(pod), holds);
+    require(!borrows_for_good, || format!("{pod:?} is protected, and borrows with {holds:?}"))?;
+    require(cluster.keeps_to_max(team, holds), || format!("{pod:?} takes team {team} past a max, with {holds:?}"))
 }
 
 /// The victims in the sets that stand or fall together: a gang that they break, or one pod.
@@ -35,36 +35,45 @@ pub fn units_of(victims: &[usize], cluster: &Cluster) -> Vec<Vec<usize>> {
     units
 }
 
-/// `is_owed` tells whether the preemptor stays within its team's `min`. The victims are running pods.
-pub fn check_victims(preemptor: &Workload, is_owed: bool, victims: &[usize], cluster: &Cluster) -> Verdict {
+/// `debtor` is the nearest team within whose `min` the preemptor stays. The victims are running pods.
+pub fn check_victims(preemptor: &Workload, debtor: Option<usize>, victims: &[usize], cluster: &Cluster) -> Verdict {
     let after = cluster.without(victims);
+    let is_reclaimed = |victim: &Pod| {
+        let team = cluster.workload_of(victim).team;
+        let is_outsider = debtor.is_some_and(|debtor| !cluster.is_within(team, debtor));
+        is_outsider && cluster.quotas[team].is_some() && !cluster.is_too_young(victim)
+    };
     for victim in victims.iter().map(|id| cluster.pod(*id)) {
         let theirs = cluster.workload_of(victim);
-        let is_reclaimed = is_owed && theirs.team != preemptor.team && cluster.quotas[theirs.team].is_some();
-        require(theirs.priority < preemptor.priority || is_reclaimed, || {
+        require(theirs.priority < preemptor.priority || is_reclaimed(victim), || {
             format!("{victim:?} is evicted with no right")
         })?;
+        let is_safe = theirs.is_protected && theirs.team != preemptor.team && cluster.quotas[theirs.team].is_some();
+        require(!is_safe, || format!("{victim:?} is protected"))?;
         require(!after.is_partial(victim.workload), || format!("the gang of {victim:?} is left below its minimum"))?;
     }
     let mut units = units_of(victims, cluster);
     units.retain(|unit| cluster.workload_of(cluster.pod(unit[0])).team != preemptor.team);
-    require(are_borrowed(&units, is_owed, cluster), || format!("{units:?} hold their teams' min"))
+    let are_borrowed = are_borrowed(&units, preemptor.team, &is_reclaimed, cluster);
+    require(are_borrowed, || format!("{units:?} hold their teams' min"))
 }
 
 /// Whether there is an order in which each unit holds something borrowed when its turn comes.
-fn are_borrowed(units: &[Vec<usize>], may_straddle: bool, cluster: &Cluster) -> bool {
+fn are_borrowed(units: &[Vec<usize>], ours: usize, may_straddle: &dyn Fn(&Pod) -> bool, cluster: &Cluster) -> bool {
     let is_borrowed = |unit: &[usize]| {
-        let team = cluster.workload_of(cluster.pod(unit[0])).team;
+        let first = cluster.pod(unit[0]);
         let holds = total(unit.iter().map(|id| cluster.pod(*id)));
-        let Some(quota) = cluster.quotas[team].filter(|quota| quota.promises_any_of(holds)) else { return true };
-        let used = cluster.against_min(team);
-        let needed = |resource: usize| if may_straddle { 1 } else { holds[resource] };
-        resources_in(holds).any(|it| quota.min[it].is_some_and(|min| used[it] - min >= needed(it)))
+        let needed = |resource: usize| if may_straddle(first) { 1 } else { holds[resource] };
+        let protectors = cluster.protectors(cluster.workload_of(first).team, ours);
+        protectors.filter(|(_, quota)| quota.promises_any_of(holds)).all(|(team, quota)| {
+            let used = cluster.against_min(team);
+            resources_in(holds).any(|it| quota.min[it].is_some_and(|min| used[it] - min >= needed(it)))
+        })
     };
     units.is_empty()
         || (0..units.len()).filter(|first| is_borrowed(&units[*first])).any(|first| {
             let rest = [&units[..first], &units[first + 1..]].concat();
-            are_borrowed(&rest, may_straddle, &cluster.without(&units[first]))
+            are_borrowed(&rest, ours, may_straddle, &cluster.without(&units[first]))
         })
 }
 
@@ -73,9 +82,13 @@ pub fn check_none_in_vain(applicant: &Applicant, victims: &[usize], cluster: &Cl
     for unit in units_of(victims, cluster) {
         let others = Vec::from_iter(victims.iter().copied().filter(|victim| !unit.contains(victim)));
         // The other victims must still be evicted by right.
-        let priority_will_do = check_victims(&cluster.workloads[applicant.workload], false, &others, cluster).is_ok();
-        let means = if priority_will_do { Means::IdleRoom } else { Means::OwedIdleRoom };
-        let fits = can_be_placed(applicant, means, &cluster.without(&others));
+        let by_right = |debtor| check_victims(&cluster.workloads[applicant.workload], debtor, &others, cluster).is_ok();
+        let rest = cluster.without(&others);
+        let fits = if by_right(None) {
+            can_be_placed(applicant, Means::IdleRoom, &rest)
+        } else {
+            debtor_in_idle_room(applicant, &rest).is_some_and(|debtor| by_right(Some(debtor)))
+        };
         require(!fits, || format!("{unit:?} are evicted in vain"))?;
     }
     Ok(())

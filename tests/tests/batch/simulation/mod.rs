@@ -32,12 +32,13 @@ use tempfile::TempDir;
 
 use self::referee::Counts;
 use self::run::Run;
+use crate::model::generate;
 
 /// Only this many failures are listed.
 const ENOUGH_FAULTS: usize = 20;
 
 /// Fails if any run breaks a rule.
-fn play(name: &str, config: &Value, seeds: Vec<u64>) -> Counts {
+fn play(name: &str, config: &Value, empty: generate::Start, seeds: Vec<u64>) -> Counts {
     let directory = TempDir::new().unwrap();
     let file = directory.path().join("config.json");
     fs::write(&file, config.to_string()).unwrap();
@@ -47,7 +48,7 @@ fn play(name: &str, config: &Value, seeds: Vec<u64>) -> Counts {
     let mut counts = Counts::default();
     let mut faults = Vec::new();
     for seed in seeds {
-        if let Err(fault) = Run::new(seed, &loaded, &mut counts).play() {
+        if let Err(fault) = Run::new(seed, empty, &loaded, &mut counts).play() {
             faults.push(crate::report(&format!("{name}-{seed}"), &fault));
         }
         if faults.len() == ENOUGH_FAULTS {
@@ -62,7 +63,14 @@ fn play(name: &str, config: &Value, seeds: Vec<u64>) -> Counts {
 #[test]
 fn the_rules_hold_at_each_step_and_the_cluster_settles() {
     let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077]);
-    let counts = play("simulation", &crate::all_plugins(), seeds);
+    let counts = play("simulation", &crate::all_plugins(), generate::empty_cluster, seeds);
+    assert!(counts.has_some_of_each(), "the runs are too easy: {counts:?}");
+}
+
+#[test]
+fn a_tree_with_protected_pods_and_a_least_running_time_settles_too() {
+    let counts =
+        play("trees", &crate::all_plugins_for_trees(), generate::empty_tree, crate::seeds("BERTH_SEEDS", 60, &[]));
     assert!(counts.has_some_of_each(), "the runs are too easy: {counts:?}");
 }
 
@@ -70,6 +78,7 @@ fn the_rules_hold_at_each_step_and_the_cluster_settles() {
 fn moves_keep_budgets_leave_no_pod_pending_and_end() {
     let args =
         json!({"consolidate": true, "makeRoom": true, "moveJobs": true, "settleSeconds": 5, "intervalSeconds": 30});
-    let counts = play("moves", &with_rebalancing(crate::all_plugins(), args), crate::seeds("BERTH_SEEDS", 40, &[]));
+    let config = with_rebalancing(crate::all_plugins(), args);
+    let counts = play("moves", &config, generate::empty_cluster, crate::seeds("BERTH_SEEDS", 40, &[]));
     assert!(counts.moves().has_some_of_each(), "the runs are too easy: {counts:?}");
 }

@@ -191,10 +191,10 @@ impl<'a> Referee<'a> {
         }
         let workload = cluster.workload_of(preemptor);
         let applicant = Applicant::of(preemptor, cluster);
-        let is_owed = may_be_owed(&applicant, &cluster.without(&victims));
+        let debtor = possible_debtors(&applicant, &cluster.without(&victims)).first().copied();
         self.counts.judged_preemptions += 1;
         self.counts.broken_gangs += rules::units_of(&victims, cluster).iter().filter(|unit| unit.len() > 1).count();
-        rules::check_victims(workload, is_owed, &victims, cluster)?;
+        rules::check_victims(workload, debtor, &victims, cluster)?;
 
         // Only a guarantee may take the room that gangs have saved, and not even that from one that is partly bound.
         let is_reclaim =
@@ -231,17 +231,4 @@ impl<'a> Referee<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether the team's `min` would cover the applicant, with some choice among its pods and their alternatives.
-fn may_be_owed(applicant: &Applicant, cluster: &Cluster) -> bool {
-    let team = cluster.workloads[applicant.workload].team;
-    let mut pods = Vec::from_iter(applicant.pods.iter().map(|id| cluster.pod(*id)));
-    pods.sort_by_key(|pod| pod.holds[CPU]);
-    let mut totals = BTreeSet::from([[0; 3]]);
-    for pod in pods.into_iter().take(applicant.needed) {
-        let options = Vec::from_iter((0..cluster.nodes.len()).flat_map(|node| cluster.options(pod, node)));
-        totals = totals.iter().flat_map(|sum| options.iter().map(|option| plus(*sum, *option))).collect();
-    }
-    cluster.quotas[team].is_some_and(|quota| totals.iter().any(|sum| quota.owes(cluster.against_min(team), *sum)))
 }

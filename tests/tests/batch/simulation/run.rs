@@ -11,6 +11,7 @@ use super::services::Services;
 use super::world::World;
 use crate::MAX_SAVING;
 use crate::manifests::number_in;
+use crate::model::generate;
 use crate::model::rules::Verdict;
 
 const STORM_EVENTS: usize = 60;
@@ -41,9 +42,9 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(seed: u64, loaded: &'a Loaded, counts: &'a mut Counts) -> Self {
+    pub fn new(seed: u64, empty: generate::Start, loaded: &'a Loaded, counts: &'a mut Counts) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut world = World::new(seed, rng.fork());
+        let mut world = World::new(seed, empty, rng.fork());
         let leader = Leader::new(loaded, &mut world);
         let bad_luck = rng.choice([0, 5, 20]).unwrap();
         let lag = rng.choice([0, 0, 30, 70]).unwrap();
@@ -154,7 +155,7 @@ impl<'a> Run<'a> {
             if next <= self.world.now {
                 return Err("a timer is due, and there is no work".into());
             }
-            self.world.now = next;
+            self.world.set_time(next);
             self.leader.scheduler.set_time(next);
         }
     }

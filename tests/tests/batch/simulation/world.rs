@@ -7,6 +7,7 @@ use berth_tests::{Value, devices, json};
 use fastrand::Rng;
 
 use super::store::{Key, Store};
+use crate::MIN_RUNTIME;
 use crate::manifests::{self, namespace, node_name, pod_name, workload_name};
 use crate::model::{Amounts, CPU, Cluster, Pod, generate};
 
@@ -43,6 +44,8 @@ pub struct World {
     rng: Rng,
     habits: Vec<Habits>,
     pod_count: usize,
+    /// When each pod of a tree has had its least running time, as its start is written: to the second.
+    grown_at: BTreeMap<usize, i64>,
     /// By time, and then in the order of their making.
     chores: BTreeMap<(i64, usize), Chore>,
     chore_count: usize,
@@ -53,9 +56,9 @@ fn timestamp(time: i64) -> String {
 }
 
 impl World {
-    pub fn new(seed: u64, mut rng: Rng) -> Self {
+    pub fn new(seed: u64, empty: generate::Start, mut rng: Rng) -> Self {
         let start = FIRST_START + (seed % 1_000_000) as i64 * BETWEEN_RUNS;
-        let cluster = generate::empty_cluster(&mut rng);
+        let cluster = empty(&mut rng);
         let mut store = Store::default();
         let class = json!({
             "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "files"},
@@ -84,8 +87,16 @@ impl World {
             rng,
             habits: Vec::new(),
             pod_count: 0,
+            grown_at: BTreeMap::new(),
             chores: BTreeMap::new(),
             chore_count: 0,
+        }
+    }
+
+    pub fn set_time(&mut self, now: i64) {
+        self.now = now;
+        for pod in &mut self.cluster.pods {
+            pod.is_young = self.grown_at.get(&pod.id).is_some_and(|time| now < *time);
         }
     }
 
@@ -204,6 +215,12 @@ impl World {
             }
             manifest["status"] = json!({"phase": "Running", "conditions": [condition]});
         });
+        if self.cluster.has_tree() {
+            let start = timestamp(self.now);
+            self.store.edit(&self.key_of("Pod", pod), |manifest| manifest["status"]["startTime"] = start.into());
+            self.grown_at.insert(pod.id, (self.now / 1000 + MIN_RUNTIME) * 1000);
+            self.set_time(self.now);
+        }
         if let Some(seconds) = self.habits[pod.workload].seconds {
             self.plan(seconds * 1000, Chore::Succeed { pod: pod.id });
         }

@@ -1,6 +1,9 @@
 //! On the real control plane, a gang runs whole or holds nothing.
 
-use berth_tests::objects::{pod, workload};
+use std::thread::sleep;
+use std::time::Duration;
+
+use berth_tests::objects::{node, pod, workload};
 use berth_tests::{Api, Value, json, wait_for, wait_until};
 
 use super::objects::*;
@@ -132,6 +135,7 @@ fn members_share_a_new_volume_at_the_first_try(site: &Site) {
 #[test]
 fn a_gang_that_is_partly_bound_goes_first_or_is_released() {
     let plane = start_plane();
+    plane.start_controllers("job");
     // This is what a new leader finds: the other team is below its `min`, and its pods are older.
     let site = Site::new(&plane.api, "failover");
     let other = site.add_team("-other");
@@ -146,7 +150,11 @@ fn a_gang_that_is_partly_bound_goes_first_or_is_released() {
     assert!(!rivals.iter().any(|rival| site.is_bound(rival)));
     run_side_by_side(
         &plane.api,
-        &[("no-room", a_gang_with_no_room_is_released), ("barred", a_refused_member_keeps_its_room)],
+        &[
+            ("no-room", a_gang_with_no_room_is_released),
+            ("barred", a_refused_member_keeps_its_room),
+            ("grown", a_job_that_grows_keeps_running),
+        ],
     );
 }
 
@@ -164,6 +172,26 @@ fn a_gang_with_no_room_is_released(site: &Site) {
     site.create(vec![pending]);
     site.wait_evicted(&residents, 2);
     assert_released(site, &residents[0]);
+}
+
+fn a_job_that_grows_keeps_running(site: &Site) {
+    site.add_nodes(1, 3);
+    let mut job =
+        workload("Job", "job", 1000, json!({"completions": 2, "parallelism": 2, "completionMode": "Indexed"}));
+    job["spec"]["template"]["metadata"]["annotations"] = json!({"berth/gang": "true"});
+    job["spec"]["template"]["spec"]["nodeSelector"] = json!({"site": site.name});
+    let job = site.api.create(&set(job, "metadata.namespace", site.name));
+    let bound = || site.api.list(&format!("/api/v1/namespaces/{}/pods?fieldSelector=spec.nodeName!%3D", site.name));
+    let first = wait_for("the members to be bound", || Some(bound()).filter(|pods| pods.len() == 2));
+
+    // A pod's creation time has whole seconds.
+    sleep(Duration::from_secs(2));
+    site.api.call("PATCH", &Api::path(&job), Some(&json!({"spec": {"completions": 4, "parallelism": 4}})));
+    sleep(Duration::from_secs(8));
+    assert_eq!(bound().len(), 2);
+    assert_eq!(site.evicted(&first), [0; 0]);
+    site.api.create(&set(node("grown-more", 1), "metadata.labels.site", site.name));
+    wait_until("the new members to be bound", || bound().len() == 4);
 }
 
 fn a_refused_member_keeps_its_room(site: &Site) {

@@ -12,5 +12,6 @@ mod rebalancing;
 mod scheduler;
 mod shadow;
 mod status;
+mod teams;
 mod upgrades;
 mod values;
