@@ -65,13 +65,15 @@ impl Ceiling {
             let is_kept = |level: &&Level| level.max.admits(&level.used.plus(before), option);
             self.bounds().skip_while(is_kept).count()
         };
+        // No eviction makes room for more than a bound itself.
+        let is_hopeless = |before: &Amounts, option: &Amounts| self.bounds().any(|it| !it.max.admits(before, option));
         let mut requests = Vec::from_iter(demand.open.iter().map(amounts_of));
         let mut total = demand.certain.clone();
         // The requests with the least choice go first.
         let nothing = Amounts::default();
         requests.sort_by_cached_key(|options| options.iter().filter(|it| bounds_passed(&nothing, it) == 0).count());
         for options in requests {
-            let least = options.iter().min_by_key(|option| bounds_passed(&total, option));
+            let least = options.iter().min_by_key(|it| (is_hopeless(&total, it), bounds_passed(&total, it)));
             total.add(least.unwrap_or(&nothing));
         }
         total

@@ -175,6 +175,12 @@ impl Quota {
         if demand.open.is_empty() || cycle.is_group_owed_room() == Some(false) {
             return;
         }
+        // Where the node settles the alternative, no limit is needed, and priority may still make room for any.
+        let is_restrained = self.limits(cycle).is_restrained;
+        let has_choice = || demand.open.iter().any(|alternatives| self.ledger.borrow().has_choice_among(alternatives));
+        if !is_restrained && !cycle.is_in_group() && !has_choice() {
+            return;
+        }
         // If nothing else is promised, only a promised alternative makes the pod owed.
         let needs_promised_alternative = is_owed && !debtor.team.promises_any_of(&demand.certain);
         let bounds = if needs_promised_alternative {
@@ -182,7 +188,7 @@ impl Quota {
         } else {
             debtor.team.terms.min.clone()
         };
-        let must_stay_owed = self.limits(cycle).is_restrained && must_stay_owed(cycle);
+        let must_stay_owed = is_restrained && must_stay_owed(cycle);
         for (class, most) in device_limits(demand, &bounds, &debtor.used, cluster) {
             if must_stay_owed {
                 cycle.limit_devices(class, most);

@@ -22,16 +22,17 @@ struct Holding {
 struct Unit {
     holds: Amounts,
     is_protected: bool,
-    latest_start: i64,
+    latest_start: Option<i64>,
 }
 
 impl Unit {
     fn of(pods: &[Pod], usage: &Usage) -> Self {
-        let start = |pod: &Pod| pod.started_at().max(pod.placed_at());
+        // A manifest that states no time gives 0.
+        let start = |pod: &Pod| pod.started_at().max(pod.placed_at()).filter(|time| *time != 0);
         Self {
             holds: usage.held_by(pods),
             is_protected: pods.iter().any(|pod| marks::is_protected(*pod)),
-            latest_start: pods.iter().filter_map(start).max().unwrap_or(0),
+            latest_start: pods.iter().filter_map(start).max(),
         }
     }
 }
@@ -128,7 +129,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// When the pod started, or the last member of its gang.
-    pub fn latest_start(&self) -> i64 {
+    pub fn latest_start(&self) -> Option<i64> {
         self.at_stake.latest_start
     }
 

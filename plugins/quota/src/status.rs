@@ -48,7 +48,7 @@ impl Reporter {
                 let Some(team) = team else { continue };
                 let census = self.censuses.get(&team.title).copied().unwrap_or_default();
                 let figures = Figures::of(team, census, &usage);
-                figures.set_gauges(kind, &usage, report);
+                figures.set_gauges(kind, report);
                 if is_ours(subject, census) {
                     figures.set_status(kind, subject, report);
                 }
@@ -95,6 +95,8 @@ struct Figures<'t> {
     /// Of CPU, memory, and what the team's terms name.
     used: Amounts,
     borrowed: Amounts,
+    min: Amounts,
+    max: Amounts,
     pending: usize,
 }
 
@@ -119,12 +121,22 @@ impl<'t> Figures<'t> {
         // The CPUs of a team whose terms name only GPUs are nobody's loan.
         let is_lent = |(resource, _): &(&str, i64)| named.named(resource).is_some() || named.iter().next().is_none();
         let borrowed = if team.is_root() { Amounts::default() } else { used.beyond(&team.terms.min) };
-        Self { team, borrowed: borrowed.iter().filter(is_lent).collect(), used, pending: census.pending }
+        let shown = |bounds: &Amounts| bounds.iter().filter(|(resource, _)| used.named(resource).is_some()).collect();
+        Self {
+            team,
+            borrowed: borrowed.iter().filter(is_lent).collect(),
+            min: shown(&team.terms.min),
+            max: shown(&real_max(team, usage)),
+            pending: census.pending,
+            used,
+        }
     }
 
     fn set_status(&self, kind: Kind, subject: Subject, report: &Report) {
         let mut status = json!({
             "borrowed": quantities(&self.borrowed),
+            "min": quantities(&self.min),
+            "max": quantities(&self.max),
             "usedSummary": summary(&self.used),
             "borrowedSummary": summary(&self.borrowed),
             "pendingPods": self.pending,
@@ -138,17 +150,16 @@ impl<'t> Figures<'t> {
         report.set_status(subject, &status);
     }
 
-    fn set_gauges(&self, kind: Kind, usage: &Usage, report: &Report) {
+    fn set_gauges(&self, kind: Kind, report: &Report) {
         let labels = [("kind", kind.kind()), ("team", self.team.name.as_str())];
         report.set_gauge("quota_pending_pods", &labels, self.pending as f64);
         report.set_gauge("quota_invalid", &labels, f64::from(u8::from(self.team.problem.is_some())));
-        let max = real_max(self.team, usage);
         for (resource, used) in self.used.iter() {
             let amounts = [
                 ("quota_used", Some(used)),
                 ("quota_borrowed", Some(self.borrowed.get(resource))),
-                ("quota_min", self.team.terms.min.named(resource)),
-                ("quota_max", max.named(resource)),
+                ("quota_min", self.min.named(resource)),
+                ("quota_max", self.max.named(resource)),
             ];
             let unit = if resource == "cpu" { 1000.0 } else { 1.0 };
             for (name, amount) in amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?))) {

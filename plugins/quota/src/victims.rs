@@ -31,7 +31,7 @@ impl Right {
     pub fn may_take(&self, candidate: &Candidate) -> bool {
         !candidate.team().is_within(&self.debtor)
             && !candidate.is_protected()
-            && candidate.latest_start() <= self.started_by
+            && candidate.latest_start().is_none_or(|start| start <= self.started_by)
             && candidate.weighed_teams().all(|team| team.terms.is_reclaimable)
     }
 

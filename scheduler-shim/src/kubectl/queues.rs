@@ -40,13 +40,14 @@ impl Team {
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
         let names = ["namespace", "name"].into_iter().filter_map(|field| text(&object["metadata"][field]));
         let (spec, status) = (&object["spec"], &object["status"]);
-        let promised = [&spec[min], &spec["guarantee"]["resource"]].into_iter().find(|amounts| amounts.is_object());
+        // The status has the bounds in effect, unless the kind's definition drops them.
+        let bounds = |fields: [&Value; 2]| fields.into_iter().find(|amounts| amounts.is_object()).cloned();
         Self {
             kind: kind.kind(),
             name: Vec::from_iter(names).join("/"),
             parent: text(&spec["parent"]),
-            min: promised.cloned().unwrap_or_default(),
-            max: spec[max].clone(),
+            min: bounds([&status["min"], &spec[min]]).unwrap_or_default(),
+            max: bounds([&status["max"], &spec[max]]).unwrap_or_default(),
             used: status[used].clone(),
             borrowed: status["borrowed"].clone(),
             pending_pods: status["pendingPods"].as_u64(),

@@ -169,9 +169,15 @@ fn check(name: &str, config: &Value, empty: generate::Start, seeds: Vec<u64>) {
     for seed in seeds {
         let (cluster, applicant) = generate(&mut Rng::with_seed(seed), empty);
         let decision = decide(&cluster, &directory);
+        let report = |finding: &str| {
+            let all = format!("{finding}\n{decision:?}\n{}\n{}", cluster.describe(), list_of(&cluster));
+            crate::report(&format!("{name}-{seed}"), &all)
+        };
+        let missed = counts.gangs_missed + counts.pods_missed;
         if let Err(fault) = judge(&decision, &applicant, &cluster, &mut counts) {
-            let fault = format!("{fault}\n{decision:?}\n{}\n{}", cluster.describe(), list_of(&cluster));
-            faults.push(crate::report(&format!("{name}-{seed}"), &fault));
+            faults.push(report(&fault));
+        } else if counts.gangs_missed + counts.pods_missed > missed {
+            println!("{}", report("priority could have made room"));
         }
     }
     println!("{counts:?}");

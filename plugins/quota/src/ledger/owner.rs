@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accounts::{Accounts, Balance, Direction, Holder, Key};
 use super::tenants::Counted;
-use crate::amounts::Amounts;
-use crate::claims::{CLAIMS, Devices};
+use crate::amounts::{Amounts, DEVICE_PREFIX};
+use crate::claims::{Alternative, CLAIMS, Devices};
 use crate::marks::POD_GROUPS;
 use crate::teams::{Directory, Team, Teams};
 
@@ -155,6 +155,12 @@ impl Ledger {
     /// What the whole cluster has, with devices by their classes alone.
     pub fn capacity(&self) -> &Amounts {
         &self.capacity
+    }
+
+    /// Whether some node has devices for more than one of the alternatives.
+    pub fn has_choice_among(&self, alternatives: &[Alternative]) -> bool {
+        let resources = Vec::from_iter(alternatives.iter().map(|it| format!("{DEVICE_PREFIX}{}", it.class)));
+        self.nodes.iter().any(|node| resources.iter().filter(|resource| node.capacity.get(resource) > 0).count() > 1)
     }
 
     /// When the cluster's newest pod was placed.

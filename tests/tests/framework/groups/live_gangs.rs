@@ -188,8 +188,7 @@ fn a_job_that_grows_keeps_running(site: &Site) {
     sleep(Duration::from_secs(2));
     site.api.call("PATCH", &Api::path(&job), Some(&json!({"spec": {"completions": 4, "parallelism": 4}})));
     sleep(Duration::from_secs(8));
-    assert_eq!(bound().len(), 2);
-    assert_eq!(site.evicted(&first), [0; 0]);
+    assert_eq!(bound(), first);
     site.api.create(&set(node("grown-more", 1), "metadata.labels.site", site.name));
     wait_until("the new members to be bound", || bound().len() == 4);
 }

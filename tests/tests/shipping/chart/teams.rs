@@ -17,39 +17,41 @@ const TEAMS: [(&str, &str, u32); 5] = [
     ("search", "product", 0),
 ];
 
-struct Site {
+struct Site<'a> {
     berth: Shim,
-    plane: ControlPlane,
+    /// It holds Berth's files.
+    _pod: Pod<'a>,
+    plane: &'a ControlPlane,
 }
 
 fn words(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
-impl Site {
+impl<'a> Site<'a> {
     /// Four nodes of four CPUs.
-    fn start() -> Self {
-        let plane = start_plane();
+    fn start(plane: &'a ControlPlane) -> Self {
         plane.start_controllers("job");
         let plugins = json!([{"name": "gang", "args": {"timeout": "60s"}}, {"name": "quota", "args": {"grants": ["EvictAnyPriority"], "timeout": "60s"}}]);
         let kinds = json!({"queues": true, "volcanoPodGroups": true, "podGroups": true, "elasticQuotas": true});
         // The API server's proxy refuses loopback addresses, so the Lease must be where kubectl-berth looks for one.
         let config = json!({"leaderElection": {"resourceNamespace": "kube-system"}, "podMaxBackoffSeconds": 1});
         install(
-            &plane,
+            plane,
             &json!({"plugins": plugins, "customResources": kinds, "config": config, "guard": {"enabled": false}}),
         );
         plane.api.wait_served("/apis/scheduling.volcano.sh/v1beta1/queues");
         plane.api.wait_served("/apis/scheduling.volcano.sh/v1beta1/podgroups");
 
         plane.api.create_all(&Vec::from_iter((0..4).map(|number| node(&format!("gpu-{number}"), 4))));
-        plane.api.create_all(&["research", "product"].map(|department| queue(department, json!({}))));
+        plane.api.create(&queue("product", json!({})));
+        plane.api.create(&queue("research", json!({"capability": {"cpu": 16}})));
         for (team, department, cpus) in TEAMS {
             plane.api.create(&queue(team, json!({"parent": department, "deserved": {"cpu": cpus}})));
             plane.api.create(&namespace_in_queue(team, team));
         }
-        let berth = Pod::new(&plane).start();
-        Self { berth, plane }
+        let pod = Pod::new(plane);
+        Self { berth: pod.start(), _pod: pod, plane }
     }
 
     /// An Indexed Job whose pods each fill a node.
@@ -116,7 +118,7 @@ fn borrow_and_take_back(site: &Site) {
     site.wait_says("get queues", "search product Open cpu=12 cpu=12 0");
     site.wait_says(
         "berth queues",
-        "product - - cpu=12 cpu=8 0 └─ ads cpu=4 - cpu=0 - 0 └─ search cpu=0 - cpu=12 cpu=12 0 research",
+        "product cpu=4 - cpu=12 cpu=8 0 └─ ads cpu=4 - cpu=0 - 0 └─ search cpu=0 - cpu=12 cpu=12 0 research",
     );
 
     // Its siblings are idle, so `vision` is owed its department's share, and the borrower's whole gang goes.
@@ -177,7 +179,8 @@ fn play_an_operator(site: &Site) {
 
 #[test]
 fn five_teams_share_a_cluster_and_kubectl_tells_how() {
-    let site = Site::start();
+    let plane = start_plane();
+    let site = Site::start(&plane);
     borrow_and_take_back(&site);
     ask_about_waiting_jobs(&site);
     ask_as_a_member(&site);
