@@ -188,7 +188,10 @@ impl Plugin for Gang {
     }
 
     fn form_group<'a>(&self, cycle: &Cycle<'a>) -> Result<Option<Group<'a>>, Status> {
-        let Some(name) = cycle.pod().gang() else { return Ok(None) };
+        let Some(name) = cycle.pod().gang() else {
+            sources::check_unmarked(cycle.pod(), cycle.cluster()).map_err(Status::unresolvable)?;
+            return Ok(None);
+        };
         if let Some(most) = self.settings.max_backoff_seconds {
             cycle.retry_after(seconds(most));
         }

@@ -8,7 +8,7 @@ use crate::amounts::{Amounts, DEVICE_PREFIX, quantity};
 use crate::claims::Alternative;
 use crate::demand::{Demand, fewest_devices, is_on_a_node};
 use crate::lineage::{Level, Lineage};
-use crate::marks::PREEMPTABLE;
+use crate::marks::{PREEMPTABLE, members_with};
 use crate::teams::Team;
 use crate::usage::Usage;
 
@@ -39,10 +39,13 @@ impl Ceiling {
     pub fn for_protected(lineage: &Lineage, pods: &[Pod], demand: &Demand, usage: &Usage) -> Self {
         let team = &lineage.own().team;
         let cluster = usage.cycle().cluster();
-        let max = if team.terms.min.iter().next().is_none() {
-            Amounts::from_iter([("pods", 0)])
+        let request = demand.most(cluster);
+        // A gang's leader may ask for nothing but CPUs, where `min` names only its workers' GPUs.
+        let request_of_gang = || usage.demand_of(&members_with(usage.cycle().pod(), cluster)).most(cluster);
+        let max = if team.promises_any_of(&request) || team.promises_any_of(&request_of_gang()) {
+            team.strict_min(&request, cluster)
         } else {
-            team.strict_min(&demand.most(cluster), cluster)
+            request.used().map(|(resource, _)| (resource, 0)).collect()
         };
         let protected = Level { team: Rc::clone(team), used: usage.protected_in(team, pods), max };
         Self { protected: Some(protected), ..Self::new(lineage) }

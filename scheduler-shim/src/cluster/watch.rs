@@ -158,7 +158,7 @@ impl Watch {
                 let group = kind.group();
                 let rule =
                     format!(r#"{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: ["list", "watch"]}}"#);
-                self.refuse(format!("{resource} cannot be read; the scheduler's ClusterRole needs the rule {rule}"))
+                self.refuse(format!("{resource} cannot be read; this account's ClusterRole needs the rule {rule}"))
                     .await
             }
             // One broken API must not hold up the pods that do not need it. No reply, 401 and 429

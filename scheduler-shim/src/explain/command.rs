@@ -64,11 +64,15 @@ impl Inquiry<'_> {
         let answer = asks_scheduler.then(|| Asker::new(&lister, &config.leader_election.namespace).ask(&[&pod]));
         match answer.map(|answers| answers.map(|mut answers| answers.pop().flatten())) {
             Some(Ok(Some(answer))) => report.take_answer(answer),
-            Some(Err(error)) if report.has_verdict() => {
+            Some(Err(error)) => {
                 tracing::warn!("the running scheduler could not be asked: {error:#}");
                 self.try_on_a_copy(&pod, access, &mut report)?;
             }
-            _ => self.try_on_a_copy(&pod, access, &mut report)?,
+            Some(Ok(None)) => {
+                tracing::warn!("Berth runs, and does not have this pod in its queue; check its schedulerName");
+                self.try_on_a_copy(&pod, access, &mut report)?;
+            }
+            None => self.try_on_a_copy(&pod, access, &mut report)?,
         }
         output.print(&report, |out| report.write_text(out))
     }
@@ -85,8 +89,8 @@ impl Inquiry<'_> {
                 report.take_explanation(explanation?, &loaded.config);
                 if self.plugins.config.is_none() {
                     tracing::warn!(
-                        "no --config was given, and the running scheduler may have other plugins and so decide \
-                         otherwise; pass the config that it runs with"
+                        "this was worked out on a copy of the cluster with the default plugins; for the scheduler's \
+                         own, pass its config with --config"
                     );
                 }
             }

@@ -69,10 +69,13 @@ impl Cli {
         let access = self.cluster.access(&config.client)?;
         let own_namespace = namespace.unwrap_or(access.namespace()).to_owned();
         let lister = Lister::connect(access, &config.client)?;
+        let asker = Asker::new(&lister, &config.leader_election.namespace);
         let Command::Jobs { all_namespaces } = self.command else {
+            if let Err(error) = asker.ask(&[]) {
+                tracing::warn!("these figures may be out of date, since Berth could not be reached: {error:#}");
+            }
             return queues::print(&lister, namespace, &own_namespace, self.output);
         };
-        let asker = Asker::new(&lister, &config.leader_election.namespace);
         jobs::print(&lister, &asker, if all_namespaces { "" } else { &own_namespace }, self.output)
     }
 }

@@ -33,6 +33,7 @@ enum Route {
 pub struct Asker<'l> {
     lister: &'l Lister,
     routes: Vec<Route>,
+    lease_namespace: &'l str,
 }
 
 fn proxy_route(config_map: &Value) -> Option<Route> {
@@ -52,17 +53,21 @@ fn direct_route(lease: &Value) -> Option<Route> {
 
 impl<'l> Asker<'l> {
     /// Only the namespace of our own Lease is searched, since whoever may write a Lease can name any address.
-    pub fn new(lister: &'l Lister, lease_namespace: &str) -> Self {
+    pub fn new(lister: &'l Lister, lease_namespace: &'l str) -> Self {
         let list = |kind, namespace| lister.objects(kind, namespace, "").unwrap_or_default();
         let mut routes = Vec::from_iter(list(CONFIG_MAPS, "kube-public").iter().filter_map(proxy_route));
         routes.extend(list(LEASES, lease_namespace).iter().filter_map(direct_route));
-        Self { lister, routes }
+        Self { lister, routes, lease_namespace }
     }
 
     /// For each pod, the answer of the installation that has it in its queue. It fails if none could be asked.
     pub fn ask(&self, pods: &[&Value]) -> anyhow::Result<Vec<Option<Answer>>> {
         let mut answers = vec![None; pods.len()];
-        let mut outcome = Err(anyhow::anyhow!("no running Berth was found"));
+        let mut outcome = Err(anyhow::anyhow!(
+            "no running Berth was found: you can read neither the chart's ConfigMap in kube-public, nor a Lease of \
+             Berth's in {}",
+            self.lease_namespace
+        ));
         for route in &self.routes {
             let asked = self.ask_by(route, pods, &mut answers);
             outcome = outcome.or(asked);
@@ -74,11 +79,13 @@ impl<'l> Asker<'l> {
     }
 
     fn ask_by(&self, route: &Route, pods: &[&Value], answers: &mut [Option<Answer>]) -> anyhow::Result<()> {
-        for (pods, answers) in pods.chunks(MAX_QUESTIONS).zip(answers.chunks_mut(MAX_QUESTIONS)) {
+        // An empty list is sent too, since the reply shows that Berth runs.
+        for start in (0..pods.len().max(1)).step_by(MAX_QUESTIONS) {
+            let pods = &pods[start..pods.len().min(start + MAX_QUESTIONS)];
             let body = serde_json::to_vec(&Vec::from_iter(pods.iter().map(|pod| Question::about(pod))))?;
             let reply = self.lister.wait_for(async { tokio::time::timeout(TIMEOUT, self.post(route, body)).await });
             let replies: Vec<Option<Reply>> = serde_json::from_slice(&reply.context("Berth did not answer in time")??)?;
-            for (answer, reply) in answers.iter_mut().zip(replies) {
+            for (answer, reply) in answers[start..].iter_mut().zip(replies) {
                 *answer = answer.take().or(reply.map(Reply::into_answer));
             }
         }

@@ -170,7 +170,7 @@ fn explain_says_why_pending_and_why_there_and_changes_nothing() {
     let warns = |command: &mut Command| {
         let output = command.output().unwrap();
         assert!(output.status.success());
-        String::from_utf8(output.stderr).unwrap().contains("the running scheduler may have other plugins")
+        String::from_utf8(output.stderr).unwrap().contains("with the default plugins")
     };
     assert!(warns(&mut explain("free")));
     assert!(!warns(explain("free").arg("--config").arg(&config_file)));

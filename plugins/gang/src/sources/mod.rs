@@ -9,12 +9,13 @@ use berth_sdk::{Cluster, GangMark, GangName, Kind, Pod, Value};
 
 pub use self::coscheduling::{COSCHEDULING, KOORDINATOR};
 pub use self::native::NATIVE;
-pub use self::owners::{JOB_SETS, JOBS, LEADER_WORKER_SETS, STATEFUL_SETS};
+pub use self::owners::{JOB_SETS, JOBS, LEADER_WORKER_SETS, STATEFUL_SETS, check_unmarked};
 pub use self::volcano::{PRIORITY_CLASSES, VOLCANO, choose_by_task, read as read_volcano};
 use crate::pod_group::PodGroup;
 
 fn document<'a>(kind: Kind, gang: GangName, cluster: Cluster<'a>) -> Result<Value<'a>, String> {
-    Ok(cluster.objects(kind).get(gang.namespace(), gang.name()).ok_or("not found")?.document())
+    let object = cluster.objects(kind).get(gang.namespace(), gang.name());
+    Ok(object.ok_or_else(|| format!("not found in {}", kind.api_version()))?.document())
 }
 
 /// The terms of the gang that `member` belongs to.

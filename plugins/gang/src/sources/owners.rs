@@ -29,6 +29,26 @@ pub fn check_annotations(member: Pod) -> Result<(), String> {
     exclusive.map_or(Ok(()), |key| Err(unsupported(&format!("the annotation {key}"))))
 }
 
+/// For a pod that has no gang. One whose mark is in the wrong place would start without the others. An error is a sentence.
+pub fn check_unmarked(pod: Pod, cluster: Cluster) -> Result<(), String> {
+    let is_marked = |kind: Kind| {
+        let owner = pod.owner().filter(|owner| owner.kind() == kind.kind());
+        let owner = owner.and_then(|owner| cluster.objects(kind).get(pod.namespace(), owner.name()));
+        owner.is_some_and(|it| it.document().path("metadata.annotations").get(GangName::ANNOTATION).as_str() == Some("true"))
+    };
+    let place = if pod.label(GangName::ANNOTATION) == Some("true") {
+        "a label"
+    } else if is_marked(JOBS) || is_marked(STATEFUL_SETS) {
+        "an annotation of the pod's owner"
+    } else {
+        return Ok(());
+    };
+    if pod.annotations().get(GangName::ANNOTATION).is_some() {
+        return Ok(());
+    }
+    Err(format!("berth/gang is {place}; put it under the annotations of the pod template"))
+}
+
 fn of_size(min_members: usize, owner: Value) -> PodGroup<'static> {
     let was_edited = owner.path("metadata.generation").as_i64() > Some(1);
     let has_lost_members = owner.path("status.failed").as_i64() > Some(0);

@@ -78,7 +78,7 @@ fn depth_of(queue: &Written, by_name: &BTreeMap<&str, &Written>) -> Result<usize
         let is_cycle = path.contains(&name);
         path.push(name);
         current = match by_name.get(name) {
-            _ if is_cycle => return Err(format!("has a cycle of parents: {}", path.join(", "))),
+            _ if is_cycle => return Err(format!("has a cycle of parents above it: {}", path.join(", "))),
             _ if path.len() > MAX_DEPTH + 1 => return Err(format!("has more than {MAX_DEPTH} queues above it")),
             Some(parent) => parent,
             None if name == ROOT => return Ok(path.len() - 2),

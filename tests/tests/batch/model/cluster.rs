@@ -198,7 +198,8 @@ impl Cluster {
         let Some(quota) = self.quotas[workload.team].filter(|_| workload.is_protected) else { return false };
         let is_alike = |pod: &&Pod| self.workload_of(pod).team == workload.team && self.workload_of(pod).is_protected;
         let bounds = std::array::from_fn(|resource| quota.min[resource].or((resource != CPU).then_some(0)));
-        quota.min == [None; 3] || !stays_within(bounds, total(self.placed().filter(is_alike)), request)
+        let is_unpromised = quota.min[CPU].is_none() && workload.wishes.is_empty();
+        is_unpromised || !stays_within(bounds, total(self.placed().filter(is_alike)), request)
     }
 
     /// A gang is as young as its youngest member.

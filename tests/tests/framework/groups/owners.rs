@@ -68,7 +68,10 @@ fn each_group_of_a_leader_worker_set_starts_whole() {
 #[test]
 fn an_annotation_that_cannot_be_followed_holds_its_pods_with_the_reason() {
     let mistyped = set(marked("Job", json!({})), "spec.template.metadata.annotations.berth/gang", "yes");
+    let job = || workload("Job", "train", 4000, json!({}));
     for (object, reason) in [
+        (set(job(), "metadata.annotations.berth/gang", "true"), "berth/gang is an annotation of the pod's owner"),
+        (set(job(), "spec.template.metadata.labels.berth/gang", "true"), "berth/gang is a label"),
         (marked("StatefulSet", json!({"replicas": 2})), "set spec.podManagementPolicy: Parallel"),
         (marked("Deployment", json!({"replicas": 2})), "has no size"),
         (mistyped, r#"berth/gang is "yes""#),

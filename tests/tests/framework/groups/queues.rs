@@ -83,6 +83,12 @@ fn a_guarantee_stays_idle_and_weight_divides_the_rest() {
 }
 
 #[test]
+fn a_protected_pod_takes_nothing_if_its_team_is_promised_none_of_it() {
+    let gpu_team = team("a", 0, json!({"deserved": {"nvidia.com/gpu": 8}}));
+    simulate(1, &[gpu_team, protected(team_pods("a", 1))]).assert_refused("a-0", "such pods cannot borrow");
+}
+
+#[test]
 fn nothing_is_reclaimed_from_a_queue_or_a_pod_that_forbids_it_or_before_the_least_running_time() {
     let taken = |config: &Value, spec: Value, pods: Vec<Value>| {
         let objects = [team("a", 0, spec), team("b", 4, json!({})), running(4, pods), team_pods("b", 2)].concat();
@@ -127,7 +133,7 @@ fn a_broken_part_of_the_tree_holds_up_only_its_own_queues() {
         team("sound", 1, json!({})),
     ];
     let reasons = [
-        ("egg", "Queue egg has a cycle of parents: egg, hen, egg"),
+        ("egg", "Queue egg has a cycle of parents above it: egg, hen, egg"),
         ("orphan", "Queue orphan is below the Queue gone, which does not exist"),
         ("poor", "Queue poor has child queues"),
         ("greedy", "the children of Queue poor are promised 3 cpu, and it has only 2"),
