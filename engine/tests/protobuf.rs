@@ -1,6 +1,6 @@
 //! Our protobuf against a real API server's.
 
-use berth_objects::protobuf::{encode_node, encode_pod};
+use berth_objects::protobuf::{decode_node, decode_pod, encode_node, encode_pod};
 use berth_tests::{Api, ControlPlane, Value, json, repository};
 
 fn varint(bytes: &mut &[u8]) -> usize {
@@ -23,13 +23,36 @@ fn served_protobuf(api: &Api, manifest: &Value) -> Vec<u8> {
     }
 }
 
+fn without_nulls(json: Value) -> Value {
+    match json {
+        Value::Object(fields) => {
+            fields.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key, without_nulls(it))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        scalar => scalar,
+    }
+}
+
+fn assert_decodes_to_the_served_json(api: &Api, manifest: &Value) {
+    let mut theirs = without_nulls(api.get(manifest));
+    theirs.as_object_mut().unwrap().retain(|key, _| key != "apiVersion" && key != "kind");
+    let ours = if manifest["kind"] == "Pod" {
+        theirs["metadata"].as_object_mut().unwrap().remove("managedFields").unwrap();
+        decode_pod(&served_protobuf(api, manifest))
+    } else {
+        decode_node(&served_protobuf(api, manifest))
+    };
+    assert_eq!(ours.unwrap().parse::<Value>().unwrap(), theirs);
+}
+
 #[test]
-fn a_rich_pod_and_node_are_encoded_byte_for_byte_as_the_api_server_does() {
+fn a_rich_pod_and_node_are_encoded_and_decoded_as_the_api_server_does() {
     let plane = ControlPlane::start();
     let api = &plane.api;
     let check = |manifest: &Value, encode: fn(&Value) -> Vec<u8>| {
         let (ours, theirs) = (encode(&api.get(manifest)), served_protobuf(api, manifest));
         assert_eq!(ours.escape_ascii().to_string(), theirs.escape_ascii().to_string());
+        assert_decodes_to_the_served_json(api, manifest);
     };
     for (name, encode) in [("node", encode_node as fn(&Value) -> _), ("pod", encode_pod)] {
         let text = std::fs::read(repository(&format!("tests/fixtures/rich-{name}.json"))).unwrap();

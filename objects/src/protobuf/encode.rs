@@ -1,11 +1,10 @@
 //! Walking an object's JSON by the schema.
 
-use jiff::Timestamp;
-use jiff::civil::{self, DateTime};
 use serde_json::Value;
 
 use super::field_set::put_field_set;
 use super::schema::{Field, Kind, SCHEMA, Shape};
+use super::time::{GO_ZERO_TIME, unix_seconds};
 use super::wire::{put_bytes, put_int, put_nested};
 
 /// Encodes a bare `core/v1` Pod, without the `k8s\0` envelope.
@@ -59,7 +58,7 @@ fn put_message(out: &mut Vec<u8>, message: usize, object: &Value) {
         let Field { number, kind, .. } = *field;
         let json = field.name.map_or(object, |name| &object[name]);
         match (field.shape, json) {
-            (Shape::Always, _) => put_value(out, number, kind, json),
+            (Shape::Always | Shape::OmitEmpty, _) => put_value(out, number, kind, json),
             (Shape::Optional, _) if kind.accepts(json) => put_value(out, number, kind, json),
             (Shape::Repeated, Value::Array(items)) => {
                 for item in items.iter().filter(|item| kind.accepts(item)) {
@@ -117,19 +116,6 @@ fn put_value(out: &mut Vec<u8>, number: u32, kind: Kind, json: &Value) {
 
 fn int32(json: &Value) -> Option<i32> {
     json.as_i64()?.try_into().ok()
-}
-
-/// 0001-01-01T00:00:00Z, which is encoded as an empty message.
-const GO_ZERO_TIME: i64 = -62_135_596_800;
-
-fn unix_seconds(json: &Value) -> Option<i64> {
-    const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
-    let text = json.as_str()?;
-    Some(match text.strip_suffix('Z') {
-        // `Timestamp` ends a day short of 9999-12-31, which is a common way to say "never".
-        Some(utc) => EPOCH.duration_until(utc.parse().ok()?).as_secs(),
-        None => text.parse::<Timestamp>().ok()?.as_second(),
-    })
 }
 
 #[cfg(test)]

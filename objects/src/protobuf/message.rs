@@ -1,12 +1,12 @@
 //! Reading and editing an encoded message by field number. Each field that is not edited keeps its bytes, so an
 //! edit needs no schema and loses nothing that a later Kubernetes has added.
 
-use super::wire::put_bytes;
+use super::wire::{self, put_bytes};
 
 /// What the API server puts before the envelope of an object.
-const MAGIC: &[u8] = b"k8s\0";
+pub const MAGIC: &[u8] = b"k8s\0";
 /// The envelope's field that holds the object.
-const ENVELOPED: u32 = 2;
+pub const ENVELOPED: u32 = 2;
 
 #[derive(Clone, Default)]
 pub struct Message {
@@ -31,28 +31,14 @@ impl Field {
 
     fn take(bytes: &mut &[u8]) -> Option<Self> {
         let whole = *bytes;
-        let tag = take_varint(bytes)?;
-        let length = match tag & 7 {
-            0 => bytes.iter().position(|byte| *byte < 0x80)? + 1,
-            1 => 8,
-            2 => take_varint(bytes)?.try_into().ok()?,
-            5 => 4,
-            _ => return None,
-        };
-        let start = whole.len() - bytes.len();
-        *bytes = bytes.get(length..)?;
-        Some(Self { number: (tag >> 3).try_into().ok()?, encoded: whole[..start + length].into(), start })
+        let wire::Field { number, value } = wire::Field::take(bytes)?;
+        let encoded = &whole[..whole.len() - bytes.len()];
+        Some(Self { number, encoded: encoded.into(), start: encoded.len() - value.len() })
     }
 
     fn value(&self) -> &[u8] {
         &self.encoded[self.start..]
     }
-}
-
-fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
-    let groups = bytes.split_off(..length)?;
-    Some(groups.iter().rev().fold(0, |value, group| value << 7 | u64::from(group & 0x7f)))
 }
 
 impl Message {
@@ -92,6 +78,11 @@ impl Message {
         self.set(number, [inner.encode()]);
         Some(())
     }
+}
+
+/// The object in a reply of the API server. `None` if the reply is not in protobuf.
+pub fn open_envelope(reply: &[u8]) -> Option<&[u8]> {
+    wire::value_of(reply.strip_prefix(MAGIC)?, ENVELOPED)
 }
 
 /// An object or a list, as the API server sends and takes it.

@@ -9,6 +9,7 @@ pub(super) static SCHEMA: LazyLock<Schema> =
 
 pub(super) struct Schema {
     pub messages: Vec<Vec<Field>>,
+    pub names: Vec<&'static str>,
     pub pod: usize,
     pub node: usize,
 }
@@ -21,9 +22,11 @@ pub(super) struct Field {
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Shape {
     Always,
+    /// Always encoded, but left out of JSON if it is an empty scalar.
+    OmitEmpty,
     Optional,
     Repeated,
     Map,
@@ -45,8 +48,8 @@ pub(super) enum Kind {
 impl Schema {
     fn parse(text: &'static str) -> Option<Self> {
         let lines = text.lines().filter(|line| !line.starts_with('#'));
-        let names = lines.clone().filter(|line| !line.starts_with(' '));
-        let index: FxHashMap<&str, usize> = names.zip(0..).collect();
+        let names = Vec::from_iter(lines.clone().filter(|line| !line.starts_with(' ')));
+        let index: FxHashMap<&str, usize> = names.iter().copied().zip(0..).collect();
 
         let mut messages = Vec::new();
         for line in lines {
@@ -57,7 +60,7 @@ impl Schema {
                 messages.push(Vec::new());
             }
         }
-        Some(Self { messages, pod: *index.get("Pod")?, node: *index.get("Node")? })
+        Some(Self { messages, names, pod: *index.get("Pod")?, node: *index.get("Node")? })
     }
 }
 
@@ -71,7 +74,8 @@ impl Field {
         };
         let (shape, kind) = words.next()?.split_at_checked(1)?;
         let shape = match shape {
-            "!" => Shape::Always,
+            "=" => Shape::Always,
+            "!" => Shape::OmitEmpty,
             "?" => Shape::Optional,
             "*" => Shape::Repeated,
             "%" => Shape::Map,

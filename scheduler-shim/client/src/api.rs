@@ -28,7 +28,7 @@ pub fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, ApiError> {
 #[derive(Clone, Copy)]
 pub enum Verb<'a> {
     Get,
-    /// The one request whose reply is not JSON.
+    /// The one request whose reply need not be JSON.
     GetProtobuf,
     Create(&'a Value),
     CreateFromJson(&'a [u8]),
@@ -162,15 +162,15 @@ impl Api {
     }
 
     pub(crate) async fn call_unthrottled(&self, verb: Verb<'_>, path: &str) -> Result<Bytes, ApiError> {
-        read(self.open(verb, path).await?).await
+        read(self.open(verb, path).await?.into_body()).await
     }
 
     pub(crate) async fn get_unthrottled<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
         parse(&self.call_unthrottled(Verb::Get, path).await?)
     }
 
-    /// Sends a request at once, and gives the body of a successful reply as soon as it begins.
-    pub(crate) async fn open(&self, verb: Verb<'_>, path: &str) -> Result<Body, ApiError> {
+    /// Sends a request at once, and gives a successful reply as soon as it begins.
+    pub(crate) async fn open(&self, verb: Verb<'_>, path: &str) -> Result<Response<Body>, ApiError> {
         let request = request(verb, path)?;
         let started = Instant::now();
         let response = self.send(request).await;
@@ -178,7 +178,7 @@ impl Api {
         (self.shared.observe)(Exchange { method: verb.method(), status, duration: started.elapsed() });
         let response = response?;
         self.note_authentication(response.status());
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await) }
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }
 
     async fn send(&self, request: Request<Body>) -> Result<Response<Body>, ApiError> {
@@ -207,9 +207,13 @@ fn request(verb: Verb, path: &str) -> Result<Request<Body>, ApiError> {
     let mut request =
         Request::builder().method(verb.method()).uri(path).header(header::CONTENT_TYPE, verb.content_type());
     if matches!(verb, Verb::GetProtobuf) {
-        request = request.header(header::ACCEPT, PROTOBUF);
+        request = request.header(header::ACCEPT, format!("{PROTOBUF}, application/json"));
     }
     request.body(verb.body().map_err(ApiError::transport)?).map_err(ApiError::transport)
+}
+
+pub(crate) fn is_protobuf(response: &Response<Body>) -> bool {
+    response.headers().get(header::CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(PROTOBUF.as_bytes()))
 }
 
 async fn refusal(response: Response<Body>) -> ApiError {

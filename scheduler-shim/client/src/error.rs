@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use berth_objects::protobuf::{open_envelope, wire};
 use berth_objects::text::printable;
 use serde_json::Value;
 
@@ -17,6 +18,14 @@ pub struct ApiError {
     retry_after: Duration,
 }
 
+fn message_of(status: &[u8]) -> Option<String> {
+    const MESSAGE: u32 = 3;
+    match open_envelope(status) {
+        Some(status) => Some(String::from_utf8_lossy(wire::value_of(status, MESSAGE)?).into()),
+        None => Some(serde_json::from_slice::<Value>(status).ok()?["message"].as_str()?.into()),
+    }
+}
+
 impl ApiError {
     /// No reply came, or none that can be read.
     pub fn transport(error: impl Into<anyhow::Error>) -> Self {
@@ -24,11 +33,10 @@ impl ApiError {
         Self { code: None, message, retry_after: Duration::ZERO }
     }
 
-    /// From a `Status` object.
+    /// From a `Status` object, in JSON or protobuf.
     pub fn status(code: u16, body: &[u8]) -> Self {
-        let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let message = match status["message"].as_str() {
-            Some(message) => printable(message, 1024),
+        let message = match message_of(body) {
+            Some(message) => printable(&message, 1024),
             None => format!("the API server answered {code}"),
         };
         Self { code: Some(code), message, retry_after: Duration::ZERO }

@@ -91,10 +91,10 @@ impl Reader {
     /// Moves `version` on with each event, until the server ends the watch.
     pub async fn watch(&self, version: &mut String) -> Result<(), ApiError> {
         let mut stream = self.collection().watch(version).await?;
-        while let Some(mut events) = stream.next_events().await? {
+        while let Some(events) = stream.next_events().await? {
             let mut changes = Changes::default();
-            let outcome = events.try_for_each(|event| {
-                *version = self.read_event(event?, &mut changes).map_err(ApiError::unreadable_event)?;
+            let outcome = events.into_iter().try_for_each(|event| {
+                *version = self.read_event(&event?, &mut changes).map_err(ApiError::unreadable_event)?;
                 Ok(())
             });
             // `version` has passed the events before a failure, so they would not come again.
@@ -105,7 +105,7 @@ impl Reader {
     }
 
     /// Adds the event's change, if it makes one, and gives the event's version.
-    fn read_event(&self, event: WatchEvent, changes: &mut Changes) -> anyhow::Result<String> {
+    fn read_event(&self, event: &WatchEvent, changes: &mut Changes) -> anyhow::Result<String> {
         let (change, json) = match event {
             WatchEvent::Applied(json) => (self.parse(json)?, json),
             WatchEvent::Deleted(json) => {

@@ -64,7 +64,7 @@ impl Watches {
     fn start(&mut self, kind: &OwnedKind, form: Form, is_expected: bool, mirror: Option<Mirror>) -> Running {
         self.last_id = self.last_id.next();
         let label_selector = if kind.as_kind() == Kind::NODE { self.node_selector.clone() } else { None };
-        let collection = Collection::new(self.api.clone(), kind.clone(), label_selector);
+        let collection = Collection::new(self.api.clone(), kind.clone(), label_selector).in_protobuf_if_known();
         let selection = Selection { collection, form, is_expected, mirror: mirror.clone() };
         let watch = Watch::new(Reader::new(self.last_id, self.inbox.clone(), selection));
         let inbox = self.inbox.clone();

@@ -101,7 +101,7 @@ fn what_others_wrote_outlasts_each_write_and_its_undoing() {
     let _shim = Shim::start("run", &proxy.kubeconfig, &set(config(), "leaderElection", short_lease()));
 
     in_volumes_and_a_pod(api);
-    assert_only_changed(api, &lease, &["/spec"]);
+    assert_only_changed(api, &lease, &["/spec", "/metadata/annotations/berth~1address"]);
     in_a_claim_that_is_given_back(api, &proxy);
     in_a_claim_that_another_scheduler_allocated(api, &proxy);
 }

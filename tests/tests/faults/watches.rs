@@ -1,7 +1,7 @@
 //! Faults in lists and watches.
 
-use berth_tests::objects::{node, pod};
-use berth_tests::{Api, ControlPlane, Shim, json, wait_until};
+use berth_tests::objects::{node, pod, set};
+use berth_tests::{Api, ControlPlane, Shim, dist, json, wait_until};
 
 use crate::proxy::{ALWAYS, BINDS, Fault, POD_EVENTS, Proxy, RETRY_AFTER_SECONDS};
 use crate::{assert_settles, cached, clear, config, nodes, pod_on, pods, spawn, wait_cached};
@@ -11,9 +11,46 @@ const POD_PAGES: &str = "GET /api/v1/pods? limit=";
 const NODE_PAGES: &str = "GET /api/v1/nodes? limit=";
 
 #[test]
-fn refused_lists_and_broken_or_expired_watches_lose_nothing() {
+fn refused_lists_and_broken_or_expired_watches_lose_nothing_in_protobuf() {
+    let plane = ControlPlane::start();
+    assert_faults_lose_nothing(&plane.api, &Proxy::start(&plane));
+}
+
+#[test]
+fn refused_lists_and_broken_or_expired_watches_lose_nothing_in_json() {
+    let plane = ControlPlane::start();
+    let proxy = Proxy::start(&plane);
+    proxy.insist_on_json();
+    assert_faults_lose_nothing(&plane.api, &proxy);
+}
+
+/// The proxy plays a later API server: it gives the field `hostname`, number 16, the number 99.
+#[test]
+fn a_protobuf_field_that_is_unknown_is_read_from_json() {
+    const WARNING: &str = "field 99 of PodSpec is unknown";
     let plane = ControlPlane::start();
     let (api, proxy) = (&plane.api, &Proxy::start(&plane));
+    proxy.rewrite_bytes(b"\x82\x01\x05later", b"\x9a\x06\x05later");
+    api.create_all(&[node("early", 4), node("later", 4)]);
+    let rules = json!({"filter": [{"expression": "node.metadata.name == pod.spec.hostname"}]});
+    let config = berth_tests::config(&[("rules", &dist("plugins/rules.wasm"), json!({"guestConfig": rules}))]);
+    let config = set(config, "leaderElection.leaderElect", false);
+    let pod_for = |name: &str, node: &str| api.create(&set(pod(name, 100), "spec.hostname", node));
+
+    let watching = Shim::start("run", &proxy.kubeconfig, &config);
+    assert_eq!(api.wait_bound(&pod_for("known", "early")), "early");
+    assert!(!watching.log().contains(WARNING));
+    assert_eq!(api.wait_bound(&pod_for("watched", "later")), "later");
+    assert_eq!(watching.log().matches(WARNING).count(), 1);
+    drop(watching);
+
+    let listed = pod_for("listed", "later");
+    let listing = Shim::start("run", &proxy.kubeconfig, &config);
+    assert_eq!(api.wait_bound(&listed), "later");
+    assert_eq!(listing.log().matches(WARNING).count(), 1);
+}
+
+fn assert_faults_lose_nothing(api: &Api, proxy: &Proxy) {
     let shim = &refused_lists_are_retried(api, proxy);
     for part in [a_broken_watch_resumes, a_new_list_shows_what_is_gone, half_a_list_places_nothing] {
         clear(api, shim);

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use berth_abi::OwnedKind;
-use kube::client::Body;
 
 use super::discovery::{self, Offer};
 use super::events::EventStream;
 use super::pager::Pager;
-use crate::api::{Api, Verb};
+use super::reply::Reply;
+use super::transcoder::Transcoder;
+use crate::api::Api;
 use crate::error::ApiError;
 
 const OBJECTS_PER_PAGE: &str = "500";
@@ -18,11 +19,17 @@ pub struct Collection {
     api: Api,
     kind: Arc<OwnedKind>,
     label_selector: Option<String>,
+    transcoder: Option<Transcoder>,
 }
 
 impl Collection {
     pub fn new(api: Api, kind: OwnedKind, label_selector: Option<String>) -> Self {
-        Self { api, kind: Arc::new(kind), label_selector }
+        Self { api, kind: Arc::new(kind), label_selector, transcoder: None }
+    }
+
+    /// For a reader that tries again: a list or a watch fails once if the API server's protobuf has an unknown field.
+    pub fn in_protobuf_if_known(self) -> Self {
+        Self { transcoder: Transcoder::for_kind(self.kind.as_kind()), ..self }
     }
 
     pub fn kind(&self) -> &Arc<OwnedKind> {
@@ -35,13 +42,13 @@ impl Collection {
 
     /// Nothing is sent until the pager is asked for an object.
     pub fn list(&self) -> Pager {
-        Pager::new(self.api.clone(), self.path(&[("limit", OBJECTS_PER_PAGE)]))
+        Pager::new(self.api.clone(), self.path(&[("limit", OBJECTS_PER_PAGE)]), self.transcoder.clone())
     }
 
     /// As [`list`](Self::list), in one namespace unless that is empty, and by a field selector unless that is.
     pub fn list_some(&self, namespace: &str, field_selector: &str) -> Pager {
         let parameters = [("limit", OBJECTS_PER_PAGE), ("fieldSelector", field_selector)];
-        Pager::new(self.api.clone(), self.path_in(namespace, &parameters))
+        Pager::new(self.api.clone(), self.path_in(namespace, &parameters), self.transcoder.clone())
     }
 
     /// The changes since `version`. As in client-go, a watch is outside the rate limit.
@@ -65,8 +72,8 @@ impl Collection {
         discovery::offer(&self.api, &self.kind).await
     }
 
-    async fn open(&self, parameters: &[(&str, &str)]) -> Result<Body, ApiError> {
-        self.api.open(Verb::Get, &self.path(parameters)).await
+    async fn open(&self, parameters: &[(&str, &str)]) -> Result<Reply, ApiError> {
+        Reply::open(&self.api, &self.path(parameters), self.transcoder.as_ref()).await
     }
 
     fn path(&self, parameters: &[(&str, &str)]) -> String {

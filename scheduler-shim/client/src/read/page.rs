@@ -1,4 +1,4 @@
-//! Taking a page of a list apart as it arrives. The API server limits a page by its number of
+//! Taking a page of a list in JSON apart as it arrives. The API server limits a page by its number of
 //! objects alone, so a whole page can be hundreds of megabytes.
 
 use anyhow::{Context, ensure};
@@ -22,7 +22,7 @@ pub struct PageMetadata {
 
 /// Splits a page into its items. It follows only brackets and strings, and does not check the JSON of an item.
 #[derive(Default)]
-pub struct Page {
+pub struct JsonPage {
     /// The page so far, with nothing in its array.
     envelope: Vec<u8>,
     /// The item so far.
@@ -33,7 +33,7 @@ pub struct Page {
     is_escaped: bool,
 }
 
-impl Page {
+impl JsonPage {
     /// Consumes `data` up to the end of the next item, and gives the item. If no item ends in `data`, all is consumed.
     pub fn next_item(&mut self, data: &mut &[u8]) -> Option<Vec<u8>> {
         while let Some((&byte, rest)) = data.split_first() {
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     fn split(text: &str, frame_bytes: usize) -> (Vec<String>, anyhow::Result<PageMetadata>) {
-        let mut page = Page::default();
+        let mut page = JsonPage::default();
         let mut items = Vec::new();
         for mut frame in text.as_bytes().chunks(frame_bytes) {
             while let Some(item) = page.next_item(&mut frame) {

@@ -2,11 +2,12 @@
 
 use anyhow::anyhow;
 use bytes::{Buf, Bytes};
-use kube::client::Body;
 
-use super::body::next_data;
-use super::page::Page;
-use crate::api::{Api, MAX_OBJECT_BYTES, Verb};
+use super::page::{JsonPage, PageMetadata};
+use super::protobuf_page::ProtobufPage;
+use super::reply::Reply;
+use super::transcoder::Transcoder;
+use crate::api::{Api, MAX_OBJECT_BYTES};
 use crate::error::ApiError;
 use crate::text::into_text;
 
@@ -25,21 +26,50 @@ pub struct Pager {
     api: Api,
     /// With a query, to which the token is added.
     path: String,
+    transcoder: Option<Transcoder>,
     /// Names the page to ask for next. It is empty for the first page.
     continue_token: String,
     open_page: Option<OpenPage>,
 }
 
 struct OpenPage {
-    body: Body,
+    reply: Reply,
     /// Has arrived, and has yet to be given to `page`.
     unread: Bytes,
     page: Page,
 }
 
+enum Page {
+    Json(JsonPage),
+    Protobuf(ProtobufPage),
+}
+
+impl Page {
+    fn next_item(&mut self, data: &mut &[u8]) -> Result<Option<String>, ApiError> {
+        match self {
+            Self::Json(page) => Ok(page.next_item(data).map(into_text)),
+            Self::Protobuf(page) => page.next_item(data),
+        }
+    }
+
+    fn held_bytes(&self) -> usize {
+        match self {
+            Self::Json(page) => page.held_bytes(),
+            Self::Protobuf(page) => page.held_bytes(),
+        }
+    }
+
+    fn finish(self) -> anyhow::Result<PageMetadata> {
+        match self {
+            Self::Json(page) => page.finish(),
+            Self::Protobuf(page) => page.finish(),
+        }
+    }
+}
+
 impl Pager {
-    pub(super) fn new(api: Api, path: String) -> Self {
-        Self { api, path, continue_token: String::new(), open_page: None }
+    pub(super) fn new(api: Api, path: String, transcoder: Option<Transcoder>) -> Self {
+        Self { api, path, transcoder, continue_token: String::new(), open_page: None }
     }
 
     pub async fn next(&mut self) -> Result<Listed, ApiError> {
@@ -49,7 +79,7 @@ impl Pager {
         };
         if let Some(item) = open_page.next_item().await? {
             self.open_page = Some(open_page);
-            return Ok(Listed::Object(into_text(item)));
+            return Ok(Listed::Object(item));
         }
         let metadata = open_page.page.finish().map_err(ApiError::transport)?;
         self.continue_token = metadata.r#continue;
@@ -62,17 +92,22 @@ impl Pager {
     async fn ask_for_page(&mut self) -> Result<OpenPage, ApiError> {
         let token = String::from_iter(form_urlencoded::byte_serialize(self.continue_token.as_bytes()));
         self.api.throttle().await;
-        let body = self.api.open(Verb::Get, &format!("{}&continue={token}", self.path)).await?;
-        Ok(OpenPage { body, unread: Bytes::new(), page: Page::default() })
+        let reply =
+            Reply::open(&self.api, &format!("{}&continue={token}", self.path), self.transcoder.as_ref()).await?;
+        let page = match reply.transcoder() {
+            Some(transcoder) => Page::Protobuf(ProtobufPage::new(transcoder)),
+            None => Page::Json(JsonPage::default()),
+        };
+        Ok(OpenPage { reply, unread: Bytes::new(), page })
     }
 }
 
 impl OpenPage {
     /// `None` once the body has ended.
-    async fn next_item(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+    async fn next_item(&mut self) -> Result<Option<String>, ApiError> {
         loop {
             let mut rest = &self.unread[..];
-            let item = self.page.next_item(&mut rest);
+            let item = self.page.next_item(&mut rest)?;
             self.unread.advance(self.unread.len() - rest.len());
             if item.is_some() {
                 return Ok(item);
@@ -80,7 +115,7 @@ impl OpenPage {
             if self.page.held_bytes() > MAX_OBJECT_BYTES {
                 return Err(ApiError::transport(anyhow!("an object in the list is too large")));
             }
-            let Some(data) = next_data(&mut self.body).await? else { return Ok(None) };
+            let Some(data) = self.reply.next_data().await? else { return Ok(None) };
             self.unread = data;
         }
     }

@@ -4,6 +4,8 @@
 //! request, and `EVENT PATH` for each event of a watch. Over TLS, a request's subject also has the
 //! [`fingerprint`] of the client's certificate.
 
+mod framing;
+
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -19,6 +21,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use sha2::{Digest, Sha256};
 
+use self::framing::Framing;
 use crate::{Api, ControlPlane, json, wait_until};
 
 pub const ALWAYS: Range<usize> = 0..usize::MAX;
@@ -26,6 +29,7 @@ pub const BINDS: &str = "POST /binding";
 pub const LEASES: &str = "/leases";
 pub const POD_EVENTS: &str = "EVENT /api/v1/pods?";
 pub const RETRY_AFTER_SECONDS: u64 = 1;
+const JSON: &str = "application/json";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -82,7 +86,9 @@ struct State {
     requests: usize,
     rules: BTreeMap<String, Rule>,
     /// What is replaced, and by what, in all that the API server sends.
-    rewrites: BTreeMap<&'static str, &'static str>,
+    rewrites: BTreeMap<&'static [u8], &'static [u8]>,
+    /// Lists and watches are in JSON, whatever the client would rather have.
+    insists_on_json: bool,
     seen: Vec<(String, Instant)>,
     /// Each request that was passed on, and the API server's status.
     answered: Vec<(String, u16)>,
@@ -131,9 +137,10 @@ fn status(code: u16) -> serde_json::Value {
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": format!("injected {code}")})
 }
 
-fn reply(client: &mut impl Write, code: u16, body: &[u8]) -> io::Result<()> {
+fn reply(client: &mut impl Write, code: u16, content_type: &str, body: &[u8]) -> io::Result<()> {
     let retry = if code == 429 { format!("Retry-After: {RETRY_AFTER_SECONDS}\r\n") } else { String::new() };
-    let head = format!("HTTP/1.1 {code} -\r\n{retry}Content-Length: {}\r\n\r\n", body.len());
+    let head =
+        format!("HTTP/1.1 {code} -\r\n{retry}Content-Type: {content_type}\r\nContent-Length: {}\r\n\r\n", body.len());
     client.write_all(&[head.as_bytes(), body].concat())
 }
 
@@ -141,20 +148,24 @@ fn chunk(client: &mut impl Write, data: &[u8]) -> io::Result<()> {
     client.write_all(&[format!("{:x}\r\n", data.len()).as_bytes(), data, b"\r\n"].concat())
 }
 
-/// The lines, each `delay` after its own arrival.
-fn delayed(lines: impl BufRead + Send + 'static, delay: Duration) -> impl Iterator<Item = io::Result<String>> {
+/// The events, each `delay` after its own arrival.
+fn delayed(
+    mut watch: impl BufRead + Send + 'static,
+    framing: Framing,
+    delay: Duration,
+) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
-        for line in lines.lines() {
-            let has_failed = line.is_err();
-            if sender.send((Instant::now() + delay, line)).is_err() || has_failed {
+        while let Some(event) = framing.read(&mut watch).transpose() {
+            let has_failed = event.is_err();
+            if sender.send((Instant::now() + delay, event)).is_err() || has_failed {
                 break;
             }
         }
     });
-    receiver.into_iter().map(|(due, line)| {
+    receiver.into_iter().map(|(due, event)| {
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        line
+        event
     })
 }
 
@@ -207,16 +218,29 @@ impl Proxy {
         self.state.1.notify_all();
     }
 
-    /// Replaces this text in all that the API server sends.
+    /// Has the API server list and watch in JSON, and replaces this text in all that it sends.
     pub fn rewrite(&self, from: &'static str, to: &'static str) {
+        self.insist_on_json();
+        self.rewrite_bytes(from.as_bytes(), to.as_bytes());
+    }
+
+    /// In protobuf, the two must be equally long.
+    pub fn rewrite_bytes(&self, from: &'static [u8], to: &'static [u8]) {
         self.state.0.lock().unwrap().rewrites.insert(from, to);
     }
 
-    fn rewritten(&self, mut text: String) -> String {
+    pub fn insist_on_json(&self) {
+        self.state.0.lock().unwrap().insists_on_json = true;
+    }
+
+    fn rewritten(&self, mut bytes: Vec<u8>) -> Vec<u8> {
         for (from, to) in &self.state.0.lock().unwrap().rewrites {
-            text = text.replace(from, to);
+            let starts = Vec::from_iter((0..bytes.len()).filter(|start| bytes[*start..].starts_with(from)));
+            for start in starts.into_iter().rev() {
+                bytes.splice(start..start + from.len(), to.iter().copied());
+            }
         }
-        text
+        bytes
     }
 
     pub fn lift(&self, pattern: &str) {
@@ -312,11 +336,11 @@ impl Proxy {
             }
             match fault {
                 Some(Fault::Refuse(code)) => {
-                    reply(client, code, status(code).to_string().as_bytes())?;
+                    reply(client, code, JSON, status(code).to_string().as_bytes())?;
                     continue;
                 }
                 Some(Fault::Answer(body)) => {
-                    reply(client, 200, body.as_bytes())?;
+                    reply(client, 200, JSON, body.as_bytes())?;
                     continue;
                 }
                 Some(Fault::HangUp) => return Ok(()),
@@ -325,10 +349,16 @@ impl Proxy {
             }
             // Small pages, so that a small cluster is listed as a large one is.
             let path = path.replace("limit=500", "limit=10");
-            let headers =
+            let mut headers =
                 Vec::from_iter(["content-type", "accept"].into_iter().filter_map(|it| Some((it, header(it)?))));
+            let is_list_or_watch = path.contains("limit=") || path.contains("watch=1");
+            if is_list_or_watch && self.state.0.lock().unwrap().insists_on_json {
+                headers.clear();
+            }
             let response = self.upstream.open(method, &path, &headers, &body).map_err(io::Error::other)?;
             let code = response.status().as_u16();
+            let content_type =
+                response.headers().get("content-type").map_or(JSON, |it| it.to_str().unwrap()).to_owned();
             let mut answer = response.into_body().into_reader();
             self.state.0.lock().unwrap().answered.push((subject, code));
             std::thread::sleep(delay);
@@ -336,14 +366,12 @@ impl Proxy {
                 return Ok(());
             }
             if code == 200 && path.contains("watch=1") {
-                return self.stream(client, &path, delayed(BufReader::new(answer), delay));
+                let events = delayed(BufReader::new(answer), Framing::of(&content_type), delay);
+                return self.stream(client, &path, &content_type, events);
             }
             let mut body = Vec::new();
             answer.read_to_end(&mut body)?;
-            match String::from_utf8(body) {
-                Ok(text) => reply(client, code, self.rewritten(text).as_bytes())?,
-                Err(binary) => reply(client, code, binary.as_bytes())?,
-            }
+            reply(client, code, &content_type, &self.rewritten(body))?;
         }
     }
 
@@ -351,24 +379,28 @@ impl Proxy {
         &self,
         client: &mut impl Write,
         path: &str,
-        events: impl Iterator<Item = io::Result<String>>,
+        content_type: &str,
+        events: impl Iterator<Item = io::Result<Vec<u8>>>,
     ) -> io::Result<()> {
-        client.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")?;
+        let framing = Framing::of(content_type);
+        let headers = format!("Connection: close\r\nContent-Type: {content_type}\r\nTransfer-Encoding: chunked");
+        client.write_all(format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n").as_bytes())?;
         for event in events {
-            let event = self.rewritten(event?) + "\n";
-            let (first, second) = event.as_bytes().split_at(event.len() / 2);
+            let event = self.rewritten(event?);
+            let wrapped = framing.wrap(&event);
+            let (first, second) = wrapped.split_at(wrapped.len() / 2);
             // A bookmark comes when it will, and must not use up a rule's turn.
-            let is_bookmark = event.starts_with(r#"{"type":"BOOKMARK""#);
+            let is_bookmark = framing.is_bookmark(&event);
             match if is_bookmark { None } else { self.fault_for(&format!("EVENT {path}")) } {
                 Some(Fault::HangUp) => return Ok(()),
                 Some(Fault::Cut) => return chunk(client, first),
-                Some(Fault::Garble) => chunk(client, &[first, b"\n"].concat())?,
+                Some(Fault::Garble) => chunk(client, &framing.wrap(&event[..event.len() / 2]))?,
                 Some(Fault::CutAndEnd) => {
                     chunk(client, first)?;
                     break;
                 }
                 Some(Fault::Refuse(code)) => {
-                    chunk(client, format!("{}\n", json!({"type": "ERROR", "object": status(code)})).as_bytes())?;
+                    chunk(client, &framing.wrap(&framing.error_event(code)))?;
                     break;
                 }
                 _ => [first, second].into_iter().try_for_each(|half| chunk(client, half))?,
