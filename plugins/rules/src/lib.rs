@@ -12,5 +12,6 @@ mod rule;
 mod schema;
 mod selection;
 mod subject;
+mod view;
 
 pub use self::plugin::Rules;

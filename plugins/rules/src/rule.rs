@@ -9,6 +9,7 @@ use crate::config::{FilterConfig, ScoreConfig};
 use crate::schema::Type;
 use crate::selection::{Fingerprint, Selection};
 use crate::subject::{NODE, NODE_PODS, Subject};
+use crate::view::View;
 
 pub const NAMESPACES: Kind = Kind::new("v1", "Namespace", "namespaces");
 
@@ -35,7 +36,7 @@ pub enum Rejection {
 }
 
 enum Purpose {
-    Filter { message: String },
+    Filter { message: Reason },
     Score { weight: f64 },
 }
 
@@ -74,7 +75,7 @@ impl Rule {
     pub fn filter(index: usize, FilterConfig { expression, message }: FilterConfig) -> Result<Self, String> {
         let message = message.filter(|message| !message.trim().is_empty());
         let message = on_one_line(&message.unwrap_or_else(|| format!("node(s) didn't satisfy {expression}")));
-        Self::new(format!("filter[{index}]"), &expression, Purpose::Filter { message })
+        Self::new(format!("filter[{index}]"), &expression, Purpose::Filter { message: message.into() })
     }
 
     pub fn score(index: usize, ScoreConfig { expression, weight }: ScoreConfig) -> Result<Self, String> {
@@ -135,14 +136,20 @@ impl Rule {
 
     pub fn evaluate(&self, prepared: &Prepared, node: Node) -> Answer {
         let name = &self.name;
-        let subjects = self.subject.variables(node);
+        let view = View::of_object(node.document());
+        let subjects = || self.subject.variables(node);
         match &self.purpose {
-            Purpose::Filter { message } => match prepared.holds(subjects) {
-                Ok(true) => Ok(0.0),
-                Ok(false) => Err(Rejection::Unmet(message.clone().into())),
-                Err(error) => Err(Rejection::Failed(format!("{message} ({name}: {error})").into())),
-            },
-            Purpose::Score { weight } => match prepared.number(subjects) {
+            Purpose::Filter { message } => {
+                match prepared.holds_in_place(view).map_or_else(|| prepared.holds(subjects()), Ok) {
+                    Ok(true) => Ok(0.0),
+                    Ok(false) => Err(Rejection::Unmet(message.clone())),
+                    Err(error) => Err(Rejection::Failed(format!("{} ({name}: {error})", message.as_str()).into())),
+                }
+            }
+            Purpose::Score { weight } => match prepared
+                .number_in_place(view)
+                .map_or_else(|| prepared.number(subjects()), Ok)
+            {
                 Ok(score) => Ok(weight * score.clamp(0.0, MAX_NODE_SCORE as f64)),
                 Err(error) => Err(Rejection::Failed(format!("node(s) could not be scored ({name}: {error})").into())),
             },

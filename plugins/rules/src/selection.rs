@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use berth_cel::{Path, Value};
+use berth_cel::{Data, Item, Path, Value};
 use berth_sdk::Value as Document;
 
-/// The API server gives their values as text, where a file may have bare numbers.
-const QUANTITY_MAPS: [&str; 5] = ["allocatable", "capacity", "limits", "overhead", "requests"];
+use crate::view::View;
 
 pub enum Selection {
     Whole,
@@ -35,15 +34,6 @@ impl Fingerprint {
     }
 }
 
-/// The maps that are empty, and not missing, in the field `name`. The object itself has no name.
-fn always_present(name: &str) -> &'static [&'static str] {
-    match name {
-        "" => &["spec", "status"],
-        "metadata" => &["annotations", "labels"],
-        _ => &[],
-    }
-}
-
 impl Selection {
     pub fn of(variable: &str, reads: &[Path]) -> Self {
         let mut selection = Self::Fields(BTreeMap::new());
@@ -68,12 +58,20 @@ impl Selection {
         }
     }
 
+    /// `None` if nothing of the field is selected.
+    fn field(&self, key: &str) -> Option<&Self> {
+        match self {
+            Self::Whole => Some(self),
+            Self::Fields(fields) => fields.get(key),
+        }
+    }
+
     /// The selected fields of a mapping. A null field counts as missing.
     fn fields<'a>(&self, document: Document<'a>) -> impl Iterator<Item = (&'a str, &Self, Document<'a>)> {
-        document.fields().filter(|(_, field)| !field.is_null()).filter_map(move |(key, field)| match self {
-            Self::Whole => Some((key, self, field)),
-            Self::Fields(fields) => Some((key, fields.get(key)?, field)),
-        })
+        document
+            .fields()
+            .filter(|(_, field)| !field.is_null())
+            .filter_map(|(key, field)| Some((key, self.field(key)?, field)))
     }
 
     pub fn fingerprint(&self, document: Document) -> Fingerprint {
@@ -105,34 +103,21 @@ impl Selection {
         }
     }
 
-    /// The object as the rule sees it.
+    /// A copy of the selected parts of an object.
     pub fn value(&self, document: Document) -> Value {
-        self.map("", document)
+        self.copy(Item::Map(View::of_object(document)))
     }
 
-    fn field_value(&self, name: &str, document: Document) -> Value {
-        if let Some(text) = document.as_str() {
-            Value::text(text)
-        } else if let Some(truth) = document.as_bool() {
-            Value::bool(truth)
-        } else if let Some(number) = document.as_f64() {
-            document.as_i64().map_or_else(|| Value::double(number), Value::int)
-        } else if document.is_null() {
-            Value::null()
-        } else if document.is_list() {
-            Value::list(document.items().map(|item| Self::Whole.field_value(name, item)))
-        } else {
-            self.map(name, document)
+    fn copy<'a>(&self, item: Item<'a, View<'a>>) -> Value {
+        match item {
+            Item::Null => Value::null(),
+            Item::Bool(truth) => Value::bool(truth),
+            Item::Int(number) => Value::int(number),
+            Item::Double(number) => Value::double(number),
+            Item::Text(text) => Value::text(text),
+            Item::Numeral(number) => Value::text(&number.to_string()),
+            Item::List(list) => Value::list(list.items().map(|item| Self::Whole.copy(item))),
+            Item::Map(map) => Value::map(map.entries().filter_map(|(key, it)| Some((key, self.field(key)?.copy(it))))),
         }
-    }
-
-    fn map(&self, name: &str, document: Document) -> Value {
-        let empty_maps = always_present(name).iter().map(|key| (*key, Value::map([])));
-        let fields = self.fields(document).map(|(key, selection, field)| match field.as_f64() {
-            Some(number) if QUANTITY_MAPS.contains(&name) => (key, Value::text(&number.to_string())),
-            _ => (key, selection.field_value(key, field)),
-        });
-        // Of two entries with one key, the later stays.
-        Value::map(empty_maps.chain(fields))
     }
 }

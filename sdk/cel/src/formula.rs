@@ -9,6 +9,7 @@ use cel::common::value::Val;
 
 use crate::expression::{Error, Parsed, contain, environment};
 use crate::hoist::Hoisted;
+use crate::in_place::{self, Data, Item, Term};
 use crate::reads::{Path, Undeclared};
 use crate::rewrite;
 use crate::shape::{Scope, Shape};
@@ -19,6 +20,7 @@ pub struct Formula {
     whole: IdedExpr,
     hoisted: Hoisted,
     reads: Vec<Path>,
+    first_subject: String,
 }
 
 /// A label is easily taken for a number or a bool.
@@ -38,7 +40,8 @@ impl Formula {
                 Error::at(expr_id, &source_info, &format!("undefined field '{name}'"))
             })?;
             rewrite::follow_kubernetes(&mut expr);
-            Ok(Self { hoisted: Hoisted::new(expr.clone(), subjects), whole: expr, reads })
+            let first_subject = subjects.first().copied().unwrap_or_default().into();
+            Ok(Self { hoisted: Hoisted::new(expr.clone(), subjects), whole: expr, reads, first_subject })
         })
     }
 
@@ -60,7 +63,8 @@ impl Formula {
             });
             value.map(|value| context.add_variable_as_val(name, value)).is_ok()
         });
-        Prepared { formula: self, context, has_parts }
+        let in_place = Term::new(&self.hoisted.rest, &self.first_subject, &context);
+        Prepared { formula: self, context, has_parts, in_place }
     }
 }
 
@@ -70,9 +74,22 @@ pub struct Prepared {
     context: Context<'static, 'static>,
     /// If a part failed, only the whole expression can tell whether that matters: `||` may absorb it.
     has_parts: bool,
+    in_place: Term,
 }
 
 impl Prepared {
+    /// As [`holds`](Self::holds), but many times faster, from the first subject alone. `None` if that cannot tell.
+    pub fn holds_in_place<'a>(&'a self, subject: impl Data<'a>) -> Option<bool> {
+        let Item::Bool(truth) = in_place::evaluate(&self.in_place, subject)? else { return None };
+        Some(truth)
+    }
+
+    /// Likewise for [`number`](Self::number).
+    pub fn number_in_place<'a>(&'a self, subject: impl Data<'a>) -> Option<f64> {
+        let Item::Int(number) = in_place::evaluate(&self.in_place, subject)? else { return None };
+        Some(number as f64)
+    }
+
     pub fn holds(&self, subjects: Vec<(&str, Value)>) -> Result<bool, Error> {
         self.evaluate(subjects, "bool", |result| result.downcast_ref::<CelBool>().map(|truth| *truth.inner()))
     }

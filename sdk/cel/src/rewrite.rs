@@ -10,6 +10,7 @@ use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, IdedExpr, ListExpr, Li
 use crate::reads::BIND_LOOP;
 use crate::tree::children;
 
+pub const IN_RANGE: &str = "@inRange";
 const OPTIONAL: &str = "@optional";
 const PARTS_OF_TIME: [&str; 8] =
     ["getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getFullYear", "getHours", "getMinutes", "getMonth"];
@@ -25,7 +26,7 @@ pub fn follow_kubernetes(expr: &mut IdedExpr) {
         }
         (name, Some(time), []) if PARTS_OF_TIME.contains(&name) => *time = call_of("@inUtc", None, vec![take(time)]),
         (SUBSTRACT, None, operands) if !operands.iter().any(|it| matches!(it.expr, Expr::Literal(_))) => {
-            *expr = call_of("@inRange", None, vec![take(expr)]);
+            *expr = call_of(IN_RANGE, None, vec![take(expr)]);
         }
         ("or", Some(optional), [fallback]) => *expr = unless_present(take(optional), variable(), take(fallback)),
         ("orValue", Some(optional), [fallback]) if can_fail(fallback) => {
