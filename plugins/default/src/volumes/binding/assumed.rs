@@ -53,6 +53,21 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
     in_force(cycle, &key(object)).map(|entry| entry.value)
 }
 
+/// Whether the volume of this name is assumed to have a claim.
+pub fn has_claim(cycle: &Cycle, volume: &str) -> bool {
+    in_force(cycle, &["/", volume].concat()).is_some()
+}
+
+/// The names of the volumes that are assumed to have this claim.
+pub fn volumes_of(cycle: &Cycle, claim: Object) -> Vec<String> {
+    let id = claim_id(claim);
+    // Searching an entry's text costs far less than reading it.
+    let mentions_claim = |entry: &[u8]| str::from_utf8(entry).is_ok_and(|text| text.contains(claim.name()));
+    let keys = cycle.store().iter().filter(|(_, entry)| mentions_claim(entry)).map(|(key, _)| key);
+    let own = keys.filter(|key| in_force(cycle, key).is_some_and(|entry| entry.value == id));
+    own.filter_map(|key| key.strip_prefix('/')).map(String::from).collect()
+}
+
 /// The node for which another pod is about to have the claim provisioned, if the volume can serve further nodes too.
 pub fn node_of_shareable(cycle: &Cycle, claim: Object) -> Option<String> {
     // An earlier attempt of the pod's group may have begun the provisioning.

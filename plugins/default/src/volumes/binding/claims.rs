@@ -3,6 +3,7 @@
 use berth_sdk::{Claim, Cycle, Node, Object, Status};
 
 use super::conflict::Conflict;
+use super::stock::Stock;
 use super::supply::{self, Match, StorageUse, Unbound};
 use crate::volumes::migration::InTree;
 use crate::volumes::node_selector::NodeSelector;
@@ -65,7 +66,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    pub fn of(cycle: &Cycle) -> Result<Self, Status> {
+    pub fn of(cycle: &Cycle, stock: &mut Stock) -> Result<Self, Status> {
         let cluster = cycle.cluster();
         let claims: Result<Vec<_>, _> = cycle.pod().claims().iter().map(|mounted| usable(cycle, mounted)).collect();
         let (mut bound, mut delayed) = (Vec::new(), Vec::new());
@@ -81,7 +82,7 @@ impl Claims {
                 return Err(Status::unresolvable("pod has unbound immediate PersistentVolumeClaims"));
             }
         }
-        Ok(Self { bound, unbound: supply::survey(cycle, &delayed).map_err(Status::error)? })
+        Ok(Self { bound, unbound: supply::survey(cycle, &delayed, stock).map_err(Status::error)? })
     }
 
     pub fn are_bound(&self) -> bool {
@@ -95,13 +96,13 @@ impl Claims {
     /// The set of conflicts on the node. `chosen` gets each claim that an existing volume serves
     /// there, with that volume.
     pub fn conflicts<'c>(&'c self, cycle: &Cycle, node: Node, chosen: &mut Vec<Match<'c>>) -> Result<usize, Status> {
-        let conflicts = [self.bound_conflict(cycle, node)?, supply::choose(&self.unbound, node, chosen).err()];
+        let conflicts = [self.bound_conflict(cycle, node)?, supply::choose(cycle, &self.unbound, node, chosen).err()];
         Ok(conflicts.into_iter().flatten().fold(0, |set, conflict| set | conflict as usize))
     }
 
     /// Empty if the node cannot serve the claims.
-    pub fn storage_use(&self, node: Node) -> Vec<StorageUse<'_>> {
-        supply::storage_use(&self.unbound, node).unwrap_or_default()
+    pub fn storage_use(&self, cycle: &Cycle, node: Node) -> Vec<StorageUse<'_>> {
+        supply::storage_use(cycle, &self.unbound, node).unwrap_or_default()
     }
 
     fn bound_conflict(&self, cycle: &Cycle, node: Node) -> Result<Option<Conflict>, Status> {

@@ -1,10 +1,10 @@
 //! The plugin's hooks.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use berth_sdk::{Cycle, Events, Kind, Node, Nodes, Plugin, Reason, Reuse, Signature, Status, plugin};
+use berth_sdk::{Ability, Cycle, Events, Kind, Node, Nodes, Plugin, Reason, Reuse, Signature, Status, plugin};
 use serde::Deserialize;
 
 use super::assumed;
@@ -12,6 +12,7 @@ use super::claims::Claims;
 use super::conflict::Conflict;
 use super::pending::{self, Pending};
 use super::scoring::Scorer;
+use super::stock::Stock;
 use super::supply::Match;
 use crate::shape::Point;
 use crate::volumes::objects::{CAPACITIES, CLAIMS, CLASSES, CSI_DRIVERS, CSI_NODES, VOLUMES};
@@ -26,6 +27,7 @@ pub struct VolumeBinding {
     /// The text for each set of conflicts.
     reasons: Vec<Reason>,
     scorer: Scorer,
+    stock: RefCell<Stock>,
 }
 
 /// kube-scheduler's `VolumeBindingArgs`.
@@ -45,13 +47,12 @@ pub struct State {
     deadline: Option<i64>,
 }
 
-impl State {
-    fn claims(&self, cycle: &Cycle) -> Result<&Claims, Status> {
-        self.claims.get_or_init(|| Claims::of(cycle).map(Rc::new)).as_deref().map_err(Status::clone)
-    }
-}
-
 impl VolumeBinding {
+    fn claims<'a>(&self, cycle: &Cycle, state: &'a State) -> Result<&'a Claims, Status> {
+        let look_up = || Claims::of(cycle, &mut self.stock.borrow_mut()).map(Rc::new);
+        state.claims.get_or_init(look_up).as_deref().map_err(Status::clone)
+    }
+
     fn check(&self, conflicts: usize) -> Result<(), Status> {
         match conflicts {
             0 => Ok(()),
@@ -64,12 +65,12 @@ impl VolumeBinding {
         if cycle.pod().claims().is_empty() || !self.scorer.is_on(cycle.cluster()) {
             return None;
         }
-        state.claims(cycle).ok().filter(|claims| !claims.are_bound())
+        self.claims(cycle, state).ok().filter(|claims| !claims.are_bound())
     }
 
     /// Looks at the claims afresh, so that the choice and its preconditions are of one moment.
     fn choose(&self, cycle: &Cycle, name: &str) -> Result<Vec<Pending>, Status> {
-        let claims = Claims::of(cycle)?;
+        let claims = Claims::of(cycle, &mut self.stock.borrow_mut())?;
         if claims.are_bound() {
             return Ok(Vec::new());
         }
@@ -93,6 +94,7 @@ impl Plugin for VolumeBinding {
     type Config = Args;
     type State = State;
     const READS: &'static [Kind<'static>] = &[CLAIMS, VOLUMES, CLASSES, CSI_NODES, CSI_DRIVERS, CAPACITIES];
+    const USES: &'static [Ability] = &[Ability::Revisions];
     // A pod that is unreserved gives its volumes back without any object changing.
     const EVENTS: Events = Events::NODE_ADDED.union(Events::NODE_LABELS).union(Events::POD_REMOVED);
 
@@ -100,9 +102,12 @@ impl Plugin for VolumeBinding {
         let scorer = Scorer::new(args.shape.as_deref())?;
         match args.bind_timeout_seconds.unwrap_or(600) {
             seconds @ ..0 => Err(format!("bindTimeoutSeconds: {seconds} is negative")),
-            seconds => {
-                Ok(Self { bind_timeout_millis: seconds.saturating_mul(1000), reasons: Conflict::reasons(), scorer })
-            }
+            seconds => Ok(Self {
+                bind_timeout_millis: seconds.saturating_mul(1000),
+                reasons: Conflict::reasons(),
+                scorer,
+                stock: RefCell::default(),
+            }),
         }
     }
 
@@ -110,11 +115,11 @@ impl Plugin for VolumeBinding {
         if cycle.pod().claims().is_empty() {
             return Status::SKIP;
         }
-        state.claims(cycle).err().unwrap_or(Status::SUCCESS)
+        self.claims(cycle, state).err().unwrap_or(Status::SUCCESS)
     }
 
     fn filter(&self, cycle: &Cycle, state: &State, node: Node) -> Status {
-        let conflicts = state.claims(cycle).and_then(|claims| claims.conflicts(cycle, node, &mut Vec::new()));
+        let conflicts = self.claims(cycle, state).and_then(|claims| claims.conflicts(cycle, node, &mut Vec::new()));
         conflicts.and_then(|conflicts| self.check(conflicts)).err().unwrap_or(Status::SUCCESS)
     }
 
@@ -128,7 +133,7 @@ impl Plugin for VolumeBinding {
     }
 
     fn score(&self, cycle: &Cycle, state: &State, node: Node) -> Result<i64, Status> {
-        Ok(self.claims_to_score(cycle, state).map_or(0, |claims| self.scorer.score(&claims.storage_use(node))))
+        Ok(self.claims_to_score(cycle, state).map_or(0, |claims| self.scorer.score(&claims.storage_use(cycle, node))))
     }
 
     fn reserve(&self, cycle: &Cycle, state: &mut State, node: &str) -> Status {

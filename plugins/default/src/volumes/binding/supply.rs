@@ -1,44 +1,36 @@
 //! Where a claim that waits for its first consumer can get a volume: an existing one, or a new one.
 
-use std::cmp::Reverse;
-
 use berth_sdk::{Cluster, Cycle, Node, Object, OwnedSelector, Quantity};
 
 use super::assumed;
-use super::by_node::ByNode;
 use super::conflict::Conflict;
+use super::shelves::Shortlist;
+use super::stock::{Grade, Pool, Stock, Volume};
 use crate::volumes::node_selector::NodeSelector;
-use crate::volumes::objects::{CAPACITIES, CSI_DRIVERS, Fields, SELECTED_NODE, VOLUMES, text};
+use crate::volumes::objects::{CSI_DRIVERS, Fields, SELECTED_NODE, VOLUMES, text};
 
 pub struct Unbound {
     name: String,
     class: String,
     size: Quantity,
+    access_modes: Vec<String>,
+    /// Here no selector selects every volume.
+    selector: Option<OwnedSelector>,
     /// Where provisioning has begun.
     selected_node: Option<String>,
     /// Pods on other nodes than the selected may wait for the same volume, as the members of a gang must.
     is_shareable: bool,
     /// A volume set aside for this claim, which rules out the others.
     prebound: Option<(NodeSelector, Volume)>,
-    /// The volumes that would do, smallest first.
-    available: ByNode<Volume>,
+    /// The smallest volumes that would do.
+    available: Shortlist<Volume>,
     provisioner: Option<Provisioner>,
 }
 
 struct Provisioner {
     allowed: NodeSelector,
-    /// The pools with room for the claim, largest first; `None` if the driver does not report capacity.
-    pools: Option<ByNode<Pool>>,
-}
-
-struct Volume {
-    name: String,
-    bytes: i64,
-}
-
-struct Pool {
-    /// `None` if the driver reports only the size of the largest volume that it could make.
-    bytes: Option<i64>,
+    /// The largest pools with room for the claim; `None` if the driver does not report capacity.
+    pools: Option<Shortlist<Pool>>,
 }
 
 /// A claim, and the existing volume that serves it on some node.
@@ -69,30 +61,14 @@ fn request(claim: Object) -> Option<Quantity> {
 }
 
 impl Provisioner {
-    fn new(cluster: Cluster, claim: Object, class: Object) -> Option<Self> {
+    fn new(cluster: Cluster, claim: Object, class: Object, stock: &Stock) -> Option<Self> {
         let name = text(class.field("provisioner"));
         if matches!(name, "" | "kubernetes.io/no-provisioner") {
             return None;
         }
         let driver = cluster.objects(CSI_DRIVERS).get("", name);
         let reports_capacity = driver.is_some_and(|driver| driver.spec("storageCapacity").as_bool() == Some(true));
-        let pools = request(claim).filter(|_| reports_capacity).map(|size| {
-            let pools = cluster.objects(CAPACITIES).iter().filter_map(|pool| {
-                if text(pool.field("storageClassName")) != class.name() {
-                    return None;
-                }
-                let room = ["maximumVolumeSize", "capacity"].into_iter().find_map(|it| pool.field(it).as_quantity())?;
-                if room.units() < size.units() {
-                    return None;
-                }
-                let selector = OwnedSelector::read(pool.field("nodeTopology")).ok()??;
-                let bytes = pool.field("capacity").as_quantity().map(|capacity| capacity.units());
-                Some((NodeSelector::from(selector), Pool { bytes }))
-            });
-            let mut pools = Vec::from_iter(pools);
-            pools.sort_by_key(|(_, pool)| Reverse(pool.bytes));
-            ByNode::new(pools, 1)
-        });
+        let pools = request(claim).filter(|_| reports_capacity).map(|_| stock.pools(class.name()));
         Some(Self { allowed: NodeSelector::from_topologies(class.field("allowedTopologies")), pools })
     }
 }
@@ -105,115 +81,127 @@ pub fn is_reserved_for(volume: Object, claim: Object) -> bool {
         && ["", text(claim.metadata("uid"))].contains(&reference("uid"))
 }
 
-/// What any volume must satisfy, even one set aside for the claim.
-fn suits(volume: Object, claim: Object) -> bool {
-    let agree = |field, default| {
-        volume.spec(field).as_str().unwrap_or(default) == claim.spec(field).as_str().unwrap_or(default)
-    };
-    volume.class_name() == claim.class_name()
-        && agree("volumeMode", "Filesystem")
-        && agree("volumeAttributesClassName", "")
-        && !volume.is_terminating()
+/// The smallest volume that is set aside for the claim, or that another pod is binding to it.
+struct Prebound<'a> {
+    volume: Option<Object<'a>>,
+    /// Another pod is binding the claim, which will therefore never get a new volume.
+    is_being_bound: bool,
 }
 
-fn candidate((capacity, volume): (Quantity, Object)) -> (NodeSelector, Volume) {
-    let affinity = NodeSelector::from_node_affinity(volume.spec("nodeAffinity"));
-    (affinity, Volume { name: volume.name().into(), bytes: capacity.units() })
+impl<'a> Prebound<'a> {
+    fn find(cycle: &Cycle<'a>, claim: Object, stock: &Stock) -> Self {
+        let size = request(claim).unwrap_or_default();
+        let suits = |volume: &Object| {
+            let is_anothers = !volume.spec("claimRef").is_null() && !is_reserved_for(*volume, claim);
+            let is_right = Grade::of(*volume) == Grade::of(claim) && Volume::of(*volume).capacity >= size;
+            is_right && !is_anothers && !volume.is_terminating()
+        };
+        let suitable = |names: Vec<String>| {
+            Vec::from_iter(names.iter().filter_map(|name| cycle.cluster().objects(VOLUMES).get("", name)).filter(suits))
+        };
+        let being_bound = suitable(assumed::volumes_of(cycle, claim));
+        let mut reserved = suitable(stock.reserved_for(claim));
+        reserved.retain(|volume| assumed::value(cycle, *volume).is_none());
+        let volume = being_bound.iter().chain(&reserved).copied().min_by_key(|volume| Volume::of(*volume));
+        Self { volume, is_being_bound: !being_bound.is_empty() }
+    }
 }
 
 impl Unbound {
     /// The pod's other claims can take up to `claims - 1` of the volumes first.
-    fn new(cycle: &Cycle, claim: Object, class: Object, claims: usize) -> Result<Self, String> {
-        let (size, id) = (request(claim).unwrap_or_default(), assumed::claim_id(claim));
-        let selected_node = assumed::value(cycle, claim).or_else(|| claim.annotation(SELECTED_NODE).map(String::from));
+    fn new(cycle: &Cycle, claim: Object, class: Object, claims: usize, stock: &Stock) -> Result<Self, String> {
+        let size = request(claim).unwrap_or_default();
         let selector = OwnedSelector::read(claim.spec("selector")).map_err(|_| {
             format!("persistentvolumeclaim {:?}: spec.selector has an invalid requirement", claim.name())
         })?;
-        // Here no selector selects every volume.
-        let selector = selector.unwrap_or_default();
-        let mut provisioner = Provisioner::new(cycle.cluster(), claim, class);
-        let (mut prebound, mut available) = (Vec::new(), Vec::new());
-        for volume in cycle.cluster().objects(VOLUMES).iter().take_while(|_| selected_node.is_none()) {
-            let is_reserved = !volume.spec("claimRef").is_null();
-            if (is_reserved && !is_reserved_for(volume, claim)) || !suits(volume, claim) {
-                continue;
-            }
-            let capacity = volume.spec("capacity").get("storage").as_quantity().unwrap_or_default();
-            if capacity < size {
-                continue;
-            }
-            match assumed::value(cycle, volume) {
-                Some(owner) if owner == id => {
-                    // Another pod is binding the claim to this volume, so the claim will never get a new volume.
-                    provisioner = None;
-                    prebound.push((capacity, volume));
-                }
-                Some(_) => {}
-                None if is_reserved => prebound.push((capacity, volume)),
-                // Only a manifest on disk has no phase.
-                None if volume.phase().is_none_or(|phase| phase == "Available")
-                    && selector.matches_by(|key| volume.label(key))
-                    && claim.access_modes().all(|wanted| volume.access_modes().any(|mode| mode == wanted)) =>
-                {
-                    available.push((capacity, volume));
-                }
-                None => {}
-            }
-        }
-        available.sort_by_cached_key(|(capacity, volume)| (*capacity, volume.name()));
-        let prebound = prebound.into_iter().min_by_key(|(capacity, volume)| (*capacity, volume.name()));
-        Ok(Self {
+        let mut unbound = Self {
             name: claim.name().into(),
             class: class.name().into(),
             size,
-            selected_node,
+            access_modes: claim.access_modes().map(String::from).collect(),
+            selector,
+            selected_node: assumed::value(cycle, claim).or_else(|| claim.annotation(SELECTED_NODE).map(String::from)),
             is_shareable: assumed::node_of_shareable(cycle, claim).is_some(),
-            prebound: prebound.map(candidate),
-            available: ByNode::new(available.into_iter().map(candidate), claims),
-            provisioner,
-        })
+            prebound: None,
+            available: Shortlist::default(),
+            provisioner: Provisioner::new(cycle.cluster(), claim, class, stock),
+        };
+        if unbound.selected_node.is_some() {
+            return Ok(unbound);
+        }
+
+        let Prebound { volume, is_being_bound } = Prebound::find(cycle, claim, stock);
+        let affinity_of = |volume: Object| NodeSelector::from_node_affinity(volume.spec("nodeAffinity"));
+        unbound.prebound = volume.map(|volume| (affinity_of(volume), Volume::of(volume)));
+        unbound.provisioner.take_if(|_| is_being_bound);
+
+        unbound.available = stock.available(&Grade::of(claim), claims);
+        Ok(unbound)
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    fn existing_volume(&self, node: Node, is_free: impl Fn(&Volume) -> bool) -> Option<&Volume> {
+    fn could_take(&self, cycle: &Cycle, volume: &Volume) -> bool {
+        let is_selected_by = |selector: &OwnedSelector| {
+            let object = cycle.cluster().objects(VOLUMES).get("", &volume.name);
+            object.is_some_and(|object| selector.matches_by(|key| object.label(key)))
+        };
+        volume.capacity >= self.size
+            && self.access_modes.iter().all(|mode| volume.access_modes.contains(mode))
+            && self.selector.as_ref().is_none_or(is_selected_by)
+            && !assumed::has_claim(cycle, &volume.name)
+    }
+
+    fn pool_among<'p>(&self, pools: &'p Shortlist<Pool>, node: Node) -> Option<&'p Pool> {
+        pools.first(node, |pool| pool.has_room_for(self.size), |_| true)
+    }
+
+    fn existing_volume(&self, cycle: &Cycle, node: Node, is_free: impl Fn(&Volume) -> bool) -> Option<&Volume> {
         match &self.prebound {
             Some((affinity, volume)) if is_free(volume) => affinity.selects(node).then_some(volume),
-            _ => self.available.first(node, is_free),
+            _ => self.available.first(node, |volume| self.could_take(cycle, volume), is_free),
         }
     }
 
     fn check_provisioning(&self, node: Node) -> Result<(), Conflict> {
         let provisioner = self.provisioner.as_ref().filter(|it| it.allowed.selects(node)).ok_or(Conflict::NoVolume)?;
-        let has_room = provisioner.pools.as_ref().is_none_or(|pools| pools.first(node, |_| true).is_some());
+        let has_room = provisioner.pools.as_ref().is_none_or(|pools| self.pool_among(pools, node).is_some());
         if has_room { Ok(()) } else { Err(Conflict::NoSpace) }
     }
 
     /// The capacity of the pool that a new volume on the node would come from, if that is known.
     fn pool_bytes(&self, node: Node) -> Option<i64> {
-        self.provisioner.as_ref()?.pools.as_ref()?.first(node, |_| true)?.bytes
+        self.pool_among(self.provisioner.as_ref()?.pools.as_ref()?, node)?.bytes.0
     }
 }
 
 /// Finds the supply for each claim, given with its class, in the order in which they are served:
 /// those being provisioned, then the smallest first.
-pub fn survey(cycle: &Cycle, claims: &[(Object, Object)]) -> Result<Vec<Unbound>, String> {
-    let unbound = claims.iter().map(|(claim, class)| Unbound::new(cycle, *claim, *class, claims.len()));
+pub fn survey(cycle: &Cycle, claims: &[(Object, Object)], stock: &mut Stock) -> Result<Vec<Unbound>, String> {
+    if !claims.is_empty() {
+        stock.refresh(cycle.cluster());
+    }
+    let unbound = claims.iter().map(|(claim, class)| Unbound::new(cycle, *claim, *class, claims.len(), stock));
     let mut unbound = unbound.collect::<Result<Vec<_>, _>>()?;
     unbound.sort_by_key(|claim| claim.selected_node.is_none().then_some(claim.size));
     Ok(unbound)
 }
 
 /// Serves every claim on the node. `chosen` gets each claim that takes an existing volume.
-pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<Match<'c>>) -> Result<(), Conflict> {
+pub fn choose<'c>(
+    cycle: &Cycle,
+    claims: &'c [Unbound],
+    node: Node,
+    chosen: &mut Vec<Match<'c>>,
+) -> Result<(), Conflict> {
     let is_elsewhere = |claim: &Unbound| claim.selected_node.as_ref().is_some_and(|selected| selected != node.name());
     if claims.iter().any(|claim| is_elsewhere(claim) && !claim.is_shareable) {
         return Err(Conflict::NoVolume);
     }
     for claim in claims {
-        match claim.existing_volume(node, |volume| chosen.iter().all(|taken| taken.volume.name != volume.name)) {
+        match claim.existing_volume(cycle, node, |volume| chosen.iter().all(|taken| taken.volume.name != volume.name)) {
             Some(volume) => chosen.push(Match { claim, volume }),
             None => claim.check_provisioning(node)?,
         }
@@ -222,13 +210,13 @@ pub fn choose<'c>(claims: &'c [Unbound], node: Node, chosen: &mut Vec<Match<'c>>
 }
 
 /// What the claims would take on the node, by class. New volumes count only if no claim takes an existing volume.
-pub fn storage_use<'c>(claims: &'c [Unbound], node: Node) -> Result<Vec<StorageUse<'c>>, Conflict> {
+pub fn storage_use<'c>(cycle: &Cycle, claims: &'c [Unbound], node: Node) -> Result<Vec<StorageUse<'c>>, Conflict> {
     let mut matches = Vec::new();
-    choose(claims, node, &mut matches)?;
+    choose(cycle, claims, node, &mut matches)?;
     let mut classes = Vec::new();
     for Match { claim, volume } in &matches {
         let class = add_request(&mut classes, claim);
-        class.capacity = class.capacity.saturating_add(volume.bytes);
+        class.capacity = class.capacity.saturating_add(volume.capacity.units());
     }
     if matches.is_empty() {
         for claim in claims {
