@@ -101,6 +101,7 @@ test-tools:
 # .ci/run starts the lints when dist/tests-built appears.
 build-tests:
 	@$(MAKE) --no-print-directory --jobs 3 tarball test-programs test-plugins bench-plugins test-tools
+	install -D -m 644 -t dist/test-cache dist/berth/share/compiled/*
 	@touch dist/tests-built
 
 run-tests:
@@ -144,7 +145,7 @@ bench: dist bench-plugins
 	$(LLVM_CARGO) build $(WORKSPACE) --bin berth-bench
 	PATH="$(CURDIR)/dist/bin:$$PATH" $(WITH)rust $(TARGET)/release/berth-bench $(ARGS)
 
-bench-cluster: dist
+bench-cluster: dist bench-plugins
 	$(LLVM_CARGO) build $(WORKSPACE) --bin bench-cluster
 	BERTH_CONTROL_PLANE=stock $(WITH)scripts,kubernetes $(TARGET)/release/bench-cluster \
 	  --json $(TARGET)/bench-cluster.json $(ARGS)

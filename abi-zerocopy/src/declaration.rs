@@ -38,19 +38,19 @@ pub enum Ability {
     DeviceLimits,
     /// Finding the pods of a gang, and making them a quorum.
     Gangs,
-    /// The revision of all the objects of a kind.
-    KindRevisions,
+    /// The revisions of all the objects of a kind, and of all nodes.
+    Revisions,
 }
 
 impl Ability {
-    const ALL: [Self; 4] = [Self::GroupParts, Self::DeviceLimits, Self::Gangs, Self::KindRevisions];
+    const ALL: [Self; 4] = [Self::GroupParts, Self::DeviceLimits, Self::Gangs, Self::Revisions];
 
     const fn name(self) -> &'static str {
         match self {
             Self::GroupParts => "GroupParts",
             Self::DeviceLimits => "DeviceLimits",
             Self::Gangs => "Gangs",
-            Self::KindRevisions => "KindRevisions",
+            Self::Revisions => "Revisions",
         }
     }
 }

@@ -47,7 +47,7 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
             input_len output output_capacity output_len status values;
         Root: generation node_indexes nodes waiting nodes_by_name pods_by_name columns label_values images same_label_pods
             same_label_pods_by_label terms terms_by_label pods_by_claim kinds pods_by_scheduling_group nominated preempted
-            kubernetes_minor;
+            kubernetes_minor nodes_revision;
         NodeRow: flags index allocatable_pods pod_count allocatable requested non_zero_requested allocatable_storage
             requested_storage name detail pods finished images allocatable_scalars requested_scalars document protobuf
             devices revision;

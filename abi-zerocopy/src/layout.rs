@@ -53,6 +53,8 @@ pub struct Root {
     pub preempted: Handle<List<PodRow>>,
     /// 0 if it is not known.
     pub kubernetes_minor: u32,
+    /// The last revision that any node has got.
+    pub nodes_revision: u64,
 }
 
 pub const NODE_PRESENT: u32 = 1;
@@ -177,6 +179,6 @@ schemas! {
 }
 
 const _: () = {
-    assert!(size_of::<Root>() == 80 && size_of::<NodeRow>() == 128 && size_of::<PodRow>() == 40);
+    assert!(size_of::<Root>() == 88 && size_of::<NodeRow>() == 128 && size_of::<PodRow>() == 40);
     assert!(size_of::<List<PodRow>>() == 12 && size_of::<Map<Kinds>>() == 12 && size_of::<Entry<Kinds>>() == 24);
 };

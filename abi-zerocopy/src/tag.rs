@@ -102,5 +102,7 @@ numbered! {
         ObjectStatus = 46,
         /// A [`GaugeRecord`](crate::report::GaugeRecord), from Report.
         Gauge = 47,
+        /// No fields. From PreFilter: for this pod, the plugin will choose no victim of its priority or higher.
+        ForgoGrant = 48,
     }
 }

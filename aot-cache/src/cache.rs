@@ -88,9 +88,16 @@ impl Cache {
         self.directory.join(format!("{module}-{}.{EXTENSION}", &variant[..16]))
     }
 
-    /// This compiler's artifact for a module's digest and a CPU. Any fault is a miss.
+    /// This compiler's artifact for a module's digest and a CPU, from here or from the package. Any fault is a miss.
     pub fn get(&self, module: &str, cpu: Cpu) -> Option<Artifact> {
-        self.read(&self.path(module, &compiler_version(), cpu.name())).ok()
+        let find = |cache: &Self| cache.read(&cache.path(module, &compiler_version(), cpu.name())).ok();
+        find(self).or_else(|| find(&Self::shipped()?))
+    }
+
+    /// The artifacts that come with the programs. Nothing writes there.
+    pub fn shipped() -> Option<Self> {
+        let program = std::env::current_exe().ok()?;
+        Some(Self { directory: program.parent()?.parent()?.join("share/compiled") })
     }
 
     /// The fastest artifact that this machine can run.

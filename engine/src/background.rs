@@ -40,6 +40,7 @@ impl Compilation {
     /// Has `aot` compile the plugin into the cache, and then switches the plugin over. On any
     /// failure the plugin stays interpreted, and the log says why.
     pub fn start(plugin: &Arc<Plugin>, aot: &Path, cache: &Cache) -> Self {
+        plugin.set_being_compiled(true);
         let name = plugin.settings().name.clone();
         let mut command = Command::new(aot);
         command.args(["compile", "-", &format!("--background={name}"), "--cache-dir"]).arg(cache.directory());
@@ -64,6 +65,7 @@ impl Compilation {
             }
         });
         if let Err(error) = spawned {
+            plugin.set_being_compiled(false);
             tracing::warn!(%error, "aot could not be started, so the plugin stays interpreted");
         }
         compilation
@@ -73,6 +75,7 @@ impl Compilation {
     pub fn join(&self, plugin: &Arc<Plugin>) -> bool {
         let mut waiting = self.job.waiting.lock();
         let Some(plugins) = waiting.as_mut() else { return false };
+        plugin.set_being_compiled(true);
         plugins.push(Arc::downgrade(plugin));
         true
     }
@@ -88,23 +91,28 @@ impl Drop for Compilation {
     }
 }
 
+fn switch_over(plugins: &[Arc<Plugin>], cache: &Cache) -> io::Result<Outcome> {
+    for plugin in plugins {
+        if !plugin.switch_to_compiled(cache).map_err(io::Error::other)? {
+            return Err(io::Error::other("it left no artifact that this build can load; are the two of one release?"));
+        }
+    }
+    Ok(if plugins.is_empty() { Outcome::Cancelled } else { Outcome::Done })
+}
+
 impl Job {
     fn run(&self, command: Command, module: &[u8], cache: &Cache) -> io::Result<Outcome> {
         let compiled = self.compile(command, module);
         let plugins = self.waiting.lock().take().unwrap_or_default();
-        if compiled? == Outcome::Cancelled {
-            return Ok(Outcome::Cancelled);
+        let plugins = Vec::from_iter(plugins.iter().filter_map(Weak::upgrade));
+        let outcome = compiled.and_then(|outcome| match outcome {
+            Outcome::Done => switch_over(&plugins, cache),
+            Outcome::Cancelled => Ok(Outcome::Cancelled),
+        });
+        for plugin in &plugins {
+            plugin.set_being_compiled(false);
         }
-        let mut outcome = Outcome::Cancelled;
-        for plugin in plugins.iter().filter_map(Weak::upgrade) {
-            if !plugin.switch_to_compiled(cache).map_err(io::Error::other)? {
-                return Err(io::Error::other(
-                    "it left no artifact that this build can load; are the two of one release?",
-                ));
-            }
-            outcome = Outcome::Done;
-        }
-        Ok(outcome)
+        outcome
     }
 
     fn compile(&self, mut command: Command, module: &[u8]) -> io::Result<Outcome> {

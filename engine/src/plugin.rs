@@ -53,6 +53,11 @@ impl Plugin {
         Ok(true)
     }
 
+    /// While this is set, the interpreter's slowness does not count against the timeout.
+    pub(crate) fn set_being_compiled(&self, is_being_compiled: bool) {
+        self.pool.lock().set_being_compiled(is_being_compiled);
+    }
+
     /// The same plugin in its current tier, with instances of its own. What those keep then serves another snapshot.
     pub fn with_own_instances(&self) -> Result<Self, Fault> {
         let pool = self.pool.lock().clone();

@@ -28,6 +28,7 @@ pub(crate) struct Pool {
     module: Arc<Module>,
     settings: Arc<Settings>,
     timeout: Duration,
+    is_being_compiled: AtomicBool,
     idle: ArrayQueue<Arc<Instance>>,
     live: Arc<AtomicUsize>,
 }
@@ -67,14 +68,28 @@ impl Pool {
         };
         let timeout = settings.timeout_for(module.abi());
         let idle = ArrayQueue::new(most_idle);
-        let pool = Arc::new(Self { program, module, settings, timeout, idle, live: Arc::default() });
+        let pool = Arc::new(Self {
+            program,
+            module,
+            settings,
+            timeout,
+            is_being_compiled: false.into(),
+            idle,
+            live: Arc::default(),
+        });
         pool.lease()?;
         Ok(pool)
     }
 
     /// Another pool of the same program.
     pub fn twin(&self) -> Result<Arc<Self>, Fault> {
-        Self::new(Arc::clone(&self.program), Arc::clone(&self.module), Arc::clone(&self.settings))
+        let twin = Self::new(Arc::clone(&self.program), Arc::clone(&self.module), Arc::clone(&self.settings))?;
+        twin.set_being_compiled(self.is_being_compiled.load(Ordering::Relaxed));
+        Ok(twin)
+    }
+
+    pub fn set_being_compiled(&self, is_being_compiled: bool) {
+        self.is_being_compiled.store(is_being_compiled && self.tier() == Tier::Interpreted, Ordering::Relaxed);
     }
 
     pub fn tier(&self) -> Tier {
@@ -137,12 +152,22 @@ impl Lease {
 
         let mut slot = self.instance.guest.lock();
         let guest = slot.as_mut().map_err(|fault| fault.clone())?;
-        let outcome = guest.call(snapshot, call, reply, Instant::now() + self.pool.timeout);
+        let outcome = guest.call(snapshot, call, reply, Instant::now() + self.timeout());
         if let Err(fault) = &outcome {
             *slot = Err(fault.for_other_cycles());
             self.instance.is_lost.store(true, Ordering::Relaxed);
         }
         outcome
+    }
+
+    /// How long one call may take.
+    pub fn timeout(&self) -> Duration {
+        let Pool { is_being_compiled, settings, module, timeout, .. } = &*self.pool;
+        if is_being_compiled.load(Ordering::Relaxed) {
+            settings.timeout_while_compiling(module.abi())
+        } else {
+            *timeout
+        }
     }
 
     pub(crate) fn interests(&self) -> Result<Interests, Fault> {

@@ -36,6 +36,11 @@ impl PluginArgs {
         self.load_after(|_, _| ())
     }
 
+    /// Gives a plugin that is still interpreted all the time that the interpreter needs.
+    pub fn load_patiently(&self) -> anyhow::Result<(Loader, Loaded)> {
+        self.load_after(|loader, _| loader.be_patient())
+    }
+
     /// Waits for `aot` instead of starting interpreted.
     pub fn load_compiled(&self) -> anyhow::Result<(Loader, Loaded)> {
         self.load_after(Loader::precompile)

@@ -18,9 +18,14 @@ impl EventSet {
     pub const NONE: Self = Self(0);
     /// Another scheduler has had its turn, so a pod that gave way may go on. No plugin sees this event.
     pub(crate) const TURN_ENDED: Self = Self(1 << 31);
+    /// A change to a ResourceClaim. It has a bit of its own, since it comes with every pod that has one.
+    const CLAIM_CHANGED: Self = Self(1 << 30);
 
     /// Any change to an object of this kind.
     pub fn of_kind(kind: &OwnedKind) -> Self {
+        if kind.kind == CLAIMS.kind() && kind.api_version == CLAIMS.api_version() {
+            return Self::CLAIM_CHANGED;
+        }
         let bit = 32 + FxBuildHasher.hash_one(kind) % 96;
         Self(1 << bit)
     }
@@ -44,9 +49,13 @@ impl EventSet {
         self == Self::NONE
     }
 
-    /// Whether pods have come or been bound, and nothing else has happened.
+    /// Whether pods and their claims have come or been bound, and nothing else has happened.
     pub fn is_only_arrivals(self) -> bool {
-        self.0 & !(Self::from(Events::POD_PENDING | Events::POD_PLACED) | Self::TURN_ENDED).0 == 0
+        let arrivals = Self::from(Events::POD_PENDING | Events::POD_PLACED) | Self::TURN_ENDED | Self::CLAIM_CHANGED;
+        // A binding copies its node's zone to the pod's labels.
+        let of_binding =
+            if self.intersects(Events::POD_PLACED.into()) { Events::POD_CHANGED.into() } else { Self::NONE };
+        self.0 & !(arrivals | of_binding).0 == 0
     }
 
     /// Whether a pod's leaving is all that the two have in common.

@@ -1,6 +1,7 @@
 //! How an attempt ended without a binding.
 
 use crate::action::FailureKind;
+use crate::clock::Millis;
 use crate::events::EventSet;
 use crate::framework::{Nomination, Profile, Status};
 use crate::queue::{RejectedAt, Rejection};
@@ -52,6 +53,20 @@ impl Failure {
             failure.message = format!("0/1 nodes are available: 1 {}.", failure.message);
         }
         failure
+    }
+
+    /// Whether the pod is rejected, with no room held or being made for it, and with no backoff of its own.
+    pub fn is_fruitless(&self) -> bool {
+        let is_nominated = self.nomination.as_ref().is_none_or(|nomination| nomination.node.is_some());
+        !is_nominated && self.rejection.as_ref().is_some_and(|rejection| rejection.most_backoff.is_none())
+    }
+
+    /// A retry that is due sooner keeps its time.
+    pub fn back_off_for(&mut self, least: Millis) {
+        if let Some(rejection) = &mut self.rejection {
+            let least = rejection.retry_after.map_or(least, |due| due.min(least));
+            rejection.least_backoff = rejection.least_backoff.max(least);
+        }
     }
 
     pub fn is_error(&self) -> bool {

@@ -1,5 +1,7 @@
 //! How the scheduler sees a plugin, whether it is linked in or runs in a sandbox.
 
+use std::time::Duration;
+
 use berth_abi::frame::{Call, Reply};
 use berth_snapshot::Snapshot;
 
@@ -16,6 +18,11 @@ pub trait Plugin {
     /// Whether a fault has destroyed the instance that held the cycle's state.
     fn has_lost(&self, _cycle: u64) -> bool {
         false
+    }
+
+    /// The timeout of the cycle's instance, which may be longer than the plugin's own.
+    fn timeout_in(&self, _cycle: u64) -> Option<Duration> {
+        None
     }
 
     /// Gives up the cycle's instance. A later call for the cycle gets another instance.

@@ -214,6 +214,12 @@ impl<'a> Cycle<'a> {
         self.put(Tag::UseSavedRoom, &[]);
     }
 
+    /// From PreFilter, in a plugin with the grant `EvictAnyPriority`: it will add no victims for this pod. Berth then
+    /// need not ask it about the nodes that have no pod of lower priority.
+    pub fn forgo_grant(&self) {
+        self.put(Tag::ForgoGrant, &[]);
+    }
+
     /// From a PreFilter that rejects the pod with a [condition reason](Self::set_condition_reason): it may pass once some
     /// of these pods have left, on whichever nodes. Of those that the pod may preempt, Berth evicts as few as will do, and
     /// only if the pod then fits a node. For a group's total no rejection is needed: they are then tried if nothing else

@@ -64,6 +64,7 @@ impl<'a> Victim<'a> {
 
     /// If evictions take the quorum below its minimum, Berth evicts all its pods, on every node, except those that
     /// outrank both this pod and the preemptor. Among victims of one priority, it breaks as few quorums as it can.
+    /// Of several plugins' quorums, the one with the highest minimum counts.
     pub fn set_quorum(&mut self, quorum: Quorum<'a>) {
         self.quorum = Some(quorum);
     }

@@ -153,8 +153,10 @@ impl Nodes {
             return;
         }
         let node_count = arena.root().node_indexes as usize;
+        let revision = unique_number();
+        arena.get_mut(ROOT).nodes_revision = revision;
         let row = arena.get_mut(node);
-        row.revision = unique_number();
+        row.revision = revision;
         self.change_log.record(row.index, node_count);
     }
 

@@ -50,7 +50,7 @@ hooks! {
         method: "pre_filter",
         enabled_by: Key("preFilter"),
         codes: &[Unschedulable, Unresolvable, Skip],
-        records: &[Tag::NodeName, Tag::ConditionReason, Tag::UseSavedRoom, Tag::Blocker, Tag::DeviceLimit],
+        records: &[Tag::NodeName, Tag::ConditionReason, Tag::UseSavedRoom, Tag::Blocker, Tag::DeviceLimit, Tag::ForgoGrant],
         counts_evaluations: true,
     }
     /// Which nodes the pod fits.

@@ -36,6 +36,12 @@ impl<'a> Cluster<'a> {
         self.region().root().generation
     }
 
+    /// A number that changes whenever any node's [revision](Node::revision) does. Declare
+    /// [`Ability::Revisions`](crate::declaration::Ability::Revisions).
+    pub fn nodes_revision(self) -> u64 {
+        self.region().root().nodes_revision
+    }
+
     /// The cluster's version, such as 36 for Kubernetes 1.36, if it is known. An upgrade changes it.
     #[inline]
     pub fn kubernetes_minor(self) -> Option<u32> {

@@ -46,7 +46,7 @@ impl<'a> Objects<'a> {
     }
 
     /// A number that changes whenever one of them comes, goes or changes: a key for caching what you derive from them
-    /// all. Declare [`Ability::KindRevisions`](crate::declaration::Ability::KindRevisions).
+    /// all. Declare [`Ability::Revisions`](crate::declaration::Ability::Revisions).
     pub fn revision(self) -> u64 {
         self.maps.revision
     }

@@ -209,7 +209,7 @@ impl Plugin for Quota {
     const OPTIONAL_READS: &'static [Kind<'static>] =
         &[KOORDINATOR_QUOTAS, QUEUES, POD_GROUPS, NAMESPACES, CLAIMS, DEVICE_CLASSES];
     const WRITES: &'static [Kind<'static>] = &[ELASTIC_QUOTAS, KOORDINATOR_QUOTAS, QUEUES];
-    const USES: &'static [Ability] = &[Ability::DeviceLimits, Ability::Gangs, Ability::KindRevisions];
+    const USES: &'static [Ability] = &[Ability::DeviceLimits, Ability::Gangs, Ability::Revisions];
     const READS_POD_DOCUMENT: bool = false;
     const READS_DEVICES: bool = true;
     const EVICTS_ANY_PRIORITY: bool = true;
@@ -234,7 +234,10 @@ impl Plugin for Quota {
         self.evictees.borrow_mut().refresh(cycle);
         let team = match self.team_of(cycle) {
             Ok(Some(team)) => team,
-            Ok(None) => return Status::SKIP,
+            Ok(None) => {
+                cycle.forgo_grant();
+                return Status::SKIP;
+            }
             Err(problem) => return refusal(cycle, "QuotaInvalid", problem),
         };
         let ledger = self.current_ledger(cycle);
@@ -266,8 +269,13 @@ impl Plugin for Quota {
         for (class, most) in limits {
             cycle.limit_devices(class, most);
         }
-        if let Some(petition) = petition_of(&demand, &lineage.without_leaving(&usage), cycle) {
+        let lineage = lineage.without_leaving(&usage);
+        let petition = petition_of(&demand, &lineage, cycle);
+        if let Some(petition) = petition {
             self.claim_guarantee(petition, cycle);
+        }
+        if petition.is_none() || cycle.is_group_owed_room() == Some(false) {
+            cycle.forgo_grant();
         }
         Status::SKIP
     }

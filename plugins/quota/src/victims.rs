@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use berth_sdk::{Node, Pod, Victim};
+use berth_sdk::{Node, Pod, Quorum, Victim};
 
 use crate::amounts::{Amounts, DEVICE_PREFIX};
 use crate::selection::Selection;
@@ -130,7 +130,10 @@ impl<'a> Eviction<'_, 'a> {
         let reason = candidate.explain(self.right.map(|right| &*right.debtor));
         self.usage.cycle().explain_eviction(self.node, candidate.victim().pod(), &reason);
         let mut victim = candidate.victim();
-        victim.set_reluctance(victim.reluctance().saturating_add(candidate.is_innocent_member().into()));
+        if candidate.is_innocent_member() {
+            victim.set_reluctance(victim.reluctance().saturating_add(1));
+            victim.set_quorum(Quorum::of_gang(usize::MAX));
+        }
         victim
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use berth_abi::Hook;
@@ -18,11 +19,15 @@ use super::sandboxed;
 use super::source::Sources;
 use crate::config::{Config, Grant, GuestConfig, PluginConfig, PluginKind, ProfileConfig};
 
+/// With the default timeout, a plugin that hangs while it is being compiled must not cost the leader its Lease.
+const MOST_EXTRA_TIME: Duration = Duration::from_secs(4);
+
 pub struct Loader {
     cache: Option<Cache>,
     /// The error says why nothing can be compiled.
     compiler: Result<Compiler, &'static str>,
     sources: Sources,
+    most_extra_time: Duration,
     /// Weak, so that a version that is refused or replaced ends with its last user.
     running: Vec<Weak<Guest>>,
 }
@@ -41,12 +46,18 @@ impl Loader {
             compiler: Compiler::find(cache.as_ref()),
             sources: Sources::new(cache.clone()),
             cache,
+            most_extra_time: MOST_EXTRA_TIME,
             running: Vec::new(),
         }
     }
 
     pub fn cache(&self) -> Option<&Cache> {
         self.cache.as_ref()
+    }
+
+    /// For a command in which no pod waits for a plugin that is still interpreted.
+    pub fn be_patient(&mut self) {
+        self.most_extra_time = Duration::MAX;
     }
 
     /// Waits for `aot` to compile what the cache lacks. A bad plugin is left for `load` to report.
@@ -122,7 +133,8 @@ impl Loader {
 
     fn guest(&mut self, name: &str, config: &GuestConfig) -> Result<Arc<Guest>> {
         let bytes = self.sources.read(config)?;
-        let settings = settings(name, config);
+        let mut settings = settings(name, config);
+        settings.most_extra_time = self.most_extra_time;
         let running: Vec<_> = self.running.iter().filter_map(Weak::upgrade).collect();
         let unchanged = running.iter().find(|guest| {
             guest.on_failure == config.on_failure

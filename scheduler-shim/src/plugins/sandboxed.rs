@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::time::Duration;
 
 use berth_abi::frame::{Call, Reply};
 use berth_engine::Lease;
@@ -54,6 +55,10 @@ impl Plugin for Sandboxed {
 
     fn has_lost(&self, cycle: u64) -> bool {
         self.leases.get(&cycle).is_some_and(Lease::is_lost)
+    }
+
+    fn timeout_in(&self, cycle: u64) -> Option<Duration> {
+        self.leases.get(&cycle).map(Lease::timeout)
     }
 
     fn release_instance(&mut self, cycle: u64) {

@@ -158,7 +158,7 @@ impl Args {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
-    let (mut loader, mut loaded) = args.plugins.load()?;
+    let (mut loader, mut loaded) = args.plugins.load_patiently()?;
     let mut other = args.compare.as_deref().map(|file| load_other(&mut loader, file).context(BadInput)).transpose()?;
     for loaded in [&mut loaded].into_iter().chain(&mut other) {
         loaded.configuration.is_for_plans = args.plans();

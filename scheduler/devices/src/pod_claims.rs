@@ -189,6 +189,11 @@ impl PodClaims {
         Ok(())
     }
 
+    /// Whether the pod must wait for a write that undoes an earlier attempt.
+    pub fn are_being_deallocated(pod: Pod, inventory: &Inventory) -> bool {
+        Self::keys_of(pod).iter().any(|key| check_settled(key, inventory).is_err())
+    }
+
     /// The unallocated claims may get at most so many devices of the class together.
     pub fn limit(&mut self, class: &str, most: usize) {
         let is_asked_for =
@@ -446,6 +451,13 @@ fn leftover(pod: Pod, inventory: &Inventory) -> Result<Option<Allocated>, Refusa
 
 /// A bit for each device of the cluster, by its index.
 fn accepted(alternative: &Alternative, inventory: &Inventory) -> Vec<u8> {
+    let wish = alternative.wish();
+    let terms = serde_json::to_vec(&(&alternative.class.selectors, &wish.selectors, &wish.tolerations));
+    let numbering = inventory.indexes().numbering();
+    inventory.acceptance().get_or_find(terms.unwrap_or_default(), numbering, || find_accepted(alternative, inventory))
+}
+
+fn find_accepted(alternative: &Alternative, inventory: &Inventory) -> Vec<u8> {
     let mut bits = Vec::new();
     let numbering = inventory.indexes().numbering();
     for listed in inventory.pools().flat_map(|pool| &pool.devices) {

@@ -141,7 +141,8 @@ impl<'a> PluginCall<'a> {
         if let Some(shape) = shape {
             self.check_not_paused(call.hook, shape)?;
         }
-        if call.hook.spec().is_repeated && self.cycle.plugin(self.index).spent > sandbox.timeout {
+        let spent = self.cycle.plugin(self.index).spent;
+        if call.hook.spec().is_repeated && self.plugin.is_out_of_time(self.cycle.id(), spent) {
             let message = format!("its calls together ran past its timeout of {:?}", sandbox.timeout);
             return Err(Fault::new(Cause::Timeout, message));
         }
@@ -169,7 +170,8 @@ impl<'a> PluginCall<'a> {
             self.env.effects.priority_of_hang = self.env.effects.priority_of_hang.max(Some(self.pod().priority()));
         }
         if is_hang || self.env.behaviour.pauses_plugins_for_quick_faults {
-            let cost = if is_hang { sandbox.timeout } else { QUICK_FAULT };
+            let timeout = self.plugin.timeout_in(self.cycle.id()).unwrap_or(sandbox.timeout);
+            let cost = if is_hang { timeout } else { QUICK_FAULT };
             self.plugin.health().record_fault(hook, PodShape::of(self.pod()), self.env.now(), cost, &fault.message);
         }
     }

@@ -101,6 +101,8 @@ pub(crate) struct Wishes {
     /// What the last PreFilter gave in place of `Unschedulable`.
     pub condition_reason: Option<String>,
     pub uses_saved_room: bool,
+    /// The plugins that will not use their right to evict pods of any priority.
+    pub forgone_grants: Vec<PluginIndex>,
     /// The pods whose leaving may end a PreFilter's rejection, or raise its limits.
     pub blockers: Vec<PodId>,
     /// These hold only once the pod preempts.
@@ -175,6 +177,11 @@ impl Cycle {
     /// Whether a plugin has let the pod take the room that groups have saved. A member needs that of its group too.
     pub fn uses_saved_room(&self) -> bool {
         self.wishes.uses_saved_room && self.scope.as_ref().is_none_or(|scope| scope.is_owed_room)
+    }
+
+    /// Whether the plugin may add victims of any priority for this pod.
+    pub fn may_use_grant(&self, plugin: PluginIndex) -> bool {
+        self.profile().plugin(plugin).evicts_any_priority() && !self.wishes.forgone_grants.contains(&plugin)
     }
 
     /// Applies the limits that plugins have set for a pod that preempts, and tells whether there were any.

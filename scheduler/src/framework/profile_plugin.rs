@@ -2,6 +2,7 @@
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
+use std::time::Duration;
 
 use berth_abi::victim::SYSTEM_CRITICAL_PRIORITY;
 use berth_abi::{Hook, Hooks, OwnedKind, Pod, StoreId};
@@ -144,6 +145,15 @@ impl ProfilePlugin {
 
     pub(super) fn ignores_failure(&self) -> bool {
         self.sandbox.is_some_and(|sandbox| sandbox.ignores_failure)
+    }
+
+    /// Whether calls that took so long in this cycle have together used up the plugin's timeout.
+    pub(super) fn is_out_of_time(&self, cycle: u64, spent: Duration) -> bool {
+        self.sandbox.is_some_and(|sandbox| spent > sandbox.timeout && Some(spent) > self.timeout_in(cycle))
+    }
+
+    pub(super) fn timeout_in(&self, cycle: u64) -> Option<Duration> {
+        self.sandboxed()?.borrow().timeout_in(cycle)
     }
 
     /// Only a sandboxed plugin has instances.

@@ -110,6 +110,9 @@ impl<'a> RecordReader<'a> {
             Tag::UseSavedRoom if is_for_hook && self.plugin.evicts_any_priority() => {
                 self.cycle.wishes_mut().uses_saved_room = true;
             }
+            Tag::ForgoGrant if is_for_hook && self.cycle.may_use_grant(self.index) => {
+                self.cycle.wishes_mut().forgone_grants.push(self.index);
+            }
             Tag::Blocker if is_for_hook => {
                 let blocker = self.env.cache.pod_by_uid(record.text(0)?);
                 self.cycle.wishes_mut().blockers.extend(blocker);

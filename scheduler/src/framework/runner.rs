@@ -86,7 +86,7 @@ impl<'a> Framework<'a> {
     pub fn is_out_of_time(&self) -> bool {
         self.profile.plugins().iter().enumerate().any(|(index, plugin)| {
             let state = self.cycle.plugin(index);
-            !state.is_ignored && plugin.sandbox().is_some_and(|sandbox| state.spent > sandbox.timeout)
+            !state.is_ignored && plugin.is_out_of_time(self.cycle.id(), state.spent)
         })
     }
 

@@ -3,6 +3,7 @@
 use berth_abi::PodId;
 
 use super::applicant::Applicant;
+use super::likeness::likeness;
 use super::making_room::RoomMaker;
 use super::placer::{Obstacle, Placement, Placer};
 use super::planning::{Planner, Room};
@@ -37,6 +38,8 @@ pub(crate) struct GroupAttempt {
     timing: Timing,
     /// When the group is released, if it is partly placed.
     deadline: Option<Millis>,
+    /// After a setback: equal for the groups that fit nowhere for as long as this one does not.
+    likeness: Option<u64>,
 }
 
 impl GroupAttempt {
@@ -44,7 +47,7 @@ impl GroupAttempt {
     pub fn new(group: PodGroup, pods: &[PodId], timing: Timing, env: &Environment, queue: &mut Queue) -> Self {
         let since = queue.set_awaited(pods, group.completion_limit.is_some(), env.now());
         let deadline = group.completion_limit.map(|limit| since.saturating_add(limit));
-        Self { applicant: Applicant::new(group, pods, env, queue), timing, deadline }
+        Self { applicant: Applicant::new(group, pods, env, queue), timing, deadline, likeness: None }
     }
 
     pub fn group(&self) -> &PodGroup {
@@ -53,6 +56,10 @@ impl GroupAttempt {
 
     pub fn deadline(&self) -> Option<Millis> {
         self.deadline
+    }
+
+    pub fn likeness(&self) -> Option<u64> {
+        self.likeness
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {
@@ -106,7 +113,13 @@ impl GroupAttempt {
         if let Some(resource) = scarce_resource(&self.applicant, &mut placer)? {
             return Ok(Decision::Setback(Setback::Scarce(resource)));
         }
-        self.place(&blockers, &mut placer)
+        let decision = self.place(&blockers, &mut placer)?;
+        if let Decision::Setback(setback) = &decision
+            && blockers.is_empty()
+        {
+            self.likeness = likeness(&self.applicant, setback, &mut placer)?;
+        }
+        Ok(decision)
     }
 
     fn place(&self, blockers: &[Blocker], placer: &mut Placer) -> Result<Decision, Status> {

@@ -71,7 +71,9 @@ impl Backtracking {
         let is_about_room = miss.obstacle.condition_reason.is_none() || members.have_alternatives();
         let bounds = if trial.room.is_some() { Bounds::Capacity } else { bounds };
         let is_hopeless = !is_about_room || bounds.of(&trial.scope.domain) < trial.goal || miss.placed == 0;
-        if !is_hopeless && members.may_need_backtracking() {
+        // One member's victims can bring their team down to its guarantee, and so protect the victims of the next.
+        let reclaims = trial.room.is_some() && trial.scope.is_preempting && trial.scope.is_owed_room;
+        if !is_hopeless && (members.may_need_backtracking() || reclaims) {
             placer.undo_all(std::mem::take(&mut trial.placements));
             self.search(trial, members, placer)?;
         }

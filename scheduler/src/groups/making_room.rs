@@ -1,6 +1,7 @@
 //! What a group that does not fit does about it: wait for its victims, choose new ones, or save up room.
 
 use berth_abi::NodeId;
+use berth_devices::PodClaims;
 
 use super::applicant::Applicant;
 use super::placer::Placer;
@@ -100,6 +101,10 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
             self.applicant.members.pods().filter_map(|pod| env.cluster().node(env.holds.nominated_node(pod)?));
         let nominated = Vec::from_iter(nominated);
         if nominated.iter().any(|node| env.cache.awaits_devices_on(*node, env.now())) {
+            return Ok(Some(Wait::AsBefore));
+        }
+        let awaits_claims = |pod| PodClaims::are_being_deallocated(env.cluster().pod_at(pod), env.cache.inventory());
+        if !nominated.is_empty() && self.applicant.members.pods().any(awaits_claims) {
             return Ok(Some(Wait::AsBefore));
         }
         let nodes: Vec<NodeId> = nominated.iter().map(|node| node.id()).collect();

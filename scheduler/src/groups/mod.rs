@@ -22,12 +22,13 @@
 //! | `stages`, `staging` | Picking a domain for each part |
 //! | `filling`, `backtracking` | Placing some members in one domain |
 //! | `placer` | Putting one member on one node |
-//! | `setback`, `waiting`, `release` | What follows if the group is not placed |
+//! | `setback`, `waiting`, `likeness`, `release` | What follows if the group is not placed |
 
 mod applicant;
 mod attempt;
 mod backtracking;
 mod filling;
+mod likeness;
 mod making_room;
 mod members;
 mod placer;

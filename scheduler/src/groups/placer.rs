@@ -8,6 +8,7 @@ use crate::action::NodeReport;
 use crate::cache::SetAside;
 use crate::configuration::PluginIndex;
 use crate::framework::binding::{self as hooks, PermitWait};
+use crate::framework::enqueue::ShareId;
 use crate::framework::filter::find_feasible;
 use crate::framework::{self, Cycle, Diagnosis, Environment, Framework, NewCycle, PluginRequest, RequestMark, Status};
 use crate::pod_group::Scope;
@@ -85,6 +86,10 @@ impl<'a> Placer<'a> {
 
     pub fn env(&self) -> &Environment {
         self.env
+    }
+
+    pub fn share_of(&self, member: PodId) -> Option<ShareId> {
+        self.queue.share_of(member)
     }
 
     pub fn next_domain_id(&mut self) -> u64 {

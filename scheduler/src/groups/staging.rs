@@ -44,6 +44,15 @@ struct Level {
     placed_before: usize,
 }
 
+/// Of two choices for one stage, the later counts.
+fn domains_of_members(chosen: &[(&Stage, &Choice)]) -> FxHashMap<PodId, Rc<Domain>> {
+    let mut domains = FxHashMap::default();
+    for (stage, choice) in chosen {
+        domains.extend(stage.members.pods().map(|pod| (pod, Rc::clone(&choice.domain))));
+    }
+    domains
+}
+
 pub(super) struct Staging<'s, 't, 'a> {
     members: &'s Members,
     stages: &'s [Stage],
@@ -114,11 +123,16 @@ impl<'s, 't, 'a> Staging<'s, 't, 'a> {
 
     fn note_near_miss(&mut self, last: &Stage, choice: &Choice) {
         let earlier = self.levels.iter().filter_map(|level| Some((&self.stages[level.stage], level.chosen.as_ref()?)));
-        let mut domains = FxHashMap::default();
-        for (stage, choice) in earlier.chain([(last, choice)]) {
-            domains.extend(stage.members.pods().map(|pod| (pod, Rc::clone(&choice.domain))));
+        let chosen = Vec::from_iter(earlier.chain([(last, choice)]));
+        self.near_misses.push(domains_of_members(&chosen));
+
+        // The alternative that a member gets depends on what a quota has left, and so on which twin goes first.
+        let twin = last.twin.filter(|_| self.members.have_alternatives());
+        let twin = twin.and_then(|twin| Some((&self.stages[twin], self.level_of(twin)?.chosen.as_ref()?)));
+        if let Some((twin, choice_of_twin)) = twin {
+            let swapped = [(twin, choice), (last, choice_of_twin)];
+            self.near_misses.push(domains_of_members(&[&chosen[..], &swapped].concat()));
         }
-        self.near_misses.push(domains);
     }
 
     fn level_of(&self, stage: usize) -> Option<&Level> {

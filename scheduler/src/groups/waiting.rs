@@ -10,7 +10,7 @@ use super::attempt::GroupAttempt;
 use super::placer::Obstacle;
 use super::planning::{Assignment, Plan};
 use super::setback::{Setback, Wait};
-use crate::clock::millis;
+use crate::clock::{Millis, millis};
 use crate::events::EventSet;
 use crate::failure::Failure;
 use crate::framework::{Environment, Nomination, Profile, Status};
@@ -28,6 +28,7 @@ pub(crate) struct Waiting {
     nominations: Option<FxHashMap<PodId, Nomination>>,
     /// The evictions that the group needs, all or none.
     preemptions: Vec<Preemption>,
+    is_saving: bool,
     events: EventSet,
 }
 
@@ -63,12 +64,13 @@ impl Waiting {
             }
             Wait::Saving(_) | Wait::ToSave { .. } | Wait::WithNothing => Some(FxHashMap::default()),
         };
+        let is_saving = matches!(wait, Wait::Saving(_));
         let events = match wait {
             Wait::AsBefore => EventSet::NONE,
             Wait::Saving(room) => env.holds.save(*room),
             _ => env.holds.stop_saving(|room| room.group() == group.name),
         };
-        Self { status, failure, nominations, preemptions, events }
+        Self { status, failure, nominations, preemptions, is_saving, events }
     }
 
     /// What the change to the saved room amounts to.
@@ -83,6 +85,16 @@ impl Waiting {
     /// The group's rejection, if it waits on with what it held before.
     pub fn unchanged_rejection(&self) -> Option<&Rejection> {
         self.failure.rejection.as_ref().filter(|_| self.nominations.is_none())
+    }
+
+    /// Whether no room is held or being made for the group. One that is partly placed has a backoff of its own.
+    pub fn is_fruitless(&self) -> bool {
+        let has_own_backoff = self.failure.rejection.as_ref().is_none_or(|rejection| rejection.most_backoff.is_some());
+        !has_own_backoff && !self.is_saving && self.nominations.as_ref().is_some_and(FxHashMap::is_empty)
+    }
+
+    pub fn back_off_for(&mut self, least: Millis) {
+        self.failure.back_off_for(least);
     }
 
     pub fn into_preemptions(self) -> Vec<Preemption> {
@@ -114,6 +126,7 @@ fn rejection_of(
     if setback.obstacle().is_some_and(Obstacle::gives_way) {
         rejection.hints |= EventSet::TURN_ENDED;
     }
+    rejection.likeness = attempt.likeness();
     rejection.least_backoff = group.backoff;
     let waits_for_quota = setback.obstacle().is_some_and(|obstacle| obstacle.condition_reason.is_some());
     if group.completion_limit.is_some() && (waits_for_quota || matches!(setback, Setback::NoRoom { .. })) {

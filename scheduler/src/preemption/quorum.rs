@@ -24,6 +24,10 @@ impl Quorum {
         running >= self.minimum
     }
 
+    pub fn is_stricter_than(&self, other: &Self) -> bool {
+        self.minimum > other.minimum
+    }
+
     /// Text that is equal for the victims of one quorum.
     pub fn key_of(&self, victim: Pod) -> Option<String> {
         let namespace = victim.namespace();

@@ -48,7 +48,10 @@ impl Remarks {
             if record.tag == Some(Tag::Quorum)
                 && let Some(QuorumRecord { position, minimum, peers }) = QuorumRecord::decode(record)
             {
-                self.quorums.insert(position, Quorum::new(peers, minimum));
+                let quorum = Quorum::new(peers, minimum);
+                if !self.quorums.get(&position).is_some_and(|earlier| earlier.is_stricter_than(&quorum)) {
+                    self.quorums.insert(position, quorum);
+                }
             } else if record.tag == Some(Tag::VictimReason)
                 && let Some(VictimReasonRecord { position, text }) = VictimReasonRecord::decode(record)
             {
@@ -64,8 +67,9 @@ pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool 
         return false;
     }
     let lowest = framework.lowest_priority_on(node);
+    let mut choosers = framework.profile().at(Hook::ChooseVictims).iter();
     lowest < framework.pod().priority()
-        || (lowest < SYSTEM_CRITICAL_PRIORITY && framework.profile().evicts_any_priority())
+        || (lowest < SYSTEM_CRITICAL_PRIORITY && choosers.any(|it| framework.cycle().may_use_grant(it.plugin)))
 }
 
 /// The node's pods of lower priority, as the plugins have edited them.
@@ -75,7 +79,7 @@ pub(super) fn potential_victims(framework: &mut Framework, node: NodeId) -> Resu
     let mut chosen = Vec::from_iter(lower.map(|(position, _)| VictimRecord { position, reluctance: 0 }));
     let mut remarks = Remarks::default();
     for enabled in framework.profile().at(Hook::ChooseVictims) {
-        if !chosen.is_empty() || framework.profile().plugin(enabled.plugin).evicts_any_priority() {
+        if !chosen.is_empty() || framework.cycle().may_use_grant(enabled.plugin) {
             chosen = ask_for_victims(framework, enabled.plugin, node, chosen, &mut remarks)?;
         }
     }

@@ -45,6 +45,7 @@ pub(crate) use self::turns::{Timing, Turn};
 use crate::clock::{Millis, millis};
 use crate::configuration::Configuration;
 use crate::events::EventSet;
+use crate::framework::enqueue::ShareId;
 use crate::framework::{Environment, NewCycle};
 use crate::metrics::Metrics;
 use crate::mode::MIN_RETRY;
@@ -62,6 +63,14 @@ pub(crate) struct Queue {
     backoff: BackoffPolicy,
     pacing: Pacing,
     followers: HangFollowers,
+}
+
+/// Whether it is known what has become of the pods that were retried for their [cohorts](cohorts).
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scouts {
+    AreBack,
+    /// An attempt is under way, so a pod that is not in the queue may yet return to it.
+    MayBeOut,
 }
 
 fn count_incoming(metrics: &Metrics, queue: &'static str, event: &'static str, pods: u64) {
@@ -148,10 +157,18 @@ impl Queue {
     }
 
     /// Moves to backoff the unschedulable pods that name one of these changed claims, or wait for these events.
-    pub fn wake<'a>(&mut self, claims: impl Iterator<Item = &'a ClaimKey>, events: EventSet, metrics: &Metrics) {
+    pub fn wake<'a>(
+        &mut self,
+        claims: impl Iterator<Item = &'a ClaimKey>,
+        events: EventSet,
+        scouts: Scouts,
+        metrics: &Metrics,
+    ) {
         let users = claims.flat_map(|claim| self.claim_users.of(claim));
         let mut moved: u64 = users.map(|pod| u64::from(self.places.move_to_backoff(pod))).sum();
-        moved += self.places.move_next_in_cohorts();
+        if scouts == Scouts::AreBack {
+            moved += self.places.move_next_in_cohorts();
+        }
         if !events.is_empty() {
             moved += self.places.move_hinted_by(events);
         }
@@ -168,6 +185,10 @@ impl Queue {
     /// The pod's place in the order of arrival.
     pub fn arrival_of(&self, pod: PodId) -> Option<u64> {
         Some(self.pods.get(&pod)?.arrival)
+    }
+
+    pub fn share_of(&self, pod: PodId) -> Option<ShareId> {
+        self.pods.get(&pod)?.share
     }
 
     /// Notes whether placed members of their group wait for these pods, and gives the time since which they have.

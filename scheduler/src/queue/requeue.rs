@@ -1,6 +1,7 @@
 //! Taking back a pod whose attempt has ended without a binding.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use berth_abi::Events;
 
@@ -32,10 +33,20 @@ impl Queue {
     /// The rejection of a pod that fits no node.
     pub fn rejection_of(&self, cycle: &Cycle, no_fit: &NoFit, env: &Environment) -> Rejection {
         let may_preempt = env.cluster().pod_at(cycle.pod()).may_preempt();
-        let share = self.pods.get(&cycle.pod()).and_then(|info| info.share);
+        let share = self.share_of(cycle.pod());
         let known = no_fit.known.as_ref().filter(|_| env.behaviour.retries_one_of_equal_pods);
         let likeness = known.and_then(|known| known.likeness((cycle.profile().name(), may_preempt, share)));
         Rejection { likeness, ..Rejection::of_diagnosis(&no_fit.diagnosis, cycle.profile()) }
+    }
+
+    /// The least backoff after an attempt that began at `started`, and that has got the cycle's pod nothing.
+    pub fn rest_after_fruitless_attempt(&mut self, cycle: &Cycle, started: Duration, env: &Environment) -> Millis {
+        let keeps_failing = self.pods.get(&cycle.pod()).is_some_and(|info| info.attempts > 1);
+        if !env.behaviour.paces_by_cost || !keeps_failing {
+            return 0;
+        }
+        let rest = self.pacing.book_rest(env.now(), env.clock.elapsed_since(started));
+        cycle.retry_after().map_or(rest, |asked| asked.min(rest))
     }
 
     /// With no rejection the attempt ended in an error, and the pod is retried when its backoff ends.

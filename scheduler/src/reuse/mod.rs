@@ -16,4 +16,5 @@ mod verdicts;
 pub(crate) use self::found::{Found, KnownRejection, NoFit};
 pub(crate) use self::memo::{Memo, Memos};
 pub(crate) use self::search::{may_reuse, search};
+pub(crate) use self::signing::filter_signature;
 pub(crate) use self::verdicts::{Hopeless, Verdicts};

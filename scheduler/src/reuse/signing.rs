@@ -5,6 +5,7 @@ use berth_abi::{Code, Hook, Reuse};
 
 use super::marks::Marks;
 use crate::configuration::{Enabled, PluginIndex};
+use crate::framework::pre_filter::run_pre_filter;
 use crate::framework::{Framework, Status};
 
 /// More marks than this from one plugin cost more than they save.
@@ -86,6 +87,18 @@ pub(super) fn sign_leading_filters<'a>(
     }
     let (filters, others) = all.split_at(count);
     Ok(LeadingFilters { filters, others, key: signatures.key[..key_len].to_vec() })
+}
+
+/// Runs PreFilter, and gives what is equal for the pods that get the same verdict on every node. `None` unless every
+/// filter promises that.
+pub(crate) fn filter_signature(framework: &mut Framework) -> Result<Option<Vec<u8>>, Status> {
+    let is_refused = framework.env().refusals.has_refused_binding(framework.cycle().pod());
+    if !run_pre_filter(framework)?.allows_all() || is_refused {
+        return Ok(None);
+    }
+    let mut signatures = begin_signatures(framework);
+    let leading = sign_leading_filters(framework, &mut signatures)?;
+    Ok(leading.others.is_empty().then_some(leading.key))
 }
 
 /// Tells whether every plugin that filters or scores this pod has promised something.

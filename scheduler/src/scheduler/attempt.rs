@@ -13,7 +13,7 @@ use crate::framework::{self, Cycle, Diagnosis, NewCycle, Nomination, Status};
 use crate::groups::{Decision, GroupAttempt, PlacedMember, Setback, Waiting, promise_of};
 use crate::pod_group::{Domain, PodGroup};
 use crate::preemption::post_filter;
-use crate::queue::{Admission, Refusal, RejectedAt, Rejection, Timing, Turn};
+use crate::queue::{Admission, Refusal, RejectedAt, Rejection, Scouts, Timing, Turn};
 use crate::report::report_stopped;
 use crate::reuse::NoFit;
 use crate::selection::{Choice, NO_NODES, select_node};
@@ -145,7 +145,7 @@ impl Scheduler {
         }
 
         self.queue.count_attempt(cycle.pod());
-        let failure = match choice {
+        let mut failure = match choice {
             Ok(Choice::Node(node)) => return self.begin_binding(cycle, node, started),
             Ok(Choice::NoneFits(no_fit)) => self.post_filter(&mut cycle, no_fit),
             Ok(Choice::NoNodes) => {
@@ -157,6 +157,9 @@ impl Scheduler {
                 Failure::of_status(&status, cycle.profile(), RejectedAt::Filter)
             }
         };
+        if failure.is_fruitless() {
+            failure.back_off_for(self.queue.rest_after_fruitless_attempt(&cycle, started, &self.env));
+        }
         self.fail(cycle, started, failure);
     }
 
@@ -199,7 +202,7 @@ impl Scheduler {
 impl Scheduler {
     fn attempt_group(&mut self, mut opening: Attempt, group: PodGroup) {
         // What a trial does to devices is dropped, and must take no real news with it.
-        self.deliver_events();
+        self.deliver_events_with(Scouts::MayBeOut);
         let pods = self.gather_members(&group, &opening.cycle);
         let mut attempt = GroupAttempt::new(group, &pods, opening.timing, &self.env, &mut self.queue);
         let decision = attempt.decide(&mut opening.cycle, &mut self.env, &self.queue, &mut self.memos);
@@ -253,11 +256,13 @@ impl Scheduler {
         let mut waiting = Waiting::begin(attempt, setback, cost, opening.cycle.profile(), &mut self.env);
         // The room that the group gives up may help other pods, but is no reason to retry the group.
         self.new_events |= waiting.events();
-        self.deliver_events();
+        self.deliver_events_with(Scouts::MayBeOut);
 
         let unreported = waiting.unchanged_rejection().filter(|_| opening.timing == Timing::Early).cloned();
         if unreported.is_some() {
             self.queue.record_failed_early_attempt(opening.started, &self.env);
+        } else if waiting.is_fruitless() {
+            waiting.back_off_for(self.queue.rest_after_fruitless_attempt(&opening.cycle, opening.started, &self.env));
         }
         for member in attempt.pods() {
             let Some(NewCycle { mut cycle, .. }) = self.queue.begin_cycle(member, &[], &mut self.env) else { continue };

@@ -37,7 +37,7 @@ use crate::installation::Installation;
 use crate::metrics::Metrics;
 use crate::mode::{Behaviour, Mode, TimedRetries};
 use crate::moves::{Outbox, Rebalancer};
-use crate::queue::Queue;
+use crate::queue::{Queue, Scouts};
 use crate::reports::Reporter;
 use crate::reuse::Memos;
 use crate::status::{PodStatuses, report_unreadable};
@@ -232,6 +232,10 @@ impl Scheduler {
 
     /// Tells the unschedulable pods, and the pods that may yet be rejected, what has happened.
     fn deliver_events(&mut self) {
+        self.deliver_events_with(Scouts::AreBack);
+    }
+
+    fn deliver_events_with(&mut self, scouts: Scouts) {
         let news = self.env.cache.inventory_mut().take_news();
         let mut events = std::mem::take(&mut self.new_events);
         if news.has_freed_devices {
@@ -241,7 +245,7 @@ impl Scheduler {
         if !events.is_empty() {
             self.binder.record_events(events);
         }
-        self.queue.wake(news.claims.iter(), events, &self.env.metrics);
+        self.queue.wake(news.claims.iter(), events, scouts, &self.env.metrics);
     }
 }
 

@@ -8,7 +8,7 @@ var Hooks = [...]HookSpec{
 	HookRelease:       {"Release", false, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookPreEnqueue:    {"PreEnqueue", true, false, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable}, []uint32{}},
 	HookQueueSort:     {"QueueSort", true, false, ResultsUnused, []uint8{}, []uint32{}},
-	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason, TagUseSavedRoom, TagBlocker, TagDeviceLimit}},
+	HookPreFilter:     {"PreFilter", true, true, ResultsUnused, []uint8{CodeUnschedulable, CodeUnschedulableAndUnresolvable, CodeSkip}, []uint32{TagNodeName, TagConditionReason, TagUseSavedRoom, TagBlocker, TagDeviceLimit, TagForgoGrant}},
 	HookFilter:        {"Filter", true, true, ResultsVerdicts, []uint8{}, []uint32{}},
 	HookAddPod:        {"AddPod", true, true, ResultsUnused, []uint8{}, []uint32{}},
 	HookRemovePod:     {"RemovePod", true, true, ResultsUnused, []uint8{}, []uint32{}},
@@ -88,4 +88,5 @@ var TagNames = [...]string{
 	TagWaitingJob:      "WaitingJob",
 	TagObjectStatus:    "ObjectStatus",
 	TagGauge:           "Gauge",
+	TagForgoGrant:      "ForgoGrant",
 }

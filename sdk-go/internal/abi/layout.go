@@ -105,6 +105,7 @@ const (
 	TagWaitingJob      = 45
 	TagObjectStatus    = 46
 	TagGauge           = 47
+	TagForgoGrant      = 48
 )
 
 const (
@@ -189,7 +190,7 @@ const (
 )
 
 const (
-	RootSize                  = 80
+	RootSize                  = 88
 	RootGeneration            = 0
 	RootNodeIndexes           = 8
 	RootNodes                 = 12
@@ -209,6 +210,7 @@ const (
 	RootNominated             = 68
 	RootPreempted             = 72
 	RootKubernetesMinor       = 76
+	RootNodesRevision         = 80
 )
 
 const (

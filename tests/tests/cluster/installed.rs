@@ -1,8 +1,13 @@
 //! The chart's pods as a kubelet runs them, and upgrades.
 
-use berth_tests::{Value, json};
+use std::fs;
+use std::process::{Command, Stdio};
+
+use berth_tests::{Value, dist, json, wait_until};
+use tempfile::NamedTempFile;
 
 use crate::cluster::Cluster;
+use crate::kubectl;
 use crate::pods::{BERTH, pod};
 
 const PLUGIN: &str = "node-number";
@@ -62,6 +67,26 @@ fn explain_and_aot_list_use_the_pods_cache() {
     let explained = replica.exec("scheduler-shim explain default/huge --config /etc/berth/config/config.yaml");
     assert!(explained.output.contains("Insufficient cpu"), "{}", explained.output);
     assert!(!explained.log.contains(CACHE_MISS), "{}", explained.log);
+}
+
+#[test]
+fn a_user_who_may_only_read_pods_asks_the_leader_through_the_api_server() {
+    let cluster = Cluster::take();
+    cluster.release.wait_guarded();
+    cluster.api.wait_unschedulable(&cluster.api.create(&pod("huge", BERTH, 10_000_000)), "Insufficient cpu");
+    kubectl("create role pod-reader --verb=get,list --resource=pods");
+    kubectl("create serviceaccount reader");
+    kubectl("create rolebinding reader --role=pod-reader --serviceaccount=default:reader");
+    let mut config: Value = serde_json::from_str(&kubectl("config view --flatten --minify --output=json")).unwrap();
+    config["users"][0]["user"] = json!({"token": kubectl("create token reader").trim()});
+    let kubeconfig = NamedTempFile::new().unwrap();
+    fs::write(&kubeconfig, config.to_string()).unwrap();
+
+    wait_until("the waiting job", || {
+        let mut ask = Command::new(dist("bin/kubectl-berth"));
+        let output = ask.env("KUBECONFIG", kubeconfig.path()).arg("jobs").stderr(Stdio::inherit()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().contains("default/huge")
+    });
 }
 
 #[test]

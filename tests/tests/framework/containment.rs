@@ -129,3 +129,11 @@ fn a_plugins_text_cannot_drive_a_terminal() {
         assert!(run.log.0.iter().all(is_clean));
     }
 }
+
+#[test]
+fn a_plugin_that_is_too_slow_only_until_it_is_compiled_fails_no_pod() {
+    // Interpreted, the one call takes some seconds.
+    let config = with_arg(probe("PreFilter: spin 500000000"), "timeout", "1s");
+    let run = Simulation::with_cold_cache(&config, &cluster(1, 1, [pod("patient", 0)]));
+    assert_eq!((run.log.count("while aot compiles it"), run.placed("patient")), (1, 1));
+}

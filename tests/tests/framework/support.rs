@@ -113,21 +113,32 @@ pub struct Simulation {
     pub log: Log,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    In(Tier),
+    /// Interpreted, while `aot` compiles.
+    Cold,
+}
+
 impl Simulation {
     pub fn new(config: &Value, objects: &[Value]) -> Self {
         Self::in_tier(Tier::Compiled, config, objects)
     }
 
     pub fn in_tier(tier: Tier, config: &Value, objects: &[Value]) -> Self {
-        Self::run(tier, config, objects, &[])
+        Self::run(Start::In(tier), config, objects, &[])
     }
 
     pub fn replay(config: &Value, objects: &[Value]) -> Self {
-        Self::run(Tier::Compiled, config, objects, &["--replay"])
+        Self::run(Start::In(Tier::Compiled), config, objects, &["--replay"])
+    }
+
+    pub fn with_cold_cache(config: &Value, objects: &[Value]) -> Self {
+        Self::run(Start::Cold, config, objects, &[])
     }
 
     /// To stay interpreted, the shim gets an empty cache and no `aot`.
-    fn run(tier: Tier, config: &Value, objects: &[Value], flags: &[&str]) -> Self {
+    fn run(start: Start, config: &Value, objects: &[Value], flags: &[&str]) -> Self {
         let directory = TempDir::new_in(repository("dist")).unwrap();
         let file = |name| directory.path().join(name);
         fs::hard_link(dist("bin/scheduler-shim"), file("scheduler-shim")).unwrap();
@@ -135,15 +146,15 @@ impl Simulation {
         fs::write(file("in.json"), json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
         let output = Command::new(file("scheduler-shim"))
             .current_dir(&directory)
-            .env("PATH", "")
+            .env("PATH", if start == Start::Cold { dist("bin") } else { "".into() })
             .args("simulate -o json --log-format json --log info --config config.json in.json --cache-dir".split(' '))
-            .arg(if tier == Tier::Compiled { repository("dist/test-cache") } else { file("cache") })
+            .arg(if start == Start::In(Tier::Compiled) { repository("dist/test-cache") } else { file("cache") })
             .args(flags)
             .output()
             .unwrap();
         let log = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success(), "{}: {log}", output.status);
-        assert_eq!(log.contains("stays interpreted"), tier == Tier::Interpreted, "{log}");
+        assert_eq!(log.contains("stays interpreted"), start == Start::In(Tier::Interpreted), "{log}");
         let pods = serde_json::from_slice::<Value>(&output.stdout).unwrap()["pods"].take();
         Self { pods: serde_json::from_value(pods).unwrap(), log: Log::parse(&log) }
     }

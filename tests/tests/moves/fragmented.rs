@@ -55,7 +55,9 @@ impl Rehearsal {
     }
 
     fn berth(&self) -> Shim {
-        self.site.berth(&json!({"consolidate": true, "maxConcurrentMoves": 20}))
+        let berth = self.site.berth(&json!({"consolidate": true, "maxConcurrentMoves": 20}));
+        self.site.remove_terminating_pods();
+        berth
     }
 
     /// Waits until the moves end, and gives the nodes that have only their agent.

@@ -98,6 +98,14 @@ impl Site {
         Shim::start("run", &self.plane.file("kubeconfig"), &config)
     }
 
+    /// The API server leaves a deletion half done if its client dies meanwhile, and a kubelet then finishes it.
+    pub fn remove_terminating_pods(&self) {
+        for pod in self.api.pods().iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_string()) {
+            let path = format!("/api/v1/namespaces/default/pods/{}?gracePeriodSeconds=0", name(pod));
+            self.api.raw("DELETE", &path, &[], b"").unwrap();
+        }
+    }
+
     /// A node of four CPUs, of which a pod with no controller takes so much for good.
     pub fn add_anchored_node(&self, node: &str, millicores: u32) {
         self.api.create(&objects::node(node, 4));

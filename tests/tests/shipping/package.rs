@@ -40,11 +40,12 @@ fn the_unpacked_tarball_compiles_and_runs_a_plugin_with_no_toolchain() {
     }
 
     let plugin = ["plugins/node-number.wasm", "--cache-dir", "cache"];
-    assert!(run(bare(&aot).arg("compile").args(plugin)).contains("compiled for"));
     let mut simulate = bare(&shim);
     simulate.args(["simulate", "examples/cluster.yaml", "--log=debug", "--plugin"]).args(plugin);
     assert_eq!(placements(&mut simulate), ["web-0=node-0", "web-1=node-1", "web-2=node-2", "report=-"]);
     assert!(String::from_utf8_lossy(&simulate.output().unwrap().stderr).contains("running compiled"));
+    assert!(!root.join("cache").exists(), "the shipped plugins come compiled");
+    assert!(run(bare(&aot).args(["compile", "--force"]).args(plugin)).contains("compiled for"));
 
     let containerfile = fs::read_to_string(root.join("deploy/Containerfile")).unwrap();
     let copied = containerfile.lines().filter_map(|line| line.strip_prefix("COPY ")?.split(' ').next());

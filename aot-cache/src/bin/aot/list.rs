@@ -15,7 +15,8 @@ pub fn run(cache: &Cache) -> anyhow::Result<()> {
         )
     };
     row(["NAME", "MODULE", "CPU", "SIZE", "STATE"])?;
-    for entry in cache.entries()? {
+    let shipped = Cache::shipped().map(|shipped| shipped.entries()).transpose()?;
+    for entry in cache.entries()?.into_iter().chain(shipped.unwrap_or_default()) {
         let size = format!("{} KiB", entry.bytes.div_ceil(1024));
         match &entry.header {
             Ok(header) => {

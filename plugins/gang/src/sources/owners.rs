@@ -34,7 +34,9 @@ pub fn check_unmarked(pod: Pod, cluster: Cluster) -> Result<(), String> {
     let is_marked = |kind: Kind| {
         let owner = pod.owner().filter(|owner| owner.kind() == kind.kind());
         let owner = owner.and_then(|owner| cluster.objects(kind).get(pod.namespace(), owner.name()));
-        owner.is_some_and(|it| it.document().path("metadata.annotations").get(GangName::ANNOTATION).as_str() == Some("true"))
+        owner.is_some_and(|it| {
+            it.document().path("metadata.annotations").get(GangName::ANNOTATION).as_str() == Some("true")
+        })
     };
     let place = if pod.label(GangName::ANNOTATION) == Some("true") {
         "a label"

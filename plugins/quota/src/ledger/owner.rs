@@ -26,6 +26,8 @@ pub struct Ledger {
     /// By node index.
     nodes: Vec<Counted>,
     node_generation: u64,
+    /// `None` if some nodes must be counted again although they have not changed.
+    nodes_revision: Option<u64>,
     pod_group_revision: u64,
     claims: FxHashMap<Key, SharedClaim>,
     /// The claims whose devices are yet to be counted, or may change although no node does.
@@ -46,20 +48,28 @@ impl Ledger {
         self.refresh_teams(cluster);
         if self.node_generation != cluster.node_generation() {
             self.node_generation = cluster.node_generation();
+            self.nodes_revision = None;
             self.forget_lost_nodes(cluster);
         }
         if self.pod_group_revision != cluster.objects(POD_GROUPS).revision() {
             self.pod_group_revision = cluster.objects(POD_GROUPS).revision();
             let is_stale = |node: &&mut Counted| !node.group_wishes.iter().all(|wish| wish.is_current(cluster));
             self.nodes.iter_mut().filter(is_stale).for_each(|node| node.revision = 0);
+            self.nodes_revision = None;
         }
+        if self.nodes_revision.replace(cluster.nodes_revision()) != Some(cluster.nodes_revision()) {
+            self.count_changed_nodes(cluster);
+        }
+        if !cluster.objects(CLAIMS).is_empty() {
+            self.count_devices(cycle);
+        }
+    }
+
+    fn count_changed_nodes(&mut self, cluster: Cluster) {
         for node in cluster.nodes() {
             if self.nodes[node.index()].revision != node.revision() {
                 self.replace(node.index(), Counted::of(node, cluster));
             }
-        }
-        if !cluster.objects(CLAIMS).is_empty() {
-            self.count_devices(cycle);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Which devices there are, which nodes reach them, and who holds them.
 
+mod acceptance;
 mod counters;
 mod ledger;
 mod listing;

@@ -7,6 +7,7 @@ use berth_abi::Kind;
 use berth_snapshot::Snapshot;
 use rustc_hash::FxHashMap;
 
+use super::acceptance::Acceptance;
 use super::ledger::{ClaimKey, Entry, WriteOutcome};
 use super::listing::{Indexes, Policies};
 use super::pool::{NodePool, Pool, PoolId};
@@ -34,6 +35,7 @@ pub struct Inventory {
     news: News,
     waiting_claims: Waiting<ClaimKey>,
     past_searches: PastSearches,
+    acceptance: Acceptance,
 }
 
 /// What may let a rejected pod fit.
@@ -109,6 +111,10 @@ impl Inventory {
 
     pub(crate) fn past_searches(&self) -> &PastSearches {
         &self.past_searches
+    }
+
+    pub(crate) fn acceptance(&self) -> &Acceptance {
+        &self.acceptance
     }
 
     pub(crate) fn pools(&self) -> impl Iterator<Item = &Pool> {

@@ -1,16 +1,18 @@
 //! CEL selectors. Each is compiled once, and evaluated once for all devices that look alike to it.
 
+mod catalog;
 mod facts;
 mod verdicts;
 mod waiting;
 mod worker;
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use berth_cel::Budget;
+use berth_cel::{Budget, Path};
 use rustc_hash::FxHashMap;
 
+use self::catalog::Catalog;
 pub use self::facts::Subject;
 pub use self::verdicts::{ClassDevices, Selector};
 pub use self::waiting::Waiting;
@@ -23,6 +25,8 @@ const MAX_SELECTORS: usize = 512;
 pub struct Selectors {
     /// By their source. One that does not compile has the compiler's message.
     known: RefCell<FxHashMap<String, Result<Rc<Selector>, String>>>,
+    /// By the fields that their selectors read.
+    catalogs: RefCell<FxHashMap<Vec<Path>, Weak<RefCell<Catalog>>>>,
     worker: Worker,
 }
 
@@ -56,10 +60,19 @@ impl Selectors {
         }
         if known.len() >= MAX_SELECTORS {
             known.retain(|_, outcome| outcome.as_ref().is_ok_and(|selector| Rc::strong_count(selector) > 1));
+            self.catalogs.borrow_mut().retain(|_, catalog| catalog.strong_count() > 0);
         }
-        let outcome = Selector::compile(source).map(Rc::new);
+        let outcome = Selector::compile(source, |reads| self.catalog_for(reads)).map(Rc::new);
         known.insert(source.into(), outcome.clone());
         outcome
+    }
+
+    fn catalog_for(&self, reads: &[Path]) -> Rc<RefCell<Catalog>> {
+        let mut catalogs = self.catalogs.borrow_mut();
+        let shared = catalogs.entry(reads.into()).or_default();
+        let catalog = shared.upgrade().unwrap_or_else(|| Rc::new(RefCell::new(Catalog::new(reads.into()))));
+        *shared = Rc::downgrade(&catalog);
+        catalog
     }
 }
 

@@ -8,6 +8,7 @@ use std::thread;
 
 use berth_cel::{Budget, Expression};
 
+use super::catalog::FactsNumber;
 use super::facts::{Facts, Verdict};
 
 /// As for a main thread, since the evaluator recurses.
@@ -15,14 +16,19 @@ const STACK_BYTES: usize = 8 << 20;
 /// A turn ends with the device on which it passes this much work.
 const UNITS_PER_TURN: u64 = 100_000;
 
+pub struct Question {
+    pub number: FactsNumber,
+    pub facts: Arc<Facts>,
+}
+
 pub struct Judged {
-    pub facts: Facts,
+    pub number: FactsNumber,
     pub verdict: Verdict,
 }
 
 struct Job {
     expression: Arc<Expression>,
-    devices: Vec<Facts>,
+    devices: Vec<Question>,
     results: Sender<Judged>,
 }
 
@@ -32,7 +38,7 @@ pub struct Worker(OnceCell<Sender<Job>>);
 
 impl Worker {
     /// The receiver disconnects after the last verdict. `None` if no thread could be started.
-    pub fn submit(&self, expression: Arc<Expression>, devices: Vec<Facts>) -> Option<Receiver<Judged>> {
+    pub fn submit(&self, expression: Arc<Expression>, devices: Vec<Question>) -> Option<Receiver<Judged>> {
         if self.0.get().is_none() {
             let (jobs, inbox) = channel();
             thread::Builder::new().name("selectors".into()).stack_size(STACK_BYTES).spawn(move || work(&inbox)).ok()?;
@@ -59,11 +65,11 @@ impl Job {
     fn take_turn(&mut self) -> bool {
         let mut spent = 0;
         while spent < UNITS_PER_TURN {
-            let Some(facts) = self.devices.pop() else { return false };
+            let Some(Question { number, facts }) = self.devices.pop() else { return false };
             let mut budget = Budget::FULL;
             let verdict = facts.judge(&self.expression, &mut budget);
             spent += Budget::FULL.left() - budget.left();
-            if self.results.send(Judged { facts, verdict }).is_err() {
+            if self.results.send(Judged { number, verdict }).is_err() {
                 return false;
             }
         }

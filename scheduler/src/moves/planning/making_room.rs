@@ -19,13 +19,14 @@ pub(super) fn extend(plan: &mut Plan, board: &mut Board) {
     let mut effort = Effort::for_plan();
     let mut seen = FxHashSet::default();
     let mut last_failure: Option<PodId> = None;
+    let most_moves = if has_room_for_a_first_move(board) { board.limits().max_moves } else { Some(0) };
     for pod in pending_pods(board) {
         let is_like_failure = last_failure.is_some_and(|other| are_alike(pod, other, board));
         if !seen.insert(pod) || is_like_failure {
             continue;
         }
         let ways = ways_to_place(pod, board, &mut seen);
-        let moves_left = board.limits().max_moves.map_or(usize::MAX, |most| most.saturating_sub(plan.moves.len()));
+        let moves_left = most_moves.map_or(usize::MAX, |most| most.saturating_sub(plan.moves.len()));
         let Some(steps) = cheapest_way(&ways, moves_left, board, &mut effort) else {
             last_failure = Some(pod);
             continue;
@@ -38,6 +39,16 @@ pub(super) fn extend(plan: &mut Plan, board: &mut Board) {
             }
         }
     }
+}
+
+/// Every plan starts with a move into room that is free already. A full cluster often has none.
+fn has_room_for_a_first_move(board: &Board) -> bool {
+    let requests = || board.mobility().movable_pods().map(|pod| board.pod(pod).requests());
+    let least_cpu = requests().map(|request| request.cpu_millis).min();
+    let least_memory = requests().map(|request| request.memory).min();
+    let Some((cpu, memory)) = least_cpu.zip(least_memory) else { return false };
+    let mut rooms = board.mobility().nodes().iter().map(|node| board.room_on(*node));
+    rooms.any(|room| cpu <= room.cpu_millis.max(0) && memory <= room.memory.max(0))
 }
 
 fn are_alike(one: PodId, other: PodId, board: &Board) -> bool {

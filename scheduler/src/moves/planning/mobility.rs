@@ -110,6 +110,10 @@ impl Mobility {
         self.tenants.get(&node).map_or(&[], Vec::as_slice)
     }
 
+    pub fn movable_pods(&self) -> impl Iterator<Item = PodId> {
+        self.standings.keys().copied().filter(|pod| self.cost_of(*pod).is_some())
+    }
+
     /// `None` if the pod must stay.
     pub fn cost_of(&self, pod: PodId) -> Option<u64> {
         match self.standings.get(&pod)? {

@@ -213,6 +213,9 @@ impl Search<'_, '_> {
     }
 
     fn clear_a_node_for(&mut self, pod: PodId) -> bool {
+        if self.most_moves == 0 {
+            return false;
+        }
         let start = self.steps.len();
         for (node, blockers) in self.openings_for(pod).into_iter().take(OPENINGS_TRIED) {
             let mut move_away = |blocker: &PodId| {
@@ -285,6 +288,7 @@ fn examine(framework: &mut Framework, targets: Vec<(NodeId, Vec<PodId>)>) -> Res
 impl Search<'_, '_> {
     fn thoroughly(&mut self, below: u64, effort: &mut Effort) -> Option<Solution> {
         let goals = Vec::from_iter(self.applicant.pods.iter().rev().copied().map(Goal::anywhere));
+        let below = if self.most_moves == 0 { below.min(1) } else { below };
         for budget in 0..below {
             let allowance = STEPS_PER_DEPTH.min(effort.steps_left);
             self.steps_left = allowance;

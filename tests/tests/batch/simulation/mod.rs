@@ -34,6 +34,9 @@ use self::referee::Counts;
 use self::run::Run;
 use crate::model::generate;
 
+/// Each of these seeds has found a fault.
+const FAULT_FINDERS: &[u64] =
+    &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077, 820_974, 821_810, 822_047, 822_083, 822_744];
 /// Only this many failures are listed.
 const ENOUGH_FAULTS: usize = 20;
 
@@ -62,7 +65,7 @@ fn play(name: &str, config: &Value, empty: generate::Start, seeds: Vec<u64>) -> 
 
 #[test]
 fn the_rules_hold_at_each_step_and_the_cluster_settles() {
-    let seeds = crate::seeds("BERTH_SEEDS", 100, &[601_227, 800_416, 800_825, 801_449, 807_799, 808_077]);
+    let seeds = crate::seeds("BERTH_SEEDS", 100, FAULT_FINDERS);
     let counts = play("simulation", &crate::all_plugins(), generate::empty_cluster, seeds);
     assert!(counts.has_some_of_each(), "the runs are too easy: {counts:?}");
 }

@@ -239,3 +239,32 @@ fn saved_room_is_shown_and_given_back_and_min_resources_are_kept_for_a_while() {
     site.wait_all_bound(&site.create(vec![executor]));
     site.wait_all_bound(&other);
 }
+
+#[test]
+fn a_pod_that_leaves_retries_one_of_equal_gangs_and_the_others_follow_it_into_room() {
+    const GANGS: usize = 20;
+    let plane = start_plane();
+    let site = Site::new(&plane.api, "equal");
+    site.add_nodes(7, 1);
+    let residents = site.add_residents(singles(7));
+    let pods = site.create((0..GANGS).flat_map(|number| gang(&format!("job-{number}"), &[1, 1])).collect());
+    let berth = start_berth(&plane, json!({"maxSavingSeconds": 0}));
+    for pod in &pods {
+        site.api.wait_unschedulable(pod, "short");
+    }
+    let attempts = || berth.metric("scheduler_scheduling_algorithm_duration_seconds_count", &[]);
+    // A backoff lasts a second here.
+    let settle = || sleep(Duration::from_secs(3));
+    settle();
+
+    let before = attempts();
+    site.remove(&residents[0]);
+    wait_until("a retry", || attempts() > before);
+    settle();
+    assert!(attempts() - before <= 2.0, "{} attempts", attempts() - before);
+
+    for resident in &residents[1..] {
+        site.remove(resident);
+    }
+    wait_until("three gangs", || pods.iter().filter(|pod| site.is_bound(pod)).count() == 6);
+}
