@@ -1,6 +1,7 @@
 //! What the benchmark measures: a generated cluster, and one plugin's cycle over it by each strategy.
 
 mod archive;
+pub mod load;
 pub mod objects;
 mod pass;
 mod products;

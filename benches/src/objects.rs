@@ -44,7 +44,7 @@ fn uid(seed: usize) -> String {
     [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]).join("-")
 }
 
-fn image(number: usize) -> String {
+pub fn image(number: usize) -> String {
     format!("registry.example.com/platform/service-{number}")
 }
 

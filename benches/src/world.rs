@@ -93,9 +93,9 @@ impl World {
     }
 
     /// Also keeps each node whole, for a plugin that reads any field.
-    pub fn with_documents(mut self, size: Size) -> Result<Self> {
+    pub fn with_documents(mut self, node_at: impl Fn(usize) -> Value) -> Result<Self> {
         for index in 0..self.nodes.len() {
-            let json = objects::node(size, index, false).to_string();
+            let json = node_at(index).to_string();
             let mut node = NodeRecord::parse(&json)?;
             node.document = Some(Document::parse(&json)?);
             self.snapshot.set_node(&node)?;

@@ -4,12 +4,15 @@ mod arrivals;
 mod backlog;
 mod claims;
 mod contender;
+mod crossing;
 mod drain;
 mod full_nodes;
 mod guard;
+mod loading;
 mod metrics;
 mod preemption;
 mod report;
+mod site;
 mod targets;
 mod usage;
 mod workload;
@@ -28,7 +31,7 @@ use self::workload::Constraints;
 struct Args {
     /// What to measure [default: everything]
     scenarios: Vec<Scenario>,
-    /// The nodes of every scenario but `full`, `claims` and `guard`
+    /// The nodes of `plain`, `arrivals`, `constrained` and `preemption`
     #[arg(long, default_value_t = 5000)]
     nodes: usize,
     /// The pods that each scheduler drains
@@ -40,19 +43,30 @@ struct Args {
     /// Run only these [default: all]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
+    /// How many of the 45 pairs `crossing` measures, at about a minute each
+    #[arg(long, default_value_t = 5)]
+    pairs: usize,
+    /// It picks those pairs, and changes the shapes in `gangs` and `crossing`
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
     /// Where to write the results as JSON
     #[arg(long)]
     json: Option<PathBuf>,
 }
 
 impl Args {
+    fn includes(&self, scenario: Scenario) -> bool {
+        self.scenarios.is_empty() || self.scenarios.contains(&scenario)
+    }
+
     fn contenders(&self, scenario: Scenario) -> Vec<Contender> {
         let mut contenders = match scenario {
-            _ if !self.scenarios.is_empty() && !self.scenarios.contains(&scenario) => vec![],
+            _ if !self.includes(scenario) => vec![],
+            Scenario::Gangs | Scenario::Crossing => vec![],
             Scenario::Constrained if self.bound == 0 => vec![],
             Scenario::Plain => vec![Berth, StockSampling, StockAllNodes, IdleExtender, Extender],
             Scenario::Arrivals | Scenario::Constrained => vec![Berth, StockSampling, StockAllNodes],
-            Scenario::Full | Scenario::Preemption | Scenario::Claims => vec![Berth, StockSampling],
+            Scenario::Full | Scenario::Preemption | Scenario::Claims | Scenario::Loading => vec![Berth, StockSampling],
             Scenario::Guard => vec![Berth, StockSampling, StockDefaultQps],
         };
         contenders.retain(|contender| self.only.is_empty() || self.only.contains(contender));
@@ -68,6 +82,8 @@ impl Args {
             Scenario::Preemption => full_nodes::create(&plane.api, self.nodes),
             Scenario::Claims => claims::create(&plane.api),
             Scenario::Guard => guard::create(&plane.api),
+            Scenario::Loading => loading::create(&plane.api),
+            Scenario::Gangs | Scenario::Crossing => unreachable!("these have no contenders"),
         }
         plane
     }
@@ -85,6 +101,8 @@ impl Args {
             Scenario::Preemption => preemption::measure(plane, contender),
             Scenario::Claims => claims::measure(plane, contender),
             Scenario::Guard => guard::measure(plane, contender),
+            Scenario::Loading => loading::measure(plane, contender),
+            Scenario::Gangs | Scenario::Crossing => unreachable!("these have no contenders"),
         }
     }
 }
@@ -106,6 +124,12 @@ fn main() {
     }
     println!();
     targets::print(&rows);
+    if args.includes(Scenario::Gangs) {
+        crossing::measure_waiting_gangs(args.seed);
+    }
+    if args.includes(Scenario::Crossing) {
+        crossing::measure(args.pairs, args.seed);
+    }
     if let Some(path) = args.json {
         let sizes = json!({"nodes": args.nodes, "backlog": args.backlog, "bound": args.bound});
         std::fs::write(path, format!("{:#}\n", json!({"sizes": sizes, "runs": rows}))).unwrap();

@@ -22,6 +22,12 @@ pub enum Scenario {
     Claims,
     /// Drain backlogs with the guard and without, in turns, while Berth runs
     Guard,
+    /// Start on 10,000 realistic pods, and watch updates to them
+    Loading,
+    /// Let pods leave while 300 gangs wait
+    Gangs,
+    /// Features in pairs, at two cluster sizes
+    Crossing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -38,6 +44,8 @@ pub enum Figure {
     /// The API server's, which shares the cores.
     ApiCpuMillisPerPod,
     CpuSeconds,
+    /// The API server's and etcd's.
+    StartCpuSeconds,
     ApiWrites,
     MedianWaitMillis,
     P99WaitMillis,
@@ -57,6 +65,7 @@ impl Figure {
             Self::PssMib => "MiB PSS",
             Self::ApiCpuMillisPerPod => "ms API server CPU/pod",
             Self::CpuSeconds => "s CPU",
+            Self::StartCpuSeconds => "s control plane CPU to start",
             Self::ApiWrites => "writes",
             Self::MedianWaitMillis => "ms median wait",
             Self::P99WaitMillis => "ms p99 wait",

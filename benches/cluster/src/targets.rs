@@ -2,11 +2,11 @@
 
 use crate::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockDefaultQps, StockSampling};
 use crate::report::Figure::{
-    self, ApiWrites, CpuMillisPerPod, CpuSeconds, GuardedPodsPerSecond, P99IdleWaitMillis, P99WaitMillis,
-    PodsPerSecond, PssMib,
+    self, ApiCpuMillisPerPod, ApiWrites, CpuMillisPerPod, CpuSeconds, GuardedPodsPerSecond, P99IdleWaitMillis,
+    P99WaitMillis, PodsPerSecond, PssMib, StartCpuSeconds,
 };
 use crate::report::Row;
-use crate::report::Scenario::{self, Arrivals, Claims, Constrained, Full, Guard, Plain, Preemption};
+use crate::report::Scenario::{self, Arrivals, Claims, Constrained, Full, Guard, Loading, Plain, Preemption};
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -82,6 +82,20 @@ const TARGETS: &[Target] = &[
     },
     Target::new("CPU per pod, kube-scheduler / Berth", Preemption, CpuMillisPerPod, [StockSampling, Berth], 20.0),
     Target::new("CPU per pod, kube-scheduler / Berth", Claims, CpuMillisPerPod, [StockSampling, Berth], 20.0),
+    Target::new(
+        "the control plane's CPU for a start, kube-scheduler / Berth",
+        Loading,
+        StartCpuSeconds,
+        [StockSampling, Berth],
+        0.83,
+    ),
+    Target::new(
+        "its CPU for a pod's update, kube-scheduler / Berth",
+        Loading,
+        ApiCpuMillisPerPod,
+        [StockSampling, Berth],
+        0.83,
+    ),
     Target::guarded("Berth's pods/s, with the guard / without", Berth, 0.95),
     Target::guarded("kube-scheduler's pods/s at unlimited qps, with the guard / without", StockSampling, 0.9),
     Target::guarded("kube-scheduler's pods/s at its default qps, with the guard / without", StockDefaultQps, 0.9),

@@ -10,8 +10,16 @@ fn process(pid: u32) -> Process {
     Process::new(pid as i32).expect("the process has exited")
 }
 
+fn pid_of(program: &str, plane: &ControlPlane) -> u32 {
+    std::fs::read_to_string(plane.file(&format!("{program}.pid"))).unwrap().trim().parse().unwrap()
+}
+
 pub fn api_server(plane: &ControlPlane) -> u32 {
-    std::fs::read_to_string(plane.file("kube-apiserver.pid")).unwrap().trim().parse().unwrap()
+    pid_of("kube-apiserver", plane)
+}
+
+pub fn control_plane(plane: &ControlPlane) -> [u32; 2] {
+    [api_server(plane), pid_of("etcd", plane)]
 }
 
 pub fn cpu_seconds(processes: &[u32]) -> f64 {

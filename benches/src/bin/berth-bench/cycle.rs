@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use berth_benches::load::GO_FILTER;
 use berth_benches::objects::{self, Size::Realistic};
 use berth_engine::Tier;
 use scheduler_shim::config::Config;
@@ -13,7 +14,6 @@ use serde_json::{Value, json};
 
 use crate::bench::Bench;
 use crate::driver::{Driver, is_all};
-use crate::languages::GO_FILTER;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::sizes::NODES;
 use crate::timer::{median, nanos};

@@ -179,8 +179,8 @@ fn compare_with_most_allocated(bench: &mut Bench, nodes: &[NodeRow], folder: &Pa
         }
         let [packed, most] = percents;
         println!("{workload:12} {packed:11.2} {most:14.2}");
-        let title = format!("Whole GPUs allocated of {workload}, MostAllocated / gpu-packing");
-        bench.report.ratio(&title, most, packed, Some(AtMost(1.0)));
+        let title = format!("Whole GPUs allocated of {workload}, gpu-packing - MostAllocated");
+        bench.report.points(&title, packed, most, crate::report::Target::AtLeast(0.0));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod bench;
 mod bind;
 mod chart;
 mod churn;
+mod crossing;
 mod cycle;
 mod driver;
 mod gangs;
@@ -38,11 +39,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    // It is first, because a child's peak memory is never less than its parent's.
     /// `simulate` on a million nodes, and on a tenth of that
     Scale,
     /// `simulate` on a dump in YAML and in JSON
     Formats,
+    /// What quotas and selectors add to device claims
+    Claims,
+    /// Features in pairs, at two cluster sizes
+    Crossing,
     /// Every strategy, tier, object size and cluster size
     Strategies,
     /// Cycles with node updates and a bind between them
@@ -57,7 +61,7 @@ enum Part {
     Replica,
     /// Finding victims at two cluster sizes
     Preemption,
-    /// One label filter in Rust, in Go and as a rule
+    /// The same filters in Rust, in Go and as rules
     Languages,
     /// Placing large gangs
     Gangs,
@@ -89,6 +93,9 @@ struct Args {
     /// How many orders of each workload `gpu-trace` averages, and how many clusters of each size `moves` does
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
+    /// It changes the shapes in `claims` and `crossing`
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
     /// Where to write strategies.json and strategies.svg
     #[arg(long, default_value = "target/bench", value_name = "DIR")]
     out: PathBuf,
@@ -102,6 +109,8 @@ fn main() -> Result<()> {
         match part {
             Part::Scale => large_files::measure_scale(&mut bench)?,
             Part::Formats => large_files::measure_formats(&mut bench)?,
+            Part::Claims => crossing::measure_claims(&mut bench, args.seed)?,
+            Part::Crossing => crossing::measure(&mut bench, args.seed)?,
             Part::Strategies => strategies::measure(&mut bench, &args.objects, &args.nodes)?,
             Part::Churn => churn::measure(&mut bench)?,
             Part::Pass => pass::measure(&mut bench)?,

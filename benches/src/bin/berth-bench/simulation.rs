@@ -3,8 +3,11 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use procfs::process::Process;
 use serde_json::{Value, json};
 use wait4::Wait4;
 
@@ -15,6 +18,13 @@ pub struct Simulation {
     pub cpu_nanos: f64,
     pub peak_bytes: f64,
     pub report: Value,
+}
+
+/// Returns when the process has exited. Its `rusage` would report no less than this process's own peak.
+fn follow_peak_bytes(pid: u32) -> u64 {
+    let peak_kib = || Process::new(pid.cast_signed()).ok()?.status().ok()?.vmhwm;
+    let readings = std::iter::from_fn(peak_kib).inspect(|_| sleep(Duration::from_millis(2)));
+    readings.last().unwrap_or(0) << 10
 }
 
 impl Simulation {
@@ -59,11 +69,13 @@ impl Simulation {
             .args(flags)
             .arg(file);
         command.current_dir(file.parent().unwrap_or(file)).stdin(Stdio::null()).stdout(File::create(&output)?);
-        let ended = command.spawn()?.wait4()?;
+        let mut child = command.spawn()?;
+        let peak_bytes = follow_peak_bytes(child.id());
+        let ended = child.wait4()?;
         ensure!(ended.status.success(), "simulate failed");
         Ok(Self {
             cpu_nanos: nanos(ended.rusage.utime + ended.rusage.stime),
-            peak_bytes: ended.rusage.maxrss as f64,
+            peak_bytes: peak_bytes as f64,
             report: serde_json::from_slice(&fs::read(output)?)?,
         })
     }

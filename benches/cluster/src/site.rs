@@ -1,0 +1,99 @@
+//! A generated load on a control plane of its own, and Berth on that.
+
+use std::path::Path;
+
+use berth_benches::load::{Feature, Load, Objects, REPLICAS};
+use berth_tests::{
+    Api, ControlPlane, Guard, Shim, Value, config, dist, json, precompile, wait_until, with_rebalancing,
+};
+
+use crate::arrivals::at_rate;
+use crate::usage::settle;
+
+const LEAVING_PER_SECOND: u32 = 5;
+
+pub struct Site {
+    // It stops before its control plane does.
+    pub berth: Shim,
+    pub plane: ControlPlane,
+    /// One pod of each node that has any.
+    residents: Vec<Value>,
+}
+
+fn create_in_order(api: &Api, objects: &[Value]) {
+    let stage_of = |object: &Value| match object["kind"].as_str() {
+        Some("Namespace") => 0,
+        Some("Pod") => 2,
+        _ => 1,
+    };
+    for stage in 0..=2 {
+        api.create_all(&Vec::from_iter(objects.iter().filter(|object| stage_of(object) == stage).cloned()));
+    }
+}
+
+fn config_for(load: &Load) -> Value {
+    let plugins = load.plugins();
+    let paths = Vec::from_iter(plugins.iter().map(|plugin| dist(plugin.file)));
+    let mut entries = Vec::<(&str, &Path, Value)>::new();
+    for (plugin, path) in plugins.into_iter().zip(&paths) {
+        precompile(path);
+        entries.push((path.file_stem().unwrap().to_str().unwrap(), path, plugin.args));
+    }
+    let mut config = config(&entries);
+    config["leaderElection"] = json!({"leaderElect": false});
+    if !load.has(Feature::Moves) {
+        return config;
+    }
+    // No kubelet would start a replacement, so it only plans.
+    with_rebalancing(config, json!({"consolidate": true, "makeRoom": true, "dryRun": true, "settleSeconds": 0}))
+}
+
+fn start_berth(plane: &ControlPlane, load: &Load) -> Shim {
+    let guard = load.has(Feature::Guard).then(|| Guard::new(plane));
+    let flags = guard.as_ref().map(Guard::flags).unwrap_or_default();
+    let berth = Shim::start_with("run", &plane.file("kubeconfig"), &config_for(load), &flags);
+    if let Some(guard) = guard {
+        guard.install(plane);
+        berth.wait_guarding();
+    }
+    berth
+}
+
+impl Site {
+    /// Returns once Berth has bound the arrivals, and is quiet.
+    pub fn start(load: &Load) -> Self {
+        let Objects { cluster, backlog, arrivals } = load.objects();
+        let plane = ControlPlane::start();
+        plane.install_crds();
+        let api = &plane.api;
+        api.wait_served("/apis/scheduling.volcano.sh/v1beta1/queues");
+        if load.has(Feature::Volumes) {
+            plane.start_controllers("persistentvolume-binder");
+        }
+        create_in_order(api, &cluster);
+        create_in_order(api, &backlog);
+        wait_until("the volumes to be available", || {
+            api.list("/api/v1/persistentvolumes?resourceVersion=0")
+                .iter()
+                .all(|it| it["status"]["phase"] == "Available")
+        });
+
+        let berth = start_berth(&plane, load);
+        create_in_order(api, &arrivals);
+        wait_until("the arrivals to be bound", || {
+            let pending = api.list("/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D");
+            pending.len() <= load.backlog / REPLICAS * REPLICAS
+        });
+        settle(&[berth.pid()]);
+        let is_first_on_its_node =
+            |it: &Value| it["kind"] == "Pod" && it["metadata"]["name"].as_str().unwrap().ends_with("-0");
+        Self { berth, plane, residents: cluster.into_iter().filter(is_first_on_its_node).collect() }
+    }
+
+    /// Deletes pods for so long, and gives how many. None leaves room enough for a pod of the backlog.
+    pub fn let_pods_leave(&self, seconds: u32) -> usize {
+        let count = self.residents.len().min((seconds * LEAVING_PER_SECOND) as usize);
+        at_rate(LEAVING_PER_SECOND, &self.residents[..count], |pod| self.plane.api.delete(pod));
+        count
+    }
+}
