@@ -3,6 +3,8 @@
 //! Without `unsafe`, these are plain data: a handle is made only by `Handle::at`, and is followed or turned into an
 //! id only by a `Region`, which comes only from `Region::new`.
 
+pub use crate::selector::tolerates_value;
+
 pub mod container {
     pub use crate::container::*;
 }

@@ -24,12 +24,12 @@ macro_rules! built_in_kinds {
     Endpoints             core         "v1"                     "endpoints"              Namespaced Other    Lenient;
     Event                 core         "v1"                     "events"                 Namespaced Other    Lenient;
     PodTemplate           core         "v1"                     "podtemplates"           Namespaced Other    Lenient;
-    ResourceQuota         core         "v1"                     "resourcequotas"         Namespaced Other    Lenient;
+    ResourceQuota         core         "v1"                     "resourcequotas"         Namespaced Policy   Lenient;
     Secret                core         "v1"                     "secrets"                Namespaced Other    Lenient;
     ServiceAccount        core         "v1"                     "serviceaccounts"        Namespaced Other    Lenient;
     PriorityClass         scheduling   "scheduling.k8s.io/v1"   "priorityclasses"        Cluster    Policy   Strict;
     RuntimeClass          node         "node.k8s.io/v1"         "runtimeclasses"         Cluster    Policy   Strict;
-    PodDisruptionBudget   policy       "policy/v1"              "poddisruptionbudgets"   Namespaced Other    Strict;
+    PodDisruptionBudget   policy       "policy/v1"              "poddisruptionbudgets"   Namespaced Policy   Strict;
     StorageClass          storage      "storage.k8s.io/v1"      "storageclasses"         Cluster    Policy   Strict;
     CSINode               storage      "storage.k8s.io/v1"      "csinodes"               Cluster    Other    Strict;
     CSIDriver             storage      "storage.k8s.io/v1"      "csidrivers"             Cluster    Other    Strict;
@@ -74,7 +74,7 @@ pub enum Scope {
 pub enum Role {
     /// A controller makes pods for each object.
     Workload,
-    /// The objects shape new pods or claims.
+    /// The objects shape or bound new pods, claims or evictions.
     Policy,
     Other,
 }

@@ -7,8 +7,12 @@ pub struct BadInput;
 
 /// The answer that `--fail-on-unplaced` turns into exit status 3.
 #[derive(Debug, thiserror::Error)]
-#[error("{0} pod(s) not placed")]
-pub struct Unplaced(pub usize);
+pub enum Unplaced {
+    #[error("{0} pod(s) not placed")]
+    Pods(usize),
+    #[error("{0} workload(s) made no pods")]
+    Workloads(usize),
+}
 
 pub fn exit_status(error: &anyhow::Error) -> u8 {
     match error {

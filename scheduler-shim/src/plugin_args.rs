@@ -1,6 +1,6 @@
 //! The flags that say which plugins run, which every command takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
@@ -21,11 +21,23 @@ pub struct PluginArgs {
     cache_dir: Option<PathBuf>,
 }
 
+/// Without the folders, which mean nothing on another machine.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
 impl PluginArgs {
     /// Whether the command line itself names a config or a plugin.
     pub fn is_explicit(&self) -> bool {
         let of_environment = std::env::var_os("BERTH_CONFIG").map(PathBuf::from);
         !self.plugin.is_empty() || (self.config.is_some() && self.config != of_environment)
+    }
+
+    /// For people: the config's file, and any further plugins.
+    pub fn describe(&self) -> String {
+        let config = self.config.as_deref().map_or("the default config".into(), name_of);
+        let plugins = Vec::from_iter(self.plugin.iter().map(|path| name_of(path)));
+        if plugins.is_empty() { config } else { format!("{config} with {}", plugins.join(", ")) }
     }
 
     pub fn read_config(&self) -> anyhow::Result<Config> {

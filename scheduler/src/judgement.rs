@@ -23,6 +23,12 @@ pub(crate) enum Verdict {
     },
 }
 
+impl Verdict {
+    pub fn is_feasible(&self) -> bool {
+        matches!(self, Self::Agreed | Self::Outscored { .. })
+    }
+}
+
 pub(crate) fn judge(framework: &mut Framework, node: &str) -> Result<Verdict, Status> {
     framework.set_dry(true);
     let Some(chosen) =

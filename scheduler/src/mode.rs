@@ -50,7 +50,7 @@ pub(crate) struct Behaviour {
     pub reports: bool,
     /// Whether each attempt reports every node's verdict and scores.
     pub explains: bool,
-    /// Off in a simulation, where nothing would end the wait.
+    /// Off in a simulation, where each write takes effect at once.
     pub waits_in_pre_bind: bool,
     /// Whether a pod that waits to be bound gets a `nominatedNodeName`.
     pub announces_waits: bool,

@@ -18,6 +18,6 @@ pub fn read(request: Request, wanted: impl Fn(&str, &str) -> bool + 'static) -> 
 }
 
 fn read_and_apply(request: Request, wanted: &Wanted) -> Result<Input> {
-    let dates_pods = request.is_replay;
-    apply(Contents::read(request, wanted)?, wanted, dates_pods)
+    let is_replay = request.is_replay;
+    apply(Contents::read(request, wanted)?, wanted, is_replay)
 }

@@ -25,5 +25,5 @@ mod tests;
 
 pub use self::controllers::load::load;
 pub use self::error::Error;
-pub use self::questions::{Changes, NewNodes, Options, simulate};
+pub use self::questions::{Changes, Explained, NewNodes, Options, simulate};
 pub use self::report::{Comparison, Report, html, print};

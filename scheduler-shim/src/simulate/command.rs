@@ -7,7 +7,7 @@ use berth_objects::NodeSelector;
 use berth_scheduler::text::printable;
 use berth_scheduler::{Mode, moves};
 use berth_simulator::input::{Input, Request};
-use berth_simulator::{Changes, Comparison, NewNodes, Options, Report, html, print};
+use berth_simulator::{Changes, Comparison, Explained, NewNodes, Options, Report, html, print};
 
 use super::files::{exit_error, read};
 use super::format::Format;
@@ -15,8 +15,12 @@ use super::live;
 use super::progress::Progress;
 use crate::bad_input::{BadInput, Unplaced};
 use crate::config::Config;
-use crate::plugin_args::PluginArgs;
+use crate::plugin_args::{PluginArgs, name_of};
 use crate::plugins::{Loaded, Loader};
+
+const MAX_VERDICTS: usize = 2_000_000;
+/// A page with so many has about 50 MB.
+const MAX_VERDICTS_ON_A_PAGE: usize = 250_000;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("plan").multiple(true))]
@@ -65,16 +69,19 @@ pub struct Args {
     /// Count how many more copies of this pod, or of this workload's pod, fit
     #[arg(long, value_name = "FILE")]
     fit: Option<PathBuf>,
-    /// Let pods arrive at their creationTimestamp, and leave activeDeadlineSeconds after they are bound
+    /// Let pods arrive at their creationTimestamp, and run for as long as they did, or may
     #[arg(long)]
     replay: bool,
     /// Show each node's verdict and scores
     #[arg(long)]
     explain: bool,
+    /// As --explain, for these pods alone
+    #[arg(long, value_name = "[NAMESPACE/]NAME", value_delimiter = ',')]
+    explain_pod: Vec<String>,
     /// Run again with this config instead, and list the pods that would move
-    #[arg(long, value_name = "FILE", conflicts_with = "explain")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["explain", "explain_pod"])]
     compare: Option<PathBuf>,
-    /// Exit with status 3 if any pod is not placed
+    /// Exit with status 3 if any pod is not placed, or a workload makes none
     #[arg(long)]
     fail_on_unplaced: bool,
     #[arg(short, long, value_enum, default_value = "table")]
@@ -98,13 +105,19 @@ impl Args {
     fn options(&self, kubernetes_minor: Option<u32>) -> Options {
         let new_nodes = self.add_nodes.zip(self.like.clone()).map(|(count, like)| NewNodes { count, like });
         Options {
-            explain: self.explain,
+            explained: self.explained(),
             replay: self.replay,
             changes: Changes { removed_nodes: self.remove_nodes.clone(), new_nodes, repacks: self.repack },
             moves: self.plans().then(|| self.moves()),
             maps_nodes: self.output == Output::Html,
             kubernetes_minor,
         }
+    }
+
+    fn explained(&self) -> Option<Explained> {
+        let max_verdicts = if self.output == Output::Html { MAX_VERDICTS_ON_A_PAGE } else { MAX_VERDICTS };
+        (self.explain || !self.explain_pod.is_empty())
+            .then(|| Explained { pods: self.explain_pod.clone(), max_verdicts })
     }
 
     fn plans(&self) -> bool {
@@ -127,31 +140,47 @@ impl Args {
         let progress = Progress::start("reading");
         let cluster = self.kubeconfig.as_deref().map(|kubeconfig| live::list(kubeconfig, configs)).transpose()?;
         let kubernetes_minor = cluster.as_ref().and_then(|cluster| cluster.kubernetes_minor);
-        let cluster = cluster.map(|cluster| cluster.lists);
-        let request =
-            Request { cluster, paths: self.files.clone(), original: self.fit.clone(), is_replay: self.replay };
+        let (cluster, unlisted) = cluster.map(|cluster| (cluster.lists, cluster.unlisted)).unzip();
+        let unlisted = unlisted.unwrap_or_default();
+        let request = Request {
+            cluster,
+            unlisted,
+            paths: self.files.clone(),
+            original: self.fit.clone(),
+            is_replay: self.replay,
+        };
         Ok(Scenario { input: read(request, configs, progress)?, kubernetes_minor })
     }
 
     fn simulate(&self, loaded: &Loaded, scenario: &Scenario) -> anyhow::Result<Report> {
-        let scheduler = loaded.scheduler(Mode::Simulate { explain: self.explain }, Arc::default())?;
+        let scheduler = loaded.scheduler(Mode::Simulate { explain: self.explained().is_some() }, Arc::default())?;
         let progress = Progress::start("placing");
         let options = self.options(scenario.kubernetes_minor);
         berth_simulator::simulate(scheduler, &scenario.input, &options, &|| progress.count_pod()).map_err(exit_error)
     }
 
-    fn print(&self, report: &Report, comparison: Option<&Comparison>) -> anyhow::Result<()> {
+    fn heading(&self) -> html::Heading {
+        let cluster = self.kubeconfig.iter().map(|_| "a live cluster".into());
+        html::Heading {
+            question: self.options(None).question(self.fit.as_deref().map(name_of).as_deref()),
+            files: cluster.chain(self.files.iter().map(|file| name_of(file))).collect(),
+            configs: [self.plugins.describe()].into_iter().chain(self.compare.as_deref().map(name_of)).collect(),
+        }
+    }
+
+    /// `first` is the report with the first config, if `report` is that with the other.
+    fn print(&self, report: &Report, first: Option<&Report>) -> anyhow::Result<()> {
         let format = match self.output {
             Output::Table => Format::Table,
             Output::Json => Format::Json,
             Output::Html => {
                 let mut out = BufWriter::new(io::stdout().lock());
-                html::page(&mut out, report, comparison)?;
+                html::page(&mut out, &self.heading(), report, first)?;
                 return Ok(out.flush()?);
             }
         };
-        match comparison {
-            Some(comparison) => format.print(comparison, |out| print::comparison(out, comparison)),
+        match first.map(|first| Comparison::new(first, report)) {
+            Some(comparison) => format.print(&comparison, |out| print::comparison(out, &comparison)),
             None => format.print(report, |out| print::report(out, report)),
         }
     }
@@ -165,20 +194,18 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     }
     let scenario = args.read(&Vec::from_iter([&loaded].into_iter().chain(&other)))?;
     let mut report = args.simulate(&loaded, &scenario)?;
-    let mut comparison = None;
+    let mut first = None;
     if let Some(other) = &other {
-        let first = std::mem::replace(&mut report, args.simulate(other, &scenario)?);
-        comparison = Some(Comparison::new(&first, &report));
-        if let (Some(maps), Some(first)) = (&mut report.maps, first.maps) {
-            maps.before = first.after;
-        }
+        first = Some(std::mem::replace(&mut report, args.simulate(other, &scenario)?));
     }
-    let printed = args.print(&report, comparison.as_ref());
+    let printed = args.print(&report, first.as_ref());
     // A reader that has gone must not hide the verdict.
-    if args.fail_on_unplaced && report.summary.unplaced > 0 {
-        return Err(Unplaced(report.summary.unplaced).into());
+    match (report.summary.unplaced, report.summary.workloads_without_pods.len()) {
+        _ if !args.fail_on_unplaced => printed,
+        (0, 0) => printed,
+        (0, workloads) => Err(Unplaced::Workloads(workloads).into()),
+        (pods, _) => Err(Unplaced::Pods(pods).into()),
     }
-    printed
 }
 
 fn load_other(loader: &mut Loader, file: &Path) -> anyhow::Result<Loaded> {

@@ -12,6 +12,8 @@ use crate::plugins::Loaded;
 pub struct LiveCluster {
     /// One JSON list after another.
     pub lists: Vec<u8>,
+    /// The resources that may not be listed.
+    pub unlisted: Vec<String>,
     pub kubernetes_minor: Option<u32>,
 }
 
@@ -27,16 +29,16 @@ pub fn list(kubeconfig: &Path, configs: &[&Loaded]) -> anyhow::Result<LiveCluste
     for kind in &needed {
         lister.list(kind, &mut lists).with_context(|| format!("listing {}", kind.resource))?;
     }
-    for built_in in berth_simulator::input::kinds_to_list() {
-        let kind = OwnedKind::from(built_in.kind());
+    let mut unlisted = Vec::new();
+    for kind in berth_simulator::input::kinds_to_list().map(OwnedKind::from) {
         let resource = &kind.resource;
         if needed.contains(&kind) {
             continue;
         }
         match lister.list(&kind, &mut lists) {
-            Err(error) if error.is_forbidden() => tracing::warn!("{resource} are left out: {error}"),
+            Err(error) if error.is_forbidden() => unlisted.push(resource.clone()),
             outcome => outcome.with_context(|| format!("listing {resource}"))?,
         }
     }
-    Ok(LiveCluster { lists, kubernetes_minor: lister.kubernetes_minor() })
+    Ok(LiveCluster { lists, unlisted, kubernetes_minor: lister.kubernetes_minor() })
 }

@@ -42,11 +42,29 @@ impl Binder {
 
     /// `waiting_at` is the position of the plugin that waited the last time.
     fn pre_bind(&mut self, mut binding: Binding, waiting_at: Option<usize>, env: &mut Environment) -> Progress {
+        let mut unawaited = Vec::new();
         let outcome = if env.behaviour.waits_in_pre_bind {
             framework::run(&mut binding.cycle, env, |framework| hooks::pre_bind(framework, waiting_at.unwrap_or(0)))
         } else {
-            framework::run(&mut binding.cycle, env, hooks::pre_bind_without_waiting)
+            framework::run(&mut binding.cycle, env, |framework| {
+                hooks::pre_bind_without_waiting(framework, &mut unawaited)
+            })
         };
+        let write = (!unawaited.is_empty()).then(|| Action::Write { ticket: binding.ticket(), writes: unawaited });
+        let mut progress = self.after_pre_bind(binding, outcome, waiting_at, env);
+        if let Progress::GoesOn(actions) = &mut progress {
+            actions.splice(..0, write);
+        }
+        progress
+    }
+
+    fn after_pre_bind(
+        &mut self,
+        binding: Binding,
+        outcome: Result<PreBindOutcome, Status>,
+        waiting_at: Option<usize>,
+        env: &mut Environment,
+    ) -> Progress {
         match (outcome, binding.group.clone()) {
             (Ok(PreBindOutcome::Done), None) => self.bind(binding, env),
             (Ok(PreBindOutcome::Done), Some(group)) => {

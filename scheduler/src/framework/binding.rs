@@ -88,10 +88,14 @@ pub(crate) fn pre_bind(framework: &mut Framework, first: usize) -> Result<PreBin
     })
 }
 
-/// Runs PreBind past the plugins that wait.
-pub(crate) fn pre_bind_without_waiting(framework: &mut Framework) -> Result<PreBindOutcome, Status> {
+/// Runs PreBind past the plugins that wait, and gathers the writes that they wait for.
+pub(crate) fn pre_bind_without_waiting(
+    framework: &mut Framework,
+    writes: &mut Vec<Write>,
+) -> Result<PreBindOutcome, Status> {
     let mut first = 0;
     while let PreBindOutcome::Waiting { position } = pre_bind(framework, first)? {
+        writes.extend(awaited_writes(framework.cycle(), position));
         first = position + 1;
     }
     Ok(PreBindOutcome::Done)

@@ -51,6 +51,11 @@ impl Profile {
         self.plugins[plugin].name()
     }
 
+    /// Each Score plugin's name and weight.
+    pub fn weights(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.at(Hook::Score).iter().map(|enabled| (self.plugin_name(enabled.plugin), enabled.weight))
+    }
+
     pub(crate) fn plugin(&self, plugin: PluginIndex) -> &ProfilePlugin {
         &self.plugins[plugin]
     }

@@ -5,6 +5,7 @@
 //! looks for an order in which it agrees before it finds fault.
 
 mod arrivals;
+mod departures;
 mod findings;
 mod ordering;
 

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use berth_abi::Kind;
 use berth_objects::PodRecord;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arrivals::{Arrival, Arrivals};
+use super::departures::Departures;
 use super::findings::Findings;
 use crate::clock::Millis;
 use crate::ingest::Change;
@@ -32,11 +33,16 @@ struct Binding {
     pod: Box<PodRecord>,
     /// `None` if its place in the queue is unknown, as after a failed attempt.
     arrival: Option<Arrival>,
+    /// When the pod was first seen, and so the earliest time at which its node can have been chosen.
+    pending_since: Millis,
 }
 
 #[derive(Default)]
 pub struct Shadow {
     arrivals: Arrivals,
+    /// When each pending pod was first seen, by UID.
+    pending_since: FxHashMap<String, Millis>,
+    applied: Departures,
     bindings: VecDeque<Seen<Binding>>,
     /// The UIDs in `bindings`.
     bound: FxHashSet<String>,
@@ -47,22 +53,18 @@ pub struct Shadow {
     seen: u64,
 }
 
-fn apply(scheduler: &mut Scheduler, change: Change) {
-    // The scheduler keeps what it has no room for, and judges no pod until then.
-    let _ = scheduler.apply(change);
-}
-
 /// Applies the first change if it meets the condition, and tells whether it did.
 fn apply_first(
     scheduler: &mut Scheduler,
+    applied: &mut Departures,
     changes: &mut VecDeque<Seen<Change>>,
     is_due: impl Fn(&Seen<Change>) -> bool,
 ) -> bool {
-    let Some(Seen { what: change, .. }) = changes.pop_front_if(|first| is_due(first)) else { return false };
+    let Some(Seen { what: change, at, .. }) = changes.pop_front_if(|first| is_due(first)) else { return false };
     // Its binding may have been moved ahead of this.
     let is_outdated = matches!(&change, Change::Pod(pod, Some(_)) if !scheduler.is_pending(pod.uid()));
     if !is_outdated {
-        apply(scheduler, change);
+        applied.apply(scheduler, change, at);
     }
     true
 }
@@ -86,7 +88,8 @@ impl Shadow {
         match change {
             Change::Pod(ref pod, Some(_)) if scheduler.pod_by_uid(pod.uid()).is_none() => {
                 let uid = pod.uid().to_owned();
-                apply(scheduler, change);
+                self.applied.apply(scheduler, change, at);
+                self.pending_since.insert(uid.clone(), at);
                 if let Some(priority) = scheduler.priority_of(&uid) {
                     self.arrivals.add(&uid, Arrival { priority, number, at });
                 }
@@ -94,18 +97,23 @@ impl Shadow {
             Change::Pod(_, Some(_)) => self.others.push_back(Seen { at, number, what: change }),
             Change::Pod(pod, None) if pod.node_name().is_some() && is_unbound(pod.uid()) => {
                 self.bound.insert(pod.uid().into());
-                self.bindings.push_back(Seen { at, number, what: Binding { pod, arrival } });
+                let pending_since = self.pending_since.remove(pod.uid()).unwrap_or(0);
+                self.bindings.push_back(Seen { at, number, what: Binding { pod, arrival, pending_since } });
             }
             // A pod that was created on its node takes room from now on.
-            Change::Pod(ref pod, None) if scheduler.pod_by_uid(pod.uid()).is_none() => apply(scheduler, change),
+            Change::Pod(ref pod, None) if scheduler.pod_by_uid(pod.uid()).is_none() => {
+                self.applied.apply(scheduler, change, at)
+            }
             Change::Pod(..) => self.departures.push_back(Seen { at, number, what: change }),
-            Change::Deleted { ref kind, .. } if kind.as_kind() == Kind::POD => {
+            Change::Deleted { ref kind, ref key } if kind.as_kind() == Kind::POD => {
+                self.pending_since.remove(key);
                 self.departures.push_back(Seen { at, number, what: change });
             }
             // By the time that it would be applied, there are pods that the list does not name.
             Change::Listed { ref kind, ref keys } if kind.as_kind() == Kind::POD => {
                 // A list is in order of name.
                 self.arrivals = Arrivals::default();
+                self.pending_since.retain(|uid, _| keys.contains(uid));
                 for key in scheduler.keys(kind).into_iter().filter(|key| !keys.contains(key)) {
                     self.departures.push_back(Seen { at, number, what: Change::Deleted { kind: kind.clone(), key } });
                 }
@@ -120,8 +128,8 @@ impl Shadow {
         let now = scheduler.now();
         let at = self.bindings.front().map_or(now, |binding| binding.at);
         let number = self.bindings.front().map_or(u64::MAX, |binding| binding.number);
-        while apply_first(scheduler, &mut self.others, |change| change.number < number) {}
-        while apply_first(scheduler, &mut self.departures, |change| change.at + MAX_LAG < at) {}
+        while apply_first(scheduler, &mut self.applied, &mut self.others, |change| change.number < number) {}
+        while apply_first(scheduler, &mut self.applied, &mut self.departures, |change| change.at + MAX_LAG < at) {}
         if self.bindings.is_empty() || now < at + WINDOW {
             return self.bindings.front().map(|binding| binding.at + WINDOW);
         }
@@ -137,7 +145,9 @@ impl Shadow {
             }
             self.arrivals.take(&uid);
         }
-        while apply_first(scheduler, &mut self.departures, |it| it.at + WINDOW < arrival.at && it.number < number) {}
+        while apply_first(scheduler, &mut self.applied, &mut self.departures, |it| {
+            it.at + WINDOW < arrival.at && it.number < number
+        }) {}
         if position == 0 {
             self.judge_oldest(scheduler, findings);
         } else {
@@ -157,10 +167,12 @@ impl Shadow {
     fn judge_out_of_turn(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, position: usize, oldest: u64) {
         let binding = &mut self.bindings[position].what;
         let mut verdict = judge(scheduler, binding);
-        while verdict != Verdict::Agreed && apply_first(scheduler, &mut self.departures, |it| it.number < oldest) {
+        while verdict != Verdict::Agreed
+            && apply_first(scheduler, &mut self.applied, &mut self.departures, |it| it.number < oldest)
+        {
             verdict = verdict.min(judge(scheduler, binding));
         }
-        if !matches!(verdict, Verdict::Agreed | Verdict::Outscored { .. }) {
+        if !verdict.is_feasible() {
             // The guess may be wrong, so it is judged where it was seen.
             binding.arrival = None;
         } else if let Some(binding) = self.bindings.remove(position) {
@@ -171,10 +183,25 @@ impl Shadow {
     fn judge_oldest(&mut self, scheduler: &mut Scheduler, findings: &mut Findings) {
         let Some(binding) = self.bindings.pop_front() else { return };
         let mut verdict = judge(scheduler, &binding.what);
+        verdict = self.reconsider(scheduler, &binding.what, verdict);
+        let mut has_moved_any = false;
         while verdict != Verdict::Agreed && self.move_one_ahead(scheduler, findings, &binding, &verdict) {
             verdict = verdict.min(judge(scheduler, &binding.what));
+            has_moved_any = true;
+        }
+        if has_moved_any {
+            verdict = self.reconsider(scheduler, &binding.what, verdict);
         }
         self.record(scheduler, findings, binding.what, verdict);
+    }
+
+    /// Before a binding is called infeasible, it is tried with the pods that have gone since its pod came.
+    fn reconsider(&self, scheduler: &mut Scheduler, binding: &Binding, verdict: Verdict) -> Verdict {
+        if !matches!(verdict, Verdict::Infeasible { .. }) {
+            return verdict;
+        }
+        let since = binding.pending_since - WINDOW;
+        self.applied.excuse(scheduler, since, |scheduler| judge(scheduler, binding)).unwrap_or(verdict)
     }
 
     /// Applies something that may have happened before `binding` was decided, and tells whether there was any.
@@ -187,7 +214,7 @@ impl Shadow {
     ) -> bool {
         let is_rejected = !matches!(verdict, Verdict::Outscored { .. });
         let is_near = |at: Millis| at <= binding.at + WINDOW;
-        if apply_first(scheduler, &mut self.departures, |change| change.number < binding.number) {
+        if apply_first(scheduler, &mut self.applied, &mut self.departures, |change| change.number < binding.number) {
             return true;
         }
         let look_ahead = if is_rejected { LOOK_AHEAD_FOR_REJECTION } else { LOOK_AHEAD_FOR_SCORE };
@@ -208,7 +235,7 @@ impl Shadow {
             self.record(scheduler, findings, other.what, verdict);
             return true;
         }
-        is_rejected && apply_first(scheduler, &mut self.others, |change| is_near(change.at))
+        is_rejected && apply_first(scheduler, &mut self.applied, &mut self.others, |change| is_near(change.at))
     }
 
     fn record(&mut self, scheduler: &mut Scheduler, findings: &mut Findings, binding: Binding, verdict: Verdict) {
@@ -217,6 +244,6 @@ impl Shadow {
         let verdict = findings.count(name, pod.node_name().unwrap_or_default().into(), verdict);
         scheduler.metrics().shadow_pods.get_or_create(&[("verdict", verdict.into())]).inc();
         self.bound.remove(pod.uid());
-        apply(scheduler, Change::Pod(pod, None));
+        self.applied.apply(scheduler, Change::Pod(pod, None), scheduler.now());
     }
 }

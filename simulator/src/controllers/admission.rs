@@ -8,6 +8,7 @@ use berth_objects::BuiltIn;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::managed;
 use crate::read::defaults::CONTAINERS;
 use crate::read::json::{self, default, default_all, items, items_mut, text};
 use crate::read::object::Object;
@@ -32,11 +33,12 @@ pub struct Admission {
     runtime_classes: HashMap<String, Value>,
     /// The default `limits` and `requests` of a container, by namespace.
     container_defaults: HashMap<String, Value>,
+    is_managed: bool,
 }
 
 impl Admission {
     pub fn new(objects: &[Object]) -> Result<Self> {
-        let mut this = Self::default();
+        let mut this = Self { is_managed: managed::is_managed(objects)?, ..Self::default() };
         for (name, value) in SYSTEM_CLASSES {
             this.priority_classes.insert(name.into(), PriorityClass { value, ..PriorityClass::default() });
         }
@@ -79,6 +81,9 @@ impl Admission {
                 self.limit(tree);
                 self.prioritize(tree)?;
                 tolerate_outages(tree);
+                if self.is_managed {
+                    managed::tolerate_extended_resources(tree);
+                }
                 self.add_runtime(tree, warn)?;
             }
             // A PodGroup that names no class gets no priority here, so that its pods' own count.

@@ -8,7 +8,7 @@ use berth_scheduler::ingest::Change;
 use berth_scheduler::{PodRef, Scheduler};
 use serde_json::{Value, json};
 
-use super::{claims, clock};
+use super::{claims, clock, storage};
 use crate::error::Error;
 
 /// The labels that a binding copies from the node to the pod, and the Kubernetes version that begins to.
@@ -61,6 +61,7 @@ fn topology_labels(cluster: Cluster, node: &str) -> BTreeMap<String, String> {
 
 pub fn delete(scheduler: &mut Scheduler, uid: &str) -> Result<(), Error> {
     claims::release_all(scheduler, uid)?;
+    storage::release_ephemeral(scheduler, uid)?;
     Ok(scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key: uid.into() })?)
 }
 

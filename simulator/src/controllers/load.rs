@@ -1,15 +1,14 @@
 //! Filling a scheduler's cache from manifests.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use berth_abi::Kind;
 use berth_objects::PodRecord;
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::{Change, Keep};
 
-use super::{clock, pod_document};
+use super::{clock, pod_document, storage};
 use crate::error::Error;
 use crate::read::{Manifest, Turn, json};
 
@@ -79,18 +78,10 @@ pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -
     // Nodes go first, so that they are in input order even if a pod names one earlier.
     let nodes = manifests.iter().filter(|manifest| manifest.is_core("Node"));
     let others = manifests.iter().filter(|manifest| !manifest.is_core("Node"));
-    let mut origins_by_uid = HashMap::new();
     let mut pending = Vec::new();
     for manifest in nodes.chain(others) {
         let Some(change) = parse(scheduler, manifest).map_err(Error::BadInput)? else { continue };
         let turn = manifest.turn.as_deref().cloned().unwrap_or_default();
-        // Copying a pod from a dump to make another is easily done.
-        if let Change::Pod(pod, _) = &change
-            && turn.after.is_none()
-            && let Some(first) = origins_by_uid.insert(pod.uid().to_owned(), &manifest.origin)
-        {
-            return Err(Error::BadInput(anyhow!("{}: metadata.uid: {first} has the same one", manifest.origin)));
-        }
         match change {
             Change::Pod(record, Some(json)) => pending.push(NewPod { record, json, turn }),
             Change::Pod(pod, None) => {
@@ -112,6 +103,9 @@ pub fn load_all_but_pending(scheduler: &mut Scheduler, manifests: &[Manifest]) -
                 scheduler.apply(change)?;
             }
         }
+    }
+    for claim in manifests.iter().filter(|manifest| manifest.awaits_volume) {
+        storage::provision_at_once(scheduler, &claim.namespace, &claim.name)?;
     }
     Ok(pending)
 }

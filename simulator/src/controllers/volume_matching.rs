@@ -104,7 +104,10 @@ pub fn bind(manifests: &mut [Manifest], claims: &[usize]) -> Result<()> {
         if claim["spec"].get("volumeName").is_some() {
             continue;
         }
-        let Some(mut volume) = volumes.take_for(&claim, &late_classes)? else { continue };
+        let Some(mut volume) = volumes.take_for(&claim, &late_classes)? else {
+            manifests[position].awaits_volume = true;
+            continue;
+        };
         let Manifest { namespace, name, .. } = &manifests[position];
         let claim_ref = json!({"kind": "PersistentVolumeClaim", "namespace": namespace, "name": name});
         set(&mut volume.tree, &["spec"], "claimRef", claim_ref);
@@ -129,7 +132,7 @@ fn late_classes(manifests: &[Manifest]) -> Result<HashSet<String>> {
     Ok(names)
 }
 
-fn class_of(object: &Value) -> &str {
+pub fn class_of(object: &Value) -> &str {
     let annotation = object["metadata"]["annotations"].get("volume.beta.kubernetes.io/storage-class");
     text(annotation.unwrap_or(&object["spec"]["storageClassName"]))
 }

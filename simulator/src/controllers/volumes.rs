@@ -1,4 +1,4 @@
-//! What admission and the volume controllers do to new claims and volumes. No provisioner runs.
+//! What admission and the volume controllers do to new claims and volumes.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};

@@ -5,15 +5,21 @@
 
 mod attempts;
 mod changes;
+mod drain;
+mod explanation;
 mod fit;
 mod moves;
 mod new_nodes;
+mod options;
 mod outcomes;
 mod replay;
 mod run_time;
 mod simulate;
 mod simulation;
+mod teams;
 
 pub use self::changes::Changes;
+pub use self::explanation::Explained;
 pub use self::new_nodes::NewNodes;
-pub use self::simulate::{Options, simulate};
+pub use self::options::Options;
+pub use self::simulate::simulate;

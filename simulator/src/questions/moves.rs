@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::outcomes::Outcomes;
 use super::simulation::Simulation;
 use crate::controllers::api_server;
+use crate::controllers::gate::{Admitted, Gate};
 use crate::controllers::load::NewPod;
 use crate::error::Error;
 use crate::read::{Manifest, json};
@@ -37,18 +38,22 @@ impl<'a> Mover<'a> {
     }
 
     /// Makes the moves that the pending pods need, and nominates each such pod to the room that is made for it.
-    pub fn make_room(&mut self, scheduler: &mut Scheduler, pending: &mut [NewPod]) -> Result<(), Error> {
+    pub fn make_room(&mut self, scheduler: &mut Scheduler, gate: &Gate, pending: &mut [NewPod]) -> Result<(), Error> {
         if !self.request.makes_room {
             return Ok(());
         }
         // A pod that its controller creates only later may never exist.
-        let existing = || pending.iter().filter(|pod| pod.turn.after.is_none());
-        for pod in existing() {
-            pod.clone().create(scheduler)?;
+        let mut gate = gate.clone();
+        let mut existing = Vec::new();
+        for pod in pending.iter().filter(|pod| pod.turn.after.is_none()) {
+            if let Admitted::Yes(pod) = gate.admit(pod.clone())? {
+                existing.push(pod.record.uid().to_owned());
+                pod.create(scheduler)?;
+            }
         }
         let plan = scheduler.plan_moves(&Request { consolidates: false, ..self.request.clone() }, &self.manifests);
-        for pod in existing() {
-            scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key: pod.record.uid().into() })?;
+        for key in existing {
+            scheduler.apply(Change::Deleted { kind: Arc::new(Kind::POD.into()), key })?;
         }
         scheduler.take_actions();
         let mut nodes =
@@ -121,6 +126,6 @@ fn place_anew(planned: &Move, scheduler: &mut Scheduler) -> Result<(), Error> {
     let Some(mut pod) = NewPod::unbound(tree, scheduler)? else { return Ok(()) };
     pod.record.nominated_node = Some(planned.to.clone());
     api_server::delete(scheduler, &planned.uid)?;
-    Simulation::new(scheduler, &mut Outcomes::default(), &|| ()).run(vec![pod])?;
+    Simulation::new(scheduler, &mut Gate::default(), &mut Outcomes::default(), &|| ()).run(vec![pod])?;
     Ok(())
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use berth_abi::Pod;
 use berth_scheduler::{Millis, Scheduler};
 
+use super::teams::Teams;
 use crate::controllers::load::NewPod;
-use crate::report::Sample;
+use crate::report::replay::{Recording, Sample};
 use crate::report::usage::Usage;
 
 /// What happens at one time.
@@ -23,6 +24,7 @@ pub struct Replay {
     /// Of the pods that say so and have yet to start, by UID.
     run_times: HashMap<String, Millis>,
     usage: Usage,
+    teams: Teams,
     waiting: usize,
     samples: Vec<Sample>,
 }
@@ -36,6 +38,7 @@ impl Replay {
             moments: BTreeMap::new(),
             run_times: HashMap::new(),
             usage: Usage::default(),
+            teams: Teams::default(),
             waiting: 0,
             samples: Vec::new(),
         };
@@ -72,6 +75,7 @@ impl Replay {
 
     fn start_running(&mut self, scheduler: &Scheduler, pod: Pod, bound_at: Millis) {
         self.usage.add(scheduler, pod);
+        self.teams.add(scheduler, pod);
         let deadline = pod.active_deadline_seconds().map(|seconds| seconds.saturating_mul(1000));
         if let Some(run_time) = self.run_times.remove(pod.uid()).into_iter().chain(deadline).min() {
             let end = bound_at.saturating_add(run_time);
@@ -81,6 +85,11 @@ impl Replay {
 
     pub fn note_leaving(&mut self, scheduler: &Scheduler, pod: Pod) {
         self.usage.remove(scheduler, pod);
+        self.teams.remove(scheduler, pod);
+    }
+
+    pub fn note_eviction(&mut self, scheduler: &Scheduler, victim: Pod) {
+        self.teams.count_eviction(scheduler, victim);
     }
 
     /// Records how things stand, unless nothing has changed.
@@ -93,7 +102,9 @@ impl Replay {
         }
     }
 
-    pub fn into_samples(self) -> Vec<Sample> {
-        self.samples
+    /// The replay ends with its last change.
+    pub fn finish(self) -> Recording {
+        let length = self.samples.last().map_or(0.0, |last| last.seconds * 1000.0);
+        Recording { teams: self.teams.finish(self.start.saturating_add(length as Millis)), samples: self.samples }
     }
 }

@@ -8,11 +8,10 @@ use berth_scheduler::ingest::Change;
 use berth_scheduler::{Millis, Scheduler};
 use serde_json::Value;
 
+use crate::controllers::history::RUN_SECONDS as ANNOTATION;
 use crate::controllers::load::NewPod;
 use crate::error::Error;
 use crate::read::json;
-
-const ANNOTATION: &str = "berth/run-seconds";
 
 /// `None` if the pod does not say.
 pub fn take_from(pod: &mut NewPod, scheduler: &Scheduler) -> Result<Option<Millis>, Error> {

@@ -2,32 +2,21 @@
 
 use berth_scheduler::Scheduler;
 use berth_scheduler::ingest::Change;
-use berth_scheduler::moves::Request;
 
-use super::attempts;
-use super::changes::Changes;
+use super::changes::Changed;
 use super::fit::count_copies;
 use super::moves::Mover;
+use super::options::Options;
 use super::outcomes::Outcomes;
 use super::simulation::Simulation;
-use crate::controllers::load::{advance_past, load_all_but_pending};
+use super::{attempts, drain};
+use crate::controllers::gate::Gate;
+use crate::controllers::load::{NewPod, advance_past, load_all_but_pending};
 use crate::controllers::{Input, clock};
 use crate::error::Error;
+use crate::report::replay::ReplaySummary;
 use crate::report::usage::DeviceCounts;
-use crate::report::{Maps, Outcome, Report, Summary, node_map};
-
-#[derive(Default)]
-pub struct Options {
-    /// As in the scheduler's `Mode::Simulate`.
-    pub explain: bool,
-    pub replay: bool,
-    pub changes: Changes,
-    pub moves: Option<Request>,
-    /// Whether the report has each node's use, before and after.
-    pub maps_nodes: bool,
-    /// A live cluster's version, which counts for more than its nodes' versions.
-    pub kubernetes_minor: Option<u32>,
-}
+use crate::report::{Maps, Report, Summary, node_map};
 
 /// Places the pending pods, with `progress` told of each. The scheduler must be new.
 pub fn simulate(
@@ -40,59 +29,49 @@ pub fn simulate(
     if let Some(minor) = options.kubernetes_minor {
         scheduler.apply(Change::Version { minor })?;
     }
+    let mut gate = Gate::new(&input.manifests, options.replay)?;
     let mut devices = DeviceCounts::default();
     devices.count(&input.manifests)?;
     let before = options.maps_nodes.then(|| node_map(&scheduler, &devices));
-    let mut summary = Summary::of_input(&scheduler, &input.manifests, options.changes.repacks);
+    let mut summary = Summary::of_input(&scheduler, input, options.changes.repacks);
 
     let changed = options.changes.apply(&mut scheduler, &input.manifests, &mut pods)?;
     devices.count(&changed.added)?;
+    if let Some(explained) = &options.explained {
+        explained.check(&pods, scheduler.cluster().nodes().len())?;
+    }
     let mut outcomes = Outcomes::default();
-    let blank = Outcome {
-        nodes: options.explain.then(Vec::new),
-        wait_seconds: options.replay.then_some(None),
-        ..Outcome::default()
-    };
-    outcomes.add_all(&pods, &blank);
-    for displaced in changed.displaced {
-        if let Some(outcome) = outcomes.get_mut(&displaced.uid) {
-            summary.uncontrolled.extend((!displaced.has_controller).then(|| outcome.to_string()));
-            outcome.from = Some(displaced.node);
-        }
-    }
+    outcomes.add_all(&pods, options);
+    record_changes(&changed, &mut outcomes, &mut summary);
+    set_clock(&mut scheduler, &pods, input, options);
 
-    if options.replay {
-        let first_arrival = pods.iter().map(|pod| pod.record.created_at()).filter(|time| *time > 0).min();
-        // Loading leaves the clock a millisecond past the bound pods' times, which would count as waiting.
-        scheduler.set_time((scheduler.now() - 1).max(0));
-        clock::advance_to(&mut scheduler, first_arrival.unwrap_or(0));
-    } else {
-        advance_past(&mut scheduler, &pods);
-    }
     let mut mover =
         options.moves.as_ref().map(|request| Mover::new(request, input.manifests.iter().chain(&changed.added)));
     if let Some(mover) = &mut mover {
-        mover.make_room(&mut scheduler, &mut pods)?;
+        mover.make_room(&mut scheduler, &gate, &mut pods)?;
     }
-    let mut simulation = Simulation::new(&mut scheduler, &mut outcomes, progress);
+    let mut simulation = Simulation::new(&mut scheduler, &mut gate, &mut outcomes, progress);
     if options.replay {
         simulation.start_replay();
     }
-    let timeline = simulation.run(pods)?;
+    let recording = simulation.run(pods)?;
     if let Some(mover) = &mut mover {
         mover.consolidate(&mut scheduler, &mut outcomes)?;
     }
     let (moves, plan_summary) = mover.map(Mover::into_report).map(|plan| (plan.moves, plan.summary)).unzip();
     summary.plan = plan_summary;
     summary.count_cluster(&scheduler, &devices);
+    let drained = Vec::from_iter(changed.displaced.iter().filter(|pod| changed.removed_nodes.contains(&pod.node)));
+    summary.blocking_budgets = drain::blocking_budgets(&input.manifests, &drained, &outcomes)?;
     let maps = before.map(|before| Maps { before, after: node_map(&scheduler, &devices) });
 
     if let Some(copies) = &input.copies {
         for uid in outcomes.uids() {
             attempts::give_up(&mut scheduler, uid);
         }
-        let fit = count_copies(&mut scheduler, copies.clone(), progress)?;
+        let fit = count_copies(&mut scheduler, &mut gate, copies.clone(), progress)?;
         summary.fit = Some(fit.copies);
+        summary.fit_pods = Some(copies.pods_in_each());
         summary.fit_limit = Some(fit.limit);
     }
     let pods = outcomes.into_list();
@@ -100,5 +79,27 @@ pub fn simulate(
     if options.moves.as_ref().is_some_and(|request| request.makes_room) {
         summary.explain_room(&pods);
     }
-    Ok(Report { summary, moves, pods, timeline, maps })
+    summary.replay = recording.as_ref().map(|recording| ReplaySummary::new(recording, &pods, &summary.resources));
+    Ok(Report { summary, moves, pods, timeline: recording.map(|recording| recording.samples), maps })
+}
+
+fn record_changes(changed: &Changed, outcomes: &mut Outcomes, summary: &mut Summary) {
+    for displaced in &changed.displaced {
+        if let Some(outcome) = outcomes.get_mut(&displaced.uid) {
+            summary.uncontrolled.extend((!displaced.has_controller).then(|| outcome.to_string()));
+            outcome.from = Some(displaced.node.clone());
+        }
+    }
+    summary.nodes_removed = changed.removed_nodes.iter().cloned().collect();
+    summary.nodes_added = changed.added.iter().filter(|it| it.is_core("Node")).map(|node| node.name.clone()).collect();
+}
+
+fn set_clock(scheduler: &mut Scheduler, pods: &[NewPod], input: &Input, options: &Options) {
+    if !options.replay {
+        return advance_past(scheduler, pods);
+    }
+    // Loading leaves the clock a millisecond past the bound pods' times, which would count as waiting.
+    scheduler.set_time(input.history_start.unwrap_or(scheduler.now() - 1).max(0));
+    let first_arrival = pods.iter().map(|pod| pod.record.created_at()).filter(|time| *time > 0).min();
+    clock::advance_to(scheduler, first_arrival.unwrap_or(0));
 }

@@ -8,7 +8,7 @@ use super::picker::Picker;
 use super::request::Request;
 use super::wanted::Wanted;
 use super::warnings::Warnings;
-use super::{files, repeats};
+use super::{files, repeats, uids};
 
 /// What the cluster and the files hold, before anything is applied.
 pub struct Contents {
@@ -34,14 +34,21 @@ impl Contents {
             original = Some(take_original(&mut others).with_context(|| path.display().to_string())?);
             objects.extend(others);
         }
-        Ok(Self { objects: repeats::resolve(objects)?, original, warnings: picker.into_warnings() })
+        let mut objects = repeats::resolve(objects)?;
+        uids::make_unique(&mut objects)?;
+        let mut warnings = picker.into_warnings();
+        for kind in &request.unlisted {
+            warnings.leave_out("the cluster", &format!("{kind} are left out, because they may not be listed"));
+        }
+        Ok(Self { objects, original, warnings })
     }
 }
 
 /// Takes the one pod or workload out of a file's objects.
 fn take_original(objects: &mut Vec<Object>) -> Result<Object> {
-    let mut originals =
-        Vec::from_iter(objects.extract_if(.., |object| object.is(BuiltIn::Pod) || object.is_workload()));
+    let mut originals = Vec::from_iter(
+        objects.extract_if(.., |object| object.is(BuiltIn::Pod) || object.is_workload() || object.operator().is_some()),
+    );
     ensure!(originals.len() <= 1, "it must hold one pod or workload, not {}", originals.len());
     originals.pop().context("it holds no pod or workload")
 }

@@ -18,6 +18,7 @@ pub fn apply(kind: BuiltIn, tree: &mut Value) {
         BuiltIn::CSIStorageCapacity => &["/capacity", "/maximumVolumeSize"],
         BuiltIn::RuntimeClass => &["/overhead"],
         BuiltIn::LimitRange => &["/spec/limits"],
+        BuiltIn::ResourceQuota => &["/spec/hard"],
         _ => &[],
     };
     for pointer in quantities {
@@ -123,9 +124,10 @@ pub fn check(kind: BuiltIn, tree: &Value) -> Result<()> {
             check_quantities(&tree["maximumVolumeSize"], "maximumVolumeSize")?;
         }
         BuiltIn::RuntimeClass => check_quantities(&tree["overhead"], "overhead")?,
+        BuiltIn::ResourceQuota => check_quantities(&spec["hard"], "spec.hard")?,
         BuiltIn::LimitRange => {
             for (index, limit) in items(&spec["limits"]).iter().enumerate() {
-                for key in ["min", "max", "default", "defaultRequest"] {
+                for key in ["min", "max", "default", "defaultRequest", "maxLimitRequestRatio"] {
                     check_quantities(&limit[key], &format!("spec.limits[{index}].{key}"))?;
                 }
             }

@@ -88,3 +88,17 @@ pub fn remove(tree: &mut Value, pointer: &str, key: &str) {
         fields.remove(key);
     }
 }
+
+/// `None` unless the value is a quantity, written as text or as a number.
+pub fn quantity(value: &Value) -> Option<Quantity> {
+    match value {
+        Value::String(written) => written.parse().ok(),
+        Value::Number(number) => number.to_string().parse().ok(),
+        _ => None,
+    }
+}
+
+/// Each quantity of a mapping.
+pub fn quantities(value: &Value) -> impl Iterator<Item = (&str, Quantity)> {
+    value.as_object().into_iter().flatten().filter_map(|(name, amount)| Some((name.as_str(), quantity(amount)?)))
+}

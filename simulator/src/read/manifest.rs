@@ -15,6 +15,8 @@ pub struct Manifest {
     /// Compact and defaulted, with no nulls and no `managedFields`.
     pub json: String,
     pub turn: Option<Box<Turn>>,
+    /// It is a new PersistentVolumeClaim that no volume suits.
+    pub awaits_volume: bool,
 }
 
 impl Manifest {
@@ -27,6 +29,7 @@ impl Manifest {
             name: text(&tree["metadata"]["name"]).into(),
             json: compact(tree),
             turn: None,
+            awaits_volume: false,
         }
     }
 
@@ -47,4 +50,6 @@ pub struct Turn {
     pub after: Option<String>,
     /// The UID of a pod of an older revision.
     pub then_deletes: Option<String>,
+    /// Why the API server would never take the pod.
+    pub refusal: Option<String>,
 }

@@ -13,6 +13,8 @@ use super::defaults;
 use super::json::{self, text};
 use super::key::Key;
 use super::manifest::Manifest;
+use super::operators::{OPERATORS, Operator};
+use super::wanted::is_autoscaler;
 
 /// The fields beside `json` repeat parts of it, so that most steps need not parse it.
 pub struct Object {
@@ -123,6 +125,11 @@ impl Object {
         self.built_in.is_some_and(|kind| kind.role() == Role::Workload)
     }
 
+    /// The kind's row in the table of operators.
+    pub fn operator(&self) -> Option<&'static Operator> {
+        self.built_in.map_or_else(|| Operator::named(&self.api_version, &self.kind), |_| None)
+    }
+
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -164,7 +171,7 @@ impl Object {
     pub fn into_manifest(self) -> Manifest {
         let origin = self.origin();
         let Self { api_version, kind, namespace, name, json, .. } = self;
-        Manifest { origin, api_version, kind, namespace, name, json, turn: None }
+        Manifest { origin, api_version, kind, namespace, name, json, turn: None, awaits_volume: false }
     }
 
     pub fn key(&self) -> Key {
@@ -195,6 +202,15 @@ impl Object {
             defaults::apply(kind, &mut tree);
         }
         self.name = name;
+        self.json = json::compact(&tree);
+        Ok(())
+    }
+
+    /// The object keeps its name and its place.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Value)) -> Result<()> {
+        let mut tree = self.tree()?;
+        edit(&mut tree);
+        self.uid = text(&tree["metadata"]["uid"]).into();
         self.json = json::compact(&tree);
         Ok(())
     }
@@ -245,9 +261,12 @@ fn built_in(tree: &Value) -> Option<BuiltIn> {
 
 /// Removes `managedFields`, and leaves a namespace only on a kind that has one.
 pub fn clean_metadata(tree: &mut Value) {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| text(&tree[key]));
+    let is_known_workload = is_autoscaler(api_version, kind) || Operator::named(api_version, kind).is_some();
     let is_namespaced = match built_in(tree) {
         Some(built_in) => Some(built_in.scope() == Scope::Namespaced),
         None if ["PodGroup", "ElasticQuota", "Workload"].contains(&text(&tree["kind"])) => Some(true),
+        None if is_known_workload => Some(true),
         // Only its definition says whether another custom resource is namespaced.
         None => None,
     };
@@ -280,11 +299,17 @@ fn owners(metadata: &Value) -> Vec<Owner> {
         let name = text(&owner["name"]);
         owners.push(Owner { kind: kind.into(), name: name.into() });
         // The ReplicaSet that links a pod to its Deployment may not be in the files.
-        if kind == "ReplicaSet"
-            && let Some((deployment, hash)) = name.rsplit_once('-')
-            && metadata["labels"]["pod-template-hash"] == hash
-        {
-            owners.push(Owner { kind: "Deployment".into(), name: deployment.into() });
+        if let Some((parent, hash)) = name.rsplit_once('-').filter(|_| kind == "ReplicaSet") {
+            let parents = [("pod-template-hash", "Deployment"), ("rollouts-pod-template-hash", "Rollout")];
+            for (_, kind) in parents.into_iter().filter(|(label, _)| metadata["labels"][label] == hash) {
+                owners.push(Owner { kind: kind.into(), name: parent.into() });
+            }
+        }
+    }
+    if !owners.is_empty() {
+        for operator in OPERATORS {
+            let name = operator.name_label.and_then(|label| metadata["labels"][label].as_str());
+            owners.extend(name.map(|name| Owner { kind: operator.kind.into(), name: name.into() }));
         }
     }
     owners

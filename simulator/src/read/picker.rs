@@ -4,13 +4,18 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use berth_objects::kinds::{self, BuiltIn};
 use serde_json::Value;
 
+use super::custom::{Bearing, bearing_of};
 use super::json::{Fields, text};
 use super::object::{self, Object, Place};
-use super::wanted::{Wanted, is_always_read};
+use super::operators::Operator;
+use super::wanted::{Wanted, is_always_read, is_autoscaler};
 use super::warnings::Warnings;
 
 /// More objects than a snapshot can hold. Each costs far more memory than its shortest text.
 pub const MAX_OBJECTS: usize = 2_000_000;
+
+const UNKNOWN_WORKLOAD: &str =
+    "its pods are left out, because Berth does not know its kind; give them as a Job or a Deployment";
 
 pub struct Picker {
     wanted: Wanted,
@@ -26,6 +31,8 @@ enum Verdict {
     Skip,
     /// Skip the object, and say why.
     Warn(String),
+    /// Skip a workload of a kind whose pods cannot be made.
+    LacksPods,
     Refuse(String),
 }
 
@@ -83,6 +90,16 @@ impl Picker {
         self.place.number += 1;
     }
 
+    /// Counts an item of a list in which nothing states a kind, and that is neither a pod nor a node.
+    pub fn skip_untyped(&mut self, item: &Value) {
+        self.count();
+        let is_definition = item["spec"]["names"].get("plural").is_some();
+        if let Some(name) = item["metadata"]["name"].as_str().filter(|_| !is_definition) {
+            self.warnings
+                .leave_out(&self.place.file, &format!("{name}: it is skipped: neither it nor its list has a kind"));
+        }
+    }
+
     /// Reports a fault of a whole list, in place of what that caused in its items.
     pub fn refuse_list(&mut self, reason: String) {
         self.fault = Some(anyhow!(reason));
@@ -104,7 +121,8 @@ impl Picker {
         let title = || object::title_of(&tree, &self.place);
         match verdict {
             Verdict::Skip => {}
-            Verdict::Warn(reason) => self.warnings.push(format!("{file}: {}: it is skipped: {reason}", title())),
+            Verdict::Warn(reason) => self.warnings.leave_out(file, &format!("{}: it is skipped: {reason}", title())),
+            Verdict::LacksPods => self.warnings.leave_out_workload(file, title(), UNKNOWN_WORKLOAD),
             Verdict::Refuse(reason) => return Err(anyhow!(reason)).with_context(title),
             Verdict::Keep => self.objects.push(Object::new(tree, self.place.clone())?),
         }
@@ -127,7 +145,12 @@ impl Picker {
             _ if kind == "KubeSchedulerConfiguration" => Verdict::Warn("give it to --config".into()),
             _ if is_list && text(&tree["metadata"]["name"]).is_empty() => judge_list_without_items(tree),
             _ if self.wanted.includes(api_version, kind) => Verdict::Keep,
-            _ => Verdict::Skip,
+            _ if is_autoscaler(api_version, kind) || Operator::named(api_version, kind).is_some() => Verdict::Keep,
+            _ => match bearing_of(tree) {
+                Some(Bearing::Workload) => Verdict::LacksPods,
+                Some(Bearing::Influence(influence)) => Verdict::Warn(influence.into()),
+                None => Verdict::Skip,
+            },
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Each node's use.
+//! Each node's use, and its pods.
 
+use berth_abi::Node;
 use berth_scheduler::Scheduler;
 use serde::Serialize;
 
@@ -7,7 +8,6 @@ use super::usage::{Amounts, DeviceCounts, Usage};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
-#[derive(Serialize)]
 pub struct Maps {
     pub before: Vec<NodeUse>,
     pub after: Vec<NodeUse>,
@@ -19,6 +19,27 @@ pub struct NodeUse {
     zone: Option<String>,
     requested: Amounts,
     allocatable: Amounts,
+    pods: Vec<PodUse>,
+}
+
+#[derive(Serialize)]
+struct PodUse {
+    /// As `namespace/name`.
+    name: String,
+    requested: Amounts,
+}
+
+fn pods_on(node: Node, scheduler: &Scheduler) -> Vec<PodUse> {
+    let mut pods = Vec::new();
+    for pod in node.pods() {
+        let mut usage = Usage::default();
+        usage.add(scheduler, pod);
+        let mut requested = usage.amounts().clone();
+        requested.remove("pods");
+        pods.push(PodUse { name: format!("{}/{}", pod.namespace(), pod.name()), requested });
+    }
+    pods.sort_by(|one, other| one.name.cmp(&other.name));
+    pods
 }
 
 pub fn node_map(scheduler: &Scheduler, devices: &DeviceCounts) -> Vec<NodeUse> {
@@ -28,8 +49,13 @@ pub fn node_map(scheduler: &Scheduler, devices: &DeviceCounts) -> Vec<NodeUse> {
         usage.add_node(scheduler, node);
         let mut allocatable = Amounts::new();
         devices.add_capacity(&mut allocatable, node);
-        let zone = node.label(ZONE).map(String::from);
-        nodes.push(NodeUse { name: node.name().into(), zone, requested: usage.amounts().clone(), allocatable });
+        nodes.push(NodeUse {
+            name: node.name().into(),
+            zone: node.label(ZONE).map(String::from),
+            requested: usage.amounts().clone(),
+            allocatable,
+            pods: pods_on(node, scheduler),
+        });
     }
     nodes
 }

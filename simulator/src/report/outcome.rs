@@ -1,5 +1,6 @@
 //! What became of each pod.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use berth_scheduler::NodeReport;
@@ -34,6 +35,15 @@ pub struct Outcome {
     /// Each node's verdict in the pod's last attempt, if the simulation explains.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<Vec<NodeReport>>,
+    /// What each plugin's score counts for in a node's total.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub weights: BTreeMap<String, i64>,
+    /// In a replay, once the pod has been created.
+    #[serde(skip)]
+    pub team: Option<String>,
+    /// Likewise; it is equal for the members of one gang.
+    #[serde(skip)]
+    pub gang: Option<String>,
 }
 
 impl fmt::Display for Outcome {

@@ -9,14 +9,16 @@ use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::plan::PlanSummary;
-use super::usage::{DeviceCounts, Usage};
-use crate::read::Manifest;
+use super::replay::ReplaySummary;
+use super::usage::{DeviceCounts, Resource, Usage};
+use crate::controllers::Input;
 
 const NO_ROOM_MADE: &str = "No allowed moves were found that make room for the unplaced pods. --consolidate says which \
                             pods must stay; jobs do, unless --move-jobs is given. --max-moves, --headroom, \
                             --move-nodes and --move-namespaces narrow the search.";
 const NOTHING_PENDING: &str = "No pod is pending, and no workload lacks pods, so there was nothing to place. To ask \
-    about the pods that run, add --repack or --remove-nodes SELECTOR; to ask how many more fit, add --fit FILE.";
+    about the pods that run, add --repack or --remove-nodes SELECTOR; to ask how many more fit, add --fit FILE; to run \
+    finished pods again, add --replay.";
 const NOTHING_TO_MOVE: &str = "No pod had to be placed: none is pending, and the change takes none off its node. \
     DaemonSet and static pods never move. To place the others again, add --repack; to ask how many more fit, --fit FILE.";
 
@@ -25,22 +27,36 @@ const NOTHING_TO_MOVE: &str = "No pod had to be placed: none is pending, and the
 pub struct Summary {
     pub placed: usize,
     pub unplaced: usize,
+    /// The pods that are preempted, or released with their gang.
+    pub evicted: usize,
     /// The commonest first.
     pub reasons: Vec<Reason>,
     pub nodes: usize,
     /// The nodes that hold a pod other than a DaemonSet or static one.
     pub nodes_used: usize,
     pub nodes_used_before: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes_removed: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes_added: Vec<String>,
     pub resources: Vec<Resource>,
+    pub blocking_budgets: Vec<BlockingBudget>,
+    /// The new workloads whose pods are left out.
+    pub workloads_without_pods: Vec<String>,
     /// The pods that are placed again although nothing would recreate them.
     pub uncontrolled: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<usize>,
+    /// How many pods a copy has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit_pods: Option<usize>,
     /// Why one more copy does not fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit_limit: Option<String>,
     #[serde(flatten)]
     pub plan: Option<PlanSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplaySummary>,
     /// What the answer leaves out, or why it is empty.
     pub notes: Vec<String>,
 }
@@ -51,11 +67,14 @@ pub struct Reason {
     pub pods: usize,
 }
 
+/// A disruption budget that would keep the removed nodes from being drained.
 #[derive(Clone, Serialize)]
-pub struct Resource {
+pub struct BlockingBudget {
+    /// As `namespace/name`.
     pub name: String,
-    pub requested: i64,
-    pub allocatable: i64,
+    /// How many of its pods the drain must evict.
+    pub pods: usize,
+    pub reason: String,
 }
 
 fn nodes_used(scheduler: &Scheduler) -> usize {
@@ -64,22 +83,23 @@ fn nodes_used(scheduler: &Scheduler) -> usize {
 
 impl Summary {
     /// Begins with the cluster as it was given. `is_repacked` says whether all its pods are placed again.
-    pub(crate) fn of_input(scheduler: &Scheduler, manifests: &[Manifest], is_repacked: bool) -> Self {
+    pub(crate) fn of_input(scheduler: &Scheduler, input: &Input, is_repacked: bool) -> Self {
         let cluster = scheduler.cluster();
-        let pods = manifests.iter().filter(|manifest| manifest.is_core("Pod"));
+        let pods = input.manifests.iter().filter(|manifest| manifest.is_core("Pod"));
         let pods = pods.filter_map(|manifest| cluster.pod(&manifest.namespace, &manifest.name));
         let running = pods.filter(|pod| !pod.phase().is_finished() && !belongs_to_its_node(*pod));
         let orphans =
             running.filter_map(|pod| pod.spec_node_name()).filter(|node| cluster.node(node).is_none()).count();
 
-        let mut notes = Vec::new();
+        let mut notes = input.omissions.notes.clone();
         if orphans > 0 && !is_repacked {
             notes.push(format!(
                 "{orphans} pods are bound to nodes that are not in the input, and are left out. To see where they \
                  would go, keep their nodes and add --remove-nodes SELECTOR."
             ));
         }
-        Self { nodes_used_before: nodes_used(scheduler), notes, ..Self::default() }
+        let workloads_without_pods = input.omissions.workloads_without_pods.clone();
+        Self { nodes_used_before: nodes_used(scheduler), workloads_without_pods, notes, ..Self::default() }
     }
 
     pub(crate) fn count_cluster(&mut self, scheduler: &Scheduler, devices: &DeviceCounts) {
@@ -107,9 +127,10 @@ impl Summary {
             self.unplaced += 1;
         }
         self.placed = pods.len() - self.unplaced;
+        self.evicted = pods.iter().map(|pod| pod.victims.len() + pod.released.len()).sum();
         self.reasons = counts.into_iter().map(|(reason, pods)| Reason { reason, pods }).collect();
         self.reasons.sort_by_key(|reason| Reverse(reason.pods));
-        if pods.is_empty() && self.fit.is_none() && self.plan.is_none() {
+        if pods.is_empty() && self.fit.is_none() && self.plan.is_none() && self.workloads_without_pods.is_empty() {
             self.notes.push(if is_cluster_changed { NOTHING_TO_MOVE } else { NOTHING_PENDING }.into());
         }
     }

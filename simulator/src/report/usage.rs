@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use berth_abi::{Node, Pod, Resources};
 use berth_scheduler::Scheduler;
+use serde::Serialize;
 
 use crate::controllers::claims;
 use crate::error::Error;
@@ -12,6 +13,13 @@ use crate::read::json::{items, text};
 
 /// By resource, with `cpu` in millicores. A driver's devices go by `devices/DRIVER`.
 pub type Amounts = BTreeMap<String, i64>;
+
+#[derive(Clone, Serialize)]
+pub struct Resource {
+    pub name: String,
+    pub requested: i64,
+    pub allocatable: i64,
+}
 
 fn add(amounts: &mut Amounts, resource: &str, amount: i64) {
     match amounts.get_mut(resource) {

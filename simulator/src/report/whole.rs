@@ -3,8 +3,8 @@ use serde::Serialize;
 use super::node_map::Maps;
 use super::outcome::Outcome;
 use super::plan::PlannedMove;
+use super::replay::Sample;
 use super::summary::Summary;
-use super::usage::Amounts;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -19,13 +19,4 @@ pub struct Report {
     pub timeline: Option<Vec<Sample>>,
     #[serde(skip)]
     pub maps: Option<Maps>,
-}
-
-/// How things stand from one time until the next sample's.
-#[derive(Serialize)]
-pub struct Sample {
-    /// Since the start.
-    pub seconds: f64,
-    pub waiting: usize,
-    pub requested: Amounts,
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use berth_abi::OwnedNodeSelectorTerm;
+use berth_abi::raw::tolerates_value;
 use serde_json::{Value, json};
 
 use crate::read::json::{self, items, set, text};
@@ -44,7 +45,13 @@ pub fn suitable_nodes<'a>(pod: &Value, nodes: &'a [Value]) -> Result<Vec<&'a str
 
 fn tolerates(toleration: &Value, taint: &Value) -> bool {
     let covers = |field: &str| ["", text(&taint[field])].contains(&text(&toleration[field]));
-    let has_value = toleration["operator"] == "Exists" || text(&toleration["value"]) == text(&taint["value"]);
+    let compares = |sign: &str| tolerates_value(&[sign, text(&toleration["value"])].concat(), text(&taint["value"]));
+    let has_value = match text(&toleration["operator"]) {
+        "Exists" => true,
+        "Gt" => compares(">"),
+        "Lt" => compares("<"),
+        _ => compares(""),
+    };
     covers("key") && covers("effect") && has_value
 }
 

@@ -7,6 +7,7 @@ use berth_objects::BuiltIn;
 use serde_json::Value;
 
 use super::family::{Family, families};
+use super::operators::{self, Templates};
 use super::plan::Plan;
 use super::revision::{self, Revisions};
 use super::situation::Situation;
@@ -15,16 +16,19 @@ use super::{daemon_set, templates};
 use crate::controllers::names::Names;
 use crate::read::json;
 use crate::read::key::Key;
-use crate::read::object::Object;
+use crate::read::object::{Object, Progress};
 use crate::read::warnings::Warnings;
 
-const MAX_PODS: usize = 200_000;
+pub const MAX_PODS: usize = 200_000;
 /// Templates and admission both multiply what the files hold.
 pub const MAX_CREATED_BYTES: usize = 2 << 30;
 
 pub struct Workloads {
     plans: HashMap<Key, Plan>,
     deleted_pods: HashSet<Key>,
+    /// The pods that each new object of an operator has already.
+    pods_of_operators: HashMap<Key, Vec<Value>>,
+    templates: Templates,
 }
 
 struct Planner<'a> {
@@ -42,12 +46,28 @@ impl Workloads {
         let mut workloads: Vec<_> = objects.iter().filter(|object| object.is_workload()).collect();
         // A StatefulSet's pods have fixed names, so they are named first.
         workloads.sort_by_key(|workload| !workload.is(BuiltIn::StatefulSet));
-        let families = if workloads.is_empty() { HashMap::new() } else { families(objects) };
+        let of_operators = Vec::from_iter(objects.iter().filter(|object| object.operator().is_some()));
+        let families = if workloads.is_empty() && of_operators.is_empty() { HashMap::new() } else { families(objects) };
 
         let mut planner = Planner { objects, names, warnings, nodes: Vec::new(), pods: 0, bytes: 0 };
-        let mut this = Self { plans: HashMap::new(), deleted_pods: HashSet::new() };
+        let mut this = Self {
+            plans: HashMap::new(),
+            deleted_pods: HashSet::new(),
+            pods_of_operators: HashMap::new(),
+            templates: Templates::new(),
+        };
+        let mut referred = HashSet::new();
+        for object in of_operators {
+            referred.extend(operators::reference_of(object)?);
+            let pods = families.get(&object.key()).into_iter().flat_map(|family| &family.pods);
+            let pods = pods.filter(|pod| pod.progress() != Progress::Ended && !object.is_applied());
+            this.pods_of_operators.insert(object.key(), pods.map(|pod| pod.tree()).collect::<Result<_>>()?);
+        }
         let no_family = Family::default();
         for workload in workloads {
+            if referred.contains(&workload.key()) {
+                this.templates.insert(workload.key(), workload.tree()?["spec"]["template"].take());
+            }
             // A ReplicaSet's Deployment says how many pods there should be.
             if workload.owners().iter().any(|owner| owner.kind == "Deployment") {
                 continue;
@@ -56,7 +76,10 @@ impl Workloads {
             let plan = match planner.plan(workload, family) {
                 // One user's workload in a cluster must not stop everybody's simulation.
                 Err(error) if workload.is_applied() => {
-                    planner.warnings.push(format!("{}: its missing pods are left out: {error:#}", workload.origin()));
+                    planner.warnings.leave_out(
+                        &workload.place().file,
+                        &format!("{}: its missing pods are left out: {error:#}", workload.title()),
+                    );
                     None
                 }
                 plan => plan.with_context(|| workload.origin())?,
@@ -72,6 +95,14 @@ impl Workloads {
 
     pub fn take_plan(&mut self, object: &Object) -> Option<Plan> {
         if object.is_workload() { self.plans.remove(&object.key()) } else { None }
+    }
+
+    pub fn take_pods_of_operator(&mut self, object: &Object) -> Vec<Value> {
+        self.pods_of_operators.remove(&object.key()).unwrap_or_default()
+    }
+
+    pub fn templates(&self) -> &Templates {
+        &self.templates
     }
 
     pub fn deletes(&self, object: &Object) -> bool {
@@ -129,7 +160,7 @@ impl Planner<'_> {
         }
         if object.owners().is_empty() {
             let warning = "its running pods are left out: it has a metadata.uid, and none of its pods is in the files";
-            self.warnings.push(format!("{}: {warning}", object.origin()));
+            self.warnings.leave_out(&object.place().file, &format!("{}: {warning}", object.title()));
         }
         !object.is(BuiltIn::DaemonSet)
     }

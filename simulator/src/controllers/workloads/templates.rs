@@ -22,18 +22,23 @@ pub fn with_pod_template(mut workload: Value) -> Value {
     workload
 }
 
-/// What the workload's pods have in common. Also completes the workload's selector. `revision` is given if the
-/// template has one already.
-pub fn pod_template(workload: &mut Value, revision: Option<&str>) -> Value {
-    let metadata = &workload["metadata"];
-    let template = &workload["spec"]["template"];
-    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": metadata["namespace"]}});
+pub fn pod_from(template: &Value, namespace: &Value) -> Value {
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace}});
     for key in ["labels", "annotations"] {
         if let Some(map) = template["metadata"].get(key) {
             set(&mut pod, &["metadata"], key, map.clone());
         }
     }
     set(&mut pod, &[], "spec", template["spec"].clone());
+    pod
+}
+
+/// What the workload's pods have in common. Also completes the workload's selector. `revision` is given if the
+/// template has one already.
+pub fn pod_template(workload: &mut Value, revision: Option<&str>) -> Value {
+    let metadata = &workload["metadata"];
+    let template = &workload["spec"]["template"];
+    let mut pod = pod_from(template, &metadata["namespace"]);
     defaults::apply(BuiltIn::Pod, &mut pod);
 
     let revision = revision.map_or_else(|| format!("{:010x}", hash(&template.to_string()) >> 24), String::from);

@@ -17,6 +17,13 @@ pub struct List {
     holds_object_without_kind: bool,
 }
 
+/// A support bundle has lists that state no kind at all. Without its pods, workloads and nodes the answer would be void.
+fn is_untyped_bystander(item: &Value) -> bool {
+    let is_vital = ["/spec/containers", "/spec/template", "/status/allocatable", "/status/capacity/pods"];
+    let is_untyped = item["metadata"].get("uid").is_some() && text(&item["kind"]).is_empty();
+    is_untyped && !is_vital.iter().any(|pointer| item.pointer(pointer).is_some())
+}
+
 impl List {
     /// Takes the list's type from its other fields.
     pub fn set_type(&mut self, fields: &Fields) {
@@ -64,7 +71,11 @@ impl List {
             }
             let mut item = serde_json::from_str(line)?;
             self.complete_type(&mut item);
-            picker.offer(item);
+            if self.kind.is_empty() && is_untyped_bystander(&item) {
+                picker.skip_untyped(&item);
+            } else {
+                picker.offer(item);
+            }
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The assume cache: choices that the watch does not show yet, kept in the plugin's store.
 //!
 //! An entry is in force only for the revision of the object that it was made against. It thus
-//! lapses the moment that the watch brings another, and in `simulate` it never does.
+//! lapses the moment that the watch brings another.
 
 use berth_sdk::{Cycle, Object};
 use serde::{Deserialize, Serialize};
