@@ -143,7 +143,7 @@ lint:
 # ARGS=--help lists its parts. The cold start looks for aot on the PATH.
 bench: dist bench-plugins
 	$(LLVM_CARGO) build $(WORKSPACE) --bin berth-bench
-	PATH="$(CURDIR)/dist/bin:$$PATH" $(WITH)rust $(TARGET)/release/berth-bench $(ARGS)
+	PATH="$(CURDIR)/dist/bin:$$PATH" $(WITH)rust,browser $(TARGET)/release/berth-bench $(ARGS)
 
 bench-cluster: dist bench-plugins
 	$(LLVM_CARGO) build $(WORKSPACE) --bin bench-cluster

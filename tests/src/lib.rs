@@ -1,6 +1,7 @@
 //! What the tests share. They drive the programs in `dist/` as a user would, so run `make test`.
 
 mod api;
+pub mod browser;
 mod certificates;
 mod control_plane;
 pub mod devices;

@@ -1,14 +1,16 @@
 //! `simulate`, through the built program.
 
-mod browser;
 mod device_rules;
 mod devices;
 mod files;
 mod hard_claims;
+mod history;
 mod moves;
 mod newer_kubernetes;
 mod node_resources;
 mod odd_pods;
+mod omissions;
+mod operators;
 mod output;
 mod page;
 mod plurals;

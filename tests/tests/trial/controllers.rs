@@ -22,7 +22,7 @@ fn census<'a>(pods: impl Iterator<Item = (&'a Value, &'a Value)>) -> Vec<String>
 }
 
 /// Plays the kubelets, until the cluster has had these pods for two seconds.
-fn assert_settles_on(plane: &ControlPlane, foretold: &[String]) {
+pub fn assert_settles_on(plane: &ControlPlane, foretold: &[String]) {
     let (started, mut last_differed) = (Instant::now(), Instant::now());
     wait_until("the controllers to settle", || {
         let pods = plane.api.pods();
@@ -66,7 +66,7 @@ fn workloads() -> Vec<Value> {
 }
 
 /// The pods that `simulate` says are created once `new.json` is applied.
-fn foretell(plane: &ControlPlane) -> Vec<String> {
+pub fn foretell(plane: &ControlPlane) -> Vec<String> {
     let output = shim_json(plane, "simulate --kubeconfig kubeconfig new.json");
     let is_created = |pod: &&Value| !pod["message"].as_str().is_some_and(|it| it.starts_with("not created"));
     census(output["pods"].as_array().unwrap().iter().filter(is_created).map(|pod| (&pod["name"], &pod["node"])))

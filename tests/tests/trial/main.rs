@@ -2,6 +2,8 @@
 
 mod controllers;
 mod explain;
+mod history;
+mod limits;
 mod live;
 mod shadow;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use berth_tests::objects::pod;
+use berth_tests::objects::{pod, set};
 use berth_tests::{Shim, wait_for, wait_until};
 use tempfile::TempDir;
 
@@ -114,4 +114,33 @@ fn a_shadow_reports_bad_bindings_and_takes_a_tie_for_agreement() {
     );
     assert_eq!(findings["latestOutscored"][0]["pod"], "default/crowding");
     assert_eq!(shadow.metric("berth_shadow_pods_total", &[r#"verdict="infeasible""#]), 2.0);
+}
+
+/// The other scheduler saw the anchor go between its two decisions, and their bindings were stored the other way round.
+#[test]
+fn a_shadow_excuses_a_binding_that_was_decided_before_a_deletion() {
+    let plane = ControlPlane::start();
+    let api = &plane.api;
+    api.create_all(&nodes(1, 4));
+    let anchor = set(set(pod("anchor", 3000), "metadata.labels.app", "anchor"), "spec.nodeName", "node-0");
+    api.create(&anchor);
+    let shadow = start_shadow(&reader(&plane, &["list", "watch"]));
+    let follower = |name| set(pod(name, 100), "spec.affinity.podAffinity", term("anchor", ZONE));
+    let (successor, early, late) = (pod("successor", 3000), follower("early"), follower("late"));
+    let bind = |pod: &Value, judged| {
+        let binding = json!({"metadata": pod["metadata"], "target": {"name": "node-0"}});
+        api.call("POST", &format!("{}/binding", berth_tests::Api::path(pod)), Some(&binding));
+        wait_judged(&shadow, judged)
+    };
+    api.create(&successor);
+    api.create(&early);
+    api.delete(&anchor);
+    bind(&successor, 1);
+    let findings = bind(&early, 2);
+    assert_eq!(findings["infeasible"], 0, "{findings}");
+
+    // Nothing excuses a pod that came well after the anchor had gone.
+    api.create(&late);
+    let findings = bind(&late, 3);
+    assert_eq!(findings["latestInfeasible"][0]["pod"], "default/late", "{findings}");
 }

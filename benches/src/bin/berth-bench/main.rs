@@ -12,6 +12,7 @@ mod gpu_trace;
 mod languages;
 mod large_files;
 mod moves;
+mod page;
 mod pass;
 mod preemption;
 mod records;
@@ -69,6 +70,8 @@ enum Part {
     Replay,
     /// `simulate --repack` at two cluster sizes
     Repack,
+    /// Opening the page of `simulate -o html`, at two cluster sizes
+    Page,
     /// `simulate --consolidate` on fragmented clusters of four sizes
     Moves,
     /// The first decision of a large plugin with a cold cache
@@ -122,6 +125,7 @@ fn main() -> Result<()> {
             Part::Gangs => gangs::measure_cost(&mut bench)?,
             Part::Replay => replay::measure(&mut bench)?,
             Part::Repack => repack::measure(&mut bench)?,
+            Part::Page => page::measure(&mut bench)?,
             Part::Moves => moves::measure(&mut bench, args.seeds)?,
             Part::Cold => cycle::measure_cold_start(&mut bench)?,
             Part::GpuTrace => match &args.gpu_trace {

@@ -5,8 +5,16 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use berth_tests::{Value, json, wait_for};
 use tempfile::TempDir;
+
+use crate::{Value, json, wait_for};
+
+/// What the reader's system prefers.
+#[derive(Clone, Copy)]
+pub enum Theme {
+    Dark = 0,
+    Light = 1,
+}
 
 pub struct Browser {
     driver: Child,
@@ -24,7 +32,7 @@ fn paths(variable: &str) -> Vec<PathBuf> {
 }
 
 impl Browser {
-    pub fn start() -> Self {
+    pub fn start(theme: Theme) -> Self {
         // conda's `firefox` is a script, which geckodriver does not take for a browser.
         let binary = paths("PATH").iter().find_map(|folder| folder.join("FirefoxApp/firefox").canonicalize().ok());
         let binary = binary.expect("conda's Firefox is not on the PATH");
@@ -42,7 +50,8 @@ impl Browser {
             let log = fs::read_to_string(&log).unwrap();
             Some(format!("http://{}/session", log.split_once("Listening on ")?.1.split_once('\n')?.0))
         });
-        let options = json!({"binary": binary, "args": ["-headless"]});
+        let prefs = json!({"layout.css.prefers-color-scheme.content-override": theme as u8});
+        let options = json!({"binary": binary, "args": ["-headless"], "prefs": prefs});
         let session = this.post("", &json!({"capabilities": {"alwaysMatch": {"moz:firefoxOptions": options}}}));
         this.url = format!("{}/{}", this.url, session["sessionId"].as_str().unwrap());
         this
@@ -70,7 +79,23 @@ impl Browser {
     }
 
     pub fn texts(&self, selector: &str) -> Vec<String> {
-        self.read(selector, "textContent")
+        self.read(selector, "innerText")
+    }
+
+    /// The value of a JavaScript expression.
+    pub fn evaluate(&self, expression: &str) -> Value {
+        self.post("/execute/sync", &json!({"script": format!("return {expression};"), "args": []}))
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        self.post("/window/rect", &json!({"width": width, "height": height}));
+    }
+
+    /// Presses each key in turn, wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let stroke = |key: char| ["keyDown", "keyUp"].map(|action| json!({"type": action, "value": key}));
+        let actions = Vec::from_iter(keys.chars().flat_map(stroke));
+        self.post("/actions", &json!({"actions": [{"type": "key", "id": "keyboard", "actions": actions}]}));
     }
 
     #[track_caller]
@@ -85,8 +110,10 @@ impl Browser {
         self.act(selector, "click", &json!({}));
     }
 
+    /// Replaces the field's text.
     #[track_caller]
     pub fn type_into(&self, selector: &str, text: &str) {
+        self.act(selector, "clear", &json!({}));
         self.act(selector, "value", &json!({"text": text}));
     }
 }
