@@ -31,7 +31,7 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         if let Some(wait) = self.await_victims()? {
             return Ok(wait);
         }
-        if let Some(mut plan) = self.planner().make_room(Departure::Eviction)? {
+        if let Some(mut plan) = self.plan_evictions()? {
             self.planner().reprieve(&mut plan)?;
             return Ok(Wait::ForVictims(Box::new(plan)));
         }
@@ -48,6 +48,18 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         }
         let plan = self.plan_with_blockers_gone(blockers)?;
         Ok(plan.map_or(Wait::WithNothing, |plan| Wait::ForVictims(Box::new(plan))))
+    }
+
+    /// A guarantee covers only some of the members' alternatives, and priority alone may make room for the others.
+    fn plan_evictions(&mut self) -> Result<Option<Plan>, Status> {
+        let plan = self.planner().make_room(Departure::Eviction)?;
+        if plan.is_some() || !self.applicant.is_owed_room.get() || !self.applicant.members.have_alternatives() {
+            return Ok(plan);
+        }
+        self.applicant.is_owed_room.set(false);
+        let plan = self.planner().make_room(Departure::Eviction)?;
+        self.applicant.is_owed_room.set(plan.is_none());
+        Ok(plan)
     }
 
     fn plan_with_blockers_gone(&mut self, blockers: &[Blocker]) -> Result<Option<Plan>, Status> {
