@@ -3,6 +3,8 @@
 //! A *round* takes the nodes with the fewest moves for each core, as far as the others' idle room goes, and packs their pods.
 //! If that is too tight, it tries again with fewer. It then makes the moves node by node, each checked as things then stand.
 
+use std::cmp::Reverse;
+
 use berth_abi::{NodeId, PodId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,6 +19,8 @@ const FIRST_SLACK: f64 = 0.02;
 const SLACK_STEP: f64 = 0.01;
 const MAX_ATTEMPTS: usize = 8;
 const MAX_ROUNDS: usize = 8;
+/// Among at most so many nodes, a round also tries adding one node at a time, which packs once for each.
+const FEW_NODES: usize = 32;
 /// For so long, a pod that has been moved is not moved again to empty a node.
 const REST_AFTER_MOVE: i64 = 60 * 60 * 1000;
 
@@ -171,7 +175,32 @@ impl Consolidation<'_, '_> {
                 break;
             }
         }
-        best.map(|(_, proposal)| proposal)
+        let estimated = best.map(|(_, proposal)| proposal);
+        let careful = if self.used.len() <= FEW_NODES { self.attempt_one_by_one(&candidates) } else { None };
+        let merit = |proposal: &Proposal| {
+            let moves: usize = proposal.emptied.iter().map(|source| source.pods.len()).sum();
+            (self.cpu_of(proposal.emptied.iter().map(|source| source.node)), Reverse(moves))
+        };
+        careful.into_iter().chain(estimated).max_by_key(merit)
+    }
+
+    /// Idle room that the pods may not use, such as another pool's, does not mislead this.
+    fn attempt_one_by_one(&mut self, candidates: &[Candidate]) -> Option<Proposal> {
+        let mut moves_left = self.moves_left();
+        let mut sources = Vec::new();
+        let mut best = None;
+        for candidate in candidates {
+            let Some(left) = moves_left.checked_sub(candidate.evictions) else { continue };
+            sources.push(candidate.source.clone());
+            let proposal = self.pack_away(sources.clone());
+            if proposal.failures.is_empty() {
+                moves_left = left;
+                best = Some(proposal);
+            } else {
+                sources.pop();
+            }
+        }
+        best
     }
 
     fn cpu_of(&self, nodes: impl Iterator<Item = NodeId>) -> i64 {
@@ -196,12 +225,13 @@ impl Consolidation<'_, '_> {
         if sources.is_empty() {
             sources = self.choose(candidates, idle, 0.0);
         }
-        if sources.is_empty() {
-            return None;
-        }
+        (!sources.is_empty()).then(|| self.pack_away(sources))
+    }
+
+    fn pack_away(&mut self, sources: Vec<Source>) -> Proposal {
         let chosen = FxHashSet::from_iter(sources.iter().map(|source| source.node));
         let destinations = self.used.iter().copied().filter(|node| !chosen.contains(node)).collect();
-        Some(pack(self.board, sources, destinations))
+        pack(self.board, sources, destinations)
     }
 
     /// The first candidates that the idle room is enough for, if it could all be used but for the slack.

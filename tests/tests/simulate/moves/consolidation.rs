@@ -102,3 +102,24 @@ fn a_flag_that_needs_a_plan_is_refused_without_one() {
     desk.assert_refused("in.json --consolidate --replay", &["--replay"]);
     desk.assert_refused("in.json --consolidate --headroom 100", &["--headroom"]);
 }
+
+#[test]
+fn idle_room_in_another_pool_costs_no_further_moves() {
+    let pooled = |name: &str, pool: &str| set(node(name, 8), "metadata.labels.pool", pool);
+    let mut objects = Vec::new();
+    let layout: [(_, _, &[u32]); 6] = [
+        ("a", "web", &[2000, 2000, 1000]),
+        ("b", "web", &[2000, 1000, 1000]),
+        ("c", "web", &[2000]),
+        ("d", "web", &[2000, 1000]),
+        ("x", "data", &[2500, 2500]),
+        ("y", "data", &[4000]),
+    ];
+    for (name, pool, sizes) in layout {
+        objects.push(pooled(name, pool));
+        let pod = |(number, size): (usize, &u32)| running(&format!("{name}{number}"), *size, name);
+        objects.extend(sizes.iter().enumerate().map(|it| set(pod(it), "spec.nodeSelector.pool", pool)));
+    }
+    let report = plan(&objects, "--consolidate");
+    assert_eq!([&report["summary"]["nodesFreed"], &report["summary"]["moves"]], [&json!(["c", "d"]), &json!(3)]);
+}
