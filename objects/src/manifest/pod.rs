@@ -207,6 +207,21 @@ impl PodRecord {
         self.detail.scalar_requests.clone_from(&other.detail.scalar_requests);
     }
 
+    /// The pod as other pods' affinity and spread see it, with no requests, ports, volumes or devices.
+    pub fn without_needs(&self) -> Self {
+        let detail = PodDetailData {
+            requests: [0; 3],
+            scalar_requests: Vec::new(),
+            host_ports: Vec::new(),
+            claims: Vec::new(),
+            disks: Vec::new(),
+            resource_claims: false,
+            claim_references: Vec::new(),
+            ..self.detail.clone()
+        };
+        Self { detail, ..self.clone() }
+    }
+
     /// `spec.schedulerName`.
     pub fn scheduler_name(&self) -> &str {
         &self.detail.scheduler_name

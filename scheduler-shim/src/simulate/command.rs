@@ -81,7 +81,7 @@ pub struct Args {
     /// Run again with this config instead, and list the pods that would move
     #[arg(long, value_name = "FILE", conflicts_with_all = ["explain", "explain_pod"])]
     compare: Option<PathBuf>,
-    /// Exit with status 3 if any pod is not placed, or a workload makes none
+    /// Exit with status 3 if any pod is not placed, or a workload's kind is unknown
     #[arg(long)]
     fail_on_unplaced: bool,
     #[arg(short, long, value_enum, default_value = "table")]

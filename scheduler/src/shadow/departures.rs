@@ -78,7 +78,11 @@ impl Departures {
         let mut taken_back = Vec::new();
         let mut excuse = None;
         for departure in self.recent.iter().rev().take_while(|departure| departure.seen_at >= since) {
-            set(scheduler, departure.before.uid(), Some(&departure.before));
+            let before = &departure.before;
+            // The room of a pod that has gone may have been given to another since.
+            let holds_room = self.bound.get(before.uid()).is_some_and(|pod| !pod.detail().phase.is_finished());
+            let bare = (!holds_room).then(|| before.without_needs());
+            set(scheduler, before.uid(), Some(bare.as_ref().unwrap_or(before)));
             taken_back.push(departure);
             excuse = Some(judge(scheduler)).filter(Verdict::is_feasible);
             if excuse.is_some() {

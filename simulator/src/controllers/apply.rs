@@ -45,6 +45,7 @@ pub fn apply(contents: Contents, wanted: &Wanted, is_replay: bool) -> Result<Inp
     let mut applier = Applier {
         creation: Creation::new(&objects, names, wanted.clone())?,
         schemas: Schemas::default(),
+        forms_gangs: wanted.includes("scheduling.x-k8s.io/v1alpha1", "PodGroup"),
         replica_sets: objects.iter().filter(|object| object.is(BuiltIn::ReplicaSet)).map(Object::key).collect(),
         history: if is_replay { History::of(&objects, &mut warnings)? } else { None },
         admission,
@@ -76,6 +77,8 @@ pub fn apply(contents: Contents, wanted: &Wanted, is_replay: bool) -> Result<Inp
 struct Applier {
     creation: Creation,
     schemas: Schemas,
+    /// A plugin reads PodGroups.
+    forms_gangs: bool,
     admission: Admission,
     workloads: Workloads,
     history: Option<History>,
@@ -123,6 +126,9 @@ impl Applier {
             "its {} pods take the workloads past {MAX_PODS} pods in all",
             troupe.size()
         );
+        if self.forms_gangs && !operator.scales_by_group {
+            warn("any PodGroup that its operator would create is left out".into());
+        }
         if self.dates_pods {
             troupe.date_pods();
         }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use berth_abi::Kind;
 use berth_scheduler::ingest::Change;
 use berth_scheduler::{Millis, Scheduler};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::controllers::history::RUN_SECONDS as ANNOTATION;
 use crate::controllers::load::NewPod;
@@ -25,6 +25,9 @@ pub fn take_from(pod: &mut NewPod, scheduler: &Scheduler) -> Result<Option<Milli
     let seconds: u32 = written.trim().parse().ok().with_context(problem).map_err(Error::BadInput)?;
 
     json::remove(&mut manifest, "/metadata/annotations", ANNOTATION);
+    if manifest["metadata"]["annotations"] == json!({}) {
+        json::remove(&mut manifest, "/metadata", "annotations");
+    }
     let form = scheduler.watched_kinds().form(Kind::POD);
     if let Change::Pod(record, Some(json)) = Change::parse(&Arc::new(Kind::POD.into()), form, &manifest.to_string())? {
         pod.record = record;

@@ -9,8 +9,9 @@ use berth_tests::objects::{node, pod};
 use berth_tests::{ControlPlane, repository, run};
 use tempfile::TempDir;
 
-/// What a user would do next: see that the scheduler of the last command binds a pod.
-const LAST_STEP: &str = "kubectl wait pod/waiting --for=jsonpath={.spec.nodeName}=ours --timeout=180s";
+/// What a user would do next: see that Berth binds a pod, and that its guard is in effect.
+const LAST_STEPS: &str = "kubectl wait pod/waiting --for=jsonpath={.spec.nodeName}=ours --timeout=180s
+timeout 180 sh -c 'until curl -s 127.0.0.1:10280/metrics | grep -x \"berth_guard_in_effect 1\"; do sleep 0.2; done'";
 
 fn blocks<'a>(readme: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = readme.split("```").skip(1).step_by(2);
@@ -29,11 +30,11 @@ fn reserve_port() -> u16 {
 /// One script, in which each port is a free one.
 fn script(readme: &str) -> String {
     let lines = blocks(readme, "sh").into_iter().flat_map(str::lines).filter(|line| !line.starts_with("make "));
-    let mut script = Vec::from_iter(lines).join("\n");
-    for port in [":10270", ":10280"] {
+    let mut script = Vec::from_iter(lines.chain([LAST_STEPS])).join("\n");
+    for port in [":10270", ":10272", ":10280"] {
         script = script.replace(port, &format!(":{}", reserve_port()));
     }
-    format!("trap 'kill $(jobs -p)' EXIT\n{script}\n{LAST_STEP}")
+    format!("trap 'kill $(jobs -p)' EXIT\n{script}")
 }
 
 #[test]
@@ -57,5 +58,7 @@ fn every_command_in_the_readme_runs_as_pasted() {
     for text in blocks(&readme, "text").into_iter().chain(answers) {
         assert!(output.contains(text), "{text:?} is not in {output}");
     }
-    assert!(fs::read_to_string(home.path().join("report.html")).unwrap().contains(r#""name":"waiting""#));
+    assert!(fs::read_to_string(home.path().join("report.html")).unwrap().contains(r#""nodesFreed":["c1","c2"]"#));
+    let policy = fs::read_to_string(repository("examples/policy.yaml")).unwrap();
+    assert!(policy.contains(blocks(&readme, "yaml")[0]));
 }

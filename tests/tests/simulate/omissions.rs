@@ -1,6 +1,6 @@
 //! What an answer must not keep quiet about.
 
-use berth_tests::objects::{node, pod, set};
+use berth_tests::objects::{node, pod};
 
 use crate::*;
 
@@ -15,12 +15,14 @@ fn a_workload_that_makes_no_pods_is_named_and_fails_the_run() {
 }
 
 #[test]
-fn the_summary_counts_evicted_pods() {
-    let running = |name| set(pod(name, 2000), "spec.nodeName", "only");
-    let objects = [node("only", 4), running("a"), running("b"), set(pod("urgent", 4000), "spec.priority", 9)];
-    let desk = Desk::new().with_objects("in.json", &objects);
-    assert_eq!(desk.json("in.json")["summary"]["evicted"], 2);
-    assert!(desk.out("in.json").contains("2 evicted"), "{}", desk.out("in.json"));
+fn an_operators_pod_group_is_missed_only_where_gangs_are_formed() {
+    let spec = json!({"pytorchReplicaSpecs": {"Worker": {"template": {"spec": pod("any", 100)["spec"]}}}});
+    let job =
+        json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": "train"}, "spec": spec});
+    let config = berth_tests::config(&[("gang", &dist("plugins/gang.wasm"), json!({}))]);
+    let desk = Desk::new().with_objects("in.json", &[node("only", 4), job]).with("config.json", config.to_string());
+    assert!(!desk.out("in.json").contains("PodGroup"));
+    assert!(desk.out("--config config.json in.json").contains("any PodGroup that its operator would create"));
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn json_has_every_documented_field_and_scores_a_lone_node() {
     let summary = json!({
         "placed": 1, "unplaced": 1, "reasons": [{"reason": "Insufficient cpu", "pods": 1}],
         "nodes": 2, "nodesUsed": 1, "nodesUsedBefore": 0, "uncontrolled": [], "notes": [],
+        "evicted": 0, "blockingBudgets": [], "workloadsWithoutPods": [],
         "resources": [
             {"name": "cpu", "requested": 2000, "allocatable": 5000},
             {"name": "memory", "requested": 0, "allocatable": 512_u64 << 30},
@@ -33,6 +34,8 @@ fn json_has_every_documented_field_and_scores_a_lone_node() {
         ],
     });
     assert_eq!(desk.json("in.json"), json!({"summary": summary, "pods": [web, huge]}));
+    web["weights"] =
+        json!({"ImageLocality": 1, "NodeResourcesBalancedAllocation": 1, "NodeResourcesFit": 1, "TaintToleration": 3});
     web["nodes"] = json!([
         {"name": "n1", "feasible": true, "plugin": null, "reason": null, "scores": scores},
         {"name": "n2", "feasible": false, "plugin": "NodeResourcesFit", "reason": "Insufficient cpu", "scores": {}},
@@ -46,7 +49,7 @@ fn the_table_shows_placements_victims_and_each_nodes_verdict() {
     (low["spec"]["nodeName"], high["spec"]["priority"]) = ("n1".into(), 5.into());
     let desk = Desk::new().with_objects("in.json", &[node("n1", 4), node("n2", 1), low, high]);
     let table = "POD           NODE  NOTE\ndefault/high  n1    preempts default/low\n\n1 of 1 pods placed\n";
-    let summary = "Pods: 1 placed, 0 not placed
+    let summary = "Pods: 1 placed, 0 not placed, 1 evicted
 Nodes: 1 of 2 used, 1 before
     40%  cpu: 2 of 5 requested
      0%  memory: 0.0Gi of 512.0Gi requested
@@ -58,6 +61,7 @@ Nodes: 1 of 2 used, 1 before
 NODE  TOTAL  ImageLocality  NodeResourcesBalancedAllocation  NodeResourcesFit  TaintToleration  VERDICT
 n1    449    0              75                               74                100              chosen
 n2    -      -              -                                -                 -                NodeResourcesFit: Insufficient cpu
+Weights: ImageLocality 1, NodeResourcesBalancedAllocation 1, NodeResourcesFit 1, TaintToleration 3
 ";
     assert_eq!(desk.out("--explain in.json"), format!("{summary}\n{nodes}\n{table}"));
 }

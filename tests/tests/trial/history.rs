@@ -1,14 +1,17 @@
-//! A run on the control plane, dumped and replayed.
+//! A run of kube-scheduler on the control plane, dumped and replayed.
 
 use std::collections::BTreeMap;
+use std::thread::sleep;
+use std::time::Duration;
 
 use berth_tests::objects::{pod, priority_class, set};
-use berth_tests::{Shim, config};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::*;
 
-const PODS: u32 = 40;
+const PODS: u32 = 20;
+/// Every backoff ends in so long, as it would between the ends of real pods.
+const PAUSE: Duration = Duration::from_millis(1500);
 /// The API server stamps a pod in whole seconds, and the stand-in kubelet's clock runs far ahead of that.
 const SHORTEST_RUN: i64 = 600;
 
@@ -51,7 +54,7 @@ fn a_replay_starts_the_pods_in_the_order_that_the_recorded_run_did() {
     plane.api.create_all(&[class("low", 1), class("high", 2)]);
     // The first pods take the node before the others come.
     let first = [pod("first-0", 4000), pod("first-1", 4000)].map(|pod| set(pod, "spec.priorityClassName", "high"));
-    let shim = Shim::start("run", &plane.file("kubeconfig"), &config(&[]));
+    plane.start_scheduler("podMaxBackoffSeconds: 1\nprofiles: [{schedulerName: berth}]", &[]);
     for pod in &first {
         plane.api.create(pod);
         plane.api.wait_bound(pod);
@@ -74,9 +77,9 @@ fn a_replay_starts_the_pods_in_the_order_that_the_recorded_run_did() {
         }
         let Some((end, name)) = running.pop_first() else { break };
         now = end;
+        sleep(PAUSE);
         finish(&plane, &name, at(starts[&name]), at(now));
     }
-    drop(shim);
     assert_eq!(starts.len(), first.len() + PODS as usize);
 
     let dump = run(plane.kubectl().args(["get", "-A", "-o", "yaml", "nodes,pods,priorityclasses"]));

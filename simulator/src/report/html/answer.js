@@ -6,7 +6,8 @@ function ofPlacement({ placed, unplaced, evicted, reasons }) {
   const total = placed + unplaced;
   const evictions = evicted > 0 ? `, and ${plural(evicted, "pod is", "pods are")} evicted` : "";
   if (total === 0) return null;
-  if (unplaced === 0) return `${total === 1 ? "The pod finds" : `All ${number(total)} pods find`} a node${evictions}.`;
+  const all = total === 1 ? "The one pod to place finds" : `All ${number(total)} pods find`;
+  if (unplaced === 0) return `${all} a node${evictions}.`;
   const cause = reasons.length > 1 ? "mostly for this reason" : "for this reason";
   const verb = unplaced === 1 ? "finds" : "find";
   return `${number(unplaced)} of ${plural(total, "pod")} ${verb} no node${evictions}, ${cause}: ${reasons[0].reason}.`;

@@ -66,7 +66,7 @@ function paint(places, resource, hasLabels) {
 
 function legendOf(resource, places) {
   const marks = MARKS.filter((mark) => places.some(({ states }) => states.some((state) => state.mark === mark)));
-  const ofUse = [0, 1, 3, SHADES].map((shade) => [
+  const ofUse = Array.from({ length: SHADES + 1 }, (_, shade) => [
     `use-${shade}`,
     shade === 0 ? "empty" : `up to ${percent(shade / SHADES)}`,
   ]);

@@ -12,7 +12,7 @@ function figure(value, label, isBad = false) {
 
 function figuresOfReplay({ replay: { waits, seconds } }) {
   return [
-    figure(number(waits.started), "pods start"),
+    figure(number(waits.started), waits.started === 1 ? "pod starts" : "pods start"),
     figure(number(waits.neverStarted), "never start", waits.neverStarted > 0),
     figure(wait(waits.median, waits), "median wait"),
     figure(wait(waits.p95, waits), "95th percentile"),
@@ -23,7 +23,7 @@ function figuresOfReplay({ replay: { waits, seconds } }) {
 function figuresOfPlacement({ placed, unplaced, nodes, nodesUsed, nodesUsedBefore }) {
   const hasPods = placed + unplaced > 0;
   return [
-    hasPods && figure(number(placed), "pods placed"),
+    hasPods && figure(number(placed), placed === 1 ? "pod placed" : "pods placed"),
     hasPods && figure(number(unplaced), "not placed", unplaced > 0),
     figure(`${number(nodesUsed)} of ${number(nodes)}`, `nodes used, ${number(nodesUsedBefore)} before`),
   ];
@@ -33,8 +33,9 @@ function drawFigures(summary) {
   const hasPlan = summary.moves !== undefined;
   return box(
     "figures",
-    hasPlan && figure(number(summary.moves), "pods move"),
-    hasPlan && figure(number(summary.nodesFreed.length), "nodes freed"),
+    hasPlan && figure(number(summary.moves), summary.moves === 1 ? "move" : "moves"),
+    hasPlan &&
+      figure(number(summary.nodesFreed.length), summary.nodesFreed.length === 1 ? "node freed" : "nodes freed"),
     summary.replay ? figuresOfReplay(summary) : figuresOfPlacement(summary),
     summary.evicted > 0 && figure(number(summary.evicted), "evicted", true),
     summary.fit !== undefined && figure(number(summary.fit), "more copies fit"),

@@ -21,7 +21,7 @@ pub fn check_a_replaced_zone(browser: &Browser) {
     assert_eq!(browser.texts("header dd"), ["in.json", "packing.yaml"]);
     assert_eq!(text(browser, "#answer"), "1 of 2 pods finds no node, for this reason: Insufficient cpu.");
     assert_eq!(browser.texts("#nodes .changes li"), ["1 node removed: a1", "1 node added: b1-copy-1"]);
-    let squares = ["a1: 100%", "a1: removed", "b1: 0%", "b1-copy-1: not there yet", "b1: 50%", "b1-copy-1: 0%, added"];
+    let squares = ["a1: 100%", "a1: removed", "b1: 0%", "b1-copy-1: not there yet", "b1: 0%", "b1-copy-1: 50%, added"];
     assert_eq!(browser.read(".zone .node", "title"), squares);
     let tops =
         browser.evaluate("[...document.querySelectorAll('.zone .node')].map((it) => it.getBoundingClientRect().top)");
