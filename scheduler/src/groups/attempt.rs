@@ -134,6 +134,12 @@ impl GroupAttempt {
             Timing::Early => Wait::AsBefore,
             Timing::Due => RoomMaker::new(&self.applicant, placer).arrange_room(blockers)?,
         };
+        // A group that has given up its guarantee may use the idle room that the guarantee kept it from.
+        if matches!(&wait, Wait::ForVictims(plan) if plan.leavers.pods.is_empty())
+            && let Room::Found(placements) = Planner::new(placer, &self.applicant).find_room()?
+        {
+            return self.permit(placements, placer);
+        }
         Ok(Decision::Setback(Setback::NoRoom { shortfall, wait }))
     }
 
