@@ -13,6 +13,7 @@ use super::budgets;
 use super::copies::{Copies, Original};
 use super::creation::{Creation, Creator};
 use super::history::History;
+use super::limits;
 use super::names::Names;
 use super::workloads::operators::{self, Troupe};
 use super::workloads::{self, MAX_PODS, Plan, PodMaker, Workloads};
@@ -96,6 +97,11 @@ impl Applier {
         let new_tree = if object.is_applied() { None } else { Some(object.tree()?) };
         if let Some(tree) = &new_tree {
             self.schemas.check(&object, tree, warn)?;
+        }
+        if object.kind() == "ResourceQuota" {
+            for name in limits::unfollowed_limits(&object.tree()?) {
+                warn(format!("its limit on {name} is left out"));
+            }
         }
         if let Some(plan) = self.workloads.take_plan(&object) {
             return self.expand(&object, plan, warn);

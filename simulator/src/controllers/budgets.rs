@@ -47,8 +47,10 @@ pub fn count_disruptions(manifests: &mut [Manifest]) -> Result<()> {
     for (position, mut tree) in budgets {
         let manifest = &mut manifests[position];
         let pods = pods.get(&manifest.namespace).map_or(&[][..], Vec::as_slice);
-        let allowed = allowed_disruptions(&tree, pods).with_context(|| manifest.origin.clone())?;
-        json::set(&mut tree, &["status"], "disruptionsAllowed", allowed);
+        let Health { current, desired } = health_of(&tree, pods).with_context(|| manifest.origin.clone())?;
+        json::set(&mut tree, &["status"], "currentHealthy", current);
+        json::set(&mut tree, &["status"], "desiredHealthy", desired);
+        json::set(&mut tree, &["status"], "disruptionsAllowed", current.saturating_sub(desired));
         manifest.json = json::compact(&tree);
     }
     Ok(())
@@ -77,11 +79,18 @@ fn pods_by_namespace(manifests: &[Manifest], wanted: &HashSet<String>) -> Result
     Ok(pods)
 }
 
-fn allowed_disruptions(budget: &Value, pods: &[CountedPod]) -> Result<usize> {
+/// How many healthy pods a budget has, and needs.
+#[derive(Default)]
+struct Health {
+    current: usize,
+    desired: usize,
+}
+
+fn health_of(budget: &Value, pods: &[CountedPod]) -> Result<Health> {
     let Budget { spec } = json::typed(budget)?;
     let selector = Document::parse(&spec.selector.to_string())?;
     // Preemption ignores a budget whose selector is invalid.
-    let Ok(Some(selector)) = OwnedSelector::read(selector.value()) else { return Ok(0) };
+    let Ok(Some(selector)) = OwnedSelector::read(selector.value()) else { return Ok(Health::default()) };
     let pods = Vec::from_iter(pods.iter().filter(|pod| selector.matches_by(|key| pod.labels[key].as_str())));
     let healthy = pods.iter().filter(|pod| pod.is_healthy).count();
     // A percentage, and `maxUnavailable`, count against the replicas of the pods' controllers.
@@ -92,5 +101,5 @@ fn allowed_disruptions(budget: &Value, pods: &[CountedPod]) -> Result<usize> {
         Spec { min_available: Some(least), .. } if replicas > 0 => least.rounded_up(replicas),
         _ => healthy,
     };
-    Ok(healthy.saturating_sub(needed))
+    Ok(Health { current: healthy, desired: needed })
 }

@@ -32,7 +32,8 @@ impl Budget {
         let [spec, status] = ["spec", "status"].map(|key| tree.get(key).unwrap_or(&Value::Null));
         let selector = Document::parse(&spec["selector"].to_string())?;
         let Ok(Some(selector)) = OwnedSelector::read(selector.value()) else { return Ok(None) };
-        let is_healthy = status["currentHealthy"].as_u64() >= status["desiredHealthy"].as_u64();
+        let [current, desired] = ["currentHealthy", "desiredHealthy"].map(|key| status[key].as_u64().unwrap_or(0));
+        let is_healthy = current >= desired && desired > 0;
         Ok(Some(Self {
             name: format!("{}/{}", manifest.namespace, manifest.name),
             selector,

@@ -25,7 +25,7 @@ impl Explained {
     pub(super) fn check(&self, pods: &[NewPod], nodes: usize) -> Result<(), Error> {
         if let Some(missing) = self.pods.iter().find(|wanted| !pods.iter().any(|pod| is_named(pod, wanted))) {
             return Err(Error::BadInput(anyhow!(
-                "--explain-pod: {missing} is not among the pods that are to be placed"
+                "--explain-pod: {missing} is not among the pods that are to be placed; --repack adds those that run"
             )));
         }
         let mut explained = pods.iter().filter(|pod| self.includes(pod)).peekable();

@@ -50,5 +50,5 @@ fn take_original(objects: &mut Vec<Object>) -> Result<Object> {
         objects.extract_if(.., |object| object.is(BuiltIn::Pod) || object.is_workload() || object.operator().is_some()),
     );
     ensure!(originals.len() <= 1, "it must hold one pod or workload, not {}", originals.len());
-    originals.pop().context("it holds no pod or workload")
+    originals.pop().context("it holds no pod or workload of a kind that Berth knows")
 }

@@ -23,11 +23,23 @@ const INFLUENCES: [(&str, &str); 7] = [
 ];
 /// Objects of these kinds describe pods, but have none.
 const DESCRIPTIONS: [&str; 6] = ["Class", "Configuration", "Policy", "Revision", "Runtime", "Template"];
+const COUNTS: [&str; 4] = ["/replicas", "/instances", "/numNodes", "/nodeSets/0/count"];
+
+fn asks_for_compute(resources: &Value) -> bool {
+    let mut names = ["requests", "limits"].iter().filter_map(|key| resources[key].as_object()).flat_map(|it| it.keys());
+    names.any(|name| name != "storage")
+}
 
 fn describes_pods(value: &Value) -> bool {
-    let has_requests = ["requests", "limits"].iter().any(|key| value["resources"][key].get("cpu").is_some());
     match value {
-        Value::Object(fields) => value["containers"].is_array() || has_requests || fields.values().any(describes_pods),
+        Value::Object(fields) => {
+            let has_containers = value["containers"].is_array() || value["container"].get("image").is_some();
+            let counts_pods = COUNTS.iter().any(|at| value.pointer(at).is_some_and(Value::is_u64));
+            has_containers
+                || counts_pods
+                || asks_for_compute(&value["resources"])
+                || fields.values().any(describes_pods)
+        }
         Value::Array(items) => items.iter().any(describes_pods),
         _ => false,
     }
@@ -44,8 +56,5 @@ pub fn bearing_of(tree: &Value) -> Option<Bearing> {
     }
     let is_custom = kinds::group(text(&tree["apiVersion"])).contains('.');
     let is_description = DESCRIPTIONS.iter().any(|end| kind.ends_with(end));
-    let spec = &tree["spec"];
-    let counts_pods =
-        ["/replicas", "/instances", "/trainer/numNodes"].iter().any(|at| spec.pointer(at).is_some_and(Value::is_u64));
-    (is_custom && !is_description && (counts_pods || describes_pods(spec))).then_some(Bearing::Workload)
+    (is_custom && !is_description && describes_pods(&tree["spec"])).then_some(Bearing::Workload)
 }

@@ -15,6 +15,16 @@ pub struct Operator {
     pub roles: &'static [Role],
     /// A copy for `--fit` is one group of each role, and not the whole object.
     pub scales_by_group: bool,
+    pub exclusive_topology: Option<ExclusiveTopology>,
+    /// Fields of the root or of a role that bear on placement, and that a simulation does not follow.
+    pub left_out: &'static [&'static str],
+}
+
+/// With the annotation, each group has a domain to itself. Its value is the topology key.
+pub struct ExclusiveTopology {
+    pub annotation: &'static str,
+    /// The pods of a group have this label in common.
+    pub group_label: &'static str,
 }
 
 /// Pods that have one template.
@@ -86,8 +96,16 @@ const ROLE: Role = Role {
     labels: &[],
     size_annotation: None,
 };
-const OPERATOR: Operator =
-    Operator { group: "", kind: "", root: "/spec", name_label: None, roles: &[], scales_by_group: false };
+const OPERATOR: Operator = Operator {
+    group: "",
+    kind: "",
+    root: "/spec",
+    name_label: None,
+    roles: &[],
+    scales_by_group: false,
+    exclusive_topology: None,
+    left_out: &[],
+};
 
 const KUBEFLOW: Operator =
     Operator { group: "kubeflow.org", name_label: Some("training.kubeflow.org/job-name"), ..OPERATOR };
@@ -129,6 +147,7 @@ const LEADER_OR_WORKER: Role = Role {
 
 const RAY: Operator = Operator {
     group: "ray.io",
+    left_out: &["/enableInTreeAutoscaling"],
     roles: &[
         Role {
             at: Place::One { at: "/headGroupSpec", name: "head" },
@@ -185,6 +204,11 @@ pub const OPERATORS: &[Operator] = &[
         group: "jobset.x-k8s.io",
         kind: "JobSet",
         name_label: Some("jobset.sigs.k8s.io/jobset-name"),
+        exclusive_topology: Some(ExclusiveTopology {
+            annotation: "alpha.jobset.sigs.k8s.io/exclusive-topology",
+            group_label: "jobset.sigs.k8s.io/job-key",
+        }),
+        left_out: &["/dependsOn", "/volumeClaimPolicies"],
         roles: &[Role {
             at: Place::List { at: "/replicatedJobs", name_at: "/name" },
             template: Template::At(&["/template/spec/template"]),
@@ -208,6 +232,11 @@ pub const OPERATORS: &[Operator] = &[
         group: "leaderworkerset.x-k8s.io",
         kind: "LeaderWorkerSet",
         name_label: Some("leaderworkerset.sigs.k8s.io/name"),
+        exclusive_topology: Some(ExclusiveTopology {
+            annotation: "leaderworkerset.sigs.k8s.io/exclusive-topology",
+            group_label: "leaderworkerset.sigs.k8s.io/group-key",
+        }),
+        left_out: &["/leaderWorkerTemplate/volumeClaimTemplates", "/leaderWorkerTemplate/subGroupPolicy"],
         roles: &[
             Role {
                 template: Template::At(&[
@@ -237,12 +266,22 @@ pub const OPERATORS: &[Operator] = &[
         group: "sparkoperator.k8s.io",
         kind: "SparkApplication",
         name_label: Some("sparkoperator.k8s.io/app-name"),
+        left_out: &[
+            "/sparkConf/spark.kubernetes.driver.podTemplateFile",
+            "/sparkConf/spark.kubernetes.executor.podTemplateFile",
+        ],
         roles: &[
             Role { at: Place::One { at: "", name: "driver" }, pod_name: "{name}-driver", ..SPARK },
             Role {
                 at: Place::One { at: "", name: "executor" },
                 size: Count {
-                    at_least: &["/dynamicAllocation/initialExecutors", "/dynamicAllocation/minExecutors"],
+                    at_least: &[
+                        "/dynamicAllocation/initialExecutors",
+                        "/dynamicAllocation/minExecutors",
+                        "/sparkConf/spark.executor.instances",
+                        "/sparkConf/spark.dynamicAllocation.initialExecutors",
+                        "/sparkConf/spark.dynamicAllocation.minExecutors",
+                    ],
                     ..count_at("/executor/instances")
                 },
                 pod_name: "{name}-exec-{index}",
@@ -267,6 +306,8 @@ pub const OPERATORS: &[Operator] = &[
 
 /// An object makes no pods while one of these is true. A role makes none while its own `/suspend` is.
 pub const SUSPENSIONS: [&str; 2] = ["/spec/suspend", "/spec/runPolicy/suspend"];
+/// An object with this field runs on another's pods.
+pub const BORROWS_PODS: &str = "/spec/clusterSelector";
 
 impl Operator {
     /// Any version will do, since these fields are the same in each.

@@ -108,7 +108,9 @@ impl Picker {
     fn pick(&mut self, mut tree: Value) -> Result<()> {
         let Place { file, number } = &self.place;
         if !tree.is_object() {
-            bail!("object {number} is plain text, not `key: value` YAML or JSON (did kubectl get lack -o yaml?)");
+            bail!(
+                "object {number} is plain text, not `key: value` YAML or JSON (did kubectl get lack -o yaml, is there a // comment, or a no-break space after a colon?)"
+            );
         }
         if text(&tree["kind"]).is_empty() {
             // Other tools' files have no metadata.

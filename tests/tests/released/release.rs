@@ -91,7 +91,7 @@ impl Simulation {
         self.log.iter().any(|line| line.message.contains(text))
     }
 
-    /// Checks that the output has all that the release printed. More fields are allowed.
+    /// Checks that the output has all that the release printed. More fields and notes are allowed.
     #[track_caller]
     pub fn assert_prints(&self, name: &str) {
         let released = fs::read(self.release.file(&format!("outputs/{name}.json"))).unwrap();
@@ -107,6 +107,9 @@ fn assert_includes(today: &Value, released: &Value, path: &str) {
                 let Some(today) = today.get(key) else { panic!("{path}.{key} is gone") };
                 assert_includes(today, released, &format!("{path}.{key}"));
             }
+        }
+        (Value::Array(today), Value::Array(released)) if path.ends_with(".summary.notes") => {
+            assert!(released.iter().all(|note| today.contains(note)), "{path}: {today:?} lacks one of {released:?}");
         }
         (Value::Array(today), Value::Array(released)) if today.len() == released.len() => {
             for (index, (today, released)) in today.iter().zip(released).enumerate() {

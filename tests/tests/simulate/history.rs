@@ -32,7 +32,7 @@ fn a_finished_pod_runs_for_as_long_as_it_did_and_one_that_never_starts_has_no_wa
 #[test]
 fn no_plugin_learns_how_a_replayed_pod_fared() {
     let expression =
-        "!has(pod.metadata.annotations) && !has(pod.status.startTime) && !has(pod.status.containerStatuses)";
+        "size(pod.metadata.annotations) == 0 && !has(pod.status.startTime) && !has(pod.status.containerStatuses)";
     let args = json!({"guestConfig": {"filter": [{"expression": expression}]}});
     let config = berth_tests::config(&[("rules", &dist("plugins/rules.wasm"), args)]);
     let desk = Desk::new().with_objects("in.json", &[node("only", 1), finished("a", 1000, 10)]);

@@ -70,3 +70,56 @@ fn a_suspended_job_makes_none() {
     let suspended = set(workloads().swap_remove(0).0, "spec.runPolicy.suspend", true);
     assert_eq!(names(&Desk::new().with_objects("in.json", &[node("only", 13), suspended]).json("in.json")), "");
 }
+
+fn of_kind(kind: &str) -> Value {
+    workloads().into_iter().map(|(workload, ..)| workload).find(|workload| workload["kind"] == kind).unwrap()
+}
+
+#[test]
+fn a_slip_outside_the_pod_template_is_refused_by_name() {
+    let role = json!({"replica": 30, "template": template()});
+    let groups = json!({"headGroupSpec": {"template": template()}, "workerGroupSpec": []});
+    let leaders = json!({"size": 3, "leaderWorkerTemplate": {"workerTemplate": template()}});
+    for (kind, field, value, naming) in [
+        ("PyTorchJob", "spec.pytorchReplicaSpecs.Worker", role, "write spec.pytorchReplicaSpecs.Worker.replicas"),
+        ("PyTorchJob", "spec.runPolicy.suspend", json!("true"), "spec.runPolicy.suspend: it must be true or false"),
+        ("RayCluster", "spec.workerGroupSpecs", json!({"replicas": 2}), "spec.workerGroupSpecs: it must be a list"),
+        ("RayCluster", "spec", groups, "write spec.workerGroupSpecs"),
+        ("LeaderWorkerSet", "spec", leaders, "write spec.leaderWorkerTemplate.size"),
+    ] {
+        Desk::new().with_objects("in.json", &[set(of_kind(kind), field, value)]).assert_refused("in.json", &[naming]);
+    }
+}
+
+#[test]
+fn an_exclusive_topology_gives_each_group_a_domain_of_its_own() {
+    let racked = |name, rack| set(node(name, 8), "metadata.labels.rack", rack);
+    for (kind, prefix) in [("JobSet", "alpha.jobset"), ("LeaderWorkerSet", "leaderworkerset")] {
+        let annotations = json!({format!("{prefix}.sigs.k8s.io/exclusive-topology"): "rack"});
+        let workload = set(of_kind(kind), "metadata.annotations", annotations);
+        let desk = Desk::new().with_objects("in.json", &[racked("a", "r1"), racked("b", "r1"), workload]);
+        let summary = &desk.json("in.json")["summary"];
+        assert_eq!([&summary["placed"], &summary["unplaced"]], [2, 2], "{kind}");
+    }
+}
+
+#[test]
+fn sparks_own_settings_and_volumes_count() {
+    let placed = |spark: Value| {
+        Desk::new().with_objects("in.json", &[node("only", 13), spark]).json("in.json")["summary"]["placed"].take()
+    };
+    let configured = |settings| set(of_kind("SparkApplication"), "spec.sparkConf", settings);
+    assert_eq!(placed(configured(json!({"spark.executor.instances": "5"}))), 6);
+    assert_eq!(placed(configured(json!({"spark.kubernetes.executor.node.selector.rack": "none"}))), 1);
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "missing"}}]);
+    let mounting = set(of_kind("SparkApplication"), "spec.executor.volumeMounts", json!([{"name": "data"}]));
+    assert_eq!(placed(set(mounting, "spec.volumes", volumes)), 1);
+}
+
+#[test]
+fn a_ray_job_on_another_cluster_has_no_pods_to_place_or_copy() {
+    let job = workload("ray.io/v1", "RayJob", json!({"clusterSelector": {"ray.io/cluster": "shared"}}));
+    let desk = Desk::new().with_objects("nodes.json", &[node("only", 13)]).with("w.json", job.to_string());
+    assert_eq!(names(&desk.json("nodes.json w.json")), "");
+    desk.assert_refused("nodes.json --fit w.json", &["from 1 to"]);
+}

@@ -4,5 +4,5 @@ mod amounts;
 mod quotas;
 mod ranges;
 
-pub use self::quotas::Quotas;
+pub use self::quotas::{Quotas, unfollowed_limits};
 pub use self::ranges::Ranges;

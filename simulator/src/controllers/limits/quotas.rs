@@ -99,6 +99,12 @@ fn is_in_scope(tree: &Value, scope: &Value) -> bool {
     }
 }
 
+/// The quota's limits on the number of workloads, such as `count/jobs.batch`.
+pub fn unfollowed_limits(quota: &Value) -> Vec<&str> {
+    let names = quantities(&quota["spec"]["hard"]).map(|(name, _)| name);
+    names.filter(|name| name.starts_with("count/") && name.contains('.')).collect()
+}
+
 impl Quota {
     fn check(&self, tree: &Value, usage: &Amounts) -> Result<(), String> {
         let states_own_resources = tree["spec"].get("resources").is_some();

@@ -29,6 +29,12 @@ fn pool_of(scheduler: &Scheduler, class: &Value, node: &str) -> Option<Value> {
     on_node.max_by_key(|pool| pool.get("capacity").as_quantity()).map(store::tree_of)
 }
 
+/// The labels that mark out the node's pool. `None` if it has none.
+pub fn topology_keys(scheduler: &Scheduler, class: &Value, node: &str) -> Option<Vec<String>> {
+    let pool = pool_of(scheduler, class, node)?;
+    Some(pool["nodeTopology"]["matchLabels"].as_object()?.keys().cloned().collect())
+}
+
 /// Takes so much of the node's pool, and tells whether it was there.
 pub fn take(scheduler: &mut Scheduler, class: &Value, node: &str, size: Quantity) -> Result<bool, Error> {
     let Some(mut pool) = pool_of(scheduler, class, node) else { return Ok(true) };

@@ -5,12 +5,19 @@ use berth_objects::BuiltIn;
 use berth_scheduler::Scheduler;
 use serde_json::{Value, json};
 
-use super::store;
+use super::{capacity, store};
 use crate::read::json::{items, set, text};
 
 /// These make a folder on one node, and are no CSI drivers, so no CSINode says so.
 const LOCAL_PROVISIONERS: [&str; 2] = ["rancher.io/local-path", "openebs.io/local"];
-const ZONAL_PROVISIONERS: [&str; 3] = ["kubernetes.io/aws-ebs", "kubernetes.io/azure-disk", "kubernetes.io/gce-pd"];
+const ZONAL_PROVISIONERS: [&str; 6] = [
+    "ebs.csi.aws.com",
+    "disk.csi.azure.com",
+    "pd.csi.storage.gke.io",
+    "kubernetes.io/aws-ebs",
+    "kubernetes.io/azure-disk",
+    "kubernetes.io/gce-pd",
+];
 
 /// A provisioner also leaves alone a claim that has a selector.
 pub fn serves(class: &Value, claim: &Value) -> bool {
@@ -28,6 +35,8 @@ fn topology_keys(scheduler: &Scheduler, class: &Value, node: &str) -> Vec<String
     let csi_node = store::get(scheduler, BuiltIn::CSINode, "", node).unwrap_or_default();
     if let Some(driver) = items(&csi_node["spec"]["drivers"]).iter().find(|driver| driver["name"] == provisioner) {
         items(&driver["topologyKeys"]).iter().map(|key| text(key).into()).collect()
+    } else if let Some(keys) = capacity::topology_keys(scheduler, class, node) {
+        keys
     } else if LOCAL_PROVISIONERS.contains(&provisioner) {
         vec!["kubernetes.io/hostname".into()]
     } else if ZONAL_PROVISIONERS.contains(&provisioner) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::read::json::{self, set};
@@ -34,6 +34,8 @@ pub fn bound_replicas(objects: &mut [Object], warnings: &mut Warnings) -> Result
     let mut by_target = HashMap::new();
     for object in objects.iter().filter(|object| is_autoscaler(object.api_version(), object.kind())) {
         let Autoscaler { spec } = json::typed(&object.tree()?).with_context(|| object.origin())?;
+        let is_ordered = spec.min_replicas.unwrap_or(0) <= spec.max_replicas;
+        ensure!(is_ordered, "{}: spec.minReplicas: it is above spec.maxReplicas", object.origin());
         let target = Key::new(&spec.scale_target_ref.kind, object.namespace(), &spec.scale_target_ref.name);
         by_target.insert(target, (spec, object.is_applied()));
     }

@@ -44,7 +44,7 @@ fn a_job_set_starts_whole_but_for_the_jobs_that_wait_for_others() {
     ]);
     let mut objects = vec![json!({
         "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet",
-        "metadata": {"name": "train", "namespace": "default"}, "spec": {"replicatedJobs": jobs},
+        "metadata": {"name": "train", "namespace": "default", "uid": "train"}, "spec": {"replicatedJobs": jobs},
     })];
     for job in ["train-driver-0", "train-workers-0", "train-workers-1"] {
         objects.push(owned("Job", job, member(job, json!({"jobset.sigs.k8s.io/jobset-name": "train"}))));

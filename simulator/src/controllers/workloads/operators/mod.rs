@@ -1,9 +1,10 @@
 //! The pods that an operator would make for an object in its table.
 
+mod fields;
 mod roles;
 mod spark;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use crate::controllers::admission::Admission;
 use crate::read::json::{self, set};
 use crate::read::key::Key;
 use crate::read::object::Object;
-use crate::read::operators::{Operator, SUSPENSIONS};
+use crate::read::operators::{BORROWS_PODS, Operator, SUSPENSIONS};
 
 /// The pod templates of the Deployments and ReplicaSets, which a Rollout may refer to.
 pub type Templates = HashMap<Key, Value>;
@@ -35,7 +36,16 @@ pub fn reference_of(object: &Object) -> Result<Option<Key>> {
 
 pub fn is_suspended(object: &Object) -> Result<bool> {
     let tree = object.tree()?;
-    Ok(SUSPENSIONS.iter().any(|pointer| tree.pointer(pointer) == Some(&Value::Bool(true))))
+    let flags: Result<Vec<_>> = SUSPENSIONS.iter().map(|pointer| fields::is_true(&tree, "", pointer)).collect();
+    Ok(flags?.contains(&true))
+}
+
+/// The fields that the object sets, and that a simulation does not follow.
+fn left_out(tree: &Value, operator: &Operator, casts: &[Cast]) -> BTreeSet<String> {
+    let bases = casts.iter().map(Cast::pointer).chain([operator.root]);
+    let pointers = bases.flat_map(|base| operator.left_out.iter().map(move |pointer| format!("{base}{pointer}")));
+    let is_set = |pointer: &String| tree.pointer(pointer).is_some_and(|value| *value != false);
+    pointers.filter(is_set).map(|pointer| fields::field_name(&pointer)).collect()
 }
 
 impl Troupe {
@@ -52,7 +62,11 @@ impl Troupe {
             set(&mut tree, &["spec"], "template", template.clone());
         }
         let mut casts = Cast::all_of(&tree, operator)?;
-        ensure!(!casts.is_empty(), "{}: it has no pod template", roles::field_name(operator.root));
+        let borrows_pods = tree.pointer(BORROWS_PODS).is_some();
+        ensure!(!casts.is_empty() || borrows_pods, "{}: it has no pod template", fields::field_name(operator.root));
+        for field in left_out(&tree, operator, &casts) {
+            warn(format!("{field} is left out"));
+        }
         for cast in &mut casts {
             cast.admit(admission, warn)?;
         }

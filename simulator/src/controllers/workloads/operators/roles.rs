@@ -4,17 +4,21 @@ use anyhow::{Context, Result, bail};
 use berth_objects::BuiltIn;
 use serde_json::{Value, json};
 
+use super::fields::{self, count, field_name};
 use super::spark;
 use crate::controllers::admission::Admission;
 use crate::controllers::workloads::templates;
 use crate::read::defaults;
-use crate::read::json::{default_all, items, set, text};
-use crate::read::operators::{Count, Operator, Place, Role, Template};
+use crate::read::json::{default_all, list, set, text};
+use crate::read::operators::{Operator, Place, Role, Template};
 
 /// A role, as one object fills it.
 pub struct Cast {
+    operator: &'static Operator,
     role: &'static Role,
     name: String,
+    /// Where the role's fields are.
+    pointer: String,
     /// Where the template is, for messages.
     field: String,
     pod: Value,
@@ -30,58 +34,62 @@ struct Found {
     pointer: String,
 }
 
-/// Such as `spec.replicas`.
-pub fn field_name(pointer: &str) -> String {
-    pointer.trim_start_matches('/').replace('/', ".")
-}
-
-fn find(place: &Place, root: &str, object: &Value) -> Vec<Found> {
-    let at = |pointer: &str| object.pointer(&format!("{root}{pointer}"));
-    match place {
-        Place::One { at: pointer, name } => {
-            Vec::from_iter(at(pointer).map(|_| Found { name: (*name).into(), pointer: format!("{root}{pointer}") }))
+fn find(place: &Place, root: &str, object: &Value) -> Result<Vec<Found>> {
+    Ok(match place {
+        Place::One { at, name } => {
+            let found = |_| Found { name: (*name).into(), pointer: format!("{root}{at}") };
+            Vec::from_iter(fields::optional(object, root, at)?.map(found))
         }
-        Place::Map(pointer) => {
-            let keys = at(pointer).and_then(Value::as_object).into_iter().flat_map(|roles| roles.keys());
-            keys.map(|key| Found { name: key.to_lowercase(), pointer: format!("{root}{pointer}/{key}") }).collect()
+        Place::Map(at) => {
+            let roles = fields::typed(object, root, at, "a mapping", Value::as_object)?;
+            let keys = roles.into_iter().flat_map(|roles| roles.keys());
+            keys.map(|key| Found { name: key.to_lowercase(), pointer: format!("{root}{at}/{key}") }).collect()
         }
-        Place::List { at: pointer, name_at } => {
+        Place::List { at, name_at } => {
             let found = |(position, role): (usize, &Value)| Found {
                 name: role.pointer(name_at).map_or_else(|| position.to_string(), |name| text(name).into()),
-                pointer: format!("{root}{pointer}/{position}"),
+                pointer: format!("{root}{at}/{position}"),
             };
-            at(pointer).map_or(&[][..], items).iter().enumerate().map(found).collect()
+            fields::typed(object, root, at, "a list", Value::as_array)?
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(found)
+                .collect()
         }
-    }
+    })
 }
 
-fn count(count: &Count, role: &str, object: &Value) -> Result<u32> {
-    let read = |pointer: &str| {
-        let pointer = format!("{role}{pointer}");
-        let Some(value) = object.pointer(&pointer) else { return Ok(None) };
-        let number = value.as_u64().and_then(|number| u32::try_from(number).ok());
-        number.map(Some).with_context(|| format!("{}: it must be a whole number", field_name(&pointer)))
-    };
-    let mut number = count.at.map(read).transpose()?.flatten().unwrap_or(count.default);
-    for pointer in count.at_least {
-        number = number.max(read(pointer)?.unwrap_or(0));
+/// Keeps the pod with those that have its value of the label, and away from those that have another.
+fn claim_domain(pod: &mut Value, label: &str, topology_key: &str) {
+    let own = [pod["metadata"]["labels"][label].clone()];
+    let together = json!([{"key": label, "operator": "In", "values": own}]);
+    let apart = json!([{"key": label, "operator": "Exists"}, {"key": label, "operator": "NotIn", "values": own}]);
+    for (kind, expressions) in [("podAffinity", together), ("podAntiAffinity", apart)] {
+        if let Some(terms) = list(pod, &["spec", "affinity", kind], "requiredDuringSchedulingIgnoredDuringExecution") {
+            terms.push(json!({"topologyKey": topology_key, "labelSelector": {"matchExpressions": expressions}}));
+        }
     }
-    Ok(number.min(count.at_most.map(read).transpose()?.flatten().unwrap_or(u32::MAX)))
 }
 
 impl Cast {
     pub fn all_of(object: &Value, operator: &'static Operator) -> Result<Vec<Self>> {
         let mut casts = Vec::new();
         for role in operator.roles {
-            for found in find(&role.at, operator.root, object) {
-                casts.push(Self::new(role, found, object)?);
+            for found in find(&role.at, operator.root, object)? {
+                casts.push(Self::new(operator, role, found, object)?);
             }
         }
         let whole_group_size = casts.iter().map(|cast| cast.group_size).max().unwrap_or(0);
         Ok(casts.into_iter().map(|cast| Self { whole_group_size, ..cast }).collect())
     }
 
-    fn new(role: &'static Role, Found { name, pointer }: Found, object: &Value) -> Result<Self> {
+    fn new(
+        operator: &'static Operator,
+        role: &'static Role,
+        Found { name, pointer }: Found,
+        object: &Value,
+    ) -> Result<Self> {
         let (field, template) = match role.template {
             Template::OfSpark => (format!("spec.{name}"), spark::template(&object["spec"], &name)?),
             Template::At(places) => {
@@ -93,12 +101,11 @@ impl Cast {
                 (field_name(place), template.clone())
             }
         };
-        let is_suspended =
-            object.pointer(&format!("{pointer}/suspend")) == Some(&Value::Bool(true)) && pointer != "/spec";
+        let is_suspended = pointer != "/spec" && fields::is_true(object, &pointer, "/suspend")?;
         let groups = if is_suspended { 0 } else { count(&role.groups, &pointer, object)? };
         let group_size = count(&role.size, &pointer, object)?;
         let pod = templates::pod_from(&template, &object["metadata"]["namespace"]);
-        Ok(Self { role, name, field, pod, groups, group_size, whole_group_size: 0 })
+        Ok(Self { operator, role, name, pointer, field, pod, groups, group_size, whole_group_size: 0 })
     }
 
     pub fn admit(&mut self, admission: &Admission, warn: &mut dyn FnMut(String)) -> Result<()> {
@@ -108,6 +115,10 @@ impl Cast {
         berth_schema::check(BuiltIn::Pod, &named, &mut warn).with_context(|| self.field.clone())?;
         defaults::apply(BuiltIn::Pod, &mut self.pod);
         admission.admit(&mut self.pod, &mut warn).with_context(|| self.field.clone())
+    }
+
+    pub fn pointer(&self) -> &str {
+        &self.pointer
     }
 
     pub fn size(&self) -> usize {
@@ -150,6 +161,14 @@ impl Cast {
         default_all(&mut pod, &["metadata", "labels"], &labels);
         if let Some(key) = self.role.size_annotation {
             set(&mut pod, &["metadata", "annotations"], key, self.whole_group_size.to_string());
+        }
+        if let Some(exclusive) = &self.operator.exclusive_topology {
+            let places = [format!("{}/template/metadata", self.pointer), "/metadata".into()];
+            let key =
+                places.iter().find_map(|place| object.pointer(place)?["annotations"][exclusive.annotation].as_str());
+            if let Some(key) = key {
+                claim_domain(&mut pod, exclusive.group_label, key);
+            }
         }
         pod
     }

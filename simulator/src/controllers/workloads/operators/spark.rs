@@ -51,7 +51,9 @@ fn memory(spec: &Value, role: &str) -> Result<u64> {
 fn resources(spec: &Value, role: &str) -> Result<Value> {
     let own = &spec[role];
     let memory = format!("{}Mi", memory(spec, role)? / MIB);
-    let cpu = setting(spec, role, "coreRequest").or_else(|| setting(spec, role, "cores")).unwrap_or("1".into());
+    let by_conf = || spec["sparkConf"][format!("spark.kubernetes.{role}.request.cores")].as_str().map(String::from);
+    let request = setting(spec, role, "coreRequest").or_else(by_conf);
+    let cpu = request.or_else(|| setting(spec, role, "cores")).unwrap_or("1".into());
     let mut resources = json!({"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}});
     if let Some(limit) = own.get("coreLimit") {
         resources["limits"]["cpu"] = limit.clone();
@@ -60,6 +62,12 @@ fn resources(spec: &Value, role: &str) -> Result<Value> {
         resources["limits"][name] = own["gpu"]["quantity"].clone();
     }
     Ok(resources)
+}
+
+/// The settings whose names begin so, by the rest of their names.
+fn settings_under(spec: &Value, prefix: &str) -> Value {
+    let all = spec["sparkConf"].as_object().into_iter().flatten();
+    all.filter_map(|(name, value)| Some((name.strip_prefix(prefix)?, value.clone()))).collect()
 }
 
 /// `role` is `driver` or `executor`.
@@ -80,6 +88,13 @@ pub fn template(spec: &Value, role: &str) -> Result<Value> {
     }
     default_all(&mut template, &["spec", "nodeSelector"], &own["nodeSelector"]);
     default_all(&mut template, &["spec", "nodeSelector"], &spec["nodeSelector"]);
+    for prefix in [format!("spark.kubernetes.{role}.node.selector."), "spark.kubernetes.node.selector.".into()] {
+        default_all(&mut template, &["spec", "nodeSelector"], &settings_under(spec, &prefix));
+    }
+    let is_mounted = |volume: &&Value| items(&own["volumeMounts"]).iter().any(|mount| mount["name"] == volume["name"]);
+    if let Some(volumes) = list(&mut template, &["spec"], "volumes") {
+        volumes.extend(items(&spec["volumes"]).iter().filter(is_mounted).cloned());
+    }
     for key in ["affinity", "priorityClassName", "schedulerName"] {
         if let Some(value) = own.get(key) {
             set(&mut template, &["spec"], key, value.clone());
