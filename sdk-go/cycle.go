@@ -35,7 +35,7 @@ func (c *Cycle) Cluster() Cluster { return Cluster{snapshot.Add(abi.Root)} }
 // Now is the current time, which is virtual in `simulate`.
 func (c *Cycle) Now() time.Time { return time.UnixMilli(c.call.Now) }
 
-// QueuedAt is when the pod last entered the queue.
+// QueuedAt is when the pod entered the queue. A failed attempt does not change that.
 func (c *Cycle) QueuedAt() time.Time { return time.UnixMilli(c.call.QueuedAt) }
 
 // PodsToPlace is the pod alone, except in the one PreFilter before a [Group] is tried: then it is the fewest

@@ -79,7 +79,7 @@ impl<'a> Cycle<'a> {
         self.call.now
     }
 
-    /// When the pod last entered the queue.
+    /// When the pod entered the queue. A failed attempt does not change that.
     pub fn queued_at(&self) -> i64 {
         self.call.queued_at
     }

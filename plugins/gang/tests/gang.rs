@@ -55,7 +55,7 @@ fn a_gang_whose_group_is_deleted_waits() {
     let mut harness = cluster(json!({}), json!({"minMember": 3}));
     assert_eq!(formed(&mut harness).members, ["default/a-0", "default/a-1", "default/a-2"]);
     harness.delete(&group("a", Json::Null));
-    assert_eq!(refusal(&mut harness), "PodGroup default/a not found");
+    assert_eq!(refusal(&mut harness), "PodGroup default/a not found in scheduling.x-k8s.io/v1alpha1");
 }
 
 #[test]

@@ -92,8 +92,7 @@ fn nodes() -> [Value; 3] {
         "spec": {"unschedulable": true, "taints": [{"key": "a", "effect": "NoSchedule"}]},
         "status": {"allocatable": {"cpu": 2, "memory": "2"}, "images": images},
     });
-    let sparse =
-        json!({"metadata": {"name": "ba", "labels": {"b": "b"}}, "spec": {"taints": null}, "status": {"images": []}});
+    let sparse = json!({"metadata": {"name": "ba", "labels": {"b": "b"}}, "spec": {}, "status": {"images": []}});
     [full, sparse, json!({"metadata": {"name": "key"}})].map(|mut node| {
         node["apiVersion"] = "v1".into();
         node["kind"] = "Node".into();

@@ -122,7 +122,7 @@ impl Queue {
         if env.cache.state_of(pod) != PodState::Pending || !is_ours {
             return self.places.remove(pod);
         }
-        let until = if info.attempts == 0 { AT_ONCE } else { info.queued_at + MIN_RETRY };
+        let until = if info.attempts == 0 { AT_ONCE } else { info.requeued_at + MIN_RETRY };
         self.add_to_backoff(pod, until);
         count_incoming(&env.metrics, "active", event, 1);
     }
@@ -147,7 +147,7 @@ impl Queue {
     /// Lets a queued pod skip the rest of its backoff.
     pub fn activate(&mut self, pod: PodId, env: &Environment) {
         if let Some(info) = self.pods.get(&pod) {
-            self.places.activate_by(pod, info.queued_at + env.behaviour.activation_pause);
+            self.places.activate_by(pod, info.requeued_at + env.behaviour.activation_pause);
         }
     }
 
@@ -208,7 +208,7 @@ impl Queue {
 
     /// Whether the pod's last attempt ended in an error, at this time or later.
     pub fn has_erred_since(&self, pod: PodId, time: Millis) -> bool {
-        self.pods.get(&pod).is_some_and(|info| info.failures.was_last_an_error() && info.queued_at >= time)
+        self.pods.get(&pod).is_some_and(|info| info.failures.was_last_an_error() && info.requeued_at >= time)
     }
 
     /// Notes that pods are evicted for this one, and tells whether that has happened before.

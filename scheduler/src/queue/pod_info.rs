@@ -17,8 +17,10 @@ pub(super) struct PodInfo {
     pub arrival: u64,
     /// On the stopwatch.
     pub first_seen: Duration,
-    /// When the pod was created, or last failed.
+    /// When the pod was created. Only one of equal pods is retried, so a failure must not send that one behind the others.
     pub queued_at: Millis,
+    /// When the pod was created, or last failed.
+    pub requeued_at: Millis,
     /// QueueSort's last answer.
     pub sort_key: SortKey,
     /// QueueShare's last answer.
@@ -46,6 +48,7 @@ impl PodInfo {
             arrival: arrival.number,
             first_seen,
             queued_at,
+            requeued_at: queued_at,
             sort_key: SortKey::by_priority(pod.priority(), queued_at),
             share: None,
             awaited_since: None,

@@ -54,7 +54,7 @@ impl Queue {
     pub fn requeue(&mut self, cycle: &Cycle, rejection: Option<Rejection>, missed_events: EventSet, env: &Environment) {
         let now = env.now();
         let Some(info) = self.pods.get_mut(&cycle.pod()) else { return };
-        info.queued_at = now;
+        info.requeued_at = now;
         match &rejection {
             Some(rejection) => {
                 info.failures.record_rejection(now, self.backoff);

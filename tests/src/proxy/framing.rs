@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead};
 
-use super::status;
 use crate::json;
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
@@ -13,6 +12,11 @@ pub enum Framing {
     Lines,
     /// Protobuf, each event after its length.
     Frames,
+}
+
+/// The body of an injected failure.
+pub fn status(code: u16) -> serde_json::Value {
+    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": format!("injected {code}")})
 }
 
 /// A protobuf field of fewer than 128 bytes.

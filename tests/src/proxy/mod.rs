@@ -21,7 +21,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use sha2::{Digest, Sha256};
 
-use self::framing::Framing;
+use self::framing::{Framing, status};
 use crate::{Api, ControlPlane, json, wait_until};
 
 pub const ALWAYS: Range<usize> = 0..usize::MAX;
@@ -131,10 +131,6 @@ fn tls_config(directory: &Path) -> Arc<ServerConfig> {
     let config = ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
     let config = config.with_client_cert_verifier(verifier);
     Arc::new(config.with_single_cert(vec![certificate("server.crt")], key).unwrap())
-}
-
-fn status(code: u16) -> serde_json::Value {
-    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": format!("injected {code}")})
 }
 
 fn reply(client: &mut impl Write, code: u16, content_type: &str, body: &[u8]) -> io::Result<()> {

@@ -38,3 +38,12 @@ fn no_plugin_learns_how_a_replayed_pod_fared() {
     let desk = Desk::new().with_objects("in.json", &[node("only", 1), finished("a", 1000, 10)]);
     assert_eq!(desk.with("config.json", config.to_string()).placed("--replay --config config.json in.json"), "a=only");
 }
+
+#[test]
+fn a_pod_that_is_retried_in_vain_keeps_its_place_before_its_equals() {
+    let pods = ["a", "b", "c", "d"].map(|name| finished(name, 1000, 1));
+    let answer =
+        Desk::new().with_objects("in.json", &[&[node("only", 1)][..], &pods].concat()).json("--replay in.json");
+    let waits = Vec::from_iter(items(&answer["pods"]).iter().map(|pod| &pod["waitSeconds"]));
+    assert_eq!(waits, [0.0, 60.0, 120.0, 180.0]);
+}

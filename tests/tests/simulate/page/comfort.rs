@@ -23,7 +23,7 @@ pub fn check_the_keyboard(browser: &Browser) {
     browser.press(&format!("{TAB}{ENTER}{RIGHT}"));
     assert!(text(browser, ".details").starts_with("idle"));
 
-    browser.click("#pods input");
+    browser.evaluate("document.querySelector('#pods td button').focus()");
     browser.press(TAB);
     let pod = focused();
     browser.press(ENTER);
