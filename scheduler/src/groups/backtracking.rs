@@ -77,12 +77,28 @@ impl Backtracking {
             placer.undo_all(std::mem::take(&mut trial.placements));
             self.search(trial, members, placer)?;
         }
+        // A small member may reclaim a gang that has borrowed too little for a large one, and so make room for both.
+        if reclaims && trial.placements.len() < trial.goal && members.differ() && members.are_independent() {
+            let mut smallest_first = members.in_order_for(trial.goal);
+            smallest_first[..trial.goal].reverse();
+            placer.undo_all(std::mem::take(&mut trial.placements));
+            self.search_in_order(trial, members, &smallest_first, placer)?;
+        }
         Ok(Some(miss))
     }
 
     /// Goes on until the trial's goal is reached, or the steps or the choices are used up.
     pub fn search(&mut self, trial: &mut Trial, all: &Members, placer: &mut Placer) -> Result<(), Status> {
-        let members = all.in_order_for(trial.goal);
+        self.search_in_order(trial, all, &all.in_order_for(trial.goal), placer)
+    }
+
+    fn search_in_order(
+        &mut self,
+        trial: &mut Trial,
+        all: &Members,
+        members: &[Member],
+        placer: &mut Placer,
+    ) -> Result<(), Status> {
         let step_cost = step_cost(trial.scope.domain.size(placer.env().cluster()));
         // The other domains get the rest.
         let reserve = if trial.scope.group.domains.len() > 1 { self.steps_left / 2 } else { 0 };

@@ -141,9 +141,11 @@ impl Members {
 
     /// Whether the members may fit in a way that placing each on its best node misses.
     pub fn may_need_backtracking(&self) -> bool {
-        self.have_alternatives
-            || !self.are_independent
-            || self.all.iter().any(|member| member.shape != self.all[0].shape)
+        self.have_alternatives || !self.are_independent || self.differ()
+    }
+
+    pub fn differ(&self) -> bool {
+        self.all.iter().any(|member| member.shape != self.all[0].shape)
     }
 
     pub fn have_alternatives(&self) -> bool {
