@@ -36,7 +36,8 @@ use crate::model::generate;
 
 /// Each of these seeds has found a fault.
 const FAULT_FINDERS: &[u64] = &[
-    601_227, 800_416, 800_825, 801_449, 807_799, 808_077, 820_974, 821_810, 822_047, 822_083, 822_744, 837_770, 846_312,
+    601_227, 800_416, 800_825, 801_449, 807_799, 808_077, 820_974, 821_810, 822_047, 822_083, 822_744, 837_770,
+    846_312, 848_244,
 ];
 /// Only this many failures are listed.
 const ENOUGH_FAULTS: usize = 20;

@@ -167,8 +167,9 @@ impl<'a> Referee<'a> {
                 self.released.extend(releases.filter_map(|eviction| Some(find(&eviction.victim.name)?.workload)));
             }
             Action::Gated { pod, .. } => drop(self.resting.insert(number_in(&pod.name), world.now + GATE_PAUSE)),
-            Action::Failed { pod, kind, .. } if *kind != FailureKind::Error => {
-                let seems_spare = |pod: &&Pod| world.cluster.missing_in(pod.workload) == 0 || !is_informed;
+            Action::Failed { pod, kind, .. } => {
+                let may_be_misjudged = !is_informed && *kind != FailureKind::Error;
+                let seems_spare = |pod: &&Pod| world.cluster.missing_in(pod.workload) == 0 || may_be_misjudged;
                 let spare = find(&pod.name).filter(seems_spare);
                 self.resting.extend(spare.map(|pod| (pod.id, world.now + MAX_BACKOFF)));
             }
