@@ -43,7 +43,7 @@ struct Args {
     /// Run only these [default: all]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
-    /// How many of the 45 pairs `crossing` measures, at about a minute each
+    /// How many of the 45 pairs `crossing` measures, at about a minute each, before all features at once
     #[arg(long, default_value_t = 5)]
     pairs: usize,
     /// It picks those pairs, and changes the shapes in `gangs` and `crossing`
