@@ -65,7 +65,7 @@ fn pods_by_namespace(manifests: &[Manifest], wanted: &HashSet<String>) -> Result
     let mut pods = HashMap::<_, Vec<_>>::new();
     for manifest in manifests.iter().filter(|it| it.is_core("Pod") && wanted.contains(&it.namespace)) {
         let pod = manifest.tree()?;
-        if pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed" {
+        if json::has_finished(&pod) {
             continue;
         }
         let ready = items(&pod["status"]["conditions"]).iter().find(|condition| condition["type"] == "Ready");

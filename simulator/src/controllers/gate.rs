@@ -8,6 +8,7 @@ use super::limits::Quotas;
 use super::load::NewPod;
 use crate::error::Error;
 use crate::read::Manifest;
+use crate::read::json::has_finished;
 
 #[derive(Clone, Default)]
 pub struct Gate {
@@ -39,8 +40,7 @@ impl Gate {
                 continue;
             }
             let pod = manifest.tree()?;
-            let has_ended = pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed";
-            if !has_ended && (pod["spec"].get("nodeName").is_some() || (exists(&pod) && !is_replay)) {
+            if !has_finished(&pod) && (pod["spec"].get("nodeName").is_some() || (exists(&pod) && !is_replay)) {
                 let by_name = || format!("{}/{}", manifest.namespace, manifest.name);
                 quotas.count(&pod["metadata"]["uid"].as_str().map_or_else(by_name, String::from), &pod);
             }

@@ -6,7 +6,7 @@ use berth_scheduler::Millis;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::read::json::{self, items, set, text};
+use crate::read::json::{self, has_finished, items, set, text};
 use crate::read::object::Object;
 use crate::read::warnings::Warnings;
 
@@ -21,10 +21,6 @@ pub struct History {
 
 fn time_in(value: &Value) -> Option<Timestamp> {
     text(value).parse().ok()
-}
-
-fn has_finished(pod: &Value) -> bool {
-    ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"]))
 }
 
 fn belongs_to_its_node(pod: &Value) -> bool {

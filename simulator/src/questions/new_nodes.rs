@@ -70,8 +70,7 @@ impl NewNodes {
         let mentions_node = |manifest: &&Manifest| own_names.iter().any(|name| manifest.json.contains(text(name)));
         for manifest in cluster.iter().filter(is_there).filter(mentions_node) {
             let tree = manifest.tree()?;
-            let is_running = !["Succeeded", "Failed"].contains(&text(&tree["status"]["phase"]))
-                && tree["metadata"].get("deletionTimestamp").is_none();
+            let is_running = !json::has_finished(&tree) && tree["metadata"].get("deletionTimestamp").is_none();
             let belongs = match manifest.kind.as_str() {
                 "Pod" => is_running && is_of_daemon_set(&tree) && node_of(&tree) == Some(&self.like),
                 "ResourceSlice" => tree["spec"]["nodeName"] == *self.like,

@@ -18,6 +18,10 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+pub fn has_finished(pod: &Value) -> bool {
+    ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"]))
+}
+
 pub fn items_mut<'a>(tree: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     tree.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }
