@@ -70,10 +70,16 @@ impl Shim {
 
     /// As [`start`](Self::start), with further flags.
     pub fn start_with(verb: &str, kubeconfig: &Path, config: &Value, flags: &[String]) -> Self {
+        Self::start_program(&dist("bin/scheduler-shim"), verb, kubeconfig, config, flags)
+    }
+
+    /// As [`start_with`](Self::start_with), with another copy of the program.
+    pub fn start_program(program: &Path, verb: &str, kubeconfig: &Path, config: &Value, flags: &[String]) -> Self {
         let directory = TempDir::new().unwrap();
         fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
         let args = [verb, "--kubeconfig", kubeconfig.to_str().unwrap(), "--config=config.json"];
-        let shim = Self::spawn(directory, args.into_iter().chain(flags.iter().map(String::as_str)));
+        let args = args.into_iter().chain(flags.iter().map(String::as_str));
+        let shim = Self::spawn_as(Command::new(program), directory, args);
         shim.wait_ready();
         shim
     }

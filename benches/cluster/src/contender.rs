@@ -3,10 +3,11 @@
 use std::fs;
 use std::sync::Arc;
 
-use berth_tests::{Api, ControlPlane, Shim, config, dist, json, precompile, wait_until};
+use berth_tests::{Api, ControlPlane, Guard, Shim, config, json, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::value::RawValue;
 
+use crate::build::Build;
 use crate::metrics::Metrics;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
@@ -21,10 +22,12 @@ pub enum Contender {
 }
 
 /// A contender that has loaded the cluster.
-pub struct Running {
+pub struct Running<'a> {
+    plane: &'a ControlPlane,
     /// The process that takes pods from the queue.
     pub scheduler: u32,
     shim: Option<Shim>,
+    guard: Option<Guard>,
     stock_metrics: Option<Api>,
     idle_extender: Option<Arc<tiny_http::Server>>,
 }
@@ -52,15 +55,14 @@ fn start_idle_extender() -> Arc<tiny_http::Server> {
     server
 }
 
-pub fn start_shim(plane: &ControlPlane, verb: &str, flags: &[String]) -> Shim {
-    let plugins = ["node-number", "image-locality"].map(|name| (name, dist(&format!("plugins/{name}.wasm"))));
-    for (_, path) in &plugins {
-        precompile(path);
-    }
+fn start_shim(plane: &ControlPlane, verb: &str, flags: &[String]) -> Shim {
+    let build = Build::current();
+    let plugins =
+        ["node-number", "image-locality"].map(|name| (name, build.compiled_plugin(&format!("plugins/{name}.wasm"))));
     let mut config = config(&plugins.each_ref().map(|(name, path)| (*name, path.as_path(), json!({}))));
     // It is paused while the backlog is made, and kube-scheduler does not elect here either.
     config["leaderElection"] = json!({"leaderElect": false});
-    Shim::start_with(verb, &plane.file("kubeconfig"), &config, flags)
+    build.start(verb, plane, &config, flags)
 }
 
 impl Contender {
@@ -79,11 +81,20 @@ impl Contender {
         if self == Self::Berth { "berth" } else { "default-scheduler" }
     }
 
-    pub fn start(self, plane: &ControlPlane) -> Running {
+    /// Berth has its guard on, as the chart sets it up.
+    pub fn start(self, plane: &ControlPlane) -> Running<'_> {
         if self == Self::Berth {
-            let shim = start_shim(plane, "run", &[]);
-            return Running { scheduler: shim.pid(), shim: Some(shim), stock_metrics: None, idle_extender: None };
+            Running::berth(plane, Some(Guard::new(plane)))
+        } else {
+            self.start_kube_scheduler(plane)
         }
+    }
+
+    pub fn start_without_guard(self, plane: &ControlPlane) -> Running<'_> {
+        if self == Self::Berth { Running::berth(plane, None) } else { self.start_kube_scheduler(plane) }
+    }
+
+    fn start_kube_scheduler(self, plane: &ControlPlane) -> Running<'_> {
         let shim = (self == Self::Extender).then(|| start_shim(plane, "extender", &[]));
         let idle_extender = (self == Self::IdleExtender).then(start_idle_extender);
         let kubeconfig = plane.file("scheduler.kubeconfig");
@@ -104,11 +115,26 @@ impl Contender {
         let port = flags.iter().find_map(|flag| flag.strip_prefix("--secure-port=")).unwrap();
         let metrics =
             Api::new(&format!("https://127.0.0.1:{port}"), &plane.api.token, &fs::read(plane.file("tls.crt")).unwrap());
-        Running { scheduler, shim, stock_metrics: Some(metrics), idle_extender }
+        Running { plane, scheduler, shim, guard: None, stock_metrics: Some(metrics), idle_extender }
     }
 }
 
-impl Running {
+impl<'a> Running<'a> {
+    fn berth(plane: &'a ControlPlane, guard: Option<Guard>) -> Self {
+        let shim = start_shim(plane, "run", &guard.as_ref().map(Guard::flags).unwrap_or_default());
+        if let Some(guard) = &guard {
+            guard.install(plane);
+            shim.wait_guarding();
+        }
+        Self { plane, scheduler: shim.pid(), shim: Some(shim), guard, stock_metrics: None, idle_extender: None }
+    }
+
+    /// How many bindings of other schedulers Berth's guard has allowed.
+    pub fn allowed_bindings(&self) -> f64 {
+        let labels = [r#"kind="binding""#, r#"result="allowed""#];
+        self.shim.as_ref().map_or(0.0, |shim| shim.metric("berth_guard_reviews_total", &labels))
+    }
+
     /// The scheduler, and Berth's extender if that is another process.
     pub fn processes(&self) -> Vec<u32> {
         let extender = self.shim.as_ref().map(Shim::pid).filter(|pid| *pid != self.scheduler);
@@ -127,9 +153,12 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+        if let Some(guard) = &self.guard {
+            guard.uninstall(self.plane);
+        }
         if let Some(server) = &self.idle_extender {
             server.unblock();
         }

@@ -4,10 +4,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use berth_tests::objects::set;
-use berth_tests::{Api, ControlPlane, Guard, Shim, Value};
+use berth_tests::{Api, ControlPlane, Value};
 use rustix::process::Signal;
 
-use crate::contender::{Contender, Running, start_shim};
+use crate::contender::{Contender, Running};
 use crate::drain::await_bindings;
 use crate::report::{Figure, Figures};
 use crate::usage::{api_server, cpu_seconds};
@@ -40,7 +40,7 @@ fn backlog_size(contender: Contender) -> usize {
 struct Bench<'a> {
     plane: &'a ControlPlane,
     /// Absent when the backlog is Berth's.
-    stock: Option<Running>,
+    stock: Option<Running<'a>>,
     backlog: Vec<Value>,
     /// From creating the backlog to starting the clock.
     pause: Duration,
@@ -55,21 +55,18 @@ struct Cost {
 }
 
 impl Bench<'_> {
-    fn drain(&self, berth: &Shim, cost: &mut Cost) {
+    fn drain(&self, berth: &Running, cost: &mut Cost) {
         let api = &self.plane.api;
-        let signal = |signal| match &self.stock {
-            Some(stock) => stock.signal(signal),
-            None => berth.signal(signal),
-        };
-        signal(Signal::STOP);
+        let drainer = self.stock.as_ref().unwrap_or(berth);
+        drainer.signal(Signal::STOP);
         api.create_all(&self.backlog);
         sleep(self.pause);
-        let berth_cpu = || cpu_seconds(&[berth.pid()]);
+        let berth_cpu = || cpu_seconds(&berth.processes());
         let api_cpu = || cpu_seconds(&[api_server(self.plane)]);
         let (berth_before, api_before) = (berth_cpu(), api_cpu());
         let started = Instant::now();
-        signal(Signal::CONT);
-        await_bindings(api, &self.backlog, self.stock.as_ref().map_or(berth.pid(), |stock| stock.scheduler));
+        drainer.signal(Signal::CONT);
+        await_bindings(api, &self.backlog, drainer.scheduler);
         cost.time += started.elapsed();
         cost.berth_cpu_seconds += berth_cpu() - berth_before;
         cost.api_cpu_seconds += api_cpu() - api_before;
@@ -77,21 +74,17 @@ impl Bench<'_> {
     }
 
     fn unguarded_turn(&self, cost: &mut Cost) {
-        self.drain(&start_shim(self.plane, "run", &[]), cost);
+        self.drain(&Contender::Berth.start_without_guard(self.plane), cost);
     }
 
     fn guarded_turn(&self, cost: &mut Cost) {
-        let guard = Guard::new(self.plane);
-        let berth = start_shim(self.plane, "run", &guard.flags());
-        guard.install(self.plane);
-        berth.wait_guarding();
+        let berth = Contender::Berth.start(self.plane);
         self.drain(&berth, cost);
         if self.stock.is_some() {
             // A guard that failed open would look fast.
-            let reviews = berth.metric("berth_guard_reviews_total", &[r#"kind="binding""#, r#"result="allowed""#]);
+            let reviews = berth.allowed_bindings();
             assert!(reviews >= self.backlog.len() as f64, "the guard admitted only {reviews} bindings");
         }
-        guard.uninstall(self.plane);
     }
 }
 

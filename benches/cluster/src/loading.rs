@@ -36,7 +36,8 @@ fn cost_in_seconds(plane: &ControlPlane, work: impl FnOnce()) -> f64 {
 
 pub fn measure(plane: &ControlPlane, contender: Contender) -> Figures {
     let start = || {
-        let running = contender.start(plane);
+        // Installing the guard is no part of a start.
+        let running = contender.start_without_guard(plane);
         settle(&running.processes());
         running
     };

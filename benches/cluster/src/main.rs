@@ -2,11 +2,13 @@
 
 mod arrivals;
 mod backlog;
+mod build;
 mod claims;
 mod contender;
 mod crossing;
 mod drain;
 mod full_nodes;
+mod gangs;
 mod guard;
 mod loading;
 mod metrics;
@@ -22,6 +24,7 @@ use std::path::PathBuf;
 use berth_tests::{ControlPlane, json};
 use clap::{Parser, ValueEnum};
 
+use self::build::Build;
 use self::contender::Contender::{self, Berth, Extender, IdleExtender, StockAllNodes, StockDefaultQps, StockSampling};
 use self::report::{Figures, Row, Scenario};
 use self::workload::Constraints;
@@ -49,6 +52,9 @@ struct Args {
     /// It picks those pairs, and changes the shapes in `gangs` and `crossing`
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// The `dist` folder of release 0.1.0, with which `gangs` is then compared
+    #[arg(long)]
+    baseline: Option<PathBuf>,
     /// Where to write the results as JSON
     #[arg(long)]
     json: Option<PathBuf>,
@@ -109,6 +115,7 @@ impl Args {
 
 fn main() {
     let args = Args::parse();
+    let baseline = args.baseline.as_deref().map(Build::at);
     let mut rows = Vec::new();
     for &scenario in Scenario::value_variants() {
         let contenders = args.contenders(scenario);
@@ -125,7 +132,7 @@ fn main() {
     println!();
     targets::print(&rows);
     if args.includes(Scenario::Gangs) {
-        crossing::measure_waiting_gangs(args.seed);
+        gangs::measure(baseline.as_ref(), args.seed);
     }
     if args.includes(Scenario::Crossing) {
         crossing::measure(args.pairs, args.seed);

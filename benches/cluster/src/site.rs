@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use berth_benches::load::{Feature, Load, Objects, REPLICAS};
-use berth_tests::{
-    Api, ControlPlane, Guard, Shim, Value, config, dist, json, precompile, wait_until, with_rebalancing,
-};
+use berth_tests::{Api, ControlPlane, Guard, Shim, Value, config, json, wait_until, with_rebalancing};
 
 use crate::arrivals::at_rate;
+use crate::build::Build;
 use crate::usage::settle;
 
 const LEAVING_PER_SECOND: u32 = 5;
@@ -31,12 +30,11 @@ fn create_in_order(api: &Api, objects: &[Value]) {
     }
 }
 
-fn config_for(load: &Load) -> Value {
+fn config_for(load: &Load, build: &Build) -> Value {
     let plugins = load.plugins();
-    let paths = Vec::from_iter(plugins.iter().map(|plugin| dist(plugin.file)));
+    let paths = Vec::from_iter(plugins.iter().map(|plugin| build.compiled_plugin(plugin.file)));
     let mut entries = Vec::<(&str, &Path, Value)>::new();
     for (plugin, path) in plugins.into_iter().zip(&paths) {
-        precompile(path);
         entries.push((path.file_stem().unwrap().to_str().unwrap(), path, plugin.args));
     }
     let mut config = config(&entries);
@@ -48,10 +46,10 @@ fn config_for(load: &Load) -> Value {
     with_rebalancing(config, json!({"consolidate": true, "makeRoom": true, "dryRun": true, "settleSeconds": 0}))
 }
 
-fn start_berth(plane: &ControlPlane, load: &Load) -> Shim {
+fn start_berth(plane: &ControlPlane, load: &Load, build: &Build) -> Shim {
     let guard = load.has(Feature::Guard).then(|| Guard::new(plane));
     let flags = guard.as_ref().map(Guard::flags).unwrap_or_default();
-    let berth = Shim::start_with("run", &plane.file("kubeconfig"), &config_for(load), &flags);
+    let berth = build.start("run", plane, &config_for(load, build), &flags);
     if let Some(guard) = guard {
         guard.install(plane);
         berth.wait_guarding();
@@ -61,7 +59,7 @@ fn start_berth(plane: &ControlPlane, load: &Load) -> Shim {
 
 impl Site {
     /// Returns once Berth has bound the arrivals, and is quiet.
-    pub fn start(load: &Load) -> Self {
+    pub fn start(load: &Load, build: &Build) -> Self {
         let Objects { cluster, backlog, arrivals } = load.objects();
         let plane = ControlPlane::start();
         plane.install_crds();
@@ -78,7 +76,7 @@ impl Site {
                 .all(|it| it["status"]["phase"] == "Available")
         });
 
-        let berth = start_berth(&plane, load);
+        let berth = start_berth(&plane, load, build);
         create_in_order(api, &arrivals);
         wait_until("the arrivals to be bound", || {
             let pending = api.list("/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D");

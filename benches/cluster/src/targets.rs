@@ -109,3 +109,10 @@ pub fn print(rows: &[Row]) {
         println!("{scenario:?}: {title}: {ratio:.2} (target: at least {at_least}; {verdict})");
     }
 }
+
+/// For a ratio that compares no contenders.
+pub fn print_ratio(what: &str, over: f64, under: f64, at_most: f64) {
+    let ratio = over / under;
+    let verdict = if ratio <= at_most { "met" } else { "missed" };
+    println!("{what}: {over:.2} / {under:.2} = {ratio:.2} (target: at most {at_most}; {verdict})");
+}
