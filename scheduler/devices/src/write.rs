@@ -75,6 +75,11 @@ impl ClaimWrite {
         self.is_undoing
     }
 
+    /// `None` if the write only reserves the claim, or releases it.
+    pub fn new_allocation(&self) -> Option<&Allocation> {
+        (self.owns_allocation && !self.is_undoing).then_some(&self.allocation)
+    }
+
     /// The version to start from; `None` if it is to be created. To undo, the claim must be read first.
     pub fn known(&self) -> Option<&Arc<Claim>> {
         Some(&self.claim).filter(|_| !self.is_ours)

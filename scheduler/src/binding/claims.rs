@@ -8,7 +8,9 @@ use super::{Binder, Ended};
 use crate::action::{Action, Ticket, WriteId};
 use crate::clock::Millis;
 use crate::failure::Failure;
-use crate::framework::{ClaimBatch, Environment};
+use crate::framework::{ClaimBatch, Diagnosis, Environment};
+use crate::queue::Rejection;
+use crate::rivals::Stake;
 
 /// What follows the answer to some writes.
 #[derive(Default)]
@@ -51,14 +53,38 @@ impl Binder {
             written.undo = self.write_claims(ClaimBatch { pod, ticket: None, writes, pod_status });
         }
         let Some(ticket) = batch.ticket.filter(|ticket| self.is_current(*ticket)) else { return written };
-        match error {
-            Some(error) => {
-                let message = format!("running PreBind plugin \"DynamicResources\": {error}");
-                written.ended = self.abort(ticket.pod, Failure::error(message), env);
-            }
+        let failure = match error {
+            Some(error) => Some(pre_bind_error(&error)),
+            None => self.check_new_devices(ticket, &batch.writes, env),
+        };
+        match failure {
+            Some(failure) => written.ended = self.abort(ticket.pod, failure, env),
             None => self.resume_pre_bind(ticket, env.now()),
         }
         written
+    }
+
+    /// Another scheduler takes the devices to be free until it sees the writes, and may have given them away too.
+    fn check_new_devices(&self, ticket: Ticket, writes: &[ClaimWrite], env: &Environment) -> Option<Failure> {
+        let mut allocations = writes.iter().filter_map(ClaimWrite::new_allocation).peekable();
+        allocations.peek()?;
+        if allocations.any(|allocation| env.cache.inventory().is_overcommitted(allocation)) {
+            return Some(pre_bind_error("another claim was allocated the same device in the meantime"));
+        }
+        self.give_way_for_devices(ticket, env)
+    }
+
+    fn give_way_for_devices(&self, ticket: Ticket, env: &Environment) -> Option<Failure> {
+        let binding = self.bindings.of_ticket(ticket).filter(|_| env.rivals.are_in_play())?;
+        let cluster = env.cluster();
+        let node = cluster.node(&binding.node)?;
+        let scheduler =
+            env.rivals.contender(Stake::NewDevices, cluster.pod_at(ticket.pod), node, cluster, env.now())?;
+        let mut diagnosis = Diagnosis::default();
+        diagnosis.give_way(node.id(), scheduler);
+        let rejection = Rejection::of_diagnosis(&diagnosis, binding.cycle.profile());
+        let condition_reason = diagnosis.condition_reason().map(String::from);
+        Some(Failure { condition_reason, ..Failure::rejected(diagnosis.message(1), rejection) })
     }
 
     fn resume_pre_bind(&mut self, ticket: Ticket, now: Millis) {
@@ -68,4 +94,8 @@ impl Binder {
         binding.cycle.finish_writing_claims(now);
         self.bindings.insert(Binding { stage: Stage::PreBind { position, poll_at: now }, ..binding });
     }
+}
+
+fn pre_bind_error(error: &str) -> Failure {
+    Failure::error(format!("running PreBind plugin \"DynamicResources\": {error}"))
 }

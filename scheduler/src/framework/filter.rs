@@ -9,6 +9,7 @@ use super::pre_filter::pre_filter;
 use super::runner::Framework;
 use super::status::Status;
 use crate::configuration::Enabled;
+use crate::rivals::Stake;
 
 /// Below this, kube-scheduler does not sample.
 const MIN_FEASIBLE_NODES: usize = 100;
@@ -130,7 +131,7 @@ fn give_way(framework: &Framework, nodes: &mut Vec<NodeId>, diagnosis: &mut Diag
     }
     let cluster = env.cluster();
     nodes.retain(|node| {
-        let contender = env.rivals.contender(framework.pod(), cluster.node_at(*node), cluster, env.now());
+        let contender = env.rivals.contender(Stake::Room, framework.pod(), cluster.node_at(*node), cluster, env.now());
         if let Some(scheduler) = contender {
             diagnosis.give_way(*node, scheduler);
         }

@@ -35,19 +35,31 @@ fn requested_amounts<'a>(requests: Resources<'a>) -> impl Iterator<Item = (&'a s
     standard.into_iter().chain(storage).chain(scalars).filter(|(_, amount)| *amount > 0)
 }
 
+/// What our pod has to lose.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stake {
+    /// All that it would take of a node that it has yet to get.
+    Room,
+    /// The devices that it has just been allocated, and that another scheduler may still take to be free.
+    NewDevices,
+}
+
 /// Adds up what rivals could take of one node.
 pub(super) struct Contest<'a> {
+    stake: Stake,
     pod: Pod<'a>,
     node: Node<'a>,
     cluster: Cluster<'a>,
     taken: BTreeMap<&'a str, i64>,
     /// A rival wants something that cannot be shared, whatever the amounts.
     has_clash: bool,
+    /// Both schedulers pick the first free device, however many there are.
+    has_rival_for_devices: bool,
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(pod: Pod<'a>, node: Node<'a>, cluster: Cluster<'a>) -> Self {
-        Self { pod, node, cluster, taken: BTreeMap::new(), has_clash: false }
+    pub fn new(stake: Stake, pod: Pod<'a>, node: Node<'a>, cluster: Cluster<'a>) -> Self {
+        Self { stake, pod, node, cluster, taken: BTreeMap::new(), has_clash: false, has_rival_for_devices: false }
     }
 
     pub fn add_class(&mut self, class: &Class) {
@@ -74,15 +86,25 @@ impl<'a> Contest<'a> {
         let is_short = |(name, amount): (&str, i64)| {
             self.taken.get(name).is_some_and(|taken| taken.saturating_add(amount) > self.free(name))
         };
-        self.has_clash || requested_amounts(self.pod.requests()).any(is_short)
+        let are_devices_contested = self.has_rival_for_devices && self.pod.has_resource_claims();
+        match self.stake {
+            Stake::Room => {
+                are_devices_contested || self.has_clash || requested_amounts(self.pod.requests()).any(is_short)
+            }
+            Stake::NewDevices => are_devices_contested,
+        }
     }
 
     fn free(&self, resource: &str) -> i64 {
         self.node.allocatable().get(resource).saturating_sub(self.node.requested().get(resource))
     }
 
+    fn seems_to_have_a_free_device(&self) -> bool {
+        self.stake == Stake::NewDevices || self.node.devices().any(|device| device.is_available())
+    }
+
     fn copies_that_fit<'n>(&self, amounts: impl Iterator<Item = (&'n str, i64)>, needs_devices: bool) -> i64 {
-        if needs_devices && !self.node.devices().any(|device| device.is_available()) {
+        if needs_devices && !self.seems_to_have_a_free_device() {
             return 0;
         }
         amounts.map(|(name, amount)| self.free(name) / amount).min().unwrap_or(0)
@@ -93,8 +115,7 @@ impl<'a> Contest<'a> {
             let taken = self.taken.entry(name).or_default();
             *taken = taken.saturating_add(amount.saturating_mul(copies));
         }
-        // Both schedulers pick the first free device, however many there are.
-        self.has_clash |= needs_devices && self.pod.has_resource_claims();
+        self.has_rival_for_devices |= needs_devices;
     }
 
     /// Whether our pod or the class has a required anti-affinity to the other. Such rules are alike within a class.

@@ -6,7 +6,7 @@ use berth_abi::{Cluster, Node, Pod, PodId};
 use rustc_hash::FxHashMap;
 
 use super::classes::{Class, Classes};
-use super::contest::{Contest, Demand};
+use super::contest::{Contest, Demand, Stake};
 use super::openings::Openings;
 use crate::clock::Millis;
 
@@ -115,7 +115,15 @@ impl OtherScheduler {
     }
 
     /// Whether the scheduler might give the node to pods with which ours would collide.
-    pub fn contests(&self, pod: Pod, node: Node, cluster: Cluster, openings: &Openings, now: Millis) -> bool {
+    pub fn contests(
+        &self,
+        stake: Stake,
+        pod: Pod,
+        node: Node,
+        cluster: Cluster,
+        openings: &Openings,
+        now: Millis,
+    ) -> bool {
         let is_node_open = openings.is_node_open(node.name());
         let may_be_retried = |class: &&Class| {
             is_node_open || class.first().is_some_and(|first| cluster.pod_at(*first).has_resource_claims())
@@ -124,7 +132,7 @@ impl OtherScheduler {
         let retried =
             unschedulable.into_iter().flat_map(|classes| classes.for_node(node.name())).filter(may_be_retried);
 
-        let mut contest = Contest::new(pod, node, cluster);
+        let mut contest = Contest::new(stake, pod, node, cluster);
         for (position, class) in self.untried.for_node(node.name()).chain(retried).enumerate() {
             contest.add_class(class);
             if contest.is_contested() || position >= MAX_CLASSES {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use berth_abi::{Cluster, Node, Pod};
 
+use super::contest::Stake;
 use super::openings::Openings;
 use super::other_scheduler::OtherScheduler;
 use crate::clock::Millis;
@@ -38,9 +39,10 @@ impl Rivals {
     }
 
     /// The scheduler to which our pod must leave this node for now, if there is one.
-    pub fn contender(&self, pod: Pod, node: Node, cluster: Cluster, now: Millis) -> Option<&str> {
+    pub fn contender(&self, stake: Stake, pod: Pod, node: Node, cluster: Cluster, now: Millis) -> Option<&str> {
         let mut schedulers = self.schedulers.iter();
-        let contender = schedulers.find(|(_, scheduler)| scheduler.contests(pod, node, cluster, &self.openings, now));
+        let contender =
+            schedulers.find(|(_, scheduler)| scheduler.contests(stake, pod, node, cluster, &self.openings, now));
         contender.map(|(name, _)| name.as_str())
     }
 

@@ -3,14 +3,17 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use berth_tests::devices::devices_of;
 use berth_tests::objects::set;
+use berth_tests::proxy::{ALWAYS, Fault, Proxy};
 use berth_tests::{Shim, Value, config, json, wait_until};
 
 use crate::cluster::{Cluster, Part};
-use crate::site::{Site, pinned};
+use crate::site::{Site, pinned, using};
 
 /// Far more than any turn, and far less than a hang.
 const LONG: Duration = Duration::from_secs(45);
+const ALLOCATIONS: &str = "PUT /resourceclaims/ /status";
 
 #[test]
 fn berth_gives_way_to_a_live_scheduler_and_not_for_long() {
@@ -24,6 +27,45 @@ fn berth_gives_way_to_a_live_scheduler_and_not_for_long() {
         Part::new("unusable", room_that_no_pending_pod_could_be_given_is_used_at_once),
     ]]);
     assert!(!berth.is_guarding());
+}
+
+#[test]
+fn devices_are_given_back_if_another_scheduler_comes_while_they_are_written() {
+    let cluster = Cluster::start();
+    cluster.plane.start_scheduler("", &[]);
+    let proxy = Proxy::start(&cluster.plane);
+    let _berth = Shim::start("run", &proxy.kubeconfig, &config(&[]));
+    race_for_a_device(&Site::new(&cluster.plane, "given".into()), &proxy, |site, theirs, ours| {
+        site.place(theirs);
+        // Past the turn of a pod that has just been bound.
+        sleep(Duration::from_secs(2));
+        proxy.lift(ALLOCATIONS);
+        site.api.wait_unschedulable(ours, "cannot allocate all claims");
+    });
+    race_for_a_device(&Site::new(&cluster.plane, "wanted".into()), &proxy, |site, theirs, ours| {
+        site.plane.with_scheduler_paused(|| {
+            site.api.create(theirs);
+            // Berth has seen their pod once it has bound a later one.
+            site.place(&site.ours("scout", 0));
+            proxy.lift(ALLOCATIONS);
+            assert_eq!(site.api.wait_unschedulable(ours, "default-scheduler")["reason"], "GivingWay");
+        });
+        site.api.wait_bound(theirs);
+    });
+}
+
+/// Holds Berth's allocation of the site's one device. `race` gets their pod, which it creates, and ours.
+fn race_for_a_device(site: &Site, proxy: &Proxy, race: impl FnOnce(&Site, &Value, &Value)) {
+    site.add_gpu_node("node");
+    let our_claim = site.api.create(&site.claim("ours"));
+    let their_claim = site.api.create(&site.claim("theirs"));
+    proxy.inject(ALLOCATIONS, Fault::Hold, ALWAYS);
+    let ours = site.api.create(&using(&our_claim, site.ours("ours", 1)));
+    wait_until("the allocation", || !proxy.seen(&format!("{ALLOCATIONS} {}", site.name("ours"))).is_empty());
+
+    race(site, &using(&their_claim, site.stock("theirs", 1)), &ours);
+    wait_until("the device to be given back", || devices_of(&site.api.get(&our_claim)).is_empty());
+    assert!(site.api.get(&ours)["spec"]["nodeName"].is_null());
 }
 
 /// The pod, for a scheduler that only this site knows and that does not run.

@@ -319,15 +319,18 @@ impl Inventory {
         self.entry(key).is_some_and(Entry::is_held)
     }
 
+    /// Whether a device of this allocation, which is counted, has been given more often than it can be.
+    pub fn is_overcommitted(&self, allocation: &Allocation) -> bool {
+        taken_devices(allocation).any(|it| self.pool_of(it).is_some_and(|pool| pool.is_overcommitted(&it.device)))
+    }
+
     /// Whether the allocation would take more than is left, if the claims in `absent` held nothing.
     pub fn would_overcommit(&mut self, allocation: &Allocation, absent: &[ClaimKey]) -> bool {
         for key in absent {
             self.set_aside(key, true);
         }
         self.count_unheld(allocation, true);
-        let is_overcommitted =
-            |it: &AllocatedDevice| self.pool_of(it).is_some_and(|pool| pool.is_overcommitted(&it.device));
-        let would_overcommit = taken_devices(allocation).any(is_overcommitted);
+        let would_overcommit = self.is_overcommitted(allocation);
         self.count_unheld(allocation, false);
         for key in absent {
             self.set_aside(key, false);
