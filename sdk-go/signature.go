@@ -21,6 +21,9 @@ const (
 	// ReusePerGroup promises that, within one cycle, nodes of one group with equal marks get the same verdict
 	// and score. A verdict that depends on pods elsewhere in the cluster needs it.
 	ReusePerGroup Reuse = abi.ReusePerGroup
+	// ReuseScoreOnly promises scores as ReusePerNode does. No verdict is kept, so it may depend on anything. Score
+	// comes first, also for nodes that Filter would reject. If the best node passes Filter, no other need be asked about.
+	ReuseScoreOnly Reuse = abi.ReuseScoreOnly
 )
 
 // Signature is what a plugin's answers for a pod depend on. One of more than half a MiB counts as ReuseNever.

@@ -38,7 +38,7 @@ pub enum Ability {
     DeviceLimits,
     /// Finding the pods of a gang, and making them a quorum.
     Gangs,
-    /// The revisions of all the objects of a kind, and of all nodes.
+    /// The revisions of all the objects of a kind and of all nodes, and the latest changes to a kind.
     Revisions,
 }
 

@@ -57,7 +57,8 @@ pub(crate) fn records() -> Vec<(&'static str, usize, Numbered)> {
         Map: slots len capacity;
         Slot: hash entry;
         Entry: key_len uses list link number;
-        KindMaps: objects namespaces revision;
+        KindMaps: objects namespaces revision changes change_count;
+        ChangeRow: kind_revision old_revision entry;
         NodeDetail: labels annotations taints conditions uid;
         PodDetail: requests non_zero_requests scoring_requests created_at started_at scalar_requests overhead name
             namespace uid scheduler_name labels annotations containers host_ports tolerations node_selector

@@ -114,14 +114,32 @@ pub struct PodSlot {
     pub serial: u32,
 }
 
-/// The two maps of one kind, and a number that changes with any of its objects.
+/// The two maps of one kind, a number that changes with any of its objects, and its latest changes.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct KindMaps {
     pub objects: Handle<Map<ObjectsByName>>,
     pub namespaces: Handle<Map<Namespaces>>,
     pub revision: u64,
+    pub changes: Handle<ChangeRows>,
+    /// How many of the rows are in use.
+    pub change_count: u32,
 }
+
+/// That one object has come, gone or changed.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ChangeRow {
+    /// The kind's revision before the change.
+    pub kind_revision: u64,
+    /// The object's revision before the change; 0 if the object is new.
+    pub old_revision: u64,
+    /// Null if the object is gone, or has changed again.
+    pub entry: Handle<Entry<ObjectsByName>>,
+}
+
+/// A kind's latest changes, the newest first.
+pub type ChangeRows = [ChangeRow; 128];
 
 /// How many nodes share one page of a label column.
 pub const COLUMN_PAGE: u32 = 64;

@@ -65,5 +65,6 @@ pub use selector::{
     OwnedSelector, Requirement, is_dns_subdomain, is_qualified_name,
 };
 pub use view::{
-    Cluster, Image, LabelKey, LabelValue, Node, NodeList, Object, Objects, Pod, Resources, SameLabelPods, Store,
+    Cluster, Image, LabelKey, LabelValue, Node, NodeList, Object, ObjectChange, Objects, Pod, Resources, SameLabelPods,
+    Store,
 };

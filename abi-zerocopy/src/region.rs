@@ -14,7 +14,9 @@ use crate::container::{Entry, Item, List, Map, Schema, Slot, hash};
 use crate::detail::{AffinityTerm, NodeDetail, PodDetail, SameLabelPodsKey};
 use crate::document::ArchivedDocument;
 use crate::handle::Handle;
-use crate::layout::{CAPACITY, ColumnPage, Columns, KindMaps, NodeRow, PodRow, PodSlot, Root, SegmentTable};
+use crate::layout::{
+    CAPACITY, ChangeRows, ColumnPage, Columns, KindMaps, NodeRow, PodRow, PodSlot, Root, SegmentTable,
+};
 
 // SAFETY: the host writes the root there before anything reads. The first page is left as zeros.
 pub const ROOT: Handle<Root> = unsafe { Handle::at(4096) };
@@ -43,6 +45,7 @@ records! {
     [] PodSlot,
     [] SegmentTable,
     [] KindMaps,
+    [] ChangeRows,
     [] ColumnPage,
     [] NodeDetail,
     [] PodDetail,

@@ -80,6 +80,11 @@ func (s search) run(nodes []string) selection {
 			return s.bestGroup(groups)
 		}
 	}
+	if s.promise.reuse == berth.ReuseScoreOnly && len(nodes) > 1 {
+		if chosen, isSettled := s.tryBestNode(nodes); isSettled {
+			return chosen
+		}
+	}
 	verdicts, failure := s.verdicts(nodes)
 	feasible := passing(nodes, verdicts)
 	switch {
@@ -91,6 +96,20 @@ func (s search) run(nodes []string) selection {
 		return selection{node: feasible[0]}
 	}
 	return s.bestNode(feasible)
+}
+
+// tryBestNode scores every node, and filters only the best. It settles nothing if that one is rejected.
+func (s search) tryBestNode(nodes []string) (selection, bool) {
+	chosen := s.bestNode(nodes)
+	if stops(chosen.obstacle) {
+		return chosen, true
+	}
+	alone := []string{chosen.node}
+	verdicts, failure := filter(s.cycle, alone)
+	if stops(failure) {
+		return selection{obstacle: failure}, true
+	}
+	return chosen, len(passing(alone, verdicts)) == 1
 }
 
 func (s search) verdicts(nodes []string) (statuses, berth.Status) {
@@ -109,7 +128,7 @@ func (s search) bestNode(feasible []string) selection {
 			return selection{obstacle: failure}
 		}
 		return s.bestGroup(groups)
-	case berth.ReusePerNode:
+	case berth.ReusePerNode, berth.ReuseScoreOnly:
 		scores, failure := recall(s, s.memo.scores, feasible, scoreEach)
 		return best(feasible, scores, failure)
 	}

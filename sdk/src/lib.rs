@@ -49,9 +49,9 @@ pub use berth_abi::{
     AffinityKind, AffinityTerm, Amount, Capacity, Claim, Cluster, Code, Container, ContainerKind, Device,
     DeviceRequest, DeviceSet, Disk, Events, GangMark, GangName, HeldClaim, Hook, Hooks, HostPort, Image, Interests,
     InvalidQuantity, InvalidSelector, Kind, LabelKey, LabelSelector, LabelValue, Labels, Node, NodeSelectorTerm,
-    Object, Objects, Operator, OwnedNodeSelectorTerm, OwnedRequirement, OwnedSelector, Owner, Phase, Pod, PodState,
-    Qos, Quantity, Requirement, ResourceClaim, Resources, Reuse, SameLabelPods, SpreadConstraint, Store, Taint,
-    TaintEffect, Toleration, Value, is_qualified_name,
+    Object, ObjectChange, Objects, Operator, OwnedNodeSelectorTerm, OwnedRequirement, OwnedSelector, Owner, Phase, Pod,
+    PodState, Qos, Quantity, Requirement, ResourceClaim, Resources, Reuse, SameLabelPods, SpreadConstraint, Store,
+    Taint, TaintEffect, Toleration, Value, is_qualified_name,
 };
 pub use berth_sdk_macros::plugin;
 pub use config::NoConfig;

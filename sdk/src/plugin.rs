@@ -287,9 +287,10 @@ pub trait Plugin: Sized + 'static {
     /// | `PerNode` | Equal signatures give an unchanged node the same verdict and final score, whichever other nodes are asked about with it. So [`normalize_score`](Self::normalize_score) must not compare nodes. |
     /// | `ScorePerGroup` | The verdict is as with `PerNode`, and the score as with `PerGroup`. |
     /// | `PerGroup` | Within one cycle, nodes of one [group](Self::node_group) with equal [marks](Signature::mark) get the same verdict and score, and one node of each is enough to normalise. |
+    /// | `ScoreOnly` | The score is as with `PerNode`. No verdict is kept, so it may depend on anything. Score comes first, also for nodes that Filter would reject. If the best node passes Filter, no other need be asked about. |
     /// | `Never` | None, for this pod. |
     ///
-    /// A verdict that depends on pods elsewhere in the cluster needs `PerGroup`. Berth starts afresh
+    /// A verdict that depends on pods elsewhere, or on other objects, needs `PerGroup` or `ScoreOnly`. Berth starts afresh
     /// whenever [`Cluster::node_generation`](crate::Cluster::node_generation) changes.
     ///
     /// A plugin that makes a promise may be asked about any node or none, whatever other plugins say

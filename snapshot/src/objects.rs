@@ -2,7 +2,7 @@
 
 use berth_abi::raw::container::{Entry, pair_key};
 use berth_abi::raw::handle::Handle;
-use berth_abi::raw::layout::{KindMaps, Kinds};
+use berth_abi::raw::layout::{ChangeRow, ChangeRows, KindMaps, Kinds, ObjectsByName};
 use berth_abi::{Kind, OwnedKind};
 use berth_objects::Document;
 
@@ -41,17 +41,22 @@ impl Objects {
         }
         arena.release_record(old);
         let new = arena.put_record(arena.area_of(entry), document);
+        note_change(arena, place.kind, entry, Fate::Stays);
         let entry = arena.get_mut(entry);
         entry.link = new;
         entry.number = unique_number() as i64;
-        note_change(arena, place.kind);
         true
     }
 
     fn add_kind(&mut self, arena: &mut Arena, kind: Kind<'_>) -> KindMaps {
         let area = self.area_for(kind);
         let link = arena.allocate(area, 1);
-        let maps = KindMaps { objects: arena.allocate(area, 1), namespaces: arena.allocate(area, 1), revision: 0 };
+        let maps = KindMaps {
+            objects: arena.allocate(area, 1),
+            namespaces: arena.allocate(area, 1),
+            changes: arena.allocate(area, 1),
+            ..KindMaps::default()
+        };
         *arena.get_mut(link) = maps;
         let entry = arena.entry(arena.root().kinds, key_of(kind).as_str());
         arena.get_mut(entry).link = link;
@@ -85,7 +90,8 @@ impl<'a> Place<'a> {
     pub fn room_for(&self, arena: &Arena, document: &Document) -> usize {
         let entries =
             room::for_entries(arena, self.maps.objects, 1) + room::for_entries(arena, self.maps.namespaces, 1);
-        document.as_bytes().len() + 2 * self.key.len() + entries
+        let changes = if self.maps.changes.is_null() { size_of::<ChangeRows>() } else { 0 };
+        document.as_bytes().len() + 2 * self.key.len() + entries + changes
     }
 
     /// Removes the object, and tells whether it existed.
@@ -95,17 +101,38 @@ impl<'a> Place<'a> {
         };
         arena.release_record(arena.get(entry).link);
         arena.unfile(self.maps.namespaces, self.namespace, entry);
+        note_change(arena, self.kind, entry, Fate::Goes);
         arena.remove_entry(self.maps.objects, entry);
-        note_change(arena, self.kind);
         true
     }
 }
 
-fn note_change(arena: &mut Arena, kind: Kind<'_>) {
-    if let Some(entry) = find_kind(arena, kind) {
-        let maps = arena.get(entry).link;
-        arena.get_mut(maps).revision = unique_number();
+/// What becomes of an object that changes.
+#[derive(PartialEq)]
+enum Fate {
+    Stays,
+    Goes,
+}
+
+/// `entry` still has the object's old revision.
+fn note_change(arena: &mut Arena, kind: Kind<'_>, entry: Handle<Entry<ObjectsByName>>, fate: Fate) {
+    let Some(kind) = find_kind(arena, kind) else { return };
+    let link = arena.get(kind).link;
+    let maps = *arena.get(link);
+    let newest = ChangeRow {
+        kind_revision: maps.revision,
+        old_revision: arena.get(entry).number as u64,
+        entry: if fate == Fate::Stays { entry } else { Handle::default() },
+    };
+    let rows = arena.get_mut(maps.changes);
+    // No row may outlive the entry that it leads to.
+    if let Some(outdated) = rows.iter_mut().find(|row| row.entry == entry) {
+        outdated.entry = Handle::default();
     }
+    rows.rotate_right(1);
+    rows[0] = newest;
+    let change_count = (maps.change_count + 1).min(rows.len() as u32);
+    *arena.get_mut(link) = KindMaps { revision: unique_number(), change_count, ..maps };
 }
 
 pub(super) fn set_polled_at(arena: &mut Arena, kind: Kind<'_>, time: i64) {
@@ -124,6 +151,7 @@ pub(super) fn remove_kind(arena: &mut Arena, kind: Kind<'_>) -> bool {
     let had_objects = arena.get(maps.objects).len > 0;
     arena.release_map_of_records(maps.objects);
     arena.release_map(maps.namespaces);
+    arena.release(maps.changes, 1);
     arena.release(link, 1);
     arena.remove_entry(arena.root().kinds, entry);
     had_objects

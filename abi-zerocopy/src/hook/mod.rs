@@ -22,6 +22,8 @@ numbered! {
         ScorePerGroup = 2,
         /// Filter and Score are asked in every cycle, about one node of each group.
         PerGroup = 3,
+        /// Score is as with `PerNode`. Filter is asked in every cycle, but first about the best nodes alone.
+        ScoreOnly = 4,
     }
 }
 

@@ -12,7 +12,7 @@ mod types;
 
 pub use self::image::Image;
 pub use self::label::{LabelKey, LabelValue};
-pub use self::object::{Object, Objects, Store};
+pub use self::object::{Object, ObjectChange, Objects, Store};
 pub use self::resources::Resources;
 pub use self::same_label_pods::SameLabelPods;
 pub use self::types::{Cluster, Node, NodeList, Pod};

@@ -51,10 +51,34 @@ impl<'a> Objects<'a> {
         self.maps.revision
     }
 
+    /// What has changed since the kind had this [`revision`](Self::revision), so that a cache need not look at every
+    /// object. `None` if that is more than 128 changes ago. Declare
+    /// [`Ability::Revisions`](crate::declaration::Ability::Revisions).
+    pub fn changes_since(self, revision: u64) -> Option<impl Iterator<Item = ObjectChange<'a>> + use<'a>> {
+        let rows = &self.region.get(self.maps.changes)[..self.maps.change_count as usize];
+        let count = match revision == self.revision() {
+            true => 0,
+            false => 1 + rows.iter().position(|row| row.kind_revision == revision)?,
+        };
+        Some(rows[..count].iter().map(move |row| ObjectChange {
+            old_revision: Some(row.old_revision).filter(|revision| *revision != 0),
+            current: (!row.entry.is_null()).then_some(Object { region: self.region, entry: row.entry }),
+        }))
+    }
+
     /// Whether there are none.
     pub fn is_empty(self) -> bool {
         self.region.get(self.maps.objects).len == 0
     }
+}
+
+/// That one object has come, gone or changed.
+#[derive(Clone, Copy)]
+pub struct ObjectChange<'a> {
+    /// The [revision](Object::revision) of the version that is no more. `None` if the object was new.
+    pub old_revision: Option<u64>,
+    /// `None` if the object is gone, or if a later change has it.
+    pub current: Option<Object<'a>>,
 }
 
 /// An object of a declared kind.

@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use berth_abi::NodeId;
+use berth_abi::{Cluster, Node, NodeId};
 use berth_snapshot::{Snapshot, Version};
+use rustc_hash::FxHashMap;
 
 use super::marks::Marks;
 use super::node_groups::{NodeGroupId, NodeGroupIds};
@@ -162,6 +163,28 @@ impl Ranking {
                 finalists.push(Finalist { node: best.node.0, score: best.score.into(), group_size: group.size });
             }
         }
+        finalists.sort_unstable_by_key(|finalist| finalist.node);
+        finalists
+    }
+
+    /// Whether the node passes the filters that answer per node.
+    pub fn has(&self, node: Node) -> bool {
+        self.places[node.index()].group != NONE.group
+    }
+
+    /// As [`finalists`](Self::finalists), if the ranking had only these of its nodes, which are in the cluster's order.
+    pub fn finalists_among(&self, nodes: &[NodeId], cluster: Cluster) -> Vec<Finalist> {
+        let mut by_group = FxHashMap::default();
+        for &node in nodes {
+            let place = self.places[cluster.node_at(node).index()];
+            let score = place.score.into();
+            let best = by_group.entry(place.group).or_insert(Finalist { node, score, group_size: 0 });
+            best.group_size += 1;
+            if score > best.score {
+                *best = Finalist { node, score, ..*best };
+            }
+        }
+        let mut finalists = Vec::from_iter(by_group.into_values());
         finalists.sort_unstable_by_key(|finalist| finalist.node);
         finalists
     }

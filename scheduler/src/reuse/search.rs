@@ -4,7 +4,9 @@
 //! changed nodes ─▶ leading filters ─▶ Verdicts ─▶ other answers per node ─▶ Ranking
 //!                                        │ some plugin promises nothing         │ the best of each group
 //!                                        ▼                                      ▼
-//!                        every node that passes: Filter, Score        answers per group: Filter, Score
+//!                        every node that passes: Filter, Score        filters that answer anew
+//!                                                                               ▼
+//!                                                                     answers per group: Filter, Score
 //! ```
 //!
 //! Either way the result is that of asking every plugin about every node.
@@ -15,7 +17,7 @@ use berth_abi::{Code, Hook, NodeId};
 use super::found::{Finalists, Found, KnownRejection, NoFit};
 use super::marks::Marks;
 use super::memo::Memo;
-use super::ranking::{NodeAnswers, Ranking};
+use super::ranking::{Finalist, NodeAnswers, Ranking};
 use super::signing::{LeadingFilters, Signatures, begin_signatures, sign_all, sign_leading_filters};
 use super::verdicts::Verdicts;
 use crate::configuration::Enabled;
@@ -111,14 +113,19 @@ fn find_finalists(
     filters: &[Enabled],
     mut signatures: Signatures,
 ) -> Result<Option<Finalists>, Status> {
-    let (per_node, per_group): (Vec<_>, Vec<_>) =
+    let (per_node, others): (Vec<Enabled>, Vec<_>) =
         filters.iter().partition(|enabled| signatures.filters_per_node(enabled.plugin));
+    let is_anew =
+        |enabled: &Enabled| signatures.filters_anew(enabled.plugin) && !framework.skips_filter(enabled.plugin);
+    let (anew, per_group): (Vec<_>, Vec<_>) = others.into_iter().partition(is_anew);
     let known = memo.take_ranking(signatures.key());
     let ranking = framework
         .unless_ignoring(|framework| update_ranking(framework, known, verdicts, &per_node, &mut signatures))?;
     let Some(mut ranking) = ranking else { return Ok(None) };
-    let mut finalists = ranking.finalists();
+    let finalists =
+        framework.unless_ignoring(|framework| finalists_that_pass(framework, &anew, &mut ranking, &signatures))?;
     memo.put_ranking(signatures.key().to_vec(), ranking, framework.cluster().node_indexes());
+    let Some(mut finalists) = finalists else { return Ok(None) };
 
     let mut nodes: Vec<NodeId> = finalists.iter().map(|finalist| finalist.node).collect();
     let mut diagnosis = Diagnosis::default();
@@ -130,6 +137,33 @@ fn find_finalists(
     finalists.retain(|finalist| nodes.binary_search(&finalist.node).is_ok());
     let scored = framework.profile().scoring_plugins().filter(|plugin| signatures.scores_per_node(*plugin));
     Ok(Some(Finalists::new(finalists, scored.collect())))
+}
+
+/// The best node of each group, among those that pass the filters that answer anew.
+fn finalists_that_pass(
+    framework: &mut Framework,
+    filters: &[Enabled],
+    ranking: &mut Ranking,
+    signatures: &Signatures,
+) -> Result<Vec<Finalist>, Status> {
+    let finalists = ranking.finalists();
+    if filters.is_empty() {
+        return Ok(finalists);
+    }
+    let passing = |framework: &mut Framework, mut nodes: Vec<NodeId>| {
+        run_filters(framework, filters, framework.cycle().id(), &mut nodes, &mut Diagnosis::default()).map(|()| nodes)
+    };
+    // A plugin that scores groups may weigh them by how many of their nodes are feasible.
+    let do_sizes_matter = finalists.len() > 1 && signatures.grouping_plugins().next().is_some();
+    if !do_sizes_matter {
+        let best = finalists.iter().map(|finalist| finalist.node).collect();
+        if passing(framework, best)?.len() == finalists.len() {
+            return Ok(finalists);
+        }
+    }
+    let ranked = framework.cluster().nodes().filter(|node| ranking.has(*node)).map(|node| node.id()).collect();
+    let feasible = passing(framework, ranked)?;
+    Ok(ranking.finalists_among(&feasible, framework.cluster()))
 }
 
 /// Asks the plugins that answer per node about the nodes that have changed since `known` was made.

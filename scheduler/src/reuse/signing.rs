@@ -34,7 +34,12 @@ impl Signatures {
     }
 
     pub fn scores_per_node(&self, plugin: PluginIndex) -> bool {
-        self.promises[plugin] == Some(Reuse::PerNode)
+        matches!(self.promises[plugin], Some(Reuse::PerNode | Reuse::ScoreOnly))
+    }
+
+    /// Whether the plugin's verdict on one node tells nothing of other nodes or cycles.
+    pub fn filters_anew(&self, plugin: PluginIndex) -> bool {
+        self.promises[plugin] == Some(Reuse::ScoreOnly)
     }
 
     /// The plugins that answer anything per node group.

@@ -113,6 +113,7 @@ const (
 	ReusePerNode       = 1
 	ReuseScorePerGroup = 2
 	ReusePerGroup      = 3
+	ReuseScoreOnly     = 4
 )
 
 const (
@@ -286,10 +287,19 @@ const (
 )
 
 const (
-	KindMapsSize       = 16
-	KindMapsObjects    = 0
-	KindMapsNamespaces = 4
-	KindMapsRevision   = 8
+	KindMapsSize        = 24
+	KindMapsObjects     = 0
+	KindMapsNamespaces  = 4
+	KindMapsRevision    = 8
+	KindMapsChanges     = 16
+	KindMapsChangeCount = 20
+)
+
+const (
+	ChangeRowSize         = 24
+	ChangeRowKindRevision = 0
+	ChangeRowOldRevision  = 8
+	ChangeRowEntry        = 16
 )
 
 const (

@@ -93,6 +93,14 @@ impl Memo {
                 return best_group(search, &groups);
             }
         }
+        let score = |host: &mut Host, cycle: &mut PodCycle, nodes: &[String]| phases::score(host, cycle, nodes, &[]);
+        if reuse == Reuse::ScoreOnly
+            && nodes.len() > 1
+            && let Selection::Node(node) = best(nodes, &recall(&mut self.scores, search, nodes, score)?)
+            && phases::filter(search.host, search.cycle, std::slice::from_ref(&node))?[&node].is_success()
+        {
+            return Ok(Selection::Node(node));
+        }
         let statuses = match reuse {
             Reuse::PerNode | Reuse::ScorePerGroup => recall(&mut self.verdicts, search, nodes, phases::filter)?,
             _ => phases::filter(search.host, search.cycle, nodes)?,
@@ -103,13 +111,12 @@ impl Memo {
             [only] => return Ok(Selection::Node(only.clone())),
             _ => {}
         }
-        let score = |host: &mut Host, cycle: &mut PodCycle, nodes: &[String]| phases::score(host, cycle, nodes, &[]);
         let scores = match reuse {
             Reuse::ScorePerGroup => {
                 let groups = self.group(search, &feasible)?;
                 return best_group(search, &groups);
             }
-            Reuse::PerNode => recall(&mut self.scores, search, &feasible, score)?,
+            Reuse::PerNode | Reuse::ScoreOnly => recall(&mut self.scores, search, &feasible, score)?,
             _ => score(search.host, search.cycle, &feasible)?,
         };
         Ok(best(&feasible, &scores))

@@ -9,6 +9,7 @@ mod mapped;
 mod memory;
 mod model;
 mod node_keys;
+mod object_changes;
 mod privacy;
 mod properties;
 mod read_only;

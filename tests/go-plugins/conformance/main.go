@@ -114,6 +114,8 @@ func (conformance) Sign(_ *berth.Cycle, pod berth.Pod, signature *berth.Signatur
 		return berth.ReusePerNode
 	case "per-group":
 		return berth.ReusePerGroup
+	case "score-only":
+		return berth.ReuseScoreOnly
 	}
 	return berth.ReuseNever
 }

@@ -11,7 +11,7 @@ use std::process::Command;
 use berth_tests::{Value, dist, precompile, repository};
 use tempfile::TempDir;
 
-const CASES: [&str; 16] = [
+const CASES: [&str; 17] = [
     "cycle",
     "views",
     "permit",
@@ -27,6 +27,7 @@ const CASES: [&str; 16] = [
     "post-filter",
     "per-node",
     "per-group",
+    "score-only",
     "held-group",
 ];
 

@@ -101,6 +101,7 @@ impl Plugin for Conformance {
             "replica" => Reuse::ScorePerGroup,
             "per-node" => Reuse::PerNode,
             "per-group" => Reuse::PerGroup,
+            "score-only" => Reuse::ScoreOnly,
             _ => Reuse::Never,
         }
     }

@@ -14,6 +14,10 @@ thread_local!(static NODES_SCORED: Cell<u64> = const { Cell::new(0) });
 pub enum Guests {
     None,
     Signing,
+    /// With no guest that groups nodes, so that often the best node alone is asked about.
+    OnlyFickle,
+    /// Beside those that sign.
+    OneFickle,
     /// Beside those that sign.
     OneSilent,
 }
@@ -21,7 +25,10 @@ pub enum Guests {
 impl Guests {
     pub fn specs(self) -> Vec<PluginSpec> {
         let mut specs = vec![spec::<Meter>("meter")];
-        if !matches!(self, Self::None) {
+        if matches!(self, Self::OnlyFickle | Self::OneFickle) {
+            specs.push(spec::<Fickle>("fickle"));
+        }
+        if matches!(self, Self::Signing | Self::OneFickle | Self::OneSilent) {
             specs.extend([spec::<SameRack>("same-rack"), spec::<FewestPods>("fewest-pods"), spec::<Cap>("cap")]);
         }
         if matches!(self, Self::OneSilent) {
@@ -149,5 +156,28 @@ impl Plugin for ByName {
 
     fn score(&self, cycle: &Cycle, _: &(), node: Node) -> Result<i64, Status> {
         Ok(affinity_by_name(cycle, node))
+    }
+}
+
+/// Rejects other nodes for each replica.
+#[derive(Default)]
+struct Fickle;
+
+#[plugin(library)]
+impl Plugin for Fickle {
+    fn sign(&self, _: &Cycle, _: &mut (), _: &mut Signature) -> Reuse {
+        Reuse::ScoreOnly
+    }
+
+    fn filter(&self, cycle: &Cycle, _: &(), node: Node) -> Status {
+        if affinity_by_name(cycle, node) > 8 {
+            Status::unschedulable("node(s) were out of favour")
+        } else {
+            Status::SUCCESS
+        }
+    }
+
+    fn score(&self, _: &Cycle, _: &(), node: Node) -> Result<i64, Status> {
+        Ok(node.requested().pods % 3)
     }
 }

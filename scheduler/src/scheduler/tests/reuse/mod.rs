@@ -73,6 +73,18 @@ fn guests_that_sign_place_as_if_every_node_were_asked() {
 }
 
 #[test]
+fn a_guest_that_filters_anew_places_as_if_every_node_were_asked() {
+    let share = compare(Guests::OnlyFickle);
+    assert!(share < 0.5, "{share}");
+}
+
+#[test]
+fn a_guest_that_filters_anew_leaves_the_sizes_of_node_groups_exact() {
+    let share = compare(Guests::OneFickle);
+    assert!(share < 0.75, "{share}");
+}
+
+#[test]
 fn a_guest_that_does_not_sign_has_every_feasible_node_scored() {
     assert_eq!(compare(Guests::OneSilent), 1.0);
 }
