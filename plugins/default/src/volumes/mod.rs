@@ -3,6 +3,7 @@
 mod binding;
 mod limits;
 mod migration;
+mod mirror;
 mod node_selector;
 mod objects;
 mod restrictions;

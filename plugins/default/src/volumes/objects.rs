@@ -12,6 +12,7 @@ pub const CAPACITIES: Kind = Kind::new(STORAGE, "CSIStorageCapacity", "csistorag
 pub const ATTACHMENTS: Kind = Kind::new(STORAGE, "VolumeAttachment", "volumeattachments");
 
 /// The annotation that has a claim provisioned for a node.
+pub const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";

@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use berth_sdk::{Cycle, Disk, Events, Kind, Node, Plugin, Pod, Status, plugin};
+use berth_sdk::{Cycle, Disk, Events, Kind, Node, Plugin, Pod, Reuse, Signature, Status, plugin};
 
 use super::objects::{self, CLAIMS, Fields};
 
@@ -67,6 +67,10 @@ impl Plugin for VolumeRestrictions {
         }
         *state = Some(Exclusive { claims: claims.into(), uses });
         Status::SUCCESS
+    }
+
+    fn sign(&self, _: &Cycle, _: &mut Self::State, _: &mut Signature) -> Reuse {
+        Reuse::ScoreOnly
     }
 
     fn filter(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Status {

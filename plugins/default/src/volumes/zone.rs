@@ -1,7 +1,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use berth_sdk::{Cycle, Events, Kind, LabelKey, Node, Object, Plugin, Status, plugin};
+use berth_sdk::{Cycle, Events, Kind, LabelKey, Node, Object, Plugin, Reuse, Signature, Status, plugin};
 
 use super::objects::{self, BETA_REGION, BETA_ZONE, CLAIMS, CLASSES, Fields, REGION, VOLUMES, ZONE, ZONE_SEPARATOR};
 
@@ -81,6 +81,10 @@ impl Plugin for VolumeZone {
             Ok(Some(_)) => Status::SUCCESS,
             Err(status) => status.clone(),
         }
+    }
+
+    fn sign(&self, _: &Cycle, _: &mut Self::State, _: &mut Signature) -> Reuse {
+        Reuse::ScoreOnly
     }
 
     fn filter(&self, cycle: &Cycle, state: &Self::State, node: Node) -> Status {

@@ -77,6 +77,36 @@ fn every_change_to_the_attachments_is_seen() {
 }
 
 #[test]
+fn a_full_nodes_count_follows_every_object_that_it_was_read_from() {
+    let with_driver =
+        |driver| volume("x", "1Gi").with(json!({"spec": {"csi": {"driver": driver, "volumeHandle": "x"}}}));
+    let changes = [
+        (with_driver("other"), true),
+        (with_driver("csi"), false),
+        (claim("x", "1Gi"), true),
+        (class("csi"), false),
+        (bound("x", "y"), true),
+        (bound("x", "late"), false),
+        (volume("late", "1Gi"), true),
+        (bound("x", "z"), false),
+        (limit("csi", 2), true),
+    ];
+    // More changes than the snapshot keeps.
+    for others in [0, 200] {
+        let mut harness = with_claims(&[limit("csi", 1), on("a", pod("holder", &["x"]))]);
+        let web = pod("web", &["y"]);
+        assert!(!harness.attempt(&web).status("a").is_success());
+        for (step, (object, fits)) in changes.iter().enumerate() {
+            harness.apply(object);
+            for other in 0..others {
+                harness.apply(&claim(&format!("other-{step}-{other}"), "1Gi"));
+            }
+            assert_eq!(harness.attempt(&web).status("a").is_success(), *fits, "{object}");
+        }
+    }
+}
+
+#[test]
 fn evicting_a_pod_frees_its_volumes() {
     let holder = on("a", pod("holder", &["x"]));
     let mut harness = with_claims(&[limit("csi", 1), holder.clone()]);

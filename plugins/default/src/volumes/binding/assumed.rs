@@ -16,17 +16,22 @@ pub struct Assumption {
     value: String,
 }
 
+/// In the store, it follows the object's revision, which can so be read by itself.
 #[derive(Serialize, Deserialize)]
 struct Entry {
+    #[serde(skip)]
     revision: u64,
     value: String,
     /// The UIDs of the pods that rely on the entry. Pods that share a claim share the entry.
     pods: Vec<String>,
 }
 
-/// `namespace/name`. The namespace is empty for a volume, and only for a volume.
+/// A volume's name, or a claim's `namespace/name`.
 fn key(object: Object) -> String {
-    format!("{}/{}", object.namespace(), object.name())
+    match object.namespace() {
+        "" => object.name().into(),
+        namespace => format!("{namespace}/{}", object.name()),
+    }
 }
 
 /// How an assumption about a volume names its claim.
@@ -35,15 +40,20 @@ pub fn claim_id(claim: Object) -> String {
 }
 
 fn in_force(cycle: &Cycle, key: &str) -> Option<Entry> {
-    let entry: Entry = serde_json::from_slice(cycle.store().get(key)?).ok()?;
-    let (namespace, name) = key.split_once('/')?;
-    let object = cycle.cluster().objects(if namespace.is_empty() { VOLUMES } else { CLAIMS }).get(namespace, name)?;
+    let (revision, json) = cycle.store().get(key)?.split_first_chunk()?;
+    let entry = Entry { revision: u64::from_le_bytes(*revision), ..serde_json::from_slice(json).ok()? };
+    let object = match key.split_once('/') {
+        Some((namespace, name)) => cycle.cluster().objects(CLAIMS).get(namespace, name)?,
+        None => cycle.cluster().objects(VOLUMES).get("", key)?,
+    };
     (object.revision() == entry.revision).then_some(entry)
 }
 
 fn save(cycle: &Cycle, key: &str, entry: &Entry) {
     match serde_json::to_vec(entry) {
-        Ok(bytes) if !entry.pods.is_empty() => cycle.store_set(key, &bytes),
+        Ok(json) if !entry.pods.is_empty() => {
+            cycle.store_set(key, &[&entry.revision.to_le_bytes(), &json[..]].concat())
+        }
         _ => cycle.store_remove(key),
     }
 }
@@ -53,19 +63,22 @@ pub fn value(cycle: &Cycle, object: Object) -> Option<String> {
     in_force(cycle, &key(object)).map(|entry| entry.value)
 }
 
-/// Whether the volume of this name is assumed to have a claim.
-pub fn has_claim(cycle: &Cycle, volume: &str) -> bool {
-    in_force(cycle, &["/", volume].concat()).is_some()
+/// Whether the volume, which now has this revision, is assumed to have a claim.
+pub fn has_claim(cycle: &Cycle, volume: &str, revision: u64) -> bool {
+    cycle.store().get(volume).is_some_and(|entry| entry.starts_with(&revision.to_le_bytes()))
 }
 
 /// The names of the volumes that are assumed to have this claim.
 pub fn volumes_of(cycle: &Cycle, claim: Object) -> Vec<String> {
     let id = claim_id(claim);
     // Searching an entry's text costs far less than reading it.
-    let mentions_claim = |entry: &[u8]| str::from_utf8(entry).is_ok_and(|text| text.contains(claim.name()));
+    let mentions_claim = |entry: &[u8]| {
+        let json = entry.get(size_of::<u64>()..).unwrap_or_default();
+        str::from_utf8(json).is_ok_and(|text| text.contains(claim.name()))
+    };
     let keys = cycle.store().iter().filter(|(_, entry)| mentions_claim(entry)).map(|(key, _)| key);
     let own = keys.filter(|key| in_force(cycle, key).is_some_and(|entry| entry.value == id));
-    own.filter_map(|key| key.strip_prefix('/')).map(String::from).collect()
+    own.filter(|key| !key.contains('/')).map(String::from).collect()
 }
 
 /// The node for which another pod is about to have the claim provisioned, if the volume can serve further nodes too.
@@ -80,17 +93,21 @@ pub fn is_shareable(claim: Object) -> bool {
 }
 
 /// Withdraws the pod from every entry. This needs no cycle state, which a trap would have lost.
-pub fn release(cycle: &Cycle) {
-    let uid = cycle.pod().uid();
+pub fn release_all(cycle: &Cycle) {
     for (key, _) in cycle.store().iter() {
-        match in_force(cycle, key) {
-            Some(mut entry) if entry.pods.iter().any(|pod| pod == uid) => {
-                entry.pods.retain(|pod| pod != uid);
-                save(cycle, key, &entry);
-            }
-            Some(_) => {}
-            None => cycle.store_remove(key),
+        withdraw_from(cycle, key);
+    }
+}
+
+fn withdraw_from(cycle: &Cycle, key: &str) {
+    let uid = cycle.pod().uid();
+    match in_force(cycle, key) {
+        Some(mut entry) if entry.pods.iter().any(|pod| pod == uid) => {
+            entry.pods.retain(|pod| pod != uid);
+            save(cycle, key, &entry);
         }
+        Some(_) => {}
+        None => cycle.store_remove(key),
     }
 }
 
@@ -108,6 +125,10 @@ impl Assumption {
         let mut pods = in_force(cycle, &self.key).map(|entry| entry.pods).unwrap_or_default();
         pods.push(cycle.pod().uid().into());
         save(cycle, &self.key, &Entry { revision: self.revision, value: self.value.clone(), pods });
+    }
+
+    pub fn release(&self, cycle: &Cycle) {
+        withdraw_from(cycle, &self.key);
     }
 
     /// Drops the entry if it has lapsed.

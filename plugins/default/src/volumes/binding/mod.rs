@@ -5,10 +5,10 @@
 mod assumed;
 mod claims;
 mod conflict;
-mod mirror;
 mod pending;
 mod plugin;
 mod scoring;
+mod shelf_index;
 mod shelves;
 mod stock;
 mod supply;

@@ -123,9 +123,15 @@ impl Plugin for VolumeBinding {
         conflicts.and_then(|conflicts| self.check(conflicts)).err().unwrap_or(Status::SUCCESS)
     }
 
-    /// Without this, no pod could share its scores with an equal pod.
-    fn sign(&self, cycle: &Cycle, _: &mut State, _: &mut Signature) -> Reuse {
-        if cycle.pod().claims().is_empty() { Reuse::PerNode } else { Reuse::Never }
+    /// Verdicts and scores depend on the volumes, which change apart from the nodes.
+    fn sign(&self, cycle: &Cycle, state: &mut State, _: &mut Signature) -> Reuse {
+        if cycle.pod().claims().is_empty() {
+            Reuse::PerNode
+        } else if self.claims_to_score(cycle, state).is_none() {
+            Reuse::ScoreOnly
+        } else {
+            Reuse::Never
+        }
     }
 
     fn pre_score(&self, cycle: &Cycle, state: &mut State, _: Nodes) -> Status {
@@ -149,9 +155,12 @@ impl Plugin for VolumeBinding {
         Status::SUCCESS
     }
 
-    fn unreserve(&self, cycle: &Cycle, _: &mut State, _: &str) {
-        if !cycle.pod().claims().is_empty() {
-            assumed::release(cycle);
+    fn unreserve(&self, cycle: &Cycle, state: &mut State, _: &str) {
+        if state.pending.is_empty() && !cycle.pod().claims().is_empty() {
+            assumed::release_all(cycle);
+        }
+        for assumption in state.pending.iter().filter_map(Pending::assumption) {
+            assumption.release(cycle);
         }
     }
 

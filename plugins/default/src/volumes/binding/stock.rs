@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use berth_sdk::{Cluster, Object, OwnedSelector, Quantity};
+use berth_sdk::{Cluster, Kind, Object, OwnedSelector, Quantity};
 use rustc_hash::FxHashMap;
 
-use super::mirror::{Changes, Mirror};
 use super::shelves::{Shelves, Shortlist};
+use crate::volumes::mirror::{Changes, Mirror};
 use crate::volumes::node_selector::NodeSelector;
 use crate::volumes::objects::{CAPACITIES, Fields, VOLUMES, text};
 
@@ -36,6 +36,7 @@ pub struct Volume {
     pub capacity: Quantity,
     pub name: String,
     pub access_modes: Vec<String>,
+    pub revision: u64,
 }
 
 impl Volume {
@@ -44,6 +45,7 @@ impl Volume {
             capacity: volume.spec("capacity").get("storage").as_quantity().unwrap_or_default(),
             name: volume.name().into(),
             access_modes: volume.access_modes().map(String::from).collect(),
+            revision: volume.revision(),
         }
     }
 }
@@ -84,17 +86,16 @@ impl<K, T> Default for Section<K, T> {
 }
 
 impl<K: Clone + Eq + std::hash::Hash, T: Ord> Section<K, T> {
-    fn refresh(&mut self, objects: berth_sdk::Objects, read: fn(Object) -> Option<Filed<K, T>>) {
-        let Some(Changes { removed, added }) = self.mirror.refresh(objects, |object| read(object).map(Rc::new)) else {
-            return;
-        };
+    fn refresh(&mut self, cluster: Cluster, kind: Kind, read: fn(Object) -> Option<Filed<K, T>>) {
+        let Changes { removed, added } = self.mirror.refresh(cluster.objects(kind), |object| read(object).map(Rc::new));
         for old in removed.into_iter().flatten() {
             self.shelves.entry(old.key.clone()).or_default().remove(&old.selector, &old.item);
         }
         for new in added.into_iter().flatten() {
             self.shelves.entry(new.key.clone()).or_default().insert(&new.selector, Rc::clone(&new.item));
         }
-        self.shelves.retain(|_, shelves| shelves.tidy());
+        self.shelves.retain(|_, shelves| !shelves.is_empty());
+        self.shelves.values_mut().for_each(|shelves| shelves.tidy(cluster));
     }
 
     fn shortlist(&self, key: &K, most: usize) -> Shortlist<T> {
@@ -147,14 +148,13 @@ pub struct Stock {
 
 impl Stock {
     pub fn refresh(&mut self, cluster: Cluster) {
-        self.available.refresh(cluster.objects(VOLUMES), read_available);
-        self.pools.refresh(cluster.objects(CAPACITIES), read_pool);
-        if let Some(changes) = self.reservation_mirror.refresh(cluster.objects(VOLUMES), read_reservation) {
-            for old in changes.removed.iter().flatten() {
-                self.reservations.remove(old);
-            }
-            self.reservations.extend(changes.added.into_iter().flatten());
+        self.available.refresh(cluster, VOLUMES, read_available);
+        self.pools.refresh(cluster, CAPACITIES, read_pool);
+        let changes = self.reservation_mirror.refresh(cluster.objects(VOLUMES), read_reservation);
+        for old in changes.removed.iter().flatten() {
+            self.reservations.remove(old);
         }
+        self.reservations.extend(changes.added.into_iter().flatten());
     }
 
     /// Of the volumes that no claim has, so many of the smallest wanted ones for each set of nodes.

@@ -7,7 +7,7 @@ use super::conflict::Conflict;
 use super::shelves::Shortlist;
 use super::stock::{Grade, Pool, Stock, Volume};
 use crate::volumes::node_selector::NodeSelector;
-use crate::volumes::objects::{CSI_DRIVERS, Fields, SELECTED_NODE, VOLUMES, text};
+use crate::volumes::objects::{CSI_DRIVERS, Fields, NO_PROVISIONER, SELECTED_NODE, VOLUMES, text};
 
 pub struct Unbound {
     name: String,
@@ -63,7 +63,7 @@ fn request(claim: Object) -> Option<Quantity> {
 impl Provisioner {
     fn new(cluster: Cluster, claim: Object, class: Object, stock: &Stock) -> Option<Self> {
         let name = text(class.field("provisioner"));
-        if matches!(name, "" | "kubernetes.io/no-provisioner") {
+        if matches!(name, "" | NO_PROVISIONER) {
             return None;
         }
         let driver = cluster.objects(CSI_DRIVERS).get("", name);
@@ -151,7 +151,7 @@ impl Unbound {
         volume.capacity >= self.size
             && self.access_modes.iter().all(|mode| volume.access_modes.contains(mode))
             && self.selector.as_ref().is_none_or(is_selected_by)
-            && !assumed::has_claim(cycle, &volume.name)
+            && !assumed::has_claim(cycle, &volume.name, volume.revision)
     }
 
     fn pool_among<'p>(&self, pools: &'p Shortlist<Pool>, node: Node) -> Option<&'p Pool> {
