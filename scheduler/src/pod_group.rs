@@ -60,6 +60,11 @@ pub(crate) struct Amount {
 }
 
 impl PodGroup {
+    /// Whether every member must lie within the group's domain.
+    pub fn is_confined(&self) -> bool {
+        self.unconfined.is_empty() && !self.parts.iter().any(|part| part.is_unconfined)
+    }
+
     /// A pod by itself, for a search that only groups have. The group has no name.
     pub fn of_one(pod: PodId, plugin: PluginIndex, whole_cluster: Rc<Domain>) -> Self {
         Self {
@@ -95,6 +100,7 @@ impl PodGroup {
 }
 
 /// Nodes that must take the whole group. A domain lasts for one attempt, in which no node comes or goes.
+#[derive(Clone)]
 pub(crate) struct Domain {
     /// Unique among all domains, of any attempt.
     pub id: u64,

@@ -11,6 +11,7 @@
 
 mod allocator;
 pub mod api;
+mod appetite;
 mod claim_status;
 mod edit;
 mod extended;
@@ -25,6 +26,7 @@ mod trial;
 mod write;
 
 pub use self::allocator::{Choices, Offer, Refusal};
+pub use self::appetite::{Appetite, Seats};
 pub use self::edit::Edit;
 pub use self::extended::{claimed_devices, class_backing};
 pub use self::footprint::{CLAIM_STATUSES, Footprint, Shortage};

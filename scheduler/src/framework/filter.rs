@@ -13,6 +13,13 @@ use crate::rivals::Stake;
 
 /// Below this, kube-scheduler does not sample.
 const MIN_FEASIBLE_NODES: usize = 100;
+/// The search for one feasible node gets so many times further with each call to the plugins.
+const BATCH_GROWTH: usize = 8;
+
+pub(crate) enum FirstFit {
+    Node(NodeId),
+    None(Diagnosis),
+}
 
 fn feasible_nodes_to_find(percentage: Option<u32>, nodes: usize) -> usize {
     let percentage = match percentage {
@@ -29,6 +36,23 @@ pub fn find_feasible(framework: &mut Framework, nodes: &mut Vec<NodeId>) -> Resu
     let filters = framework.profile().at(Hook::Filter);
     framework.extension_point(Hook::Filter, |framework| filter(framework, filters, nodes, &mut diagnosis))?;
     Ok(diagnosis)
+}
+
+/// As [`find_feasible`], but only as far as the first feasible node. With none, the diagnosis covers them all.
+pub(crate) fn find_first_feasible(framework: &mut Framework, mut nodes: Vec<NodeId>) -> Result<FirstFit, Status> {
+    let mut diagnosis = pre_filter(framework, &mut nodes)?;
+    let filters = framework.profile().at(Hook::Filter);
+    let mut seen = 0;
+    while seen < nodes.len() {
+        let end = (BATCH_GROWTH * seen).clamp(1, nodes.len());
+        let mut batch = nodes[seen..end].to_vec();
+        framework.extension_point(Hook::Filter, |framework| filter(framework, filters, &mut batch, &mut diagnosis))?;
+        if let Some(first) = batch.first() {
+            return Ok(FirstFit::Node(*first));
+        }
+        seen = end;
+    }
+    Ok(FirstFit::None(diagnosis))
 }
 
 /// Whether `percentageOfNodesToScore` leaves some nodes unasked.

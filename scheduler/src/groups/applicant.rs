@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use berth_abi::PodId;
+use berth_devices::{Appetite, Seats};
 
 use super::members::Members;
 use super::stages::{Stage, stages_of};
@@ -27,7 +28,8 @@ pub(super) struct Applicant {
 
 impl Applicant {
     /// `pods` are in their order of arrival.
-    pub fn new(group: PodGroup, pods: &[PodId], env: &Environment, queue: &Queue) -> Self {
+    pub fn new(mut group: PodGroup, pods: &[PodId], env: &Environment, queue: &Queue) -> Self {
+        bound_by_devices(&mut group, pods, env);
         let seniority = seniority_of(&group, pods, env, queue);
         let members = Members::new(pods, &group.unconfined, &env.cache);
         let stages = stages_of(&group, &members);
@@ -50,6 +52,21 @@ impl Applicant {
             is_preempting: false,
             own_domains: None,
         }
+    }
+}
+
+/// Lowers the domains' bounds to what their devices allow. A plugin cannot, as it sees only one member's requests.
+fn bound_by_devices(group: &mut PodGroup, pods: &[PodId], env: &Environment) {
+    let cluster = env.cluster();
+    let members = Vec::from_iter(pods.iter().map(|pod| cluster.pod_at(*pod)));
+    let Some(appetite) = Appetite::of(&members, env.cache.inventory()).filter(|_| group.is_confined()) else { return };
+    for domain in &mut group.domains {
+        let Some(nodes) = &domain.nodes else { continue };
+        let seats =
+            nodes.iter().map(|node| appetite.seats_on(cluster.node_at(*node))).fold(Seats::default(), Seats::plus);
+        let domain = Rc::make_mut(domain);
+        domain.room = domain.room.min(seats.now);
+        domain.capacity = domain.capacity.min(seats.if_all_were_free);
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a group that does not fit does about it: wait for its victims, choose new ones, or save up room.
 
-use berth_abi::NodeId;
+use std::rc::Rc;
+
+use berth_abi::{Node, NodeId};
 use berth_devices::PodClaims;
 
 use super::applicant::Applicant;
@@ -10,8 +12,8 @@ use super::setback::Wait;
 use crate::cache::SetAside;
 use crate::framework::Status;
 use crate::holds::SavedRoom;
-use crate::pod_group::Seniority;
-use crate::preemption::{Blocker, Departure, Leavers};
+use crate::pod_group::{Domain, Seniority};
+use crate::preemption::{Blocker, Departure, Leavers, Prospects};
 
 /// A total may pass on the strength of devices that no node has free, so that a further blocker must go.
 const SEARCHES_AMONG_BLOCKERS: usize = 4;
@@ -52,12 +54,12 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
 
     /// A guarantee covers only some of the members' alternatives, and priority alone may make room for the others.
     fn plan_evictions(&mut self) -> Result<Option<Plan>, Status> {
-        let plan = self.planner().make_room(Departure::Eviction)?;
+        let plan = self.make_room(Departure::Eviction)?;
         if plan.is_some() || !self.applicant.is_owed_room.get() || !self.applicant.members.have_alternatives() {
             return Ok(plan);
         }
         self.applicant.is_owed_room.set(false);
-        let plan = self.planner().make_room(Departure::Eviction)?;
+        let plan = self.make_room(Departure::Eviction)?;
         self.applicant.is_owed_room.set(plan.is_none());
         Ok(plan)
     }
@@ -73,6 +75,25 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         };
         self.planner().reprieve(&mut plan)?;
         Ok(Some(plan))
+    }
+
+    /// Tries only the domains that are not hopeless.
+    fn make_room(&mut self, departure: Departure) -> Result<Option<Plan>, Status> {
+        let Applicant { group, members, .. } = self.applicant;
+        let cluster = self.placer.env().cluster();
+        let prospects = Prospects::new(departure, &Vec::from_iter(members.pods()), self.placer.env());
+        let is_worth_a_trial = |domain: &&Rc<Domain>| {
+            let has_room = domain.room >= group.needed;
+            let may_help = |node: Node| (has_room || prospects.has_leaver(node)) && prospects.may_hold_a_member(node);
+            match &domain.nodes {
+                // The room that is lacking may be outside the domain.
+                _ if !group.is_confined() => true,
+                Some(nodes) => nodes.iter().any(|node| may_help(cluster.node_at(*node))),
+                None => cluster.nodes().any(may_help),
+            }
+        };
+        let domains = group.domains.iter().filter(is_worth_a_trial).collect();
+        self.planner().make_room(departure, domains)
     }
 
     fn planner(&mut self) -> Planner<'_, 'a> {
@@ -93,7 +114,9 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
             evicted.extend(&leavers);
             if let Total::Passed { is_owed_room } = self.planner().judge_total()? {
                 self.applicant.is_owed_room.set(is_owed_room);
-                if let Some(mut plan) = self.planner().make_room(Departure::Eviction)? {
+                // The blockers may have left room in any domain.
+                let domains = self.applicant.group.domains.iter().collect();
+                if let Some(mut plan) = self.planner().make_room(Departure::Eviction, domains)? {
                     plan.leavers.extend(&evicted);
                     return Ok(Some(plan));
                 }
@@ -138,7 +161,7 @@ impl<'p, 'a> RoomMaker<'p, 'a> {
         if let Some(pause) = env.holds.saving_pause_of(group, env.now()) {
             return Ok(Wait::ToSave { pause });
         }
-        let Some(plan) = self.planner().make_room(Departure::Completion)? else { return Ok(Wait::WithNothing) };
+        let Some(plan) = self.make_room(Departure::Completion)? else { return Ok(Wait::WithNothing) };
         let env = self.placer.env();
         let mut room = SavedRoom::new(group, seniority, plan.leavers.pods, plan.price.latest_end(), env.now());
         if group.completion_limit.is_some() {

@@ -121,10 +121,10 @@ impl<'p, 'a> Planner<'p, 'a> {
         }
     }
 
-    /// The cheapest plan, at the lowest level that has one.
-    pub fn make_room(mut self, departure: Departure) -> Result<Option<Plan>, Status> {
+    /// The cheapest plan in one of these domains, at the lowest level that has one.
+    pub fn make_room(mut self, departure: Departure, mut domains: Vec<&Rc<Domain>>) -> Result<Option<Plan>, Status> {
         let group = &self.applicant.group;
-        let mut domains = Vec::from_iter(group.domains.iter().filter(|domain| domain.capacity >= group.needed));
+        domains.retain(|domain| domain.capacity >= group.needed);
         domains.sort_by_key(|domain| (domain.level, Reverse(domain.room)));
         // A group that only waits takes the room that comes first, at any level.
         let keeps_to_level = departure == Departure::Eviction;

@@ -14,6 +14,7 @@ mod eviction;
 mod leavers;
 mod openings;
 mod post_filter;
+mod prospects;
 mod quorum;
 mod victim_choice;
 mod victims;
@@ -24,3 +25,4 @@ pub(crate) use self::eviction::{Preemption, needs_firm_hold, outranked_nominees}
 pub(crate) use self::leavers::Leavers;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};
 pub(crate) use self::post_filter::post_filter;
+pub(crate) use self::prospects::Prospects;

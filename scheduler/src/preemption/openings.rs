@@ -176,7 +176,7 @@ impl RoomSearch {
 }
 
 /// Whether the pod is a service's, and stays until someone removes it.
-fn never_ends(pod: Pod) -> bool {
+pub(super) fn never_ends(pod: Pod) -> bool {
     const SERVICE_OWNERS: [&str; 5] = ["DaemonSet", "Node", "ReplicaSet", "ReplicationController", "StatefulSet"];
     !pod.is_terminating() && pod.owner().is_some_and(|owner| SERVICE_OWNERS.contains(&owner.kind()))
 }

@@ -63,13 +63,12 @@ impl Remarks {
 
 /// Whether the node may have a pod that the preemptor can evict.
 pub(super) fn may_have_victims(framework: &mut Framework, node: NodeId) -> bool {
-    if framework.env().losses.was_lost_on(framework.cluster().node_at(node).name(), framework.now()) {
-        return false;
-    }
     let lowest = framework.lowest_priority_on(node);
     let mut choosers = framework.profile().at(Hook::ChooseVictims).iter();
-    lowest < framework.pod().priority()
-        || (lowest < SYSTEM_CRITICAL_PRIORITY && choosers.any(|it| framework.cycle().may_use_grant(it.plugin)))
+    let has_candidate = lowest < framework.pod().priority()
+        || (lowest < SYSTEM_CRITICAL_PRIORITY && choosers.any(|it| framework.cycle().may_use_grant(it.plugin)));
+    // Reading the name last spares most nodes a cache miss.
+    has_candidate && !framework.env().losses.was_lost_on(framework.cluster().node_at(node).name(), framework.now())
 }
 
 /// The node's pods of lower priority, as the plugins have edited them.

@@ -136,12 +136,14 @@ impl<'a> NodeDevice<'a> {
         !wish.admin_access && self.pool.usage_of(self.listed).excludes_others(self.listed.device())
     }
 
-    /// Leaving the selectors aside.
-    fn suits(&self, alternative: &Alternative) -> bool {
-        self.listed.is_usable()
-            && !self.lacks_node_feature
-            && alternative.tolerates(self.listed)
-            && !self.is_taken_from(alternative.wish())
+    /// Whether the device's capacities play no part, once it is known to be free.
+    fn is_given_whole_to(&self, wish: &Wish) -> bool {
+        wish.capacity_requests().is_empty() && !self.listed.device().allow_multiple_allocations
+    }
+
+    /// Leaving aside the selectors, and what has been allocated.
+    fn is_open_to(&self, alternative: &Alternative) -> bool {
+        self.listed.is_usable() && !self.lacks_node_feature && alternative.tolerates(self.listed)
     }
 }
 
@@ -212,7 +214,9 @@ impl<'a> Candidates<'a> {
             if verdict == Ok(true) {
                 alternative.check_capacity_names(device.listed)?;
             }
-            let fits = || device.suits(alternative) && device.has_capacity_for(wish, |_| Quantity::default());
+            let has_capacity =
+                || device.is_given_whole_to(wish) || device.has_capacity_for(wish, |_| Quantity::default());
+            let fits = || device.is_open_to(alternative) && has_capacity();
             if verdict.is_err() || (verdict == Ok(true) && fits()) {
                 candidates.push(Candidate { device: position, is_faulty: verdict.is_err() });
             }
@@ -232,7 +236,8 @@ impl<'a> Candidates<'a> {
             if is_selected && device.has_capacity_beyond(alternative.wish(), |_| Quantity::default()) {
                 // The first device that does not suit ends the search.
                 let has_capacity = device.has_capacity_for(alternative.wish(), |_| Quantity::default());
-                if candidates.len() == matching && device.suits(alternative) && has_capacity {
+                let suits = device.is_open_to(alternative) && !device.is_taken_from(alternative.wish());
+                if candidates.len() == matching && suits && has_capacity {
                     candidates.push(Candidate { device: position, is_faulty: false });
                 }
                 matching += 1;

@@ -15,7 +15,7 @@ use super::mobility::Mobility;
 use super::sizes::{Room, Scale};
 use crate::cache::PendingManifest;
 use crate::framework::binding as hooks;
-use crate::framework::filter::find_feasible;
+use crate::framework::filter::{FirstFit, find_first_feasible};
 use crate::framework::{self, Cycle, Environment, Framework, NewCycle, Status};
 use crate::ingest::Change;
 use crate::moves::lone_replica::surging_deployment;
@@ -243,13 +243,20 @@ impl Board<'_> {
         Ok(cycle)
     }
 
-    fn assume_on_first(&mut self, pod: PodId, mut nodes: Vec<NodeId>) -> Result<(NodeId, Cycle), String> {
+    fn assume_on_first(&mut self, pod: PodId, nodes: Vec<NodeId>) -> Result<(NodeId, Cycle), String> {
         let asked = nodes.len();
         let mut cycle = self.begin_cycle(pod)?;
-        let diagnosis = framework::run(&mut cycle, self.env, |framework| find_feasible(framework, &mut nodes));
-        let Some(node) = nodes.first().copied().filter(|_| diagnosis.is_ok()) else {
-            framework::end_cycle(cycle, self.env);
-            return Err(diagnosis.map_or_else(|status| status.message(), |diagnosis| diagnosis.message(asked)));
+        let found = match framework::run(&mut cycle, self.env, |framework| find_first_feasible(framework, nodes)) {
+            Ok(FirstFit::Node(node)) => Ok(node),
+            Ok(FirstFit::None(diagnosis)) => Err(diagnosis.message(asked)),
+            Err(status) => Err(status.message()),
+        };
+        let node = match found {
+            Ok(node) => node,
+            Err(reason) => {
+                framework::end_cycle(cycle, self.env);
+                return Err(reason);
+            }
         };
         let name = self.cluster().node_at(node).name().to_owned();
         self.env.cache.assume(pod, &name, self.env.clock.now());

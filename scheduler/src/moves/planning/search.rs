@@ -138,7 +138,11 @@ impl Search<'_, '_> {
         let request = self.board.pod(pod).requests();
         let mut nodes =
             Vec::from_iter(self.nodes_for(pod).iter().copied().filter(|node| self.room_for(pod, *node).holds(request)));
-        nodes.sort_by_cached_key(|node| self.board.scale().leftover(&self.room_for(pod, *node), request));
+        let needs_devices = self.board.pod(pod).has_resource_claims();
+        let lacks_devices =
+            |node: NodeId| needs_devices && !self.board.cluster().node_at(node).devices().any(|it| it.is_available());
+        let leftover = |node: NodeId| self.board.scale().leftover(&self.room_for(pod, node), request);
+        nodes.sort_by_cached_key(|node| (lacks_devices(*node), leftover(*node)));
         nodes
     }
 
