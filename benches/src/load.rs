@@ -1,5 +1,7 @@
 //! A cluster and its pending pods, with some features in use. The seed changes their shapes.
 
+use std::path::PathBuf;
+
 use berth_tests::devices::{self, DRIVER};
 use berth_tests::objects::{namespace_in_queue, node, owned, pod, queue, set};
 use fastrand::Rng;
@@ -16,13 +18,13 @@ const RESIDENTS_PER_FULL_NODE: usize = 6;
 const IMAGE_RULE: &str = "node.status.images.exists(it, pod.spec.containers[0].image in it.names) ? 100 : 0";
 pub const GO_FILTER: &str = "test-plugins/bench-label-filter-go.wasm";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Feature {
     Plain,
     Affinity,
     Volumes,
     Claims,
-    /// With [`Claims`](Self::Claims): each has a selector of its own.
+    /// With claims: each has a selector of its own.
     Selectors,
     Gangs,
     Quota,
@@ -47,6 +49,7 @@ impl Feature {
         Self::Guard,
     ];
 
+    /// Every two of the crossed features.
     pub fn pairs() -> Vec<Vec<Self>> {
         let with_later =
             |(position, first)| Self::CROSSED[position + 1..].iter().map(move |second| vec![first, *second]);
@@ -105,14 +108,14 @@ impl Load {
         self.backlog > 0
     }
 
-    /// An empty cluster of this size, and a full one with a pending pod for every second node.
+    /// An empty cluster of this size, and a full one with a pending pod for every second node. Two pods arrive for
+    /// each node.
     pub fn empty_and_full(features: &[Feature], nodes: usize, seed: u64) -> [Self; 2] {
-        [0, nodes / 2].map(|backlog| Self { features: features.into(), nodes, backlog, arrivals: 200, seed })
+        [0, nodes / 2].map(|backlog| Self { features: features.into(), nodes, backlog, arrivals: 2 * nodes, seed })
     }
 
-    /// The same pods arrive.
     pub fn at_ten_times_the_size(&self) -> Self {
-        Self { nodes: 10 * self.nodes, backlog: 10 * self.backlog, ..self.clone() }
+        Self { nodes: 10 * self.nodes, backlog: 10 * self.backlog, arrivals: 10 * self.arrivals, ..self.clone() }
     }
 
     pub fn name(&self) -> String {
@@ -139,6 +142,18 @@ impl Load {
             })
         };
         self.features.iter().filter_map(plugin_for).collect()
+    }
+
+    /// `path_of` gives the path of a plugin's [`file`](Plugin::file).
+    pub fn config(&self, path_of: impl Fn(&str) -> PathBuf) -> Value {
+        let plugins = self.plugins();
+        let paths = Vec::from_iter(plugins.iter().map(|plugin| path_of(plugin.file)));
+        let mut entries = Vec::new();
+        for (plugin, path) in plugins.into_iter().zip(&paths) {
+            let name = path.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+            entries.push((name, path.as_path(), plugin.args));
+        }
+        berth_tests::config(&entries)
     }
 
     fn teams(&self) -> usize {

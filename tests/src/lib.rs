@@ -21,7 +21,7 @@ pub use self::api::Api;
 pub use self::certificates::{certificates, renew_client_certificate};
 pub use self::control_plane::ControlPlane;
 pub use self::guard::Guard;
-pub use self::shim::{Shim, config, simulate, with_rebalancing};
+pub use self::shim::{Shim, config, simulate, simulate_with, with_rebalancing};
 
 /// The gauges of the `quota` plugin, which one test finds in a real scrape.
 pub const QUOTA_GAUGES: [&str; 6] = [

@@ -39,6 +39,11 @@ pub fn with_rebalancing(mut config: Value, args: Value) -> Value {
 
 /// The `pods` of `simulate --explain -o json`. Plugins run compiled if they have been precompiled.
 pub fn simulate(config: &Value, objects: &[Value]) -> Vec<Value> {
+    simulate_with(config, objects, &["--explain"])
+}
+
+/// As [`simulate`], with these flags in place of `--explain`.
+pub fn simulate_with(config: &Value, objects: &[Value], flags: &[&str]) -> Vec<Value> {
     let directory = TempDir::new().unwrap();
     fs::write(directory.path().join("config.json"), config.to_string()).unwrap();
     fs::write(
@@ -49,7 +54,9 @@ pub fn simulate(config: &Value, objects: &[Value]) -> Vec<Value> {
     let mut command = Command::new(dist("bin/scheduler-shim"));
     command
         .current_dir(&directory)
-        .args("simulate --explain -o json --config config.json in.json --cache-dir".split(' '));
+        .arg("simulate")
+        .args(flags)
+        .args("-o json --config config.json in.json --cache-dir".split(' '));
     let mut output: Value = serde_json::from_str(&run(command.arg(repository("dist/test-cache")))).unwrap();
     serde_json::from_value(output["pods"].take()).unwrap()
 }

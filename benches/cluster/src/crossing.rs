@@ -13,6 +13,7 @@ use crate::usage::{cpu_seconds, pss_mib};
 const NODES: usize = 50;
 const TIMED_SECONDS: u32 = 8;
 const ARRIVING_PER_SECOND: u32 = 25;
+const LEAVING_PER_SECOND: u32 = 5;
 
 struct Cost {
     cpu_seconds: f64,
@@ -42,7 +43,11 @@ impl Row {
         let site = Site::start(&load.at_ten_times_the_size(), &build);
         let large = Cost::of(&site);
         let waits = scope(|scope| {
-            scope.spawn(|| site.let_pods_leave(if load.is_full() { TIMED_SECONDS } else { 0 }));
+            if load.is_full() {
+                scope.spawn(|| {
+                    site.let_pods_leave(0..(TIMED_SECONDS * LEAVING_PER_SECOND) as usize, LEAVING_PER_SECOND)
+                });
+            }
             time_waits(&site.plane.api, "berth", ARRIVING_PER_SECOND, (TIMED_SECONDS * ARRIVING_PER_SECOND) as usize)
         });
         Self { name: load.name(), small, large, p99_wait_millis: waits.p99_millis }
@@ -53,15 +58,20 @@ impl Row {
     }
 }
 
-/// Measures all features at once, and so many pairs, which the seed picks. The worst growth is printed first.
-pub fn measure(pairs: usize, seed: u64) {
+/// So many pairs, which the seed picks, and all features at once.
+pub fn some_combinations(pairs: usize, seed: u64) -> Vec<Vec<Feature>> {
     let mut combinations = Feature::pairs();
     fastrand::Rng::with_seed(seed).shuffle(&mut combinations);
     combinations.truncate(pairs);
     combinations.push(Feature::CROSSED.into());
+    combinations
+}
+
+/// The worst growth is printed first.
+pub fn measure(combinations: &[Vec<Feature>], seed: u64) {
     let mut rows = Vec::new();
     for features in combinations {
-        let [empty, full] = Load::empty_and_full(&features, NODES, seed).each_ref().map(Row::measure);
+        let [empty, full] = Load::empty_and_full(features, NODES, seed).each_ref().map(Row::measure);
         let what = format!("Crossing: {}: p99 wait in ms, over that when empty", full.name);
         print_ratio(&what, full.p99_wait_millis, empty.p99_wait_millis, 2.0);
         rows.extend([empty, full]);

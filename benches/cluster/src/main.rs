@@ -21,6 +21,7 @@ mod workload;
 
 use std::path::PathBuf;
 
+use berth_benches::load::Feature;
 use berth_tests::{ControlPlane, json};
 use clap::{Parser, ValueEnum};
 
@@ -49,6 +50,9 @@ struct Args {
     /// How many of the 45 pairs `crossing` measures, at about a minute each, before all features at once
     #[arg(long, default_value_t = 5)]
     pairs: usize,
+    /// The one combination that `crossing` measures instead
+    #[arg(long, value_delimiter = ',', conflicts_with = "pairs")]
+    features: Vec<Feature>,
     /// It picks those pairs, and changes the shapes in `gangs` and `crossing`
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -63,6 +67,14 @@ struct Args {
 impl Args {
     fn includes(&self, scenario: Scenario) -> bool {
         self.scenarios.is_empty() || self.scenarios.contains(&scenario)
+    }
+
+    fn combinations(&self) -> Vec<Vec<Feature>> {
+        if self.features.is_empty() {
+            crossing::some_combinations(self.pairs, self.seed)
+        } else {
+            vec![self.features.clone()]
+        }
     }
 
     fn contenders(&self, scenario: Scenario) -> Vec<Contender> {
@@ -135,7 +147,7 @@ fn main() {
         gangs::measure(baseline.as_ref(), args.seed);
     }
     if args.includes(Scenario::Crossing) {
-        crossing::measure(args.pairs, args.seed);
+        crossing::measure(&args.combinations(), args.seed);
     }
     if let Some(path) = args.json {
         let sizes = json!({"nodes": args.nodes, "backlog": args.backlog, "bound": args.bound});

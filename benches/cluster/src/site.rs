@@ -1,15 +1,13 @@
 //! A generated load on a control plane of its own, and Berth on that.
 
-use std::path::Path;
+use std::ops::Range;
 
 use berth_benches::load::{Feature, Load, Objects, REPLICAS};
-use berth_tests::{Api, ControlPlane, Guard, Shim, Value, config, json, wait_until, with_rebalancing};
+use berth_tests::{Api, ControlPlane, Guard, Shim, Value, json, wait_until, with_rebalancing};
 
 use crate::arrivals::at_rate;
 use crate::build::Build;
 use crate::usage::settle;
-
-const LEAVING_PER_SECOND: u32 = 5;
 
 pub struct Site {
     // It stops before its control plane does.
@@ -31,13 +29,7 @@ fn create_in_order(api: &Api, objects: &[Value]) {
 }
 
 fn config_for(load: &Load, build: &Build) -> Value {
-    let plugins = load.plugins();
-    let paths = Vec::from_iter(plugins.iter().map(|plugin| build.compiled_plugin(plugin.file)));
-    let mut entries = Vec::<(&str, &Path, Value)>::new();
-    for (plugin, path) in plugins.into_iter().zip(&paths) {
-        entries.push((path.file_stem().unwrap().to_str().unwrap(), path, plugin.args));
-    }
-    let mut config = config(&entries);
+    let mut config = load.config(|file| build.compiled_plugin(file));
     config["leaderElection"] = json!({"leaderElect": false});
     if !load.has(Feature::Moves) {
         return config;
@@ -88,10 +80,8 @@ impl Site {
         Self { berth, plane, residents: cluster.into_iter().filter(is_first_on_its_node).collect() }
     }
 
-    /// Deletes pods for so long, and gives how many. None leaves room enough for a pod of the backlog.
-    pub fn let_pods_leave(&self, seconds: u32) -> usize {
-        let count = self.residents.len().min((seconds * LEAVING_PER_SECOND) as usize);
-        at_rate(LEAVING_PER_SECOND, &self.residents[..count], |pod| self.plane.api.delete(pod));
-        count
+    /// Deletes a pod on each of these nodes. None leaves room enough for a pod of the backlog.
+    pub fn let_pods_leave(&self, nodes: Range<usize>, per_second: u32) {
+        at_rate(per_second, &self.residents[nodes], |pod| self.plane.api.delete(pod));
     }
 }

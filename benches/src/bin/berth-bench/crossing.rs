@@ -52,11 +52,18 @@ fn measure_row(bench: &Bench, small: &Load) -> Result<Row> {
     Ok(row)
 }
 
-pub fn measure(bench: &mut Bench, seed: u64) -> Result<()> {
-    let mut rows = Vec::new();
+/// Each pair that `simulate` has, and all features at once.
+fn every_combination() -> Vec<Vec<Feature>> {
     let mut combinations = Feature::pairs();
     combinations.retain(|pair| !pair.contains(&Feature::Guard));
     combinations.push(Feature::CROSSED.into());
+    combinations
+}
+
+/// `only` is one combination, or empty for all.
+pub fn measure(bench: &mut Bench, only: &[Feature], seed: u64) -> Result<()> {
+    let mut rows = Vec::new();
+    let combinations = if only.is_empty() { every_combination() } else { vec![only.into()] };
     for features in combinations {
         for load in Load::empty_and_full(&features, NODES, seed) {
             rows.push(measure_row(bench, &load)?);

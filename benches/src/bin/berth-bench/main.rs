@@ -29,6 +29,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use berth_benches::load::Feature;
 use berth_benches::objects::Size;
 use clap::{Parser, ValueEnum};
 
@@ -96,6 +97,9 @@ struct Args {
     /// How many orders of each workload `gpu-trace` averages, and how many clusters of each size `moves` does
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,
+    /// The one combination that `crossing` measures [default: every pair, and all at once]
+    #[arg(long, value_delimiter = ',')]
+    features: Vec<Feature>,
     /// It changes the shapes in `claims` and `crossing`
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -113,7 +117,7 @@ fn main() -> Result<()> {
             Part::Scale => large_files::measure_scale(&mut bench)?,
             Part::Formats => large_files::measure_formats(&mut bench)?,
             Part::Claims => crossing::measure_claims(&mut bench, args.seed)?,
-            Part::Crossing => crossing::measure(&mut bench, args.seed)?,
+            Part::Crossing => crossing::measure(&mut bench, &args.features, args.seed)?,
             Part::Strategies => strategies::measure(&mut bench, &args.objects, &args.nodes)?,
             Part::Churn => churn::measure(&mut bench)?,
             Part::Pass => pass::measure(&mut bench)?,
