@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use berth_sdk::{Cluster, Cycle, Domain, LabelKey, LabelValue, Node};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::levels::Level;
 use crate::members::Members;
@@ -22,7 +23,7 @@ struct Labels(Vec<LabelKey>);
 
 impl Labels {
     /// `None` if the node lacks one, and so is in no domain.
-    fn values_on(&self, node: Node) -> Option<Vec<LabelValue>> {
+    fn values_on(&self, node: Node) -> Option<SmallVec<[LabelValue; 4]>> {
         self.0.iter().map(|key| node.value_of(key)).collect()
     }
 

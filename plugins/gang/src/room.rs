@@ -2,6 +2,7 @@
 
 use berth_sdk::{Amount, Cycle, DeviceSet, Kind, Node, Pod, Taint, TaintEffect};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub const DEVICE_CLASSES: Kind = Kind::new("resource.k8s.io/v1", "DeviceClass", "deviceclasses");
 const CORDON: &str = "node.kubernetes.io/unschedulable";
@@ -14,6 +15,9 @@ struct Need<'a> {
     totals: Vec<i64>,
 }
 
+/// An amount for each need. Every node has two such lists, and allocating them would cost more than the rest.
+type Amounts = SmallVec<[i64; 5]>;
+
 /// What one node, or a domain's nodes together, have for the gang.
 #[derive(Clone, Default)]
 pub struct Room {
@@ -22,9 +26,8 @@ pub struct Room {
     if_empty: usize,
     /// In members like the one being placed.
     by_devices: usize,
-    /// Of each need.
-    free: Vec<i64>,
-    allocatable: Vec<i64>,
+    free: Amounts,
+    allocatable: Amounts,
 }
 
 pub struct Estimator<'a, 'm> {
@@ -38,7 +41,7 @@ pub struct Estimator<'a, 'm> {
     tolerates_cordon: bool,
 }
 
-fn add_each(totals: &mut Vec<i64>, amounts: &[i64]) {
+fn add_each(totals: &mut Amounts, amounts: &[i64]) {
     totals.resize(amounts.len().max(totals.len()), 0);
     for (total, amount) in totals.iter_mut().zip(amounts) {
         *total = total.saturating_add(*amount);
