@@ -16,7 +16,7 @@ use crate::clock::Millis;
 use crate::framework::binding::PermitWait;
 use crate::framework::{self, Cycle, Environment, Status};
 use crate::pod_group::PodGroup;
-use crate::preemption::{Blocker, evictable_blockers};
+use crate::preemption::{Blocker, DeadEnd, Departure, Prospects, evictable_blockers};
 use crate::queue::{Queue, Timing};
 use crate::reuse::Memos;
 
@@ -60,6 +60,14 @@ impl GroupAttempt {
 
     pub fn likeness(&self) -> Option<u64> {
         self.likeness
+    }
+
+    /// After a setback, for a group that only lacks room.
+    pub fn dead_end(&self, env: &Environment) -> Option<DeadEnd> {
+        self.likeness?;
+        let members = Vec::from_iter(self.pods());
+        let departures = [Departure::Completion, Departure::Eviction];
+        DeadEnd::find(departures.map(|departure| Prospects::new(departure, &members, env)).into(), env.cache.snapshot())
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodId> {

@@ -1,6 +1,7 @@
 //! What a setback means for each member, and what room the group holds meanwhile.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use berth_abi::{Code, Events, PodId};
@@ -127,6 +128,7 @@ fn rejection_of(
         rejection.hints |= EventSet::TURN_ENDED;
     }
     rejection.likeness = attempt.likeness();
+    rejection.dead_end = attempt.dead_end(env).map(Rc::new);
     rejection.least_backoff = group.backoff;
     let waits_for_quota = setback.obstacle().is_some_and(|obstacle| obstacle.condition_reason.is_some());
     if group.completion_limit.is_some() && (waits_for_quota || matches!(setback, Setback::NoRoom { .. })) {

@@ -8,6 +8,7 @@
 mod blockers;
 mod broken_quorum;
 mod budgets;
+mod dead_end;
 mod eligibility;
 mod evaluator;
 mod eviction;
@@ -21,6 +22,7 @@ mod victims;
 
 pub(crate) use self::blockers::{Blocker, evictable_blockers, evictable_pods};
 pub(crate) use self::budgets::Budgets;
+pub(crate) use self::dead_end::DeadEnd;
 pub(crate) use self::eviction::{Preemption, needs_firm_hold, outranked_nominees};
 pub(crate) use self::leavers::Leavers;
 pub(crate) use self::openings::{Departure, Opening, Price, RoomSearch, thousandths_of};

@@ -162,7 +162,7 @@ impl Queue {
         claims: impl Iterator<Item = &'a ClaimKey>,
         events: EventSet,
         scouts: Scouts,
-        metrics: &Metrics,
+        env: &Environment,
     ) {
         let users = claims.flat_map(|claim| self.claim_users.of(claim));
         let mut moved: u64 = users.map(|pod| u64::from(self.places.move_to_backoff(pod))).sum();
@@ -170,10 +170,10 @@ impl Queue {
             moved += self.places.move_next_in_cohorts();
         }
         if !events.is_empty() {
-            moved += self.places.move_hinted_by(events);
+            moved += self.places.move_hinted_by(events, env.cache.snapshot());
         }
         if moved > 0 {
-            count_incoming(metrics, "backoff", "ClusterEvent", moved);
+            count_incoming(&env.metrics, "backoff", "ClusterEvent", moved);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use berth_abi::PodId;
+use berth_snapshot::Snapshot;
 use rustc_hash::FxHashMap;
 
 use super::cohorts::{Cohort, Cohorts, Hinted};
@@ -14,6 +15,7 @@ use crate::configuration::PluginIndex;
 use crate::events::EventSet;
 use crate::framework::enqueue::Share;
 use crate::framework::{Profile, Suspicion};
+use crate::preemption::DeadEnd;
 
 /// The end of the backoff of a pod that has none.
 pub(super) const AT_ONCE: Millis = Millis::MIN;
@@ -24,6 +26,7 @@ pub(super) struct Unschedulable {
     pub plugins: BTreeSet<PluginIndex>,
     pub rejected_at: RejectedAt,
     pub cohort: Cohort,
+    pub dead_end: Option<Rc<DeadEnd>>,
     /// An early attempt found this, and preemption has yet to be tried.
     pub is_provisional: bool,
     pub backoff_until: Millis,
@@ -163,15 +166,23 @@ impl Places {
     }
 
     /// Moves to backoff the unschedulable pods whose hints ask for these events, and counts them.
-    pub fn move_hinted_by(&mut self, events: EventSet) -> u64 {
+    pub fn move_hinted_by(&mut self, events: EventSet, snapshot: &Snapshot) -> u64 {
         if !events.is_only_arrivals() {
             self.standings.clear();
         }
-        let hinted = self.unschedulable.hinted_by(events);
+        let mut hinted = self.unschedulable.hinted_by(events);
+        hinted.retain(|hinted| !(hinted.is_scout && self.is_at_dead_end(hinted.queued.pod, snapshot)));
         for Hinted { queued, is_scout } in &hinted {
             self.move_hinted(*queued, *is_scout);
         }
         hinted.len() as u64
+    }
+
+    fn is_at_dead_end(&self, pod: PodId, snapshot: &Snapshot) -> bool {
+        let Some(Entry { place: Place::Unschedulable(unschedulable), .. }) = self.entries.get(&pod) else {
+            return false;
+        };
+        unschedulable.dead_end.as_ref().is_some_and(|dead_end| dead_end.still_holds(snapshot))
     }
 
     /// For an event that concerns one pod. Tells whether the pod was unschedulable.

@@ -106,7 +106,7 @@ impl Queue {
 
     fn hold_until_hinted(&mut self, cycle: &Cycle, rejection: Rejection, schedule: Schedule, env: &Environment) {
         let Some(info) = self.pods.get(&cycle.pod()) else { return };
-        let Rejection { plugins, mut hints, rejected_at, likeness, .. } = rejection;
+        let Rejection { plugins, mut hints, rejected_at, likeness, dead_end, .. } = rejection;
         let Schedule { mut backoff_until, retry_at, is_provisional } = schedule;
         if rejected_at == RejectedAt::Filter && !env.behaviour.backs_off_after_filter {
             backoff_until = env.now();
@@ -124,7 +124,7 @@ impl Queue {
         let profile = Rc::clone(cycle.profile());
         let cohort = Cohort { hints, likeness };
         let unschedulable =
-            Unschedulable { profile, plugins, rejected_at, cohort, is_provisional, backoff_until, retry_at };
+            Unschedulable { profile, plugins, rejected_at, cohort, dead_end, is_provisional, backoff_until, retry_at };
         count_incoming(&env.metrics, unschedulable.queue_name(), "ScheduleAttemptFailure", 1);
         self.places.add_unschedulable(info.queued(), unschedulable);
     }

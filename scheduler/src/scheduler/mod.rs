@@ -245,7 +245,7 @@ impl Scheduler {
         if !events.is_empty() {
             self.binder.record_events(events);
         }
-        self.queue.wake(news.claims.iter(), events, scouts, &self.env.metrics);
+        self.queue.wake(news.claims.iter(), events, scouts, &self.env);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use berth_tests::objects::{node, pod, workload};
+use berth_tests::objects::{node, owned, pod, workload};
 use berth_tests::{Api, Value, json, wait_for, wait_until};
 
 use super::objects::*;
@@ -35,6 +35,33 @@ fn a_gang_evicts_and_is_evicted_whole_and_never_waits_in_vain() {
             ("volume", members_share_a_new_volume_at_the_first_try),
         ],
     );
+}
+
+#[test]
+fn a_gang_is_retried_only_when_a_pod_leaves_room_for_a_member() {
+    let plane = start_plane();
+    let berth = start_berth(&plane, json!({}));
+    let site = Site::new(&plane.api, "full");
+    site.add_nodes(1, 8);
+    let services = site.create(each_pod(singles(8), |pod| on(&site.node(0), owned("ReplicaSet", "web", pod))));
+    let waiting = site.create(gang("job", &[4, 4]));
+    site.api.wait_unschedulable(&waiting[0], "Insufficient cpu");
+
+    let retries = || berth.metric("scheduler_queue_incoming_pods_total", &[r#"event="ClusterEvent""#]);
+    let retries_after_leaving = |(number, service)| {
+        wait_until("the gang to wait", || berth.metric("scheduler_pending_pods", &[r#"queue="unschedulable""#]) == 2.0);
+        let before = retries();
+        site.remove(service);
+        // Berth has seen the pod leave once it has bound a later one.
+        site.wait_all_bound(&site.create(vec![pod(&format!("later-{number}"), 0)]));
+        retries() - before
+    };
+    let counts = Vec::from_iter(services[..3].iter().enumerate().map(retries_after_leaving));
+    // News of the PodGroup may come at any time, and is a reason too.
+    assert!(counts.contains(&0.0), "{counts:?}");
+
+    services[3..].iter().for_each(|service| site.remove(service));
+    site.wait_all_bound(&waiting);
 }
 
 fn a_job_goes_on_after_members_succeed_and_fail(site: &Site) {
