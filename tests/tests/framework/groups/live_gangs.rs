@@ -40,7 +40,8 @@ fn a_gang_evicts_and_is_evicted_whole_and_never_waits_in_vain() {
 #[test]
 fn a_gang_is_retried_only_when_a_pod_leaves_room_for_a_member() {
     let plane = start_plane();
-    let berth = start_berth(&plane, json!({}));
+    // Without `quota`, whose grant could evict any pod.
+    let berth = start(&plane, &gang_config());
     let site = Site::new(&plane.api, "full");
     site.add_nodes(1, 8);
     let services = site.create(each_pod(singles(8), |pod| on(&site.node(0), owned("ReplicaSet", "web", pod))));
